@@ -1,0 +1,194 @@
+//! A change to one file, precise enough to replay after a crash and to reverse.
+
+use std::ffi::OsStr;
+use std::fs::{self, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::Path;
+
+use rustix::fs::Access;
+use serde::{Deserialize, Serialize};
+
+use crate::project::{create_parent, is_absent};
+use crate::{Context, Error, Hash, Project, RelPath, Result, blobs};
+
+/// A larger file is watched by its size and time, and its content is not kept.
+pub const MAX_KEPT_BYTES: u64 = 20 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: RelPath,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+/// What a path held at one moment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Version {
+    File {
+        blob: Hash,
+        mode: u32,
+    },
+    /// The blob holds the link's target.
+    Link {
+        blob: Hash,
+    },
+    /// Huge, ignored or unreadable: a change shows, and cannot be reversed.
+    Unkept {
+        stamp: Hash,
+    },
+}
+
+impl Version {
+    /// What `path` holds now, with its content stored. `None` if it is no file or link.
+    pub fn capture(project: &Project, path: &RelPath) -> Result<Option<Self>> {
+        let full = project.path(path);
+        let metadata = match fs::symlink_metadata(&full) {
+            Err(error) if is_absent(&error) => return Ok(None),
+            other => other.cannot(format_args!("read {path}"))?,
+        };
+        if metadata.is_symlink() {
+            let target = fs::read_link(&full).cannot(format_args!("read {path}"))?;
+            let blob = blobs::put(project, &target.into_os_string().into_vec())?;
+            return Ok(Some(Self::Link { blob }));
+        }
+        if !metadata.is_file() {
+            return Ok(None);
+        }
+        let bytes = (metadata.len() <= MAX_KEPT_BYTES).then(|| fs::read(&full).ok()).flatten();
+        Ok(Some(match bytes {
+            Some(bytes) => {
+                Self::File { blob: blobs::put(project, &bytes)?, mode: metadata.mode() & 0o7777 }
+            }
+            None => Self::unkept(&metadata),
+        }))
+    }
+
+    pub(crate) fn unkept(metadata: &Metadata) -> Self {
+        let (size, seconds, nanos) = (metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+        Self::Unkept { stamp: Hash::of(format!("{size} {seconds}.{nanos}")) }
+    }
+
+    pub fn blob(self) -> Option<Hash> {
+        match self {
+            Self::File { blob, .. } | Self::Link { blob } => Some(blob),
+            Self::Unkept { .. } => None,
+        }
+    }
+
+    pub fn bytes(self, project: &Project) -> Option<Vec<u8>> {
+        blobs::get(project, self.blob()?)
+    }
+}
+
+impl Change {
+    /// The change that gives `path` this content and keeps its mode. Nothing is applied yet.
+    pub fn writing(project: &Project, path: RelPath, bytes: &[u8]) -> Result<Self> {
+        let before = Version::capture(project, &path)?;
+        let mode = match before {
+            Some(Version::File { mode, .. }) => mode,
+            _ => 0o644,
+        };
+        let after = Some(Version::File { blob: blobs::put(project, bytes)?, mode });
+        Ok(Self { path, before, after })
+    }
+
+    pub fn removing(project: &Project, path: RelPath) -> Result<Self> {
+        Ok(Self { before: Version::capture(project, &path)?, after: None, path })
+    }
+
+    #[must_use]
+    pub fn reversed(&self) -> Self {
+        Self { path: self.path.clone(), before: self.after, after: self.before }
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match (self.before, self.after) {
+            (None, _) => "created",
+            (_, None) => "deleted",
+            _ => "modified",
+        }
+    }
+
+    /// Whether the path still holds what this change starts from.
+    pub fn is_current(&self, project: &Project) -> Result<bool> {
+        Ok(Version::capture(project, &self.path)? == self.before)
+    }
+
+    /// Finds, before a change is committed, the usual reasons why applying it would fail.
+    pub fn check(&self, project: &Project) -> Result<()> {
+        let full = project.path(&self.path);
+        if full.is_dir() && !full.is_symlink() {
+            return Err(Error::failed(format!("{} is a folder", self.path)));
+        }
+        if full.components().any(|part| part.as_os_str().len() > 255) {
+            return Err(Error::failed("a file name may have at most 255 bytes"));
+        }
+        match full.ancestors().skip(1).find(|folder| folder.exists()) {
+            Some(folder) if folder.is_dir() => rustix::fs::access(folder, Access::WRITE_OK)
+                .cannot(format_args!("write {}", self.path)),
+            _ => Err(Error::failed(format!("a parent of {} is a file", self.path))),
+        }
+    }
+
+    /// Puts `after` in place. A link in the path's folders is refused, not followed.
+    pub fn apply(&self, project: &Project) -> Result<()> {
+        let full = project.path(&self.path);
+        let folder = full.parent().unwrap_or(project.root());
+        if project.resolve(folder).ok().as_deref() != Some(folder) {
+            return Err(Error::failed(format!("a folder of {} is a symbolic link", self.path)));
+        }
+        let Some(version) = self.after else {
+            return remove(project, &full).cannot(format_args!("remove {}", self.path));
+        };
+        let bytes = version
+            .bytes(project)
+            .ok_or_else(|| Error::failed(format!("no copy of {} is kept", self.path)))?;
+        put(project, &full, version, &bytes).cannot(format_args!("write {}", self.path))
+    }
+}
+
+/// Folders are not tracked. As in git, one goes when its last file does.
+fn remove(project: &Project, path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if is_absent(&error) { Ok(()) } else { Err(error) })?;
+    let crew = project.path("crew");
+    let removable = |folder: &&Path| *folder != project.root() && folder.parent() != Some(&crew);
+    let _ = path.ancestors().skip(1).take_while(removable).try_for_each(fs::remove_dir);
+    Ok(())
+}
+
+fn put(project: &Project, path: &Path, version: Version, bytes: &[u8]) -> io::Result<()> {
+    create_parent(path)?;
+    let Version::File { mode, .. } = version else {
+        let _ = fs::remove_file(path);
+        return symlink(OsStr::from_bytes(bytes), path);
+    };
+    let place = |mut staged: tempfile::NamedTempFile| {
+        staged.write_all(bytes)?;
+        staged.as_file().set_permissions(Permissions::from_mode(mode))?;
+        staged.persist(path).map(drop).map_err(|error| error.error)
+    };
+    match place(project.stage()?) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            place(tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?)
+        }
+        other => other,
+    }
+}
+
+/// Folds `change` into `changes`, which are in order of path. A change that starts where the last
+/// one ended joins it. So a path stands twice only if another hand changed it in between.
+pub(crate) fn accumulate(changes: &mut Vec<Change>, change: &Change) {
+    let end = changes.partition_point(|known| known.path <= change.path);
+    match changes[..end]
+        .last_mut()
+        .filter(|last| last.path == change.path && last.after == change.before)
+    {
+        Some(last) if last.before == change.after => drop(changes.remove(end - 1)),
+        Some(last) => last.after = change.after,
+        None if change.before != change.after => changes.insert(end, change.clone()),
+        None => {}
+    }
+}

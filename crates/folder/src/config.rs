@@ -1,0 +1,242 @@
+//! `crew/crew.toml`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits::Limits;
+use crate::price::Price;
+use crate::spec::{ModelSpec, Provider};
+use crate::{Error, FORMAT, Hash, PathSet, Project, Result};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub format: u32,
+    pub model: Option<ModelSpec>,
+    /// How many agents work at once.
+    pub parallel: usize,
+    /// What a profile's `model: opus` and the like mean.
+    pub aliases: BTreeMap<String, ModelSpec>,
+    pub models: BTreeMap<ModelSpec, ModelSettings>,
+    /// Base URLs, for providers whose variable is not set.
+    pub endpoints: BTreeMap<Provider, String>,
+    pub limits: Limits,
+    pub web: Web,
+    pub shell: Shell,
+    pub sandbox: Sandbox,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    /// The context window, in tokens.
+    pub context: Option<u64>,
+    /// The longest reply, in tokens.
+    pub max_output: Option<u64>,
+    /// Whether to guide the model through one constrained call a turn.
+    pub small: Option<bool>,
+    /// How long a reply may stay silent before it counts as stalled.
+    pub stall_seconds: Option<u64>,
+    pub price: Option<Price>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Web {
+    /// The base URL of a SearXNG instance.
+    pub searxng: Option<String>,
+    /// Whether the provider searches. By default only its official endpoint is thought to.
+    pub provider_search: Option<bool>,
+}
+
+/// Rules for commands, each the first words of one: `git push`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Shell {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// More folders that commands may write to, such as a build cache. `~` is the home folder.
+    pub writable: Vec<String>,
+    /// More paths to hide from commands.
+    pub hidden: Vec<String>,
+    /// More variables to pass to commands.
+    pub env: Vec<String>,
+}
+
+/// A command that must pass before a task that changed its paths is done.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub name: String,
+    pub command: String,
+    /// With none, every change is covered.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    #[serde(default = "Check::default_seconds")]
+    pub seconds: u64,
+}
+
+impl Check {
+    fn default_seconds() -> u64 {
+        600
+    }
+
+    pub fn covers(&self) -> Result<PathSet> {
+        if self.paths.is_empty() { PathSet::new(&["**"]) } else { PathSet::new(&self.paths) }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            model: None,
+            parallel: 20,
+            aliases: BTreeMap::new(),
+            models: BTreeMap::new(),
+            endpoints: BTreeMap::new(),
+            limits: Limits::default(),
+            web: Web::default(),
+            shell: Shell::default(),
+            sandbox: Sandbox::default(),
+            checks: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// The defaults, if the project has no settings.
+    pub fn load(project: &Project) -> Result<Self> {
+        project.read_text(Project::CONFIG)?.map_or(Ok(Self::default()), |text| Self::parse(&text))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        // A newer format may have keys that this build would call mistakes.
+        let table: toml::Table = toml::from_str(text).map_err(|error| located(text, &error))?;
+        if let Some(format) = table.get("format").and_then(toml::Value::as_integer)
+            && format > FORMAT.into()
+        {
+            return Err(Error::newer_format(Project::CONFIG, format));
+        }
+        let config: Self = toml::from_str(text).map_err(|error| located(text, &error))?;
+        match config.mistake() {
+            Some(mistake) => Err(invalid(format!("{}: {mistake}", Project::CONFIG))),
+            None => Ok(config),
+        }
+    }
+
+    fn mistake(&self) -> Option<String> {
+        if !(1..=200).contains(&self.parallel) {
+            return Some("`parallel` must be between 1 and 200".to_owned());
+        }
+        for (at, check) in self.checks.iter().enumerate() {
+            let name = &check.name;
+            if let Err(error) = check.covers() {
+                return Some(format!("check `{name}`: {error}"));
+            }
+            if check.command.trim().is_empty() || !(1..=86_400).contains(&check.seconds) {
+                return Some(format!("check `{name}` needs a command, and 1 to 86400 seconds"));
+            }
+            if self.checks[..at].iter().any(|earlier| earlier.name == *name) {
+                return Some(format!("two checks are named `{name}`"));
+            }
+        }
+        self.models.iter().find_map(|(spec, model)| {
+            let rates = model.price.iter().flat_map(|p| {
+                [Some(p.input), Some(p.output), p.cache_read, p.cache_write].into_iter().flatten()
+            });
+            if rates.into_iter().any(|rate| !rate.is_finite() || rate < 0.0) {
+                Some(format!("{spec}: a price must be zero or more"))
+            } else if model.context.is_some_and(|size| !(2048..=100_000_000).contains(&size)) {
+                Some(format!("{spec}: `context` must be between 2048 and 100000000"))
+            } else if model.max_output == Some(0) || model.stall_seconds == Some(0) {
+                Some(format!("{spec}: `max_output` and `stall_seconds` must be above zero"))
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The settings that take effect only once the owner trusts them, a line each.
+    pub fn sensitive(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        lines.extend(
+            self.checks.iter().map(|c| format!("run the check {:?}: {:?}", c.name, c.command)),
+        );
+        lines.extend(
+            self.endpoints
+                .iter()
+                .map(|(p, url)| format!("send {} requests and keys to {url:?}", p.name())),
+        );
+        lines.extend(self.web.searxng.iter().map(|url| format!("send searches to {url:?}")));
+        lines.extend(self.shell.allow.iter().map(|rule| format!("run {rule:?} without asking")));
+        lines.extend(
+            self.sandbox.writable.iter().map(|path| format!("let commands write to {path:?}")),
+        );
+        lines.extend(self.sandbox.env.iter().map(|name| format!("pass {name:?} to commands")));
+        let raised = self.limits.iter().filter(|limit| limit.is_above_default());
+        lines.extend(raised.map(|limit| format!("raise the limit to {limit}")));
+        if self.parallel > Self::default().parallel {
+            lines.push(format!("run {} agents at once", self.parallel));
+        }
+        // A price below the list price loosens the limit on dollars.
+        for (spec, model) in &self.models {
+            if let (Some(price), Some(_)) = (model.price, Price::listed(spec)) {
+                lines.push(format!("price {spec} at {}", serde_json::json!(price)));
+            }
+        }
+        lines
+    }
+
+    /// What the owner's record holds once [`Self::sensitive`] is trusted.
+    pub fn agreement(sensitive: &[String]) -> String {
+        format!("settings {}", Hash::of(sensitive.join("\n")))
+    }
+}
+
+fn located(text: &str, error: &toml::de::Error) -> Error {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    invalid(format!("{}:{line}: {}", Project::CONFIG, error.message()))
+}
+
+fn invalid(message: String) -> Error {
+    Error::failed(message).hint("Correct the file. docs/configuration.md lists the settings.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, expected) in [
+            ("format = 1\n\nmodle = \"x\"", "crew/crew.toml:3: unknown field `modle`"),
+            ("[limits]\nturns = -1", "crew/crew.toml:2: a limit must be zero or more"),
+            ("model = \"gpt\"", "crew/crew.toml:1: `gpt` does not name a model"),
+            ("format = 2\nnew_key = 1", "crew/crew.toml is in format 2"),
+            (
+                "[[checks]]\nname = \"t\"\ncommand = \"x\"\npaths = [\"[\"]",
+                "crew/crew.toml: check `t`",
+            ),
+        ] {
+            let message = Config::parse(text).unwrap_err().message;
+            assert!(message.starts_with(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_loosening_needs_trust() {
+        let sensitive = |text| Config::parse(text).unwrap().sensitive();
+        assert!(sensitive("[limits]\nturns = 5\n[shell]\ndeny = [\"rm\"]").is_empty());
+        assert_eq!(sensitive("[limits]\ndollars = 500"), ["raise the limit to dollars=500"]);
+    }
+}

@@ -1,0 +1,213 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::change::Change;
+use crate::limits::Limits;
+use crate::price::{Spend, Usage};
+use crate::question::{Answer, Question};
+use crate::signal::Signal;
+use crate::spec::ModelSpec;
+use crate::{Hash, Id, RelPath};
+
+/// One transaction: events of one run, and the file writes that belong to them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub format: u32,
+    pub seq: u64,
+    /// The hash of the entry before this one.
+    pub prev: Option<Hash>,
+    pub at: Timestamp,
+    pub run: Id,
+    pub events: Vec<Event>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<Change>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Event {
+    pub task: Id,
+    #[serde(flatten)]
+    pub fact: Fact,
+}
+
+/// Something that happened to a task. Facts about a whole run go on its first task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Fact {
+    Created(Order),
+    /// The outputs of a task that was created without any.
+    Declared {
+        outputs: Vec<RelPath>,
+    },
+    /// A process took charge of the run. Whatever was running or paused is queued again.
+    Driven {
+        options: Options,
+    },
+    /// The process let go of the run, and its clock stopped.
+    Rested,
+    Started {
+        model: ModelSpec,
+    },
+    /// The task waits for its children or for the owner.
+    Waiting,
+    Paused {
+        reason: String,
+    },
+    Cancelled,
+    Finished {
+        signal: Signal,
+        debrief: Option<Hash>,
+    },
+    Progress(Progress),
+    /// A model call is about to start. `most` is held against the budget until it is settled, and
+    /// `least` is charged if it never is.
+    Reserved {
+        most: Spend,
+        least: Spend,
+    },
+    Spent {
+        model: ModelSpec,
+        usage: Usage,
+        spend: Spend,
+    },
+    Called {
+        tool: String,
+        target: String,
+        ok: bool,
+        read: Option<Reading>,
+    },
+    Refused {
+        step: String,
+        tool: String,
+        target: String,
+        rule: String,
+        reason: String,
+    },
+    /// A command is about to start. If no `Ran` follows, its outcome is unknown.
+    Launched {
+        step: String,
+        command: String,
+    },
+    Ran {
+        step: String,
+        ok: bool,
+        output: Hash,
+    },
+    /// The task changed files. With `by_command`, ignored folders may have changed unseen.
+    Changed {
+        step: String,
+        changes: Vec<Change>,
+        by_command: bool,
+    },
+    Asked {
+        question: Question,
+    },
+    Answered {
+        question: Id,
+        answer: Answer,
+    },
+    /// How a check fared before the run changed anything that it covers.
+    Baseline {
+        check: String,
+        result: CheckResult,
+    },
+    Checked {
+        check: String,
+        result: CheckResult,
+    },
+    /// The changes of this task, or of an earlier undo, were reversed.
+    Undone {
+        id: Id,
+        of: Id,
+        changes: Vec<Change>,
+    },
+}
+
+impl Fact {
+    pub fn on(self, task: Id) -> Event {
+        Event { task, fact: self }
+    }
+}
+
+/// What a task was created to do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub kind: Kind,
+    pub agent: String,
+    pub parent: Option<Id>,
+    /// The parent's call that created it, so that the call is never carried out twice.
+    pub step: Option<String>,
+    pub title: String,
+    pub brief: Hash,
+    /// The task file's name.
+    pub file: String,
+    /// The files that must exist before it is done.
+    pub outputs: Vec<RelPath>,
+    /// The paths that no other task writes while it works. The root stands for all of them.
+    pub claims: Vec<RelPath>,
+    /// The tasks that must be done first.
+    pub after: Vec<Id>,
+}
+
+/// Who does a task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Agent,
+}
+
+/// The owner's flags for a run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub model: Option<ModelSpec>,
+    /// The automation protocol.
+    pub auto: bool,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub percent: u8,
+    pub notes: String,
+    pub next_step: String,
+}
+
+/// The part of a source that one call returned.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    /// A path or a URL.
+    pub source: String,
+    pub unit: Unit,
+    pub first: usize,
+    pub last: usize,
+    pub total: usize,
+    /// A web page's text as it was fetched, for checking quotations.
+    pub copy: Option<Hash>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Lines,
+    Pages,
+}
+
+impl std::fmt::Display for Unit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Lines => "lines",
+            Self::Pages => "pages",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum CheckResult {
+    Passed,
+    /// `tests` names the failed tests, where the output could be understood.
+    Failed {
+        tests: Vec<String>,
+    },
+    TimedOut,
+}

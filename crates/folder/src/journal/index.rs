@@ -1,0 +1,134 @@
+//! The state of every run at some point of the journal, so that a start need not replay it all.
+//!
+//! It is only a cache. Its rows carry the owner's seal, since a clone could bring a forged one,
+//! and any doubt is settled by building it again.
+
+use std::fs;
+
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::owner::Owner;
+use crate::run::Run;
+use crate::{Hash, Id, Project};
+
+/// The number changes whenever [`Run`] does.
+const FILE: &str = "runs-1.db";
+
+const SCHEMA: &str = "
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS head (only INTEGER PRIMARY KEY, state TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS runs
+        (id TEXT PRIMARY KEY, first INTEGER NOT NULL, open INTEGER NOT NULL, state TEXT NOT NULL);
+    CREATE INDEX IF NOT EXISTS runs_by_age ON runs (first);
+    CREATE INDEX IF NOT EXISTS open_runs ON runs (first) WHERE open;
+    CREATE TABLE IF NOT EXISTS ids (id TEXT PRIMARY KEY, run TEXT NOT NULL) WITHOUT ROWID;";
+
+/// How far the journal has been read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub(super) offset: u64,
+    pub(super) seq: u64,
+    /// Where the last sound entry starts, and its hash.
+    pub(super) last: Option<(u64, Hash)>,
+}
+
+/// The index cannot be relied on.
+#[derive(Debug)]
+pub(super) struct Doubt;
+
+impl From<rusqlite::Error> for Doubt {
+    fn from(_: rusqlite::Error) -> Self {
+        Self
+    }
+}
+
+pub(super) struct Index {
+    db: Connection,
+    owner: Owner,
+}
+
+impl Index {
+    /// `None` if the index cannot be used. The ledger then keeps everything in memory.
+    pub(super) fn open(project: &Project, owner: &Owner) -> Option<Self> {
+        fs::create_dir_all(project.cache("")).ok()?;
+        let db = Connection::open(project.cache(FILE)).ok()?;
+        db.execute_batch(SCHEMA).ok()?;
+        Some(Self { db, owner: owner.clone() })
+    }
+
+    pub(super) fn discard(project: &Project) {
+        for name in [FILE.to_owned(), format!("{FILE}-journal")] {
+            let _ = fs::remove_file(project.cache(name));
+        }
+    }
+
+    pub(super) fn head(&self) -> Result<Head, Doubt> {
+        let state = self.db.query_row("SELECT state FROM head", [], |row| row.get(0)).optional()?;
+        state.map_or(Ok(Head::default()), |state: String| self.unseal(&state))
+    }
+
+    pub(super) fn run(&self, id: Id) -> Result<Option<Run>, Doubt> {
+        let mut query = self.db.prepare_cached("SELECT state FROM runs WHERE id = ?")?;
+        let state: Option<String> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
+        state.map(|state| self.unseal(&state)).transpose()
+    }
+
+    /// The run that has a task, question or undo with this id.
+    pub(super) fn run_of(&self, id: Id) -> Result<Option<Id>, Doubt> {
+        let query = "SELECT run FROM ids WHERE id = ?";
+        let run: Option<String> =
+            self.db.query_row(query, [id.as_str()], |r| r.get(0)).optional()?;
+        run.map(|run| run.parse().map_err(|_| Doubt)).transpose()
+    }
+
+    /// The open runs and the `latest` newest.
+    pub(super) fn recent(&self, latest: usize) -> Result<Vec<Id>, Doubt> {
+        let mut query = self.db.prepare_cached(
+            "SELECT id FROM runs WHERE open
+             UNION ALL SELECT id FROM (SELECT id FROM runs ORDER BY first DESC LIMIT ?)",
+        )?;
+        let latest = i64::try_from(latest).unwrap_or(i64::MAX);
+        let ids = query.query_map([latest], |row| row.get::<_, String>(0))?;
+        ids.map(|id| id?.parse().map_err(|_| Doubt)).collect()
+    }
+
+    /// Makes many reads one transaction, which is several times faster.
+    pub(super) fn reading(&self) -> Result<rusqlite::Transaction<'_>, Doubt> {
+        Ok(self.db.unchecked_transaction()?)
+    }
+
+    pub(super) fn save<'a>(
+        &self,
+        head: Head,
+        runs: impl Iterator<Item = &'a Run>,
+    ) -> Result<(), Doubt> {
+        let transaction = self.db.unchecked_transaction()?;
+        for run in runs {
+            let first = i64::try_from(run.first_seq).unwrap_or(i64::MAX);
+            let row = params![run.id.as_str(), first, run.is_open(), self.seal(run)?];
+            self.db.prepare_cached("REPLACE INTO runs VALUES (?, ?, ?, ?)")?.execute(row)?;
+            for id in run.ids() {
+                let mut insert =
+                    self.db.prepare_cached("INSERT OR IGNORE INTO ids VALUES (?, ?)")?;
+                insert.execute([id.as_str(), run.id.as_str()])?;
+            }
+        }
+        self.db.execute("REPLACE INTO head VALUES (0, ?)", [self.seal(&head)?])?;
+        Ok(transaction.commit()?)
+    }
+
+    fn seal(&self, value: &impl Serialize) -> Result<String, Doubt> {
+        let json = serde_json::to_string(value).map_err(|_| Doubt)?;
+        Ok(format!("{} {json}", self.owner.seal(&json)))
+    }
+
+    fn unseal<T: DeserializeOwned>(&self, row: &str) -> Result<T, Doubt> {
+        let (seal, json) = row.split_once(' ').ok_or(Doubt)?;
+        if Hash::from_hex(seal) != Some(self.owner.seal(json)) {
+            return Err(Doubt);
+        }
+        serde_json::from_str(json).map_err(|_| Doubt)
+    }
+}

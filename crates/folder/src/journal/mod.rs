@@ -1,0 +1,289 @@
+//! The journal owns every status, spend, question and approval.
+//!
+//! One locked append commits a transaction. The file writes that belong to it come after, and are
+//! replayed if the process dies in between. Any number of processes may append.
+
+mod chain;
+mod event;
+mod index;
+mod state;
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+
+use jiff::Timestamp;
+
+pub use self::chain::{Damage, Line, Lines, Link, Verification, verify};
+pub use self::event::*;
+use self::index::{Doubt, Head, Index};
+use self::state::State;
+use crate::change::Change;
+use crate::owner::Owner;
+use crate::run::Run;
+use crate::{Context, Error, ErrorKind, FORMAT, Hash, Id, Project, Result, views};
+
+/// Holds an entry's hash while its writes may be incomplete.
+const PENDING: &str = "pending-writes";
+
+/// A project's journal, and the runs that it describes.
+pub struct Ledger {
+    project: Project,
+    owner: Owner,
+    lock: File,
+    /// `None` until it is first needed, and after a failed commit left it ahead of the file.
+    state: Option<State>,
+    notices: Vec<String>,
+}
+
+impl Ledger {
+    pub fn open(project: &Project, owner: &Owner) -> Result<Self> {
+        let lock = project.lock_file("journal")?;
+        let (project, owner) = (project.clone(), owner.clone());
+        let mut ledger = Self { project, owner, lock, state: None, notices: Vec::new() };
+        ledger.lock()?.save();
+        Ok(ledger)
+    }
+
+    /// Waits for other writers, and catches up with what they wrote.
+    pub fn lock(&mut self) -> Result<Book<'_>> {
+        self.lock.lock().cannot("lock the journal")?;
+        let state = self.state.take();
+        let mut book = Book { ledger: self, state: State::default(), sound: false };
+        match state.map_or_else(|| State::open(&book.ledger.project, &book.ledger.owner), Ok) {
+            Ok(state) => book.state = state,
+            Err(Doubt) => book.start_over()?,
+        }
+        if book.catch_up()?.is_err() {
+            book.rebuild()?;
+        }
+        book.sound = true;
+        book.replay_writes()?;
+        Ok(book)
+    }
+
+    /// What was repaired or skipped since this was last called, for the owner to read.
+    pub fn take_notices(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notices)
+    }
+}
+
+/// The ledger, locked and up to date: what is read here still holds when it is committed.
+pub struct Book<'a> {
+    ledger: &'a mut Ledger,
+    state: State,
+    /// Whether `state` agrees with the file.
+    sound: bool,
+}
+
+impl Book<'_> {
+    /// The run that has a task, question or undo with this id.
+    pub fn run_of(&mut self, id: Id) -> Result<&Run> {
+        let run = self.ask(|state| state.run_of(id))?;
+        run.and_then(|run| self.state.get(run)).ok_or_else(|| {
+            Error::usage(format!("nothing has the id {id}"))
+                .hint("`crewbook tasks` and `crewbook inbox` list the ids.")
+        })
+    }
+
+    pub fn run(&mut self, id: Id) -> Result<&Run> {
+        self.ask(|state| state.load(id))?;
+        self.state.get(id).ok_or_else(|| Error::failed(format!("run {id} is not in the journal")))
+    }
+
+    /// The runs that are unfinished or have a question open, and the `latest` newest. Oldest first.
+    pub fn recent(&mut self, latest: usize) -> Result<Vec<&Run>> {
+        let ids = self.ask(|state| state.recent(latest))?;
+        Ok(ids.into_iter().filter_map(|id| self.state.get(id)).collect())
+    }
+
+    /// Grows with every entry.
+    pub fn seq(&self) -> u64 {
+        self.state.head.seq
+    }
+
+    pub fn commit(&mut self, run: Id, events: Vec<Event>) -> Result<()> {
+        self.commit_with(run, events, Vec::new())
+    }
+
+    /// Commits `events` and makes `writes`, with the task and inbox files that follow from them.
+    pub fn commit_with(&mut self, run: Id, events: Vec<Event>, writes: Vec<Change>) -> Result<()> {
+        self.ask(|state| state.load(run))?;
+        let Head { offset, seq, last } = self.state.head;
+        let (seq, prev) = (seq.saturating_add(1), last.map(|(_, hash)| hash));
+        let mut entry =
+            Entry { format: FORMAT, seq, prev, at: Timestamp::now(), run, events, writes };
+
+        self.sound = false;
+        self.state.apply(&entry, true).map_err(|Doubt| unusable_index())?;
+        let Ledger { project, owner, .. } = &*self.ledger;
+        let own_writes = entry.writes.len();
+        if let Some(run) = self.state.get(run) {
+            entry.writes.extend(views::follow(project, run, &entry.events)?);
+        }
+        let (hash, line) = chain::encode(&entry, owner)?;
+        if !entry.writes.is_empty() {
+            fs::write(project.local(PENDING), hash.to_string()).cannot("write to crew/.local")?;
+        }
+        append(project, offset, &line)?;
+        self.state.head =
+            Head { offset: offset + line.len() as u64, seq, last: Some((offset, hash)) };
+        self.sound = true;
+
+        let (own, views) = entry.writes.split_at(own_writes);
+        // One write that fails does not keep the others from being made.
+        let outcomes: Vec<_> = own.iter().map(|write| write.apply(&self.ledger.project)).collect();
+        let outcome: Result<()> = outcomes.into_iter().collect();
+        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DiskFull) {
+            return outcome;
+        }
+        if !entry.writes.is_empty() {
+            self.complete(views)?;
+        }
+        outcome
+    }
+
+    /// Brings the index up to date, so that the next start has nothing to replay.
+    pub fn save(&mut self) {
+        if self.sound {
+            self.state.save();
+        }
+    }
+
+    /// Asks the state, and once more after rebuilding it if the index turns out to be damaged.
+    fn ask<T>(&mut self, question: impl Fn(&mut State) -> Result<T, Doubt>) -> Result<T> {
+        question(&mut self.state).or_else(|Doubt| {
+            self.rebuild()?;
+            question(&mut self.state).map_err(|Doubt| unusable_index())
+        })
+    }
+
+    fn start_over(&mut self) -> Result<()> {
+        let Ledger { project, owner, .. } = &*self.ledger;
+        // A newer format must be refused before anything is removed.
+        Lines::from(project, 0)?.next().transpose()?;
+        Index::discard(project);
+        self.state = State::open(project, owner).unwrap_or_default();
+        Ok(())
+    }
+
+    fn rebuild(&mut self) -> Result<()> {
+        self.start_over()?;
+        self.catch_up()?.map_err(|Doubt| unusable_index())
+    }
+
+    fn catch_up(&mut self) -> Result<Result<(), Doubt>> {
+        let path = self.ledger.project.path(Project::JOURNAL);
+        let length = fs::metadata(&path).map_or(0, |file| file.len());
+        if length <= self.state.head.offset {
+            return Ok(if length == self.state.head.offset { Ok(()) } else { Err(Doubt) });
+        }
+        let mut damaged = false;
+        for line in Lines::from(&self.ledger.project, self.state.head.offset)? {
+            let Line { start, mut end, complete, link } = line?;
+            match link {
+                Ok(link) => {
+                    if !complete {
+                        append(&self.ledger.project, end, b"\n")?;
+                        end += 1;
+                    }
+                    if link.entry.seq > self.state.head.seq {
+                        let own = link.is_sealed_by(&self.ledger.owner);
+                        if let Err(doubt) = self.state.apply(&link.entry, own) {
+                            return Ok(Err(doubt));
+                        }
+                        self.state.head.seq = link.entry.seq;
+                        self.state.head.last = Some((start, link.hash));
+                    }
+                }
+                Err(_) if complete => damaged = true,
+                Err(_) => {
+                    self.set_aside_torn_line(start)?;
+                    break;
+                }
+            }
+            self.state.head.offset = end;
+        }
+        if damaged {
+            let notice =
+                "Damaged journal entries were skipped. `crewbook log --verify` names the first.";
+            self.ledger.notices.push(notice.to_owned());
+        }
+        Ok(Ok(()))
+    }
+
+    /// A line that was cut off was never committed.
+    fn set_aside_torn_line(&mut self, start: u64) -> Result<()> {
+        let project = &self.ledger.project;
+        let cut = || {
+            let mut file =
+                File::options().read(true).write(true).open(project.path(Project::JOURNAL))?;
+            let mut torn = Vec::new();
+            file.seek(SeekFrom::Start(start))?;
+            file.read_to_end(&mut torn)?;
+            // The copy is a courtesy, which a full disk must not turn into an obstacle.
+            let _ = project.replace(&project.local("journal.torn"), &torn);
+            file.set_len(start)
+        };
+        cut().cannot("repair the journal")?;
+        let notice =
+            "The journal's last line was cut off, and is set aside in crew/.local/journal.torn.";
+        self.ledger.notices.push(notice.to_owned());
+        Ok(())
+    }
+
+    /// Only this owner's entry is replayed, and never over a file that has changed since.
+    fn replay_writes(&mut self) -> Result<()> {
+        let Ledger { project, owner, .. } = &*self.ledger;
+        let Ok(pending) = fs::read(project.local(PENDING)) else { return Ok(()) };
+        let mut due = Vec::new();
+        if let Some((start, _)) = self.state.head.last
+            && let Some(Ok(link)) = Lines::from(project, start)?.next().transpose()?.map(|l| l.link)
+            && link.is_sealed_by(owner)
+            && Hash::from_hex(pending) == Some(link.hash)
+        {
+            for write in link.entry.writes {
+                if write.is_current(project)? {
+                    due.push(write);
+                }
+            }
+        }
+        self.complete(&due)
+    }
+
+    /// Makes the last writes of a transaction. Only a full disk is worth trying again.
+    fn complete(&mut self, writes: &[Change]) -> Result<()> {
+        for write in writes {
+            match write.apply(&self.ledger.project) {
+                Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
+                Err(error) => self.ledger.notices.push(error.to_string()),
+                Ok(()) => {}
+            }
+        }
+        fs::remove_file(self.ledger.project.local(PENDING)).cannot("write to crew/.local")
+    }
+}
+
+impl Drop for Book<'_> {
+    fn drop(&mut self) {
+        self.ledger.state = self.sound.then(|| std::mem::take(&mut self.state));
+        let _ = self.ledger.lock.unlock();
+    }
+}
+
+/// Appends durably, or leaves the file at its old `length`.
+fn append(project: &Project, length: u64, bytes: &[u8]) -> Result<()> {
+    let file = File::options().create(true).append(true).open(project.path(Project::JOURNAL));
+    let mut file = file.cannot("open the journal")?;
+    let outcome = file.write_all(bytes).and_then(|()| file.sync_data());
+    if outcome.is_err() {
+        let _ = file.set_len(length);
+    }
+    outcome.cannot("write to the journal")
+}
+
+fn unusable_index() -> Error {
+    Error::failed("the journal's index cannot be built").hint("Delete crew/.cache and try again.")
+}
+
+#[cfg(test)]
+mod tests;

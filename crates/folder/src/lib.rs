@@ -1,0 +1,38 @@
+//! The files of a Crewbook project: their formats, the journal that owns all state, and the
+//! documents that agents read.
+//!
+//! This crate knows no policy and no model. It never prints and never reads the environment.
+
+pub mod blobs;
+pub mod change;
+pub mod config;
+pub mod document;
+mod error;
+mod front_matter;
+mod id;
+pub mod journal;
+pub mod limits;
+pub mod owner;
+mod path;
+pub mod price;
+pub mod profile;
+mod project;
+pub mod question;
+pub mod roster;
+pub mod run;
+pub mod signal;
+pub mod skill;
+pub mod snapshot;
+pub mod spec;
+pub mod starter;
+pub mod task_file;
+pub mod text;
+pub mod views;
+
+pub use error::{Context, Error, ErrorKind, Result};
+pub use id::{Hash, Id};
+pub use path::{PathSet, Protection, RelPath};
+pub use project::Project;
+
+/// The newest folder format that this build reads, and the one that it writes.
+pub const FORMAT: u32 = 1;

@@ -1,0 +1,132 @@
+//! The budget of one run, over its whole task tree.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LimitKind {
+    Tokens,
+    Dollars,
+    Turns,
+    Spawns,
+    Depth,
+    Minutes,
+}
+
+impl LimitKind {
+    pub const ALL: [Self; 6] =
+        [Self::Tokens, Self::Dollars, Self::Turns, Self::Spawns, Self::Depth, Self::Minutes];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tokens => "tokens",
+            Self::Dollars => "dollars",
+            Self::Turns => "turns",
+            Self::Spawns => "spawns",
+            Self::Depth => "depth",
+            Self::Minutes => "minutes",
+        }
+    }
+
+    pub fn default_value(self) -> f64 {
+        match self {
+            Self::Tokens => 5_000_000.0,
+            Self::Dollars => 10.0,
+            Self::Turns => 300.0,
+            Self::Spawns => 30.0,
+            Self::Depth => 3.0,
+            Self::Minutes => 120.0,
+        }
+    }
+}
+
+impl fmt::Display for LimitKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The limits that somebody set. The others have their defaults.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits(BTreeMap<LimitKind, Amount>);
+
+impl Limits {
+    pub fn get(&self, kind: LimitKind) -> f64 {
+        self.0.get(&kind).map_or(kind.default_value(), |amount| amount.0)
+    }
+
+    pub fn is_set(&self, kind: LimitKind) -> bool {
+        self.0.contains_key(&kind)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Limit> + '_ {
+        self.0.iter().map(|(&kind, &amount)| Limit { kind, amount })
+    }
+
+    /// These limits, with `overrides` in place of any of the same kind.
+    #[must_use]
+    pub fn with(&self, overrides: &Limits) -> Self {
+        self.iter().chain(overrides.iter()).collect()
+    }
+}
+
+impl FromIterator<Limit> for Limits {
+    fn from_iter<T: IntoIterator<Item = Limit>>(limits: T) -> Self {
+        Self(limits.into_iter().map(|limit| (limit.kind, limit.amount)).collect())
+    }
+}
+
+/// `KIND=N`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Limit {
+    pub kind: LimitKind,
+    amount: Amount,
+}
+
+impl Limit {
+    pub fn is_above_default(&self) -> bool {
+        self.amount.0 > self.kind.default_value()
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.kind, self.amount.0)
+    }
+}
+
+impl FromStr for Limit {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self, Error> {
+        let (kind, number) = typed.split_once('=').unwrap_or((typed, ""));
+        let kind = LimitKind::ALL.into_iter().find(|k| k.name().eq_ignore_ascii_case(kind.trim()));
+        let number = number.trim().replace('_', "").parse::<f64>().ok();
+        match (kind, number.and_then(|number| Amount::try_from(number).ok())) {
+            (Some(kind), Some(amount)) => Ok(Self { kind, amount }),
+            _ => Err(Error::usage(format!("`{typed}` is not a limit")).hint(format!(
+                "Write KIND=N, where N is a number and KIND is one of {}.",
+                text::list(LimitKind::ALL)
+            ))),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+struct Amount(f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(number: f64) -> Result<Self, Self::Error> {
+        let valid = number.is_finite() && number >= 0.0;
+        valid.then_some(Self(number)).ok_or("a limit must be zero or more")
+    }
+}

@@ -1,0 +1,191 @@
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use crate::{Context, Error, RelPath, Result, text};
+
+/// A project's folder, and where things are in it.
+#[derive(Debug, Clone)]
+pub struct Project {
+    root: PathBuf,
+}
+
+impl Project {
+    pub const CONFIG: &str = "crew/crew.toml";
+    pub const CHARTER: &str = "crew/charter.md";
+    pub const BOARD: &str = "crew/BOARD.md";
+    pub const AGENTS: &str = ".claude/agents";
+    pub const SKILLS: &str = ".claude/skills";
+    pub const JOURNAL: &str = "crew/.local/journal.jsonl";
+
+    /// The most that a profile, a skill, a setting or a memory file may hold.
+    const MAX_TEXT_BYTES: u64 = 1 << 20;
+
+    /// The project at exactly `dir`.
+    pub fn at(dir: &Path) -> Result<Self> {
+        let root = dir.canonicalize().ok().filter(|root| root.is_dir()).ok_or_else(|| {
+            Error::usage(format!("{} is not a folder", dir.display()))
+                .hint("Create it, or name another with -C.")
+        })?;
+        let project = Self { root };
+        project.refuse_linked_records()?;
+        Ok(project)
+    }
+
+    /// The project that `dir` lies in, or `dir` itself. The search ends at a repository's top.
+    pub fn around(dir: &Path) -> Result<Self> {
+        let here = Self::at(dir)?;
+        for folder in here.root.ancestors() {
+            if folder.join(Self::CONFIG).is_file() {
+                return Self::at(folder);
+            }
+            if folder.join(".git").exists() {
+                break;
+            }
+        }
+        Ok(here)
+    }
+
+    /// A cloned folder could link the places that Crewbook writes to anywhere on the machine.
+    fn refuse_linked_records(&self) -> Result<()> {
+        let folders = ["crew", "crew/tasks", "crew/tasks/completed", "crew/inbox"];
+        let private = ["crew/.local", "crew/.cache"].map(|folder| self.path(folder));
+        let inside = private.iter().flat_map(fs::read_dir).flatten().flatten().map(|e| e.path());
+        let mut all = folders.iter().map(|f| self.path(f)).chain(private.clone()).chain(inside);
+        match all.find(|path| path.is_symlink()) {
+            Some(link) => Err(Error::failed(format!("{} is a symbolic link", link.display()))
+                .hint("Crewbook keeps its records inside the project. Remove the link.")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// A path in the folder of records that are kept, and stay out of git.
+    pub fn local(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join("crew/.local").join(name)
+    }
+
+    /// A path in the folder that may be deleted at any time.
+    pub fn cache(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join("crew/.cache").join(name)
+    }
+
+    /// Where `path` really leads: `..` and every link followed, whether or not its end exists.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let mut links_left = 40;
+        follow(self.root.clone(), path.as_ref(), &mut links_left)
+    }
+
+    /// A resolved path as the project names it, or `None` if it lies outside.
+    pub fn relative(&self, resolved: &Path) -> Option<RelPath> {
+        resolved.strip_prefix(&self.root).ok()?.to_str()?.to_owned().try_into().ok()
+    }
+
+    /// Where `path` really leads, if that is inside the project.
+    pub fn locate(&self, path: impl AsRef<Path>) -> Option<RelPath> {
+        self.relative(&self.resolve(path).ok()?)
+    }
+
+    /// A small text file as people save them, or `None` if there is no such file.
+    pub fn read_text(&self, relative: impl AsRef<Path>) -> Result<Option<String>> {
+        let (path, name) = (self.path(&relative), relative.as_ref().display());
+        let metadata = match fs::metadata(&path) {
+            Err(error) if is_absent(&error) => return Ok(None),
+            other => other.cannot(format_args!("read {name}"))?,
+        };
+        if !metadata.is_file() || metadata.len() > Self::MAX_TEXT_BYTES {
+            return Err(Error::failed(format!("{name} is not a text file of at most 1 MB")));
+        }
+        let bytes = fs::read(&path).cannot(format_args!("read {name}"))?;
+        let text = text::decode(&bytes);
+        text.map(Some).ok_or_else(|| Error::failed(format!("{name} is not a text file")))
+    }
+
+    /// Replaces one of Crewbook's own files, so that a reader sees all of it or none.
+    pub fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let mut staged = self.stage()?;
+        staged.write_all(bytes)?;
+        create_parent(path)?;
+        staged.persist(path).map(drop).map_err(|error| error.error)
+    }
+
+    /// A temporary file on the project's disk, where one that a kill leaves behind is out of sight.
+    pub(crate) fn stage(&self) -> io::Result<tempfile::NamedTempFile> {
+        let folder = self.local("staging");
+        fs::create_dir_all(&folder)?;
+        tempfile::NamedTempFile::new_in(folder)
+    }
+
+    /// Takes the lock called `name` unless it is held. It lasts until the file is dropped, and
+    /// the system releases it when its process dies.
+    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        let file = self.lock_file(name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).cannot(format_args!("lock {name}")),
+        }
+    }
+
+    pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.local("locks").join(name);
+        create_parent(&path)
+            .and_then(|()| File::options().create(true).append(true).open(&path))
+            .cannot(format_args!("open crew/.local/locks/{name}"))
+    }
+}
+
+pub(crate) fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+pub(crate) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+fn follow(mut at: PathBuf, path: &Path, links_left: &mut u32) -> io::Result<PathBuf> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(at.pop()),
+            Component::RootDir | Component::Prefix(_) => at.push(component),
+            Component::Normal(name) => match fs::read_link(at.join(name)) {
+                Ok(target) => {
+                    *links_left = links_left.checked_sub(1).ok_or(rustix::io::Errno::LOOP)?;
+                    at = follow(at, &target, links_left)?;
+                }
+                Err(_) => at.push(name),
+            },
+        }
+    }
+    Ok(at)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_before_dots_and_when_they_dangle() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir_all(dir.path().join("p/a/b")).unwrap();
+        let project = Project::at(&dir.path().join("p")).unwrap();
+        symlink("a/b", project.path("deep")).unwrap();
+        symlink("../new.txt", project.path("dangling")).unwrap();
+        symlink("loop", project.path("loop")).unwrap();
+
+        assert_eq!(project.locate("deep/../x").unwrap().as_str(), "a/x");
+        assert_eq!(project.locate("missing/../../p/y").unwrap().as_str(), "y");
+        assert_eq!(project.locate("dangling"), None);
+        assert!(project.resolve("loop").is_err());
+    }
+}

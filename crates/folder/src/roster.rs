@@ -1,0 +1,106 @@
+//! The team: every profile that loads, and every file that does not.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::profile::Profile;
+use crate::{Error, Project, Result, text};
+
+#[derive(Debug, Default)]
+pub struct Roster {
+    /// In order of name.
+    pub profiles: Vec<Profile>,
+    pub problems: Vec<Problem>,
+}
+
+/// Why a file was not loaded.
+#[derive(Debug, Clone, Serialize)]
+pub struct Problem {
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+}
+
+impl Roster {
+    const MAX_PROFILES: usize = 10_000;
+
+    pub fn load(project: &Project) -> Self {
+        let mut roster = Self::default();
+        let mut files = std::collections::HashMap::new();
+        for (at, path) in markdown_files(project, Project::AGENTS).iter().enumerate() {
+            let file = path.to_string_lossy().into_owned();
+            if at == Self::MAX_PROFILES {
+                let message = format!("a team has at most {at} profiles: the rest are left out");
+                roster.problems.push(Problem { file, line: 1, message });
+                break;
+            }
+            let loaded = read(project, path, &file).and_then(|profile| {
+                match files.entry(text::slug(&profile.name)).or_insert_with(|| file.clone()) {
+                    first if *first == file => Ok(profile),
+                    first => {
+                        Err((1, format!("{first} is also named `{}`: rename one", profile.name)))
+                    }
+                }
+            });
+            match loaded {
+                Ok(profile) => roster.profiles.push(profile),
+                Err((line, message)) => {
+                    let message = format!("line {line}: {message}");
+                    roster.problems.push(Problem { file, line, message });
+                }
+            }
+        }
+        roster.profiles.sort_by_cached_key(|profile| profile.name.to_lowercase());
+        roster
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Profile> {
+        let exact = self.profiles.iter().find(|profile| profile.name == name);
+        exact.or_else(|| self.profiles.iter().find(|profile| profile.is_called(name)))
+    }
+
+    /// The profile, or an error that names its broken file or the nearest name.
+    pub fn require(&self, name: &str) -> Result<&Profile> {
+        self.get(name).ok_or_else(|| {
+            let stem = |problem: &&Problem| {
+                let stem = Path::new(&problem.file).file_stem().unwrap_or_default();
+                text::slug(&stem.to_string_lossy()) == text::slug(name)
+            };
+            if let Some(problem) = self.problems.iter().find(stem) {
+                return Error::failed(format!("{}: {}", problem.file, problem.message))
+                    .hint(format!("`{name}` cannot work until that file is corrected."));
+            }
+            let names = || self.profiles.iter().map(|profile| profile.name.as_str());
+            Error::usage(format!("no agent is named `{}`", text::clip(name, 100))).hint(
+                match text::nearest(name, names()) {
+                    Some(nearest) => format!("Did you mean `{nearest}`?"),
+                    None => format!("The team includes: {}.", text::list(names().take(20))),
+                },
+            )
+        })
+    }
+}
+
+fn read(project: &Project, path: &Path, file: &str) -> Result<Profile, (usize, String)> {
+    match project.read_text(path) {
+        Ok(Some(text)) => Profile::parse(file, &text),
+        Ok(None) => Err((1, "the link leads to no file".to_owned())),
+        Err(error) => Err((1, error.message)),
+    }
+}
+
+/// The Markdown files below `folder`, relative to the project and in order.
+pub(crate) fn markdown_files(project: &Project, folder: &str) -> Vec<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(project.path(folder));
+    walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(8));
+    let mut files: Vec<PathBuf> = walk
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+        .filter(|entry| entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("md")))
+        .filter_map(|entry| entry.path().strip_prefix(project.root()).ok().map(Path::to_owned))
+        .collect();
+    files.sort();
+    files
+}

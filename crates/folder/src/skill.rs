@@ -1,0 +1,44 @@
+//! Skills: `.claude/skills/NAME/SKILL.md`, with or without front matter.
+
+use crate::front_matter::Page;
+use crate::roster::markdown_files;
+use crate::{Project, text};
+
+#[derive(Debug, Clone)]
+pub struct Skill {
+    pub name: String,
+    /// Where its other files are, relative to the project.
+    pub folder: String,
+    pub description: String,
+    pub body: String,
+}
+
+/// Every skill that can be read, in order of folder.
+pub fn load_all(project: &Project) -> Vec<Skill> {
+    let files = markdown_files(project, Project::SKILLS).into_iter();
+    let files =
+        files.filter(|file| file.file_name().is_some_and(|n| n.eq_ignore_ascii_case("SKILL.md")));
+    let load = |file: std::path::PathBuf| {
+        let text = project.read_text(&file).ok()??;
+        let folder = file.parent()?;
+        let page = Page::parse(&text).ok();
+        let field = |key| page.as_ref()?.text(key).ok()?;
+        let body = page.as_ref().map_or(text.trim(), |page| page.body);
+        Some(Skill {
+            name: field("name").unwrap_or(folder.file_name()?.to_string_lossy().into_owned()),
+            folder: folder.to_string_lossy().into_owned(),
+            description: field("description").unwrap_or_else(|| text::headline(body, 100)),
+            body: body.to_owned(),
+        })
+    };
+    files.filter_map(load).collect()
+}
+
+/// The skill with this name or folder name. A leading slash makes no difference.
+pub fn find<'a>(skills: &'a [Skill], name: &str) -> Option<&'a Skill> {
+    let wanted = text::slug(name);
+    skills.iter().find(|skill| {
+        let folder = skill.folder.rsplit('/').next().unwrap_or_default();
+        text::slug(&skill.name) == wanted || text::slug(folder) == wanted
+    })
+}

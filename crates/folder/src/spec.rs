@@ -1,0 +1,86 @@
+//! How the owner names a model.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// `PROVIDER:ID`, such as `ollama:qwen3:8b`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct ModelSpec {
+    pub provider: Provider,
+    pub id: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Anthropic,
+    OpenAi,
+    Ollama,
+}
+
+impl Provider {
+    pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Ollama];
+
+    /// The variables that hold its key and its base URL.
+    pub fn variables(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Anthropic => ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+            Self::OpenAi => ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+            Self::Ollama => ("OLLAMA_API_KEY", "OLLAMA_HOST"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::OpenAi => "openai",
+            Self::Ollama => "ollama",
+        }
+    }
+}
+
+impl ModelSpec {
+    /// The forms that a spec takes, for messages.
+    pub const CHOICES: &str = "anthropic:ID (with ANTHROPIC_API_KEY), openai:ID (with \
+        OPENAI_API_KEY or OPENAI_BASE_URL) or ollama:ID (with Ollama running)";
+}
+
+impl FromStr for ModelSpec {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (provider, id) = text.split_once(':').unwrap_or((text, ""));
+        let known =
+            Provider::ALL.into_iter().find(|p| p.name().eq_ignore_ascii_case(provider.trim()));
+        match (known, id.trim()) {
+            (Some(provider), id) if !id.is_empty() => Ok(Self { provider, id: id.to_owned() }),
+            _ => Err(Error::usage(format!("`{text}` does not name a model"))
+                .hint(format!("Use {}.", Self::CHOICES))),
+        }
+    }
+}
+
+impl TryFrom<String> for ModelSpec {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<ModelSpec> for String {
+    fn from(spec: ModelSpec) -> Self {
+        spec.to_string()
+    }
+}
+
+impl fmt::Display for ModelSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.provider.name(), self.id)
+    }
+}

@@ -1,0 +1,159 @@
+//! Text as people save it, and as prompts and terminals need it.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use unicode_normalization::UnicodeNormalization;
+
+/// A file's text, with what it takes to write it back the way it was saved.
+#[derive(Debug)]
+pub struct Decoded {
+    pub text: String,
+    encoding: &'static Encoding,
+    bom: Vec<u8>,
+}
+
+impl Decoded {
+    /// Reads UTF-8, UTF-16 or, failing those, Windows-1252. `None` means that it is not text.
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
+        let (bom, body) = bytes.split_at(bom);
+        let text = encoding.decode_without_bom_handling(body).0.into_owned();
+        (!text.contains('\0')).then(|| Self { text, encoding, bom: bom.to_vec() })
+    }
+
+    /// `text` in this file's encoding, or `None` if that lacks one of its characters.
+    pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
+        let mut bytes = self.bom.clone();
+        if self.encoding == UTF_16LE {
+            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
+        } else if self.encoding == UTF_16BE {
+            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
+        } else {
+            let (body, _, lossy) = self.encoding.encode(text);
+            if lossy {
+                return None;
+            }
+            bytes.extend_from_slice(&body);
+        }
+        Some(bytes)
+    }
+}
+
+fn guess(bytes: &[u8]) -> &'static Encoding {
+    // UTF-16 of mostly Latin text has a zero in every other byte, and nowhere else.
+    let zeros = |at: usize| bytes.iter().skip(at).step_by(2).take(256).filter(|b| **b == 0).count();
+    let most = (bytes.len() / 2).min(256) * 3 / 4;
+    match (zeros(0), zeros(1)) {
+        (0, odd) if odd > most => UTF_16LE,
+        (even, 0) if even > most => UTF_16BE,
+        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => WINDOWS_1252,
+    }
+}
+
+/// The text of a file, with `\n` line ends. `None` means that it is not text.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let text = Decoded::new(bytes)?.text;
+    Some(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// At most `limit` characters, ending in an ellipsis if some were cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.chars().nth(limit).is_none() {
+        return Cow::Borrowed(text);
+    }
+    let kept: String = text.chars().take(limit.saturating_sub(1)).collect();
+    Cow::Owned(format!("{}…", kept.trim_end()))
+}
+
+/// The start of `text` on a single line.
+pub fn headline(text: &str, limit: usize) -> String {
+    let words: Vec<&str> = text.split_whitespace().take(limit).collect();
+    clip(&words.join(" "), limit).into_owned()
+}
+
+/// Lower-case words joined by hyphens: safe in a file name, and the form in which names compare.
+pub fn slug(text: &str) -> String {
+    let lower = text.nfc().collect::<String>().to_lowercase();
+    let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-")
+}
+
+/// A high estimate of the tokens in `text`: three ASCII characters a token, and one for any other.
+pub fn tokens(text: &str) -> u64 {
+    let thirds: u64 = text.chars().map(|c| if c.is_ascii() { 1 } else { 3 }).sum();
+    thirds.div_ceil(3)
+}
+
+/// The longest start of `text` that [`tokens`] puts within `budget`.
+pub fn within_tokens(text: &str, budget: u64) -> &str {
+    let mut thirds = 0;
+    let over = text.char_indices().find(|(_, c)| {
+        thirds += if c.is_ascii() { 1 } else { 3 };
+        thirds > budget.saturating_mul(3)
+    });
+    over.map_or(text, |(at, _)| &text[..at])
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = clip(typed, 200).to_lowercase();
+    let scored =
+        candidates.into_iter().map(|c| (strsim::jaro_winkler(&typed, &c.to_lowercase()), c));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, c)| c)
+}
+
+/// `text` with nothing that a terminal would obey or that would reorder what it shows.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    let harmful = |c: char| {
+        (c.is_control() && !matches!(c, '\n' | '\t'))
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if text.contains(harmful) {
+        Cow::Owned(text.replace("\r\n", "\n").replace(harmful, "\u{fffd}"))
+    } else {
+        Cow::Borrowed(text)
+    }
+}
+
+/// The items, separated by commas.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_written_back_as_it_was_saved() {
+        let utf16: Vec<u8> = "café\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let marked = [&[0xff, 0xfe], &utf16[..]].concat();
+        for bytes in ["\u{feff}café\r\n".as_bytes(), b"caf\xe9\r\n", &utf16, &marked] {
+            assert_eq!(decode(bytes).unwrap(), "café\n");
+            let file = Decoded::new(bytes).unwrap();
+            assert_eq!(file.encode(&file.text).unwrap(), bytes);
+        }
+        assert!(Decoded::new(b"caf\xe9").unwrap().encode("Łódź").is_none());
+        assert!(decode(b"\x7fELF\0\0\x01\0\0\0").is_none());
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(clip("a🦀🦀🦀", 3), "a🦀…");
+        assert_eq!(within_tokens("ab🦀🦀", 2), "ab🦀");
+        assert_eq!(headline("one\n  two", 20), "one two");
+    }
+
+    #[test]
+    fn escape_codes_are_shown_and_not_obeyed() {
+        assert_eq!(harmless("a\x1b[2Jb\u{9b}\r\n"), "a\u{fffd}[2Jb\u{fffd}\n");
+    }
+}
