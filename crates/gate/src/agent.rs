@@ -1,0 +1,132 @@
+use crewbook_folder::PathSet;
+use crewbook_folder::profile::{Profile, Tier};
+
+use crate::Tool;
+
+/// A profile's permissions: its tier, narrowed by its `tools`, `disallowedTools` and `writes`.
+#[derive(Debug, Clone)]
+pub struct Agent {
+    pub name: String,
+    pub tier: Tier,
+    pub(crate) department: Option<String>,
+    pub(crate) writes: Option<PathSet>,
+    /// `None` leaves the tier whole.
+    listed: Option<Vec<Permit>>,
+    barred: Vec<Permit>,
+}
+
+/// One entry of a tool list, such as `Bash(git diff:*)`.
+#[derive(Debug, Clone)]
+struct Permit {
+    name: String,
+    tools: Vec<Tool>,
+    /// What stands in the brackets. With none, every use is meant.
+    only: Option<Vec<String>>,
+}
+
+impl Permit {
+    fn new(entry: &str) -> Self {
+        let (name, only) =
+            entry.split_once('(').map_or((entry, None), |(name, rest)| (name, Some(rest)));
+        let only = only
+            .map(|rest| rest.strip_suffix(')').unwrap_or(rest))
+            .filter(|only| only.trim() != "*");
+        Self {
+            name: name.trim().to_owned(),
+            tools: Tool::meant_by(name.trim()),
+            only: only.map(|only| only.split(',').map(|item| item.trim().to_owned()).collect()),
+        }
+    }
+
+    fn covers(&self, tool: Tool, fits: &impl Fn(&str) -> bool) -> bool {
+        self.tools.contains(&tool)
+            && self.only.as_ref().is_none_or(|only| only.iter().any(|o| fits(o)))
+    }
+
+    /// `mcp__server` and `mcp__server__*` both name all of a server's tools.
+    fn names_mcp(&self, tool: &str) -> bool {
+        let server = self.name.trim_end_matches('*').trim_end_matches("__");
+        self.name == tool || (server.starts_with("mcp") && tool.starts_with(&format!("{server}__")))
+    }
+}
+
+impl From<&Profile> for Agent {
+    fn from(profile: &Profile) -> Self {
+        let permits = |names: &Vec<String>| names.iter().map(|name| Permit::new(name)).collect();
+        let everything = |names: &&Vec<String>| names.iter().any(|name| name == "*");
+        let listed: Option<Vec<Permit>> =
+            profile.tools.as_ref().filter(|n| !everything(n)).map(permits);
+        let leads = profile.is_called(Profile::ORCHESTRATOR).then_some(Tier::Orchestrator);
+        // Loading checks the globs. Were one invalid all the same, nothing would be writable.
+        let globs = |globs: &Vec<String>| PathSet::new(globs).unwrap_or_default();
+        Self {
+            name: profile.name.clone(),
+            tier: profile.tier.or(leads).unwrap_or_else(|| lowest_tier(listed.as_deref())),
+            department: profile.department.as_deref().map(crewbook_folder::text::slug),
+            writes: profile.writes.as_ref().map(globs),
+            listed,
+            barred: permits(&profile.disallowed_tools),
+        }
+    }
+}
+
+fn lowest_tier(listed: Option<&[Permit]>) -> Tier {
+    let Some(listed) = listed else { return Tier::Standard };
+    let any =
+        |wanted: &[Tool]| listed.iter().flat_map(|p| &p.tools).any(|tool| wanted.contains(tool));
+    if any(&[Tool::Delegate]) {
+        Tier::Full
+    } else if any(&[Tool::WebFetch, Tool::WebSearch]) {
+        Tier::Standard
+    } else if any(&[Tool::Write, Tool::Edit, Tool::Bash]) {
+        Tier::Restricted
+    } else {
+        Tier::ReadMostly
+    }
+}
+
+impl Agent {
+    /// Whether the agent can use the tool for anything at all.
+    pub fn has(&self, tool: Tool) -> bool {
+        let barred = self.barred.iter().any(|permit| permit.covers(tool, &|_| false));
+        tool.is_for_reporting() || (self.tier_has(tool) && !barred && self.lists(tool, &|_| true))
+    }
+
+    /// Whether the agent can create or change a file.
+    pub fn can_write(&self) -> bool {
+        let by_shell = self.has(Tool::Bash) && self.tier != Tier::ReadMostly;
+        self.has(Tool::Write) || self.has(Tool::Edit) || by_shell
+    }
+
+    pub(crate) fn tier_has(&self, tool: Tool) -> bool {
+        use Tier::*;
+        match tool {
+            Tool::Read | Tool::Progress | Tool::AskOwner | Tool::Finish => true,
+            Tool::Glob | Tool::Grep | Tool::Skill => self.tier != Orchestrator,
+            Tool::Write | Tool::Edit | Tool::Bash => !matches!(self.tier, Orchestrator | Auditor),
+            Tool::WebFetch | Tool::WebSearch => matches!(self.tier, Full | Standard),
+            Tool::Delegate => matches!(self.tier, Full | Orchestrator),
+        }
+    }
+
+    /// Whether the profile's brackets admit a use. `fits` holds one pattern against that use.
+    pub(crate) fn admits(&self, tool: Tool, fits: impl Fn(&str) -> bool) -> bool {
+        self.lists(tool, &fits) && !self.barred.iter().any(|permit| permit.covers(tool, &fits))
+    }
+
+    fn lists(&self, tool: Tool, fits: &impl Fn(&str) -> bool) -> bool {
+        let Some(listed) = &self.listed else { return true };
+        // An orchestrator that forgot to list it would be able to do nothing.
+        let implied = (self.tier, tool) == (Tier::Orchestrator, Tool::Delegate)
+            && !listed.iter().any(|permit| permit.tools.contains(&tool));
+        implied || listed.iter().any(|permit| permit.covers(tool, fits))
+    }
+
+    pub(crate) fn names_mcp(&self, tool: &str) -> bool {
+        self.listed.iter().flatten().any(|permit| permit.names_mcp(tool))
+    }
+
+    pub(crate) fn bars_mcp(&self, tool: &str) -> bool {
+        self.barred.iter().any(|permit| permit.names_mcp(tool))
+    }
+}

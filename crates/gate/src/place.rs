@@ -1,0 +1,72 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crewbook_folder::{Project, RelPath};
+
+/// Where a path really leads. The gate judges only these, so no link or `..` can mislead it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Place {
+    Inside(RelPath),
+    Outside(PathBuf),
+    /// One of the owner's keys or credentials.
+    Secret(PathBuf),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Inside(path) => path.fmt(f),
+            Self::Outside(path) | Self::Secret(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// Turns paths into places. This is the gate's only look at the disk.
+#[derive(Debug, Clone)]
+pub struct Map {
+    pub project: Project,
+    pub home: PathBuf,
+    /// Resolved paths that no agent may read.
+    pub secrets: Vec<PathBuf>,
+}
+
+impl Map {
+    /// Where credentials usually are, below the home folder. Shell profiles often export keys.
+    const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass \
+        .git-credentials .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud \
+        .config/op .config/fish .config/google-chrome .config/chromium .mozilla .password-store \
+        .local/share/keyrings .cache/huggingface/token .claude .claude.json .codex .ollama .env \
+        .bashrc .bash_profile .bash_history .profile .zshrc .zshenv .zprofile .zsh_history \
+        Library/Keychains";
+
+    /// `also_secret` may hold paths that start with `~` or are relative to the project.
+    pub fn new(project: &Project, home: &Path, also_secret: &[PathBuf]) -> Self {
+        let mut map = Self { project: project.clone(), home: home.to_owned(), secrets: Vec::new() };
+        let usual = Self::SECRETS.split_whitespace().map(|name| home.join(name));
+        let all =
+            usual.chain(also_secret.iter().cloned()).map(|path| map.resolve(project.root(), &path));
+        // A project may itself lie in such a folder, and must stay usable.
+        map.secrets = all.filter(|secret| !project.root().starts_with(secret)).collect();
+        map
+    }
+
+    /// A relative path is relative to the project.
+    pub fn place(&self, path: impl AsRef<Path>) -> Place {
+        self.classify(self.resolve(self.project.root(), path.as_ref()))
+    }
+
+    /// A loop of links leads to a path that is outside, and does not exist.
+    pub fn resolve(&self, folder: &Path, path: &Path) -> PathBuf {
+        let path =
+            path.strip_prefix("~").map_or_else(|_| folder.join(path), |rest| self.home.join(rest));
+        self.project.resolve(path).unwrap_or_else(|_| "/(a loop of links)".into())
+    }
+
+    /// For a path that is already resolved.
+    pub fn classify(&self, resolved: PathBuf) -> Place {
+        if self.secrets.iter().any(|secret| resolved.starts_with(secret)) {
+            return Place::Secret(resolved);
+        }
+        self.project.relative(&resolved).map_or(Place::Outside(resolved), Place::Inside)
+    }
+}

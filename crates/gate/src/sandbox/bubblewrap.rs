@@ -1,0 +1,59 @@
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Confinement;
+
+/// Sockets through which a command could act outside. Landlock closes the rest on newer kernels.
+const SOCKETS: [&str; 6] = [
+    "/run/user",
+    "/run/dbus",
+    "/run/docker.sock",
+    "/run/containerd",
+    "/run/podman",
+    "/run/systemd/private",
+];
+
+/// The order of the mounts is the policy: each covers what the earlier ones put there.
+pub(super) fn arguments(confinement: &Confinement) -> Vec<OsString> {
+    let fixed = "--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --die-with-parent \
+                 --new-session --ro-bind / / --dev /dev --proc /proc";
+    let mut arguments: Vec<OsString> = fixed.split_whitespace().map(Into::into).collect();
+    if !confinement.network {
+        arguments.push("--unshare-net".into());
+    }
+    let mut mount =
+        |how: &str, from: &Path, at: &Path| arguments.extend([how.into(), from.into(), at.into()]);
+
+    let tmp = Path::new("/tmp");
+    mount("--bind", &confinement.temp, tmp);
+    for path in confinement.readable.iter().filter(|path| path.starts_with(tmp) && *path != tmp) {
+        mount("--ro-bind-try", path, path);
+    }
+    for path in &confinement.writable {
+        mount("--bind-try", path, path);
+    }
+    let project = &confinement.project;
+    mount(if confinement.read_only { "--ro-bind" } else { "--bind" }, project, project);
+    for path in &confinement.protected {
+        mount("--ro-bind-try", path, path);
+    }
+    if let Some(path) = confinement.deliverables() {
+        mount("--bind", &path, &path);
+    }
+
+    let sockets =
+        SOCKETS.iter().map(PathBuf::from).filter(|path| path.exists() && !path.is_symlink());
+    let hidden: Vec<PathBuf> = confinement.hidden.iter().cloned().chain(sockets).collect();
+    // Hiding a folder hides what is in it, and leaves nothing there to mount on.
+    for path in
+        hidden.iter().filter(|path| !hidden.iter().any(|top| top != *path && path.starts_with(top)))
+    {
+        if path.is_dir() {
+            arguments.extend(["--tmpfs".into(), path.into(), "--remount-ro".into(), path.into()]);
+        } else {
+            arguments.extend(["--ro-bind".into(), "/dev/null".into(), path.into()]);
+        }
+    }
+    arguments.extend(["--chdir".into(), project.into(), "--".into()]);
+    arguments
+}

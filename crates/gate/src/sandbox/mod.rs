@@ -1,0 +1,185 @@
+//! The operating system's sandbox around every command and check.
+//!
+//! Crewbook starts itself as a supervisor, inside bubblewrap or Seatbelt where there is one. The
+//! supervisor applies Landlock, runs the shell, and ends everything that the shell started once
+//! the shell exits or its own standard input closes. So no process outlives Crewbook.
+
+mod bubblewrap;
+mod diagnose;
+mod environment;
+#[cfg(target_os = "linux")]
+mod linux;
+mod probe;
+mod seatbelt;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fmt, io};
+
+use crewbook_folder::question::Grant;
+use serde::{Deserialize, Serialize};
+
+pub use self::diagnose::{Stoppage, diagnose};
+pub use self::environment::{INSIDE, Variables};
+pub use self::probe::{Findings, Probe};
+pub use self::supervisor::supervise;
+use crate::Map;
+
+/// The hidden subcommand that must call [`supervise`] with its three arguments.
+pub const SUPERVISE: &str = "supervise";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// With Landlock inside it, where the kernel has that.
+    Bubblewrap,
+    Landlock,
+    Seatbelt,
+    None,
+}
+
+impl Level {
+    pub const ALL: [Self; 4] = [Self::Bubblewrap, Self::Landlock, Self::Seatbelt, Self::None];
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "landlock",
+            Self::Seatbelt => "seatbelt",
+            Self::None => "none",
+        })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    pub level: Level,
+    /// The program that has the [`SUPERVISE`] subcommand.
+    pub program: PathBuf,
+    pub variables: Variables,
+}
+
+/// What one command may touch. Every path is resolved.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Confinement {
+    pub project: PathBuf,
+    pub read_only: bool,
+    /// The task's own temporary folder.
+    pub temp: PathBuf,
+    /// Read-only inside the project.
+    pub protected: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+    /// Outside the project. Only those in `/tmp` need a mention, since it is replaced.
+    pub readable: Vec<PathBuf>,
+    /// Outside the project.
+    pub writable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Confinement {
+    /// The protected paths at a project's top. Mounting a whole folder keeps it from being renamed.
+    const PROTECTED: [&str; 9] = [
+        ".git",
+        ".claude",
+        ".codex",
+        "crew",
+        ".mcp.json",
+        ".gitignore",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "AGENTS.md",
+    ];
+
+    pub fn new(map: &Map, temp: &Path) -> Self {
+        let project = &map.project;
+        let protected = Self::PROTECTED.iter().filter_map(|name| project.resolve(name).ok());
+        let private = [project.local(""), project.cache("")];
+        Self {
+            project: project.root().to_owned(),
+            temp: temp.to_owned(),
+            protected: protected
+                .filter(|path| path.exists() && path.starts_with(project.root()))
+                .collect(),
+            hidden: map
+                .secrets
+                .iter()
+                .cloned()
+                .chain(private)
+                .filter(|path| path.exists())
+                .collect(),
+            readable: vec![map.home.clone()],
+            ..Self::default()
+        }
+    }
+
+    /// Opens what the owner granted.
+    pub fn open(&mut self, grants: &[Grant]) {
+        for grant in grants {
+            match grant {
+                Grant::Network(_) => self.network = true,
+                Grant::Read(path) => self.readable.push(path.into()),
+                Grant::Write(path) => self.writable.push(path.into()),
+                _ => {}
+            }
+        }
+    }
+
+    /// The one folder below a protected one that agents write to.
+    fn deliverables(&self) -> Option<PathBuf> {
+        Some(self.project.join("crew/projects"))
+            .filter(|path| !self.read_only && path.is_dir() && !path.is_symlink())
+    }
+}
+
+/// What the supervisor is told.
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    level: Level,
+    confinement: Confinement,
+}
+
+impl Sandbox {
+    /// The process that runs `script`. Its standard input must be a pipe: closing that ends it.
+    pub fn command(&self, script: &str, confinement: &Confinement) -> io::Result<Command> {
+        let mut confinement = confinement.clone();
+        confinement.writable.extend(self.variables.toolchain_caches(confinement.network));
+        confinement.readable.extend(self.variables.toolchains().chain([self.program.clone()]));
+
+        let mut arguments: Vec<OsString> = match self.level {
+            Level::Bubblewrap => {
+                let bwrap = self.variables.find("bwrap", &confinement.project);
+                let bwrap = bwrap.ok_or_else(|| io::Error::other("bwrap is not installed"))?;
+                [bwrap.into()].into_iter().chain(bubblewrap::arguments(&confinement)).collect()
+            }
+            Level::Seatbelt => seatbelt::arguments(&confinement),
+            Level::Landlock | Level::None => Vec::new(),
+        };
+        let shell =
+            ["bash", "sh"].iter().find_map(|name| self.variables.find(name, &confinement.project));
+        let environment = self.variables.for_command(self.level, &confinement);
+        let project = confinement.project.clone();
+        let orders = serde_json::to_string(&Orders { level: self.level, confinement })?;
+        arguments.extend([self.program.clone().into(), SUPERVISE.into(), orders.into()]);
+        arguments.extend([shell.unwrap_or_else(|| "/bin/sh".into()).into(), script.into()]);
+
+        let mut command = Command::new(arguments.remove(0));
+        command.args(arguments).env_clear().envs(environment).current_dir(project);
+        if self.level == Level::Bubblewrap {
+            // Out of reach of the terminal's Ctrl-C. The supervisor does the same for itself.
+            command.process_group(0);
+        }
+        Ok(command)
+    }
+
+    /// The folders that a command cannot have touched. A single file is not among them, because it
+    /// loses its mount when the owner's editor saves it by renaming.
+    pub fn shielded(&self, confinement: &Confinement) -> Vec<PathBuf> {
+        let mounts = matches!(self.level, Level::Bubblewrap | Level::Seatbelt);
+        confinement.protected.iter().filter(|path| mounts && path.is_dir()).cloned().collect()
+    }
+}
