@@ -1,0 +1,49 @@
+//! Messages, and clients for the model APIs. A conversation is stored in one form, and converted
+//! to a provider's only at the call.
+
+mod anthropic;
+mod api;
+mod fault;
+mod http;
+mod message;
+mod ollama;
+mod openai;
+
+use std::pin::Pin;
+
+use serde::{Deserialize, Serialize};
+
+pub use api::{Api, Endpoint};
+pub use fault::{Fault, FaultKind};
+pub use http::{client_builder, describe};
+pub use message::{Block, Call, CallResult, Message, Reply, Request, Stop, ToolSpec};
+
+pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Fault>> + Send + 'a>>;
+
+/// Called with each piece of a reply as it arrives.
+pub type OnText<'a> = &'a (dyn Fn(&str) + Sync);
+
+pub trait Model: Send + Sync {
+    /// One attempt. Retrying is the caller's business, since each attempt must pass the budget.
+    fn complete<'a>(&'a self, request: &'a Request<'a>, on_text: OnText<'a>) -> Pending<'a, Reply>;
+
+    /// The provider's own web search. The reply's text lists the results.
+    fn search<'a>(&'a self, _query: &'a str) -> Pending<'a, Reply> {
+        Box::pin(async { Err(Fault::fatal("this model has no web search")) })
+    }
+}
+
+/// What the loop needs to know about a model.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Traits {
+    /// The context window, in tokens.
+    pub context: u64,
+    pub max_output: u64,
+    /// It needs short prompts and one constrained call a turn.
+    pub small: bool,
+    /// It can be asked to think.
+    pub thinks: bool,
+}
+
+#[cfg(test)]
+mod tests;

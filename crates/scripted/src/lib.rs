@@ -1,0 +1,100 @@
+//! A scripted model on loopback. It speaks the real wire formats, so tests run the real clients
+//! and assert on the requests that went out.
+
+mod reply;
+mod request;
+mod wire;
+
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+
+use self::reply::Ending;
+pub use self::reply::{Reply, call, done, finish, http, say};
+pub use self::request::Request;
+
+/// Serves until it is dropped. Each request has its own thread, so a script may block.
+pub struct Server {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
+    requests: Mutex<Vec<Request>>,
+    stopped: AtomicBool,
+}
+
+impl Server {
+    /// # Panics
+    /// If no port on loopback can be had.
+    #[expect(clippy::expect_used, reason = "no test can go on without it")]
+    pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a port on loopback");
+        let address = listener.local_addr().expect("the listener's address");
+        let shared = Arc::new(Shared {
+            script: Box::new(script),
+            requests: Mutex::default(),
+            stopped: false.into(),
+        });
+        let server = Self { address, shared: Arc::clone(&shared) };
+        thread::spawn(move || {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.stopped.load(Ordering::Relaxed))
+            {
+                let shared = Arc::clone(&shared);
+                thread::spawn(move || shared.serve(stream));
+            }
+        });
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.port()
+    }
+
+    /// Every request so far, in order of arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.shared.stopped.store(true, Ordering::Relaxed);
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+impl Shared {
+    fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let request = Request::read(&mut stream)?;
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
+        let reply = match request.unanswered_call() {
+            Some(id) => http(400, &format!("tool call {id} has no result")),
+            None => (self.script)(&request),
+        };
+
+        let mut head = format!("HTTP/1.1 {} Scripted\r\nconnection: close\r\n", reply.status);
+        head.extend(reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        stream.write_all(format!("{head}\r\n").as_bytes())?;
+        let body =
+            reply.body.clone().unwrap_or_else(|| wire::encode(&request, &reply).into_bytes());
+        // An odd size splits lines and characters, as a network does.
+        body.chunks(if body.len() < 4096 { 61 } else { 4093 })
+            .try_for_each(|chunk| stream.write_all(chunk))?;
+        if reply.ending == Ending::Stalled {
+            stream.read_to_end(&mut Vec::new())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+use std::io::{self, Read};
+
+use serde_json::Value;
+
+/// A request as it arrived. The accessors read all three formats.
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub path: String,
+    headers: Vec<(String, String)>,
+    pub body: Value,
+}
+
+impl Request {
+    pub(crate) fn read(stream: &mut impl Read) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        let (mut request, start) = loop {
+            let mut chunk = [0; 8192];
+            match stream.read(&mut chunk)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                length => bytes.extend_from_slice(&chunk[..length]),
+            }
+            let mut headers = [httparse::EMPTY_HEADER; 64];
+            let mut head = httparse::Request::new(&mut headers);
+            if let httparse::Status::Complete(start) =
+                head.parse(&bytes).map_err(io::Error::other)?
+            {
+                let pair = |h: &httparse::Header| {
+                    (h.name.to_lowercase(), String::from_utf8_lossy(h.value).into_owned())
+                };
+                let headers = head.headers.iter().map(pair).collect();
+                break (
+                    Self {
+                        path: head.path.unwrap_or_default().to_owned(),
+                        headers,
+                        body: Value::Null,
+                    },
+                    start,
+                );
+            }
+        };
+        let length: usize =
+            request.header("content-length").and_then(|n| n.parse().ok()).unwrap_or(0);
+        stream.take((start + length).saturating_sub(bytes.len()) as u64).read_to_end(&mut bytes)?;
+        if length > 0 {
+            request.body = serde_json::from_slice(&bytes[start..])?;
+        }
+        Ok(request)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn system(&self) -> String {
+        text_of(self.body.get("system").unwrap_or(&self.body["messages"][0]["content"]))
+    }
+
+    /// The name that the briefing gives the agent.
+    pub fn agent(&self) -> String {
+        let system = self.system();
+        let named = system.split_once("You are `").and_then(|(_, rest)| rest.split_once('`'));
+        named.map_or("", |(name, _)| name).to_owned()
+    }
+
+    /// The first user message, which holds the task.
+    pub fn task(&self) -> String {
+        self.messages()
+            .find(|m| m["role"] == "user")
+            .map(|m| text_of(&m["content"]))
+            .unwrap_or_default()
+    }
+
+    /// How many replies the conversation already has.
+    pub fn turn(&self) -> usize {
+        self.messages().filter(|message| message["role"] == "assistant").count()
+    }
+
+    /// All that follows the last reply: tool results, and reminders.
+    pub fn news(&self) -> String {
+        let mut news: Vec<String> = self
+            .messages()
+            .rev()
+            .take_while(|m| m["role"] != "assistant")
+            .map(|m| text_of(&m["content"]))
+            .collect();
+        news.reverse();
+        news.join("\n")
+    }
+
+    /// The names of the tools that are offered.
+    pub fn tools(&self) -> Vec<&str> {
+        list(&self.body["tools"])
+            .filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str()))
+            .collect()
+    }
+
+    fn messages(&self) -> std::slice::Iter<'_, Value> {
+        list(&self.body["messages"])
+    }
+
+    /// The real APIs reject a conversation that has one.
+    pub(crate) fn unanswered_call(&self) -> Option<&str> {
+        let parts = || {
+            self.messages()
+                .flat_map(|m| list(&m["content"]).chain(list(&m["tool_calls"])).chain([m]))
+        };
+        let answered: std::collections::HashSet<&str> = parts()
+            .filter_map(|part| part["tool_use_id"].as_str().or(part["tool_call_id"].as_str()))
+            .collect();
+        let calls = parts().filter(|part| part["type"] == "tool_use" || part["type"] == "function");
+        calls.filter_map(|call| call["id"].as_str()).find(|id| !answered.contains(id))
+    }
+}
+
+fn list(value: &Value) -> std::slice::Iter<'_, Value> {
+    value.as_array().map_or(&[][..], Vec::as_slice).iter()
+}
+
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => blocks.iter().map(text_of).collect::<Vec<_>>().join("\n"),
+        block => block.get("text").or(block.get("content")).map(text_of).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,125 @@
+//! A reply as each provider streams it.
+
+use serde_json::{Value, json};
+
+use crate::reply::Ending;
+use crate::{Reply, Request};
+
+pub(crate) fn encode(request: &Request, reply: &Reply) -> String {
+    let turn = request.turn();
+    let calls = reply.calls.iter().enumerate();
+    let calls: Vec<Call> = calls
+        .map(|(at, (name, arguments))| Call { id: format!("call_{turn}_{at}"), name, arguments })
+        .collect();
+    let mut events = match request.path.split('?').next().unwrap_or_default() {
+        "/v1/messages" => anthropic(reply, &calls),
+        "/v1/chat/completions" => openai(reply, &calls),
+        _ => ollama(reply, &calls),
+    };
+    if matches!(reply.ending, Ending::Cut | Ending::Stalled) {
+        events.pop();
+    }
+    events.concat()
+}
+
+struct Call<'a> {
+    id: String,
+    name: &'a str,
+    arguments: &'a str,
+}
+
+fn halves(text: &str) -> [&str; 2] {
+    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+}
+
+fn anthropic(reply: &Reply, calls: &[Call]) -> Vec<String> {
+    let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
+    if let Some((thinking, signature)) = &reply.thinking {
+        let deltas = vec![
+            json!({ "type": "thinking_delta", "thinking": thinking }),
+            json!({ "type": "signature_delta", "signature": signature }),
+        ];
+        blocks.push((json!({ "type": "thinking", "thinking": "", "signature": "" }), deltas));
+    }
+    if !reply.text.is_empty() {
+        let deltas = halves(&reply.text).map(|text| json!({ "type": "text_delta", "text": text }));
+        blocks.push((json!({ "type": "text", "text": "" }), deltas.into()));
+    }
+    for Call { id, name, arguments } in calls {
+        let deltas = halves(arguments)
+            .map(|part| json!({ "type": "input_json_delta", "partial_json": part }));
+        blocks.push((
+            json!({ "type": "tool_use", "id": id, "name": name, "input": {} }),
+            deltas.into(),
+        ));
+    }
+
+    let usage = json!({ "input_tokens": reply.usage.0, "output_tokens": 1 });
+    let message = json!({ "id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage });
+    let mut events =
+        vec![json!({ "type": "message_start", "message": message }), json!({ "type": "ping" })];
+    for (index, (block, deltas)) in blocks.into_iter().enumerate() {
+        events
+            .push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
+        events.extend(
+            deltas
+                .into_iter()
+                .map(|d| json!({ "type": "content_block_delta", "index": index, "delta": d })),
+        );
+        events.push(json!({ "type": "content_block_stop", "index": index }));
+    }
+    let reason = match reply.ending {
+        Ending::Length => "max_tokens",
+        Ending::Refusal => "refusal",
+        _ if calls.is_empty() => "end_turn",
+        _ => "tool_use",
+    };
+    events.push(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": reply.usage.1 } }));
+    events.push(json!({ "type": "message_stop" }));
+    events
+        .iter()
+        .map(|event| {
+            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
+        })
+        .collect()
+}
+
+fn openai(reply: &Reply, calls: &[Call]) -> Vec<String> {
+    let mut deltas: Vec<Value> = halves(&reply.text).map(|text| json!({ "content": text })).into();
+    for (index, Call { id, name, arguments }) in calls.iter().enumerate() {
+        let [start, rest] = halves(arguments);
+        let function = json!({ "name": name, "arguments": start });
+        deltas.push(json!({ "tool_calls": [{ "index": index, "id": id, "type": "function", "function": function }] }));
+        deltas
+            .push(json!({ "tool_calls": [{ "index": index, "function": { "arguments": rest } }] }));
+    }
+    let reason = match reply.ending {
+        Ending::Length => "length",
+        Ending::Refusal => "content_filter",
+        _ if calls.is_empty() => "stop",
+        _ => "tool_calls",
+    };
+    let chunks = deltas.into_iter().map(|delta| json!({ "choices": [{ "index": 0, "delta": delta }] })).chain([
+        json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] }),
+        json!({ "choices": [], "usage": { "prompt_tokens": reply.usage.0, "completion_tokens": reply.usage.1 } }),
+    ]);
+    chunks
+        .map(|chunk| format!("data: {chunk}\n\n"))
+        .chain(["data: [DONE]\n\n".to_owned()])
+        .collect()
+}
+
+fn ollama(reply: &Reply, calls: &[Call]) -> Vec<String> {
+    let call = |Call { id, name, arguments }: &Call| {
+        let arguments = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(*arguments));
+        json!({ "role": "assistant", "content": "", "tool_calls": [{ "id": id, "function": { "name": name, "arguments": arguments } }] })
+    };
+    let texts = halves(&reply.text).map(|text| json!({ "role": "assistant", "content": text }));
+    let lines = texts
+        .into_iter()
+        .chain(calls.iter().map(call))
+        .map(|message| json!({ "message": message, "done": false }));
+    let reason = if reply.ending == Ending::Length { "length" } else { "stop" };
+    let last = json!({ "done": true, "done_reason": reason, "prompt_eval_count": reply.usage.0, "eval_count": reply.usage.1 });
+    lines.chain([last]).map(|line| format!("{line}\n")).collect()
+}
