@@ -1,0 +1,189 @@
+//! A task's conversation, saved step by step. It only ever grows, as providers require.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Context, Id, Project, Result, text};
+use crewbook_model::{Block, Call, CallResult, Message, ToolSpec};
+use serde::{Deserialize, Serialize};
+
+use crate::{Job, Opening};
+
+pub(crate) struct Conversation {
+    path: PathBuf,
+    pub(crate) header: Header,
+    pub(crate) messages: Vec<Message>,
+    /// The last reply, until it has been dealt with.
+    pub(crate) pending: Option<Pending>,
+    /// A high estimate of the next request's size.
+    pub(crate) tokens: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) model: ModelSpec,
+    pub(crate) small: bool,
+    pub(crate) opening: Opening,
+    pub(crate) tools: Vec<ToolSpec>,
+    /// How often the task has outgrown its window.
+    pub(crate) restarts: u32,
+}
+
+pub(crate) struct Pending {
+    /// With a call's position, this names its step.
+    pub(crate) key: Id,
+    pub(crate) text: String,
+    pub(crate) calls: Vec<(Call, Option<CallResult>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Record {
+    /// `counted` is the provider's count of the conversation up to here.
+    Reply {
+        key: Id,
+        blocks: Vec<Block>,
+        counted: u64,
+    },
+    Result {
+        call: usize,
+        text: String,
+        is_error: bool,
+    },
+    Told(String),
+}
+
+impl Conversation {
+    fn path(project: &Project, task: Id) -> PathBuf {
+        project.local(format!("conversations/{task}.jsonl"))
+    }
+
+    /// The saved conversation, unless it is gone, damaged or was held with another model.
+    pub(crate) fn resume(project: &Project, job: &Job) -> Option<Self> {
+        let path = Self::path(project, job.task);
+        let bytes = fs::read(&path).ok().filter(|_| !path.is_symlink())?;
+        let whole = bytes.iter().rposition(|byte| *byte == b'\n')?;
+        let mut lines = bytes[..whole].split(|byte| *byte == b'\n');
+        let header: Header = serde_json::from_slice(lines.next()?).ok()?;
+        if header.model != job.model || header.small != job.traits.small {
+            return None;
+        }
+        let mut conversation = Self::new(path, header);
+        for line in lines {
+            conversation.apply(serde_json::from_slice(line).ok()?);
+        }
+        // A last line that was cut off never happened.
+        File::options()
+            .write(true)
+            .open(&conversation.path)
+            .ok()?
+            .set_len(whole as u64 + 1)
+            .ok()?;
+        Some(conversation)
+    }
+
+    pub(crate) fn begin(project: &Project, task: Id, header: Header) -> Result<Self> {
+        let path = Self::path(project, task);
+        project.replace(&path, &line(&header)?).cannot("save the conversation")?;
+        Ok(Self::new(path, header))
+    }
+
+    fn new(path: PathBuf, header: Header) -> Self {
+        let Opening { system, task } = &header.opening;
+        let tools = serde_json::json!(header.tools).to_string();
+        let tokens = [system, task, &tools].into_iter().map(|part| text::tokens(part)).sum();
+        Self { path, messages: vec![Message::User(task.clone())], header, pending: None, tokens }
+    }
+
+    pub(crate) fn add_reply(&mut self, blocks: Vec<Block>, counted: u64) -> Result<()> {
+        self.add(Record::Reply { key: Id::random(), blocks, counted })
+    }
+
+    pub(crate) fn add_result(&mut self, call: usize, text: String, is_error: bool) -> Result<()> {
+        self.add(Record::Result { call, text, is_error })
+    }
+
+    pub(crate) fn tell(&mut self, text: impl Into<String>) -> Result<()> {
+        self.add(Record::Told(text.into()))
+    }
+
+    fn add(&mut self, record: Record) -> Result<()> {
+        let line = line(&record)?;
+        let append = || {
+            let mut file = File::options().append(true).open(&self.path)?;
+            file.write_all(&line)?;
+            // A reply's steps are about to enter the journal, so it must outlast a power cut too.
+            if matches!(record, Record::Reply { .. }) { file.sync_data() } else { Ok(()) }
+        };
+        append().cannot("save the conversation")?;
+        self.apply(record);
+        Ok(())
+    }
+
+    fn apply(&mut self, record: Record) {
+        match record {
+            Record::Reply { key, blocks, counted } => {
+                let estimate = self
+                    .tokens
+                    .saturating_add(text::tokens(&serde_json::json!(blocks).to_string()));
+                // A count far below the estimate has left out what the server had cached.
+                self.tokens = if counted >= estimate / 2 { counted } else { estimate };
+                let calls = Block::calls_of(&blocks).map(|call| (call.clone(), None)).collect();
+                self.pending = Some(Pending { key, text: Block::text_of(&blocks), calls });
+                self.messages.push(Message::Assistant(blocks));
+            }
+            Record::Result { call, text, is_error } => {
+                self.tokens = self.tokens.saturating_add(text::tokens(&text) + 10);
+                if let Some((call, slot)) =
+                    self.pending.as_mut().and_then(|p| p.calls.get_mut(call))
+                {
+                    *slot = Some(CallResult {
+                        id: call.id.clone(),
+                        name: call.name.clone(),
+                        text,
+                        is_error,
+                    });
+                }
+                if let Some(answered) =
+                    self.pending.take_if(|p| p.calls.iter().all(|(_, r)| r.is_some()))
+                {
+                    self.messages.push(Message::Results(
+                        answered.calls.into_iter().filter_map(|(_, r)| r).collect(),
+                    ));
+                }
+            }
+            Record::Told(text) => {
+                self.tokens = self.tokens.saturating_add(text::tokens(&text));
+                self.pending = None;
+                self.messages.push(Message::User(text));
+            }
+        }
+    }
+
+    /// The calls of each reply, the latest reply first.
+    pub(crate) fn replies(&self) -> impl Iterator<Item = Vec<&Call>> {
+        self.messages.iter().rev().filter_map(|message| match message {
+            Message::Assistant(blocks) => Some(Block::calls_of(blocks).collect()),
+            _ => None,
+        })
+    }
+
+    /// Each answered call with its result, in order.
+    pub(crate) fn exchanges(&self) -> Vec<(&Call, &CallResult)> {
+        let pairs = self.messages.windows(2).filter_map(|pair| match pair {
+            [Message::Assistant(blocks), Message::Results(results)] => {
+                Some(Block::calls_of(blocks).zip(results))
+            }
+            _ => None,
+        });
+        pairs.flatten().collect()
+    }
+}
+
+fn line(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value).cannot("encode the conversation")?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,105 @@
+use crewbook_folder::change::Change;
+use crewbook_folder::journal::Reading;
+use crewbook_folder::price::Usage;
+use crewbook_folder::profile::Effort;
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Id, RelPath, Result};
+use crewbook_gate::{Action, Outcome, Outlook, Tool};
+use crewbook_model::Traits;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What a runner needs in order to start.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub task: Id,
+    pub model: ModelSpec,
+    pub traits: Traits,
+    pub effort: Option<Effort>,
+    /// The tools to offer. The gate judges a call whether or not it was offered.
+    pub tools: Vec<Tool>,
+    pub search: Option<Search>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Search {
+    Provider,
+    /// The instance's base URL.
+    Searxng(String),
+}
+
+/// The start of a conversation.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Opening {
+    pub system: String,
+    pub task: String,
+}
+
+/// The team, as one task sees it.
+///
+/// A `step` names one tool call, and stays the same when the call is made again after a wait or a
+/// crash. That is how a write, a command or a delegation happens only once. An `Err` pauses the task.
+pub trait Desk: Send + Sync {
+    /// The briefing as of now, within about this many tokens.
+    fn opening(&self, budget: u64) -> Result<Opening>;
+
+    fn outlook(&self) -> Result<Outlook>;
+
+    /// Reserves one model call, and gives the longest reply within `output` that the budget allows.
+    fn admit(
+        &self,
+        prompt: u64,
+        output: std::ops::RangeInclusive<u64>,
+    ) -> impl Future<Output = Result<u64>> + Send;
+
+    /// Settles the reserved call. `None` is a call that the provider turned away.
+    fn settle(&self, usage: Option<Usage>) -> Result<()>;
+
+    /// Passes an action through the gate. `Some` is the outcome of one that may not go ahead.
+    fn forbids(
+        &self,
+        step: &str,
+        tool: &str,
+        target: &str,
+        action: &Action,
+    ) -> Result<Option<Outcome>>;
+
+    /// Which files a search may show.
+    fn readable(&self, tool: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static;
+
+    fn record(&self, tool: &str, target: &str, ok: bool, read: Option<Reading>) -> Result<()>;
+
+    /// Changes one file. `change` is called once no other task can write, and not at all if this
+    /// step has already been made.
+    fn write(
+        &self,
+        step: &str,
+        tool: Tool,
+        path: &RelPath,
+        change: impl FnOnce() -> Result<Change> + Send,
+    ) -> impl Future<Output = Result<Outcome>> + Send;
+
+    /// `Bash`, `Skill` and the team tools.
+    fn call(
+        &self,
+        step: &str,
+        tool: Tool,
+        input: &Value,
+    ) -> impl Future<Output = Result<Outcome>> + Send;
+
+    /// Offers a reply with no call as the task's result. `None` if it cannot be one.
+    fn conclude(
+        &self,
+        step: &str,
+        text: &str,
+    ) -> impl Future<Output = Result<Option<Outcome>>> + Send;
+
+    /// Ends the task as blocked.
+    fn give_up(&self, reason: &str) -> Result<()>;
+
+    /// Tells whoever watches what the agent is doing.
+    fn show(&self, activity: &str);
+
+    /// Tells whoever watches how many characters of a reply have arrived.
+    fn show_reply(&self, characters: usize);
+}

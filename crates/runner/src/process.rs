@@ -1,0 +1,91 @@
+//! Runs a sandboxed command with a time limit and bounded output.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+
+/// What is kept of each end of the output. A check's failures are read from all of it.
+const KEPT_BYTES: usize = 512 << 10;
+
+#[derive(Debug)]
+pub struct Finished {
+    /// `None` if it ran out of time.
+    pub code: Option<i32>,
+    /// Standard output and standard error, as they were interleaved.
+    pub output: String,
+}
+
+impl Finished {
+    /// The output within about `limit` bytes. The end, where failures are summed up, gets more.
+    pub fn excerpt(&self, limit: usize) -> String {
+        let output = self.output.trim_end();
+        if output.len() <= limit {
+            return output.to_owned();
+        }
+        let head = &output[..output.floor_char_boundary(limit / 3)];
+        let tail = &output[output.ceil_char_boundary(output.len() - limit * 2 / 3)..];
+        format!("{head}\n[… the middle of the output is left out …]\n{tail}")
+    }
+}
+
+/// `command` must end all that it started when its standard input closes, as the sandbox's
+/// supervisor does. That happens when time is up, when this future is dropped, and when Crewbook dies.
+///
+/// Call it on a thread that lasts: bubblewrap dies with the thread that started it.
+pub async fn run(mut command: Command, limit: Duration) -> io::Result<Finished> {
+    let (reader, writer) = io::pipe()?;
+    let mut running =
+        Running(command.stdin(Stdio::piped()).stderr(writer.try_clone()?).stdout(writer).spawn()?);
+    drop(command);
+
+    let mut reader = Receiver::from_owned_fd(reader.into())?;
+    let (mut head, mut tail, mut dropped) = (Vec::new(), VecDeque::<u8>::new(), 0);
+    let read = async {
+        let mut buffer = vec![0; 64 << 10];
+        while let length @ 1.. = reader.read(&mut buffer).await? {
+            let (first, rest) = buffer[..length].split_at(length.min(KEPT_BYTES - head.len()));
+            head.extend_from_slice(first);
+            tail.extend(rest);
+            dropped += tail.drain(..tail.len().saturating_sub(KEPT_BYTES)).len();
+        }
+        io::Result::Ok(())
+    };
+    let ended = tokio::time::timeout(limit, read).await.ok().transpose()?;
+    let code = running.stop();
+
+    let gap = if dropped > 0 {
+        format!("\n[… {dropped} bytes are left out …]\n")
+    } else {
+        String::new()
+    };
+    head.extend(gap.bytes().chain(tail));
+    Ok(Finished {
+        code: ended.map(|()| code.unwrap_or(-1)),
+        output: String::from_utf8_lossy(&head).replace('\0', ""),
+    })
+}
+
+struct Running(Child);
+
+impl Running {
+    /// Returns once the processes are gone, so that what they wrote can be looked at.
+    fn stop(&mut self) -> Option<i32> {
+        drop(self.0.stdin.take());
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while matches!(self.0.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let _ = self.0.kill();
+        self.0.wait().ok()?.code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

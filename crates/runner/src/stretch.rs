@@ -1,0 +1,225 @@
+//! The loop: deal with the last reply, then ask for the next.
+
+use std::collections::{HashMap, HashSet};
+
+use crewbook_folder::{Error, Hash, RelPath, Result, text};
+use crewbook_gate::{Map, Outcome, Tool};
+use crewbook_model::{Block, Call, Message, Model, Stop};
+
+use crate::ask::Answer;
+use crate::conversation::{Conversation, Header};
+use crate::{Desk, Job, tools};
+
+/// How many replies in a row may call no tool.
+const MAX_IDLE: usize = 3;
+/// How many replies in a row may be the same. Twice as many may take turns between two.
+const MAX_REPEATS: usize = 5;
+const MAX_RESTARTS: u32 = 20;
+const MAX_CALLS: usize = 100;
+
+const REMINDER: &str =
+    "Reply with a tool call. When the work is over, or cannot be done, call finish.";
+const CUT_OFF: &str =
+    "Your reply reached the length limit, and none of its calls ran. Work in smaller steps.";
+const REPEATING: &str =
+    "You have made this same call three times. Do something else, or finish as blocked.";
+const FILLING: &str = "Your context is nearly full, and will then be cleared. Call progress now with all that you need to go on.";
+
+/// Why a stretch ended. An error pauses the task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rest {
+    Waiting,
+    Finished,
+}
+
+pub struct Stretch<'a, D> {
+    pub(crate) job: &'a Job,
+    pub(crate) model: &'a dyn Model,
+    pub(crate) map: &'a Map,
+    pub(crate) desk: &'a D,
+    /// The content that the agent last saw of each file, so that it overwrites no later edit.
+    pub(crate) seen: HashMap<RelPath, Hash>,
+}
+
+impl<'a, D: Desk> Stretch<'a, D> {
+    pub fn new(job: &'a Job, model: &'a dyn Model, map: &'a Map, desk: &'a D) -> Self {
+        Self { job, model, map, desk, seen: HashMap::new() }
+    }
+
+    pub async fn run(mut self) -> Result<Rest> {
+        let mut conversation = match Conversation::resume(&self.map.project, self.job) {
+            Some(saved) => saved,
+            None => self.begin(None)?,
+        };
+        loop {
+            if let Some(rest) = self.deal_with_reply(&mut conversation).await? {
+                return Ok(rest);
+            }
+            if let Some(reason) = stuck(&conversation) {
+                return self.desk.give_up(&reason).map(|()| Rest::Finished);
+            }
+            self.advise(&mut conversation)?;
+            match self.ask(&conversation).await? {
+                Answer::Reply(reply) if reply.stop == Stop::Length => {
+                    let said =
+                        Block::Text(text::clip(&Block::text_of(&reply.blocks), 500).into_owned());
+                    conversation.add_reply(vec![said], 0)?;
+                    conversation.tell(CUT_OFF)?;
+                }
+                Answer::Reply(reply) => {
+                    conversation.add_reply(reply.blocks, reply.usage.total())?
+                }
+                Answer::Overflow if conversation.messages.len() > 1 => {
+                    conversation = self.begin(Some(&conversation))?
+                }
+                Answer::Overflow => {
+                    let (model, context) = (&self.job.model, self.job.traits.context);
+                    return Err(Error::failed(format!("the briefing alone does not fit the window of {model}, taken to be {context} tokens"))
+                        .hint(format!("Shorten the brief, choose another model, or set `context` under [models.\"{model}\"] in crew/crew.toml.")));
+                }
+            }
+        }
+    }
+
+    /// Opens a conversation from the briefing, which holds what the task file says so far.
+    fn begin(&self, outgrown: Option<&Conversation>) -> Result<Conversation> {
+        let traits = self.job.traits;
+        let mut opening = self.desk.opening(if traits.small {
+            1000
+        } else {
+            (traits.context / 4).min(24_000)
+        })?;
+        if let Some(outgrown) = outgrown {
+            self.desk.show("goes on from its task file, as its context is full");
+            opening
+                .task
+                .push_str("\n\nYour context was full and has been cleared. Your last calls were:");
+            let exchanges = outgrown.exchanges();
+            for (call, result) in &exchanges[exchanges.len().saturating_sub(10)..] {
+                let ending = text::headline(result.text.lines().last().unwrap_or_default(), 120);
+                opening.task.push_str(&format!(
+                    "\n- {} {}: {ending}",
+                    call.name,
+                    tools::target(&call.input)
+                ));
+            }
+        }
+        let header = Header {
+            model: self.job.model.clone(),
+            small: traits.small,
+            opening,
+            tools: if traits.small { Vec::new() } else { tools::specs(&self.job.tools)? },
+            restarts: outgrown.map_or(0, |earlier| earlier.header.restarts + 1),
+        };
+        Conversation::begin(&self.map.project, self.job.task, header)
+    }
+
+    /// Makes the calls that have no result yet. After a wait or a crash, this is all of resuming.
+    async fn deal_with_reply(&mut self, conversation: &mut Conversation) -> Result<Option<Rest>> {
+        let Some(pending) = &conversation.pending else { return Ok(None) };
+        let (key, calls) = (pending.key, pending.calls.clone());
+        if calls.is_empty() {
+            return match self.desk.conclude(key.as_str(), &pending.text).await? {
+                Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
+                Some(_) => Ok(Some(Rest::Finished)),
+                None => conversation.tell(REMINDER).map(|()| None),
+            };
+        }
+
+        let is = |call: &Call, tool| Tool::named(&call.name) == Some(tool);
+        let (mut waiting, mut premature) = (false, false);
+        for (at, (call, result)) in calls.iter().enumerate() {
+            // Delegations wait side by side. Anything else keeps its place in the order.
+            if waiting && !is(call, Tool::Delegate) {
+                break;
+            }
+            let mut failed = result.as_ref().is_some_and(|result| result.is_error);
+            if result.is_none() {
+                let outcome = if at >= MAX_CALLS {
+                    Outcome::Failed(format!("Not run: a reply may have at most {MAX_CALLS} calls."))
+                } else if premature && is(call, Tool::Finish) {
+                    Outcome::Failed(
+                        "Not run: read the results of your other calls, then finish.".to_owned(),
+                    )
+                } else {
+                    self.call(&format!("{key}.{at}"), call).await?
+                };
+                failed = matches!(outcome, Outcome::Failed(_));
+                match outcome {
+                    Outcome::Done(text) | Outcome::Failed(text) => {
+                        conversation.add_result(at, text, failed)?
+                    }
+                    Outcome::Waiting if is(call, Tool::Delegate) => waiting = true,
+                    Outcome::Waiting => return Ok(Some(Rest::Waiting)),
+                    Outcome::Finished => return Ok(Some(Rest::Finished)),
+                }
+            }
+            premature |= failed || is(call, Tool::Delegate) || is(call, Tool::AskOwner);
+        }
+        Ok(waiting.then_some(Rest::Waiting))
+    }
+
+    /// Warns of what is about to happen, while the agent can still act on it.
+    fn advise(&self, conversation: &mut Conversation) -> Result<()> {
+        if self.job.traits.small
+            || !matches!(conversation.messages.last(), Some(Message::Results(_)))
+        {
+            return Ok(());
+        }
+        let warned = |message: &Message| matches!(message, Message::User(text) if text == FILLING);
+        if conversation.tokens > self.room() * 3 / 4 && !conversation.messages.iter().any(warned) {
+            conversation.tell(FILLING)
+        } else if different_replies(conversation, 3) == Some(1) {
+            conversation.tell(REPEATING)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The largest request that leaves space for a reply.
+    pub(crate) fn room(&self) -> u64 {
+        self.job.traits.context.saturating_sub(self.job.traits.max_output)
+    }
+}
+
+/// Why the agent is getting nowhere, if it is.
+fn stuck(conversation: &Conversation) -> Option<String> {
+    if conversation.replies().take_while(Vec::is_empty).count() >= MAX_IDLE {
+        let said = conversation.messages.iter().rev().find_map(|message| match message {
+            Message::Assistant(blocks) => {
+                Some(Block::text_of(blocks)).filter(|said| !said.trim().is_empty())
+            }
+            _ => None,
+        });
+        let said = said
+            .map(|said| format!(" Its last words: {}", text::clip(&said, 2000)))
+            .unwrap_or_default();
+        return Some(format!(
+            "The agent replied {MAX_IDLE} times in a row without a tool call.{said}"
+        ));
+    }
+    if different_replies(conversation, MAX_REPEATS) == Some(1)
+        || different_replies(conversation, 2 * MAX_REPEATS).is_some_and(|different| different <= 2)
+    {
+        let call = conversation.replies().flatten().next()?;
+        return Some(format!(
+            "The agent kept repeating the same call: {} {}",
+            call.name,
+            tools::target(&call.input)
+        ));
+    }
+    (conversation.header.restarts > MAX_RESTARTS).then(|| {
+        format!(
+            "The task outgrew the model's window {MAX_RESTARTS} times. Split it into smaller tasks."
+        )
+    })
+}
+
+/// How many of the last replies differ in their calls. `None` if there are not yet that many.
+fn different_replies(conversation: &Conversation, last: usize) -> Option<usize> {
+    let signature = |calls: Vec<&Call>| {
+        calls.iter().map(|c| format!("{}{}", c.name, c.input)).collect::<String>()
+    };
+    let signatures: Vec<String> = conversation.replies().take(last).map(signature).collect();
+    (signatures.len() == last).then(|| signatures.iter().collect::<HashSet<_>>().len())
+}

@@ -1,0 +1,232 @@
+//! `Glob` and `Grep`.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use crewbook_folder::document::Document;
+use crewbook_folder::{PathSet, Project, Protection, RelPath, text};
+use crewbook_gate::{Action, Outcome};
+use globset::GlobBuilder;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Attempt, Worked, blocking, mistake, parts};
+use crate::{Desk, Stretch};
+
+const DEFAULT_RESULTS: usize = 200;
+
+/// The files at or below `top`, in order. Ignored files, git's and Crewbook's records are left
+/// out unless `top` names them. A link counts only if it leads to a file in the project.
+pub(crate) fn list_files(
+    project: &Project,
+    top: &RelPath,
+) -> impl Iterator<Item = RelPath> + use<> {
+    let is_record =
+        |path: &RelPath| matches!(path.protection(), Some(Protection::Git | Protection::Records));
+    let (in_records, for_filter, project) = (is_record(top), project.clone(), project.clone());
+    let mut walk = ignore::WalkBuilder::new(project.path(top));
+    walk.hidden(false).require_git(false).git_global(false).sort_by_file_name(Ord::cmp);
+    // The rules of a folder around the project say nothing about it.
+    walk.parents(!top.is_root());
+    walk.filter_entry(move |entry| {
+        let generated =
+            ["node_modules", "__pycache__", ".venv"].iter().any(|name| entry.file_name() == *name);
+        !generated
+            && (in_records
+                || for_filter.relative(entry.path()).is_some_and(|path| !is_record(&path)))
+    });
+    walk.build().flatten().filter_map(move |entry| {
+        let path = if entry.path_is_symlink() {
+            project.locate(entry.path())
+        } else {
+            project.relative(entry.path())
+        };
+        path.filter(|_| {
+            entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file()
+        })
+    })
+}
+
+/// Says that a file is missing, and which one may have been meant.
+pub(super) fn no_such_file(
+    project: &Project,
+    path: &RelPath,
+    readable: impl Fn(&RelPath) -> bool,
+) -> String {
+    let files: Vec<RelPath> =
+        list_files(project, &RelPath::default()).take(5000).filter(readable).collect();
+    let same_name = files.iter().find(|file| text::slug(file.name()) == text::slug(path.name()));
+    match same_name
+        .map(RelPath::as_str)
+        .or_else(|| text::nearest(path.as_str(), files.iter().map(RelPath::as_str)))
+    {
+        Some(meant) => format!("{path} does not exist. Did you mean {meant}?"),
+        None => format!("{path} does not exist. Glob lists the files that do."),
+    }
+}
+
+#[derive(Deserialize)]
+struct Input {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    output_mode: Option<Mode>,
+    #[serde(rename = "-i", default)]
+    ignore_case: bool,
+    #[serde(rename = "-A")]
+    after: Option<usize>,
+    #[serde(rename = "-B")]
+    before: Option<usize>,
+    #[serde(rename = "-C", alias = "context")]
+    around: Option<usize>,
+    head_limit: Option<usize>,
+    #[serde(default)]
+    offset: usize,
+    pages: Option<Value>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    Content,
+    FilesWithMatches,
+    Count,
+}
+
+impl<D: Desk> Stretch<'_, D> {
+    pub(super) async fn glob(&mut self, attempt: &Attempt<'_>) -> Worked {
+        let input: Input = attempt.input()?;
+        // The folders that a pattern spells out pass the gate like a path.
+        let fixed = input.pattern.split(['*', '?', '[', '{']).next().unwrap_or_default();
+        let (folder, pattern) =
+            input.pattern.split_at(fixed.rfind('/').map_or(0, |slash| slash + 1));
+        let folder = Path::new(input.path.as_deref().unwrap_or(".")).join(folder);
+        let top = self.enter(attempt, &folder.to_string_lossy(), Action::Read)?;
+        let glob = GlobBuilder::new(if pattern.is_empty() { "*" } else { pattern })
+            .literal_separator(true)
+            .build();
+        let glob = glob.map_err(mistake)?.compile_matcher();
+
+        let (project, readable, tokens) =
+            (self.map.project.clone(), self.desk.readable(attempt.tool), self.style().tokens);
+        let text = blocking(move || {
+            let matches = |path: &RelPath| {
+                glob.is_match(path.as_ref().strip_prefix(&top).unwrap_or(path.as_ref()))
+            };
+            let found = list_files(&project, &top).filter(|path| matches(path) && readable(path));
+            Ok(page(found.map(|path| path.to_string()), &input, tokens))
+        });
+        Ok((Outcome::Done(text.await?), None))
+    }
+
+    pub(super) async fn grep(&mut self, attempt: &Attempt<'_>) -> Worked {
+        let input: Input = attempt.input()?;
+        let top = self.enter(attempt, input.path.as_deref().unwrap_or("."), Action::Read)?;
+        let regex = RegexBuilder::new(&input.pattern)
+            .case_insensitive(input.ignore_case)
+            .build()
+            .map_err(mistake)?;
+        let only =
+            input.glob.as_ref().map(|glob| PathSet::new(&[glob])).transpose().map_err(mistake)?;
+        let pages = parts::pages(input.pages.as_ref()).map_err(mistake)?;
+
+        let (project, readable, tokens) =
+            (self.map.project.clone(), self.desk.readable(attempt.tool), self.style().tokens);
+        let text = blocking(move || {
+            if !project.path(&top).exists() {
+                return Err(mistake(no_such_file(&project, &top, readable)));
+            }
+            let wanted = |path: &RelPath| {
+                let below = path.as_ref().strip_prefix(&top).unwrap_or(path.as_ref());
+                only.as_ref().is_none_or(|only| only.matches(path) || only.matches(below))
+                    && readable(path)
+            };
+            let mut unreadable = Vec::new();
+            let found = list_files(&project, &top).filter(wanted).flat_map(|path| {
+                match Document::open(&project, &path) {
+                    Ok(document) => {
+                        unreadable.extend(blank_pages(&path, &document));
+                        matches_in(&path, &document, &regex, &pages, &input)
+                    }
+                    Err(error) => {
+                        unreadable.extend(
+                            (Document::is_named_like_one(&path) || path == top)
+                                .then_some(error.message),
+                        );
+                        Vec::new()
+                    }
+                }
+            });
+            let mut text = page(found, &input, tokens);
+            text.extend(unreadable.iter().take(20).map(|why| format!("\n[not searched: {why}]")));
+            Ok(text)
+        });
+        Ok((Outcome::Done(text.await?), None))
+    }
+}
+
+fn blank_pages(path: &RelPath, document: &Document) -> Option<String> {
+    let Document::Pages(pages) = document else { return None };
+    let blank = pages.iter().filter(|page| page.is_empty()).count();
+    (blank > 0).then(|| format!("{} of {path}, scanned or blank", text::count(blank, "page")))
+}
+
+fn matches_in(
+    path: &RelPath,
+    document: &Document,
+    regex: &Regex,
+    pages: &RangeInclusive<usize>,
+    input: &Input,
+) -> Vec<String> {
+    let (label, lines): (&str, Vec<(usize, &str)>) = match document {
+        Document::Text(text) => ("", (1..).zip(text.lines()).collect()),
+        Document::Pages(all) => {
+            let wanted = (1..).zip(all).filter(|(number, _)| pages.contains(number));
+            (
+                "page ",
+                wanted
+                    .flat_map(|(number, page)| page.lines().map(move |line| (number, line)))
+                    .collect(),
+            )
+        }
+    };
+    let hits: Vec<usize> = (0..lines.len()).filter(|at| regex.is_match(lines[*at].1)).collect();
+    match input.output_mode.unwrap_or(Mode::Content) {
+        _ if hits.is_empty() => Vec::new(),
+        Mode::FilesWithMatches => vec![path.to_string()],
+        Mode::Count => vec![format!("{path}:{}", hits.len())],
+        Mode::Content => {
+            let [before, after] =
+                [input.before, input.after].map(|side| side.or(input.around).unwrap_or(0).min(50));
+            let shown: BTreeSet<usize> =
+                hits.iter().flat_map(|at| at.saturating_sub(before)..=at + after).collect();
+            let show = |&(number, line): &(usize, &str)| {
+                // In a long line, such as a paragraph of a .docx, the match must stay in sight.
+                let found = regex.find(line).map_or(0, |found| found.start());
+                let start = line.floor_char_boundary(found.saturating_sub(150));
+                let cut = if start > 0 { "…" } else { "" };
+                format!("{path}:{label}{number}:{cut}{}", text::clip(&line[start..], 400))
+            };
+            shown.into_iter().filter_map(|at| lines.get(at)).map(show).collect()
+        }
+    }
+}
+
+/// The results that fit, and how to get more.
+fn page(results: impl Iterator<Item = String>, input: &Input, mut tokens: u64) -> String {
+    let limit = input.head_limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_RESULTS);
+    let mut shown = Vec::new();
+    for result in results.skip(input.offset) {
+        if shown.len() == limit || tokens == 0 {
+            let offset = input.offset + shown.len();
+            shown
+                .push(format!("[there is more: narrow the search, or go on with offset {offset}]"));
+            break;
+        }
+        tokens = tokens.saturating_sub(text::tokens(&result) + 1);
+        shown.push(result);
+    }
+    if shown.is_empty() { "Nothing matches.".to_owned() } else { shown.join("\n") }
+}

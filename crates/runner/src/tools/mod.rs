@@ -1,0 +1,213 @@
+//! The work tools. Each says what it would do, and the desk's gate answers.
+
+mod fetch;
+mod find;
+mod parts;
+mod search;
+mod write;
+
+use crewbook_folder::document::Document;
+use crewbook_folder::journal::Reading;
+use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
+use crewbook_gate::{Action, Outcome, Place, Tool};
+use crewbook_model::{Call, ToolSpec};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) use self::find::list_files;
+pub(crate) use self::parts::continuation;
+use self::parts::{Selection, Style};
+use crate::{Desk, Stretch};
+
+pub(crate) fn specs(tools: &[Tool]) -> Result<Vec<ToolSpec>> {
+    let all: Vec<ToolSpec> =
+        serde_json::from_str(include_str!("../../assets/tools.json")).cannot("load the tools")?;
+    Ok(all.into_iter().filter(|spec| tools.iter().any(|tool| tool.name() == spec.name)).collect())
+}
+
+/// What a call is about, for the journal and the owner.
+pub(crate) fn target(input: &Value) -> String {
+    let fields = [
+        "file_path",
+        "command",
+        "url",
+        "query",
+        "pattern",
+        "skill",
+        "agent",
+        "signal",
+        "next_step",
+        "question",
+    ];
+    text::headline(fields.iter().find_map(|field| input[field].as_str()).unwrap_or_default(), 200)
+}
+
+/// A call that gave no result.
+enum Halt {
+    /// The gate's answer.
+    Gate(Outcome),
+    /// The agent's to put right.
+    Mistake(String),
+    /// Not the agent's fault. The task pauses.
+    Trouble(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Trouble(error)
+    }
+}
+
+fn mistake(error: impl ToString) -> Halt {
+    Halt::Mistake(error.to_string())
+}
+
+type Worked = Result<(Outcome, Option<Reading>), Halt>;
+
+/// One call, on its way through the gate.
+struct Attempt<'a> {
+    step: &'a str,
+    tool: Tool,
+    target: &'a str,
+    input: &'a Value,
+}
+
+impl Attempt<'_> {
+    fn input<T: DeserializeOwned>(&self) -> Result<T, Halt> {
+        T::deserialize(self.input)
+            .map_err(|error| mistake(format!("The input of {} is invalid: {error}.", self.tool)))
+    }
+}
+
+#[derive(Deserialize)]
+struct ReadInput {
+    file_path: String,
+    #[serde(flatten)]
+    selection: Selection,
+}
+
+impl<D: Desk> Stretch<'_, D> {
+    pub(crate) async fn call(&mut self, step: &str, call: &Call) -> Result<Outcome> {
+        let target = target(&call.input);
+        let Some(tool) = Tool::named(&call.name) else {
+            let refusal =
+                self.desk.forbids(step, &call.name, &target, &Action::Other(&call.name))?;
+            return Ok(refusal
+                .unwrap_or_else(|| Outcome::Failed("No MCP server is connected.".to_owned())));
+        };
+        let attempt = Attempt { step, tool, target: &target, input: &call.input };
+        let (outcome, read) = match self.work(&attempt).await {
+            Ok(worked) => worked,
+            Err(Halt::Mistake(text)) => (Outcome::Failed(text), None),
+            Err(Halt::Gate(outcome)) => return Ok(outcome),
+            Err(Halt::Trouble(error)) => return Err(error),
+        };
+        // The desk journals what it does itself.
+        if !is_for_desk(tool) && outcome != Outcome::Waiting {
+            self.desk.record(tool.name(), &target, matches!(outcome, Outcome::Done(_)), read)?;
+        }
+        Ok(outcome)
+    }
+
+    async fn work(&mut self, attempt: &Attempt<'_>) -> Worked {
+        self.pass(attempt, &Action::Use(attempt.tool))?;
+        if !attempt.input.is_object() {
+            return Err(mistake("The input was not a valid JSON object. Send the call again."));
+        }
+        match attempt.tool {
+            Tool::Read => self.read(attempt).await,
+            Tool::Write => self.write(attempt).await,
+            Tool::Edit => self.edit(attempt).await,
+            Tool::Glob => self.glob(attempt).await,
+            Tool::Grep => self.grep(attempt).await,
+            Tool::WebFetch => self.fetch(attempt).await,
+            Tool::WebSearch => self.search(attempt).await,
+            tool => {
+                let outcome = self.desk.call(attempt.step, tool, attempt.input).await?;
+                // What its own command or delegate changed is no surprise to the agent.
+                self.seen.retain(|_, _| !matches!(tool, Tool::Bash | Tool::Delegate));
+                Ok((outcome, None))
+            }
+        }
+    }
+
+    fn pass(&self, attempt: &Attempt, action: &Action) -> Result<(), Halt> {
+        let forbidden =
+            self.desk.forbids(attempt.step, attempt.tool.name(), attempt.target, action)?;
+        forbidden.map_or(Ok(()), |outcome| Err(Halt::Gate(outcome)))
+    }
+
+    /// Passes a path through the gate, and gives where it really leads.
+    fn enter(
+        &self,
+        attempt: &Attempt,
+        path: &str,
+        action: fn(Tool, Place) -> Action<'static>,
+    ) -> Result<RelPath, Halt> {
+        if path.len() > 4096 || path.contains(char::is_control) {
+            return Err(mistake("A path has at most 4096 bytes, and no control characters."));
+        }
+        let place = self.map.place(path);
+        self.pass(attempt, &action(attempt.tool, place.clone()))?;
+        self.desk.show(&format!("{} {}", attempt.tool, attempt.target));
+        match place {
+            Place::Inside(path) => Ok(path),
+            _ => Err(mistake("That path is outside the project.")),
+        }
+    }
+
+    /// A part may take a fifth of the window.
+    fn style(&self) -> Style {
+        Style { tokens: (self.room() / 5).clamp(300, 12_000), numbered: !self.job.traits.small }
+    }
+
+    async fn read(&mut self, attempt: &Attempt<'_>) -> Worked {
+        let ReadInput { file_path, selection } = attempt.input()?;
+        let path = self.enter(attempt, &file_path, Action::Read)?;
+        let (project, style, readable) =
+            (self.map.project.clone(), self.style(), self.desk.readable(Tool::Read));
+        let opened = path.clone();
+        let (text, reading, hash) = blocking(move || {
+            let full = project.path(&opened);
+            if full.is_dir() {
+                return Err(mistake(format!("{opened} is a folder. List it with Glob.")));
+            }
+            if !full.exists() {
+                return Err(mistake(find::no_such_file(&project, &opened, readable)));
+            }
+            let document = Document::open(&project, &opened).map_err(mistake)?;
+            let (text, reading) =
+                parts::part(opened.as_str(), &document, &selection, style).map_err(mistake)?;
+            Ok((text, reading, std::fs::read(full).map(Hash::of)))
+        })
+        .await?;
+        self.seen.extend(hash.map(|hash| (path, hash)));
+        Ok((Outcome::Done(text), Some(reading)))
+    }
+}
+
+fn is_for_desk(tool: Tool) -> bool {
+    matches!(tool, Tool::Bash | Tool::Delegate | Tool::Progress | Tool::AskOwner | Tool::Finish)
+}
+
+/// Keeps slow file work off the thread that all agents share.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Halt> + Send + 'static,
+) -> Result<T, Halt> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| mistake("The tool failed on that input."))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_tool_is_described() {
+        let names: Vec<String> =
+            specs(&Tool::ALL).unwrap().into_iter().map(|spec| spec.name).collect();
+        assert_eq!(names, Tool::ALL.map(Tool::name));
+    }
+}

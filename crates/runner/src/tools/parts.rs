@@ -1,0 +1,137 @@
+//! Long text in parts, each ending with how much has been read and how to go on.
+
+use std::fmt::Write;
+use std::ops::RangeInclusive;
+
+use crewbook_folder::document::Document;
+use crewbook_folder::journal::{Reading, Unit};
+use crewbook_folder::text;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const GO_ON: &str = " Go on with ";
+
+#[derive(Debug, Default, Deserialize)]
+pub(super) struct Selection {
+    offset: Option<usize>,
+    limit: Option<usize>,
+    /// Where to go on in a line that is longer than a part, in characters from 0.
+    column: Option<usize>,
+    pub(super) pages: Option<Value>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Style {
+    pub(super) tokens: u64,
+    /// Small models copy line numbers into what they write.
+    pub(super) numbered: bool,
+}
+
+pub(super) fn part(
+    source: &str,
+    document: &Document,
+    selection: &Selection,
+    style: Style,
+) -> Result<(String, Reading), String> {
+    let (unit, items): (Unit, Vec<&str>) = match document {
+        Document::Text(text) => (Unit::Lines, text.lines().collect()),
+        Document::Pages(pages) => (Unit::Pages, pages.iter().map(String::as_str).collect()),
+    };
+    let total = items.len();
+    let wanted = match unit {
+        Unit::Pages => pages(selection.pages.as_ref())?,
+        Unit::Lines => {
+            let first = selection.offset.unwrap_or(1).max(1);
+            first..=first.saturating_add(selection.limit.unwrap_or(2000).max(1) - 1)
+        }
+    };
+    let first = *wanted.start();
+    if first > total.max(1) {
+        return Err(format!("{source} has only {total} {unit}."));
+    }
+
+    let (mut shown, mut room, mut last, mut column) =
+        (String::new(), style.tokens, first - 1, None);
+    for (number, item) in (first..=*wanted.end()).zip(&items[first - 1..]) {
+        let skipped = if number == first { selection.column.unwrap_or(0) } else { 0 };
+        let item = item.char_indices().nth(skipped).map_or("", |(at, _)| &item[at..]);
+        let fits = text::within_tokens(item, room);
+        if number > first && (fits.len() < item.len() || room == 0) {
+            break;
+        }
+        let _ = match unit {
+            Unit::Pages if item.is_empty() => {
+                writeln!(shown, "[page {number} is unreadable: it is a scan, or blank]")
+            }
+            Unit::Pages => writeln!(shown, "[page {number}]\n{fits}"),
+            Unit::Lines if style.numbered => writeln!(shown, "{number}\t{fits}"),
+            Unit::Lines => writeln!(shown, "{fits}"),
+        };
+        if fits.len() < item.len() {
+            column = Some(skipped + fits.chars().count());
+            break;
+        }
+        (room, last) = (room.saturating_sub(text::tokens(item) + 2), number);
+    }
+
+    let mut next = match unit {
+        Unit::Lines => json!({ "offset": last + 1 }),
+        Unit::Pages => json!({ "pages": format!("{}-{total}", last + 1) }),
+    };
+    let _ = match column {
+        Some(column) => {
+            next["column"] = column.into();
+            write!(
+                shown,
+                "[{source}: only part of number {first} of its {total} {unit}.{GO_ON}{next}]"
+            )
+        }
+        None if total == 0 => write!(shown, "[{source} is empty]"),
+        None if last < total => {
+            write!(shown, "[{source}: {unit} {first}-{last} of {total}.{GO_ON}{next}]")
+        }
+        None => write!(shown, "[{source}: {unit} {first}-{last} of {total}, to the end]"),
+    };
+    Ok((shown, Reading { source: source.to_owned(), unit, first, last, total, copy: None }))
+}
+
+/// The fields that read on from where this result of [`part`] ends.
+pub(crate) fn continuation(result: &str) -> Option<Value> {
+    serde_json::from_str(result.lines().last()?.rsplit_once(GO_ON)?.1.strip_suffix(']')?).ok()
+}
+
+/// `3`, `"3"`, `"3-7"` or `"3-"`.
+pub(super) fn pages(typed: Option<&Value>) -> Result<RangeInclusive<usize>, String> {
+    let Some(typed) = typed else { return Ok(1..=usize::MAX) };
+    let typed = typed.as_str().map_or_else(|| typed.to_string(), str::to_owned);
+    let (first, last) = typed.split_once(['-', '–']).unwrap_or((&typed, &typed));
+    let last = if last.trim().is_empty() { Ok(usize::MAX) } else { last.trim().parse() };
+    match (first.trim().parse(), last) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => {
+            Err("Give pages as one number or one range, counted from 1: \"3\" or \"3-7\"."
+                .to_owned())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn following_the_parts_reads_everything_once() {
+        let items = ["short".to_owned(), "é🦀x".repeat(40), String::new(), "last".repeat(20)];
+        for document in [Document::Text(items.join("\n")), Document::Pages(items.to_vec())] {
+            let (mut next, mut read) = (Some(json!({})), String::new());
+            while let Some(fields) = next {
+                let style = Style { tokens: 25, numbered: false };
+                let (text, _) =
+                    part("a", &document, &serde_json::from_value(fields).unwrap(), style).unwrap();
+                read.extend(text.lines().filter(|line| !line.starts_with('[')));
+                next = continuation(&text);
+            }
+            assert_eq!(read, items.concat());
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! `WebSearch`.
+
+use crewbook_folder::text;
+use crewbook_gate::Outcome;
+use crewbook_model::{Block, client_builder};
+use serde::Deserialize;
+use url::Url;
+
+use super::fetch::{TIME_LIMIT, body, failed};
+use super::{Attempt, Halt, Worked, mistake};
+use crate::{Desk, Search, Stretch};
+
+/// About what a provider's search puts into its own prompt, and what it writes.
+const PROVIDER_TOKENS: (u64, u64) = (15_000, 1500);
+
+#[derive(Deserialize)]
+struct Input {
+    query: String,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    results: Vec<Hit>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hit {
+    title: String,
+    url: String,
+    content: Option<String>,
+}
+
+impl<D: Desk> Stretch<'_, D> {
+    pub(super) async fn search(&mut self, attempt: &Attempt<'_>) -> Worked {
+        let Input { query } = attempt.input()?;
+        let query = text::clip(&query, 1000);
+        self.desk.show(&format!("WebSearch {}", attempt.target));
+        let results = match &self.job.search {
+            None => {
+                return Err(mistake(
+                    "No web search is set up. Use WebFetch on an address that you know.",
+                ));
+            }
+            Some(Search::Searxng(base)) => searxng(base, &query).await?,
+            Some(Search::Provider) => {
+                let (prompt, output) = PROVIDER_TOKENS;
+                self.desk.admit(prompt, output..=output).await?;
+                let reply = self.model.search(&query).await;
+                self.desk.settle(reply.as_ref().ok().map(|reply| reply.usage))?;
+                Block::text_of(
+                    &reply.map_err(|fault| mistake(format!("The search failed: {fault}.")))?.blocks,
+                )
+            }
+        };
+        let results = text::within_tokens(results.trim(), self.style().tokens);
+        Ok((
+            Outcome::Done(
+                if results.is_empty() { "Nothing was found." } else { results }.to_owned(),
+            ),
+            None,
+        ))
+    }
+}
+
+async fn searxng(base: &str, query: &str) -> Result<String, Halt> {
+    let url = format!("{}/search", base.trim_end_matches('/').trim_end_matches("/search"));
+    let url = Url::parse(&url).map_err(|error| {
+        mistake(format!("web.searxng in crew/crew.toml is not a URL: {error}."))
+    })?;
+    let client = client_builder(&url).timeout(TIME_LIMIT).build().map_err(failed)?;
+    let response =
+        client.get(url).query(&[("q", query), ("format", "json")]).send().await.map_err(failed)?;
+    let no_json =
+        || mistake("SearXNG gave no JSON. The owner must add `json` to its `search.formats`.");
+    if response.status() == reqwest::StatusCode::FORBIDDEN {
+        return Err(no_json());
+    }
+    let found: Found = serde_json::from_slice(&body(response).await?).map_err(|_| no_json())?;
+    let show = |hit: &Hit| {
+        format!(
+            "{}\n{}\n{}\n\n",
+            hit.title,
+            hit.url,
+            text::headline(hit.content.as_deref().unwrap_or_default(), 400)
+        )
+    };
+    Ok(found.results.iter().take(10).map(show).collect())
+}
