@@ -1,0 +1,303 @@
+//! One agent on one task: its way through the gate, to the owner and into the journal.
+
+use std::sync::Arc;
+
+use crewbook_folder::change::Change;
+use crewbook_folder::journal::{Book, Fact, Progress};
+use crewbook_folder::limits::Limits;
+use crewbook_folder::profile::Profile;
+use crewbook_folder::question::{Grant, Question, Reply, Subject};
+use crewbook_folder::run::{Inquiry, Run, Status};
+use crewbook_folder::{Error, ErrorKind, Id, RelPath, Result, skill, text};
+use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Office, schedule};
+
+/// The most that a summary, a note or a question may hold.
+pub(crate) const MAX_NOTE_BYTES: usize = 50_000;
+
+#[derive(Clone)]
+pub struct Assignment {
+    pub office: Arc<Office>,
+    pub run: Id,
+    pub task: Id,
+    pub profile: Profile,
+    pub agent: Agent,
+}
+
+impl Assignment {
+    pub fn new(office: &Arc<Office>, run: Id, task: Id, profile: &Profile) -> Self {
+        Self {
+            office: Arc::clone(office),
+            run,
+            task,
+            profile: profile.clone(),
+            agent: profile.into(),
+        }
+    }
+
+    pub fn with_run<T>(&self, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
+        self.office.with_run(self.run, look)
+    }
+
+    /// Works with the journal locked, unless the task has been cancelled meanwhile.
+    pub fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
+        self.office.with_book(|book| match book.run(self.run)?.task(self.task)?.status {
+            Status::Running => work(book),
+            status => Err(Error::failed(format!("task {} is {status}", self.task))),
+        })
+    }
+
+    pub fn record(&self, fact: Fact) -> Result<()> {
+        self.office.with_book(|book| book.commit(self.run, vec![fact.on(self.task)]))
+    }
+
+    pub fn limits(&self, run: &Run) -> Limits {
+        self.office.config.limits.with(&run.options.limits)
+    }
+
+    /// Passes an action through the gate. `Some` is the outcome of one that may not go ahead.
+    /// `confined` says whether commands run in a sandbox.
+    pub fn forbids(&self, call: Call, action: &Action, confined: bool) -> Result<Option<Outcome>> {
+        self.with_book(|book| {
+            let run = book.run(self.run)?;
+            let mut verdict = self.decide(run, action, &[], confined)?;
+            if let Verdict::Ask { .. } = verdict {
+                let mut grants = self.office.standing_grants()?;
+                let approved = self.inquiries(run, call.step).filter(|asked| is_approved(asked));
+                grants.extend(approved.flat_map(|asked| asked.question.subject.grants()).cloned());
+                verdict = self.decide(run, action, &grants, confined)?;
+            }
+            match verdict {
+                Verdict::Allow => Ok(None),
+                Verdict::Deny(refusal) => self.refuse(book, call, &refusal).map(Some),
+                Verdict::Ask { reason, grants } => self.ask_permission(book, call, reason, grants),
+            }
+        })
+    }
+
+    pub(crate) fn decide(
+        &self,
+        run: &Run,
+        action: &Action,
+        grants: &[Grant],
+        confined: bool,
+    ) -> Result<Verdict> {
+        let config = &self.office.config;
+        let scope = Scope {
+            outputs: &run.task(self.task)?.order.outputs,
+            taken: &self.taken(run),
+            grants,
+            auto: run.options.auto,
+            confined,
+            rules: Some(&config.shell),
+            checks: &config.checks,
+        };
+        Ok(decide(&self.agent, &scope, action))
+    }
+
+    /// The paths that other tasks are writing now.
+    pub fn taken(&self, run: &Run) -> Vec<RelPath> {
+        let others =
+            run.tasks.iter().filter(|task| task.status == Status::Running && task.id != self.task);
+        others.flat_map(|task| schedule::claims(run, task)).cloned().collect()
+    }
+
+    /// `None` once the owner has approved exactly these grants for this step.
+    pub fn ask_permission(
+        &self,
+        book: &mut Book,
+        call: Call,
+        reason: String,
+        grants: Vec<Grant>,
+    ) -> Result<Option<Outcome>> {
+        let subject = Subject::Permission {
+            action: format!("{}: {}", call.tool, call.target),
+            reason,
+            grants,
+        };
+        match self.ask(book, call.step, subject)? {
+            None => Ok(Some(Outcome::Waiting)),
+            Some(Reply::Approved { .. }) => Ok(None),
+            Some(Reply::Rejected { reason } | Reply::Text(reason)) => {
+                let reason = if reason.is_empty() {
+                    "the owner said no".to_owned()
+                } else {
+                    format!("the owner said no: {reason}")
+                };
+                let refusal =
+                    Refusal::new("owner", reason, "Go on without it, or finish as blocked.");
+                self.refuse(book, call, &refusal).map(Some)
+            }
+        }
+    }
+
+    /// The owner's reply, or `None` while there is none. The question is put only once.
+    pub fn ask(&self, book: &mut Book, step: &str, subject: Subject) -> Result<Option<Reply>> {
+        if let Some(asked) = self
+            .inquiries(book.run(self.run)?, step)
+            .find(|asked| asked.question.subject == subject)
+        {
+            return Ok(asked.answer.as_ref().map(|answer| answer.reply.clone()));
+        }
+        let question = Question { id: Id::random(), step: step.to_owned(), subject };
+        book.commit(self.run, vec![Fact::Asked { question }.on(self.task)]).map(|()| None)
+    }
+
+    pub fn inquiries<'a>(
+        &self,
+        run: &'a Run,
+        step: &'a str,
+    ) -> impl Iterator<Item = &'a Inquiry> + use<'a> {
+        let task = self.task;
+        run.inquiries.iter().filter(move |asked| asked.task == task && asked.question.step == step)
+    }
+
+    pub(crate) fn refuse(&self, book: &mut Book, call: Call, refusal: &Refusal) -> Result<Outcome> {
+        let fact = Fact::Refused {
+            step: call.step.to_owned(),
+            tool: text::headline(call.tool, 80),
+            target: text::headline(call.target, 200),
+            rule: refusal.rule.to_owned(),
+            reason: text::clip(&refusal.reason, 1000).into_owned(),
+        };
+        book.commit(self.run, vec![fact.on(self.task)])?;
+        Ok(Outcome::Failed(refusal.to_string()))
+    }
+
+    /// Changes one file and journals it, in one transaction. The gate is asked again here, since
+    /// another task may have started on the path while this one waited for its turn.
+    pub fn write(
+        &self,
+        call: Call,
+        tool: Tool,
+        path: &RelPath,
+        change: impl FnOnce() -> Result<Change>,
+    ) -> Result<Outcome> {
+        self.with_book(|book| {
+            let done = Outcome::Done(format!("Wrote {path}."));
+            let run = book.run(self.run)?;
+            if run.edits.iter().any(|edit| edit.by == self.task && edit.step == call.step) {
+                return Ok(done);
+            }
+            if let Verdict::Deny(refusal) =
+                self.decide(run, &Action::Write(tool, Place::Inside(path.clone())), &[], false)?
+            {
+                return self.refuse(book, call, &refusal);
+            }
+            let change = match change()
+                .and_then(|change| change.check(self.office.project()).map(|()| change))
+            {
+                Ok(change) => change,
+                Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
+                Err(error) => return Ok(Outcome::Failed(error.to_string())),
+            };
+            let fact = Fact::Changed {
+                step: call.step.to_owned(),
+                changes: vec![change.clone()],
+                by_command: false,
+            };
+            book.commit_with(self.run, vec![fact.on(self.task)], vec![change]).map(|()| done)
+        })
+    }
+
+    pub fn progress(&self, input: &Value) -> Result<Outcome> {
+        #[derive(Deserialize)]
+        struct Input {
+            percent: f64,
+            #[serde(default)]
+            notes: String,
+            #[serde(default)]
+            next_step: String,
+        }
+        let Input { percent, notes, next_step } = match parse(Tool::Progress, input) {
+            Ok(input) => input,
+            Err(outcome) => return Ok(outcome),
+        };
+        self.record(Fact::Progress(Progress {
+            percent: percent.clamp(0.0, 100.0) as u8,
+            notes,
+            next_step,
+        }))?;
+        Ok(Outcome::Done("Saved.".to_owned()))
+    }
+
+    pub fn ask_owner(&self, step: &str, input: &Value) -> Result<Outcome> {
+        #[derive(Deserialize)]
+        struct Input {
+            #[serde(alias = "text")]
+            question: String,
+        }
+        let text = match parse::<Input>(Tool::AskOwner, input) {
+            Ok(input) if input.question.trim().is_empty() => {
+                return Ok(Outcome::Failed("The question is empty.".to_owned()));
+            }
+            Ok(input) => input.question,
+            Err(outcome) => return Ok(outcome),
+        };
+        let reply = self.with_book(|book| self.ask(book, step, Subject::Question { text }))?;
+        Ok(reply.map_or(Outcome::Waiting, |reply| Outcome::Done(in_words(&reply))))
+    }
+
+    pub fn skill(&self, input: &Value) -> Outcome {
+        let name = ["skill", "name", "command"]
+            .iter()
+            .find_map(|field| input[field].as_str())
+            .unwrap_or_default();
+        let skills = self.office.skills();
+        match skill::find(skills, name) {
+            Some(skill) => {
+                let body =
+                    skill.body.replace("$ARGUMENTS", input["args"].as_str().unwrap_or_default());
+                Outcome::Done(format!(
+                    "{}\n\n[The skill's files are in {}.]",
+                    text::clip(&body, 60_000),
+                    skill.folder
+                ))
+            }
+            None if skills.is_empty() => Outcome::Failed("This project has no skills.".to_owned()),
+            None => Outcome::Failed(format!(
+                "There is no such skill. There are: {}.",
+                text::list(skills.iter().take(50).map(|s| &s.name))
+            )),
+        }
+    }
+}
+
+/// A tool call, as the journal and the owner see it.
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    pub step: &'a str,
+    pub tool: &'a str,
+    pub target: &'a str,
+}
+
+pub(crate) fn is_approved(asked: &Inquiry) -> bool {
+    asked.answer.as_ref().is_some_and(|answer| matches!(answer.reply, Reply::Approved { .. }))
+}
+
+pub(crate) fn in_words(reply: &Reply) -> String {
+    match reply {
+        Reply::Approved { .. } => "The owner says yes.".to_owned(),
+        Reply::Rejected { reason } => format!("The owner says no. {reason}").trim_end().to_owned(),
+        Reply::Text(text) => format!("The owner says: {text}"),
+    }
+}
+
+/// A team tool's input, or what to tell the agent about it.
+pub(crate) fn parse<T: DeserializeOwned>(tool: Tool, input: &Value) -> Result<T, Outcome> {
+    let limit = if tool == Tool::Delegate { 2 * crate::MAX_BRIEF_BYTES } else { MAX_NOTE_BYTES };
+    if input.to_string().len() > limit {
+        return Err(Outcome::Failed(format!(
+            "The input of {tool} is over {limit} bytes. Put long text in a file."
+        )));
+    }
+    // Models often send null for a field that they mean to leave out.
+    let mut input = input.clone();
+    input.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    T::deserialize(input)
+        .map_err(|error| Outcome::Failed(format!("The input of {tool} is invalid: {error}.")))
+}

@@ -1,0 +1,273 @@
+//! What an agent is told: ordered sections, each with its origin, under one token budget.
+//!
+//! Stable sections come first, so that providers can cache them.
+
+use std::fmt::Write;
+
+use crewbook_folder::profile::{Profile, Tier};
+use crewbook_folder::question::Subject;
+use crewbook_folder::run::{Run, Task};
+use crewbook_folder::task_file::{Section as Part, TaskFile};
+use crewbook_folder::{Project, Result, skill, starter, text};
+use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
+
+use crate::assignment::in_words;
+use crate::{Assignment, mentions};
+
+/// The roster's share of the budget, however large the team.
+const ROSTER_TOKENS: u64 = 900;
+const SKILLS_TOKENS: u64 = 600;
+
+#[derive(Debug)]
+pub struct Briefing {
+    /// The same for every task of this agent, but for the roster of a large team.
+    pub system: String,
+    pub task: String,
+}
+
+struct Section {
+    origin: String,
+    text: String,
+}
+
+impl Assignment {
+    /// The task comes whole. The sections before it share `budget`.
+    pub fn briefing(&self, budget: u64) -> Result<Briefing> {
+        let (task, brief) = self.with_run(|run| {
+            let file = TaskFile::load(self.office.project(), run.task(self.task)?);
+            Ok((
+                self.task_text(run, run.task(self.task)?, &file),
+                file.section(Part::Brief).to_owned(),
+            ))
+        })?;
+        let mut system = format!(
+            "You are `{}`, an agent on a team that works in the owner's project folder.",
+            self.agent.name
+        );
+        let mut sections = self.sections(&brief)?;
+        let cut = fit(&mut sections, budget);
+        for Section { origin, text } in sections.iter().filter(|section| !section.text.is_empty()) {
+            let _ = write!(system, "\n\n<section from=\"{origin}\">\n{text}\n</section>");
+        }
+        if !cut.is_empty() {
+            let _ = write!(
+                system,
+                "\n\nFor lack of room, the end of these was left out: {}.",
+                text::list(cut)
+            );
+        }
+        Ok(Briefing { system, task })
+    }
+
+    fn sections(&self, brief: &str) -> Result<Vec<Section>> {
+        let project = self.office.project();
+        // In a cloned folder, a link could otherwise put any file of the owner's into a prompt.
+        let read = |path: &str| {
+            let inside = matches!(self.office.map.place(path), crewbook_gate::Place::Inside(_));
+            let text = inside.then(|| project.read_text(path)).transpose()?.flatten();
+            Ok(text.map(|text| Section { origin: path.to_owned(), text: text.trim().to_owned() }))
+        };
+        let section = |origin: &str, text: &str| Section {
+            origin: origin.to_owned(),
+            text: text.trim().to_owned(),
+        };
+
+        let mut sections = vec![
+            read(Project::CHARTER)?.unwrap_or_else(|| section("the charter", starter::CHARTER)),
+            section(&self.profile.file, &self.profile.body),
+        ];
+        let preloaded =
+            self.profile.skills.iter().filter_map(|name| skill::find(self.office.skills(), name));
+        sections.extend(preloaded.map(|skill| section(&skill.folder, &skill.body)));
+        // `CLAUDE.md` is often a link to `AGENTS.md`, or only points to it.
+        for instructions in [read("AGENTS.md")?, read("CLAUDE.md")?].into_iter().flatten() {
+            if instructions.text != "@AGENTS.md"
+                && !sections.iter().any(|known| known.text == instructions.text)
+            {
+                sections.push(instructions);
+            }
+        }
+        let memory = |name: &str| -> Result<Option<Section>> {
+            read(&format!("crew/memory/{}.md", name.replace('/', "-")))
+        };
+        sections.extend(memory(&self.agent.name)?.or(memory(&text::slug(&self.agent.name))?));
+        if self.agent.has(Tool::Skill) && !self.office.skills().is_empty() {
+            let lines = self
+                .office
+                .skills()
+                .iter()
+                .map(|s| format!("- {}: {}", s.name, text::headline(&s.description, 120)));
+            sections.push(section(
+                "skills, which Skill loads",
+                &first_lines(lines.collect(), SKILLS_TOKENS),
+            ));
+        }
+        if self.agent.has(Tool::Delegate) {
+            sections.push(section("your roster", &self.roster(brief)));
+        }
+        Ok(sections)
+    }
+
+    /// The agents that this one may delegate to. In a large team, the likeliest come first.
+    pub fn members(&self, brief: &str) -> Vec<&Profile> {
+        let allowed = |profile: &&Profile| {
+            decide(&self.agent, &Scope::default(), &Action::Delegate(&Agent::from(*profile)))
+                == Verdict::Allow
+        };
+        let mut members: Vec<&Profile> =
+            self.office.roster().profiles.iter().filter(allowed).collect();
+        if members.iter().map(|member| text::tokens(&roster_line(member))).sum::<u64>()
+            > ROSTER_TOKENS
+        {
+            let wanted = stems(brief);
+            let described: Vec<Vec<String>> = members
+                .iter()
+                .map(|m| stems(&format!("{} {}", m.name, text::clip(&m.description, 400))))
+                .collect();
+            let rarity = |stem: &String| {
+                1.0 / described.iter().filter(|stems| stems.contains(stem)).count().max(1) as f64
+            };
+            let wanted: Vec<(f64, &String)> =
+                wanted.iter().map(|stem| (rarity(stem), stem)).collect();
+            let mut ranked: Vec<(f64, &Profile)> = Vec::new();
+            for (member, stems) in members.iter().zip(&described) {
+                let fit: f64 = wanted
+                    .iter()
+                    .filter(|(_, stem)| stems.contains(stem))
+                    .map(|(rarity, _)| rarity)
+                    .sum();
+                let named = if mentions::names(brief, &member.name) { 1000.0 } else { 0.0 };
+                let general = if ["researcher", "writer", "coder", "reviewer"]
+                    .contains(&member.name.as_str())
+                {
+                    100.0
+                } else {
+                    0.0
+                };
+                ranked.push((fit + named + general, member));
+            }
+            ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+            members = ranked.into_iter().map(|(_, member)| member).collect();
+        }
+        members
+    }
+
+    fn roster(&self, brief: &str) -> String {
+        first_lines(self.members(brief).into_iter().map(roster_line).collect(), ROSTER_TOKENS)
+    }
+
+    fn task_text(&self, run: &Run, task: &Task, file: &TaskFile) -> String {
+        let mut page = file.section(Part::Brief).to_owned();
+        let mut add = |label: &str, text: &str| {
+            if !text.is_empty() {
+                let _ = write!(page, "\n\n{label}:\n{text}");
+            }
+        };
+        let request = TaskFile::load(self.office.project(), run.root());
+        if task.order.parent.is_some() && request.section(Part::Brief) != file.section(Part::Brief)
+        {
+            add(
+                "This is part of the owner's request, which was",
+                &text::clip(request.section(Part::Brief), 2000),
+            );
+        }
+        add("Files that must exist when you are done", &text::list(&task.order.outputs));
+
+        // What follows is empty for a new task. It lets one go on whose conversation is gone.
+        let notes = file.section(Part::Progress);
+        add(
+            "Your progress so far",
+            &notes[notes.ceil_char_boundary(notes.len().saturating_sub(6000))..],
+        );
+        add("Your next step", file.section(Part::NextStep));
+        add(
+            "Files that you have already changed",
+            &text::clip(&text::list(run.changes(&[task.id]).iter().map(|c| &c.path)), 2000),
+        );
+        let delegated = run.children(task.id).map(|c| {
+            format!(
+                "- {} ({}): {}\n  {}",
+                c.order.agent,
+                c.status,
+                c.order.title,
+                text::headline(c.summary(), 500)
+            )
+        });
+        add(
+            "Tasks that you have already delegated, and must not repeat",
+            &delegated.collect::<Vec<_>>().join("\n"),
+        );
+        let answered = run.inquiries.iter().filter(|asked| {
+            asked.task == task.id && !matches!(asked.question.subject, Subject::Trust { .. })
+        });
+        let answered = answered.filter_map(|asked| {
+            Some(format!(
+                "- {}\n  {}",
+                asked.question.subject.title(),
+                in_words(&asked.answer.as_ref()?.reply)
+            ))
+        });
+        add("What the owner has answered", &answered.collect::<Vec<_>>().join("\n"));
+        let cut_off = task
+            .commands
+            .iter()
+            .filter(|command| command.outcome.is_none())
+            .map(|command| text::headline(&command.text, 200));
+        add(
+            "Commands that were cut off, with unknown outcome. Look before you run one again",
+            &cut_off.collect::<Vec<_>>().join("\n"),
+        );
+        page
+    }
+}
+
+fn roster_line(member: &Profile) -> String {
+    let agent = Agent::from(member);
+    let limit = match agent.tier {
+        _ if !agent.can_write() => " (writes no files)",
+        Tier::ReadMostly => " (writes only its outputs)",
+        _ => "",
+    };
+    format!("- {}{limit}: {}", member.name, text::headline(&member.description, 120))
+}
+
+/// The different words of `text`, cut short so that "translate" meets "translator".
+fn stems(text: &str) -> Vec<String> {
+    let slug = text::slug(&text::clip(text, 2000));
+    let mut stems: Vec<String> = slug
+        .split('-')
+        .filter(|word| word.len() > 2)
+        .map(|word| word.chars().take(6).collect())
+        .collect();
+    stems.sort();
+    stems.dedup();
+    stems
+}
+
+fn first_lines(lines: Vec<String>, budget: u64) -> String {
+    let mut used = 0;
+    let fitting = lines.iter().take_while(|line| {
+        used += text::tokens(line);
+        used <= budget
+    });
+    let shown = fitting.count();
+    let more = (shown < lines.len())
+        .then(|| format!("… and {} more, which can be used by name.", lines.len() - shown));
+    lines.into_iter().take(shown).chain(more).collect::<Vec<_>>().join("\n")
+}
+
+/// Cuts the longest sections, so that no short one is lost to a long one. Gives their origins.
+fn fit(sections: &mut [Section], mut budget: u64) -> Vec<String> {
+    let mut by_length: Vec<&mut Section> = sections.iter_mut().collect();
+    by_length.sort_by_key(|section| text::tokens(&section.text));
+    let (count, mut cut) = (by_length.len(), Vec::new());
+    for (at, section) in by_length.into_iter().enumerate() {
+        let kept = text::within_tokens(&section.text, budget / (count - at) as u64).len();
+        if kept < section.text.len() {
+            section.text.truncate(kept);
+            cut.push(section.origin.clone());
+        }
+        budget = budget.saturating_sub(text::tokens(&section.text));
+    }
+    cut
+}

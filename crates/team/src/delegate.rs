@@ -1,0 +1,195 @@
+//! Creating tasks, and handing their signals back.
+
+use crewbook_folder::journal::{Fact, Kind, Order};
+use crewbook_folder::profile::Tier;
+use crewbook_folder::run::{Run, Status, Task};
+use crewbook_folder::task_file::TaskFile;
+use crewbook_folder::{Error, ErrorKind, Hash, Id, RelPath, Result, blobs, text};
+use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::assignment::{Call, parse};
+use crate::{Assignment, Office, budget, mentions};
+
+pub const MAX_BRIEF_BYTES: usize = 100_000;
+const MAX_OUTPUTS: usize = 100;
+
+#[derive(Deserialize)]
+struct Input {
+    agent: String,
+    brief: String,
+    #[serde(default)]
+    outputs: Vec<String>,
+}
+
+/// A new task for `agent`, or why it could not do it. Nothing is committed yet.
+pub fn order(
+    office: &Office,
+    agent: &Agent,
+    brief: &str,
+    outputs: &[String],
+) -> Result<(Id, Order)> {
+    if brief.trim().is_empty() {
+        return Err(Error::usage("there is nothing to do").hint("Say what you want done."));
+    }
+    if brief.len() > MAX_BRIEF_BYTES || outputs.len() > MAX_OUTPUTS {
+        return Err(Error::usage(format!(
+            "a task has at most {MAX_BRIEF_BYTES} bytes of text and {MAX_OUTPUTS} outputs"
+        ))
+        .hint("Put long text in a file, and name the file."));
+    }
+    let mut outputs =
+        outputs.iter().map(|path| output(office, agent, path)).collect::<Result<Vec<_>>>()?;
+    outputs.sort();
+    outputs.dedup();
+    let claims = match (agent.can_write(), outputs.is_empty()) {
+        (true, true) if agent.tier != Tier::ReadMostly => vec![RelPath::default()],
+        (true, _) => outputs.clone(),
+        (false, _) => Vec::new(),
+    };
+    let id = Id::random();
+    let order = Order {
+        kind: Kind::Agent,
+        agent: agent.name.clone(),
+        parent: None,
+        step: None,
+        title: text::headline(brief, 100),
+        brief: blobs::put(office.project(), brief.as_bytes())?,
+        file: TaskFile::name(&agent.name, brief, id),
+        outputs,
+        claims,
+        after: Vec::new(),
+    };
+    Ok((id, order))
+}
+
+/// An output that the agent could not write would only end in a blocked task.
+fn output(office: &Office, agent: &Agent, typed: &str) -> Result<RelPath> {
+    let refuse = |why: &str| {
+        Err(Error::usage(format!("`{}` cannot be an output: {why}", text::headline(typed, 200))))
+    };
+    let place = office.map.place(typed.trim());
+    let Place::Inside(path) = &place else { return refuse("it is outside the project") };
+    if path.is_root() || typed.len() > 4096 || typed.contains(['*', '\n']) {
+        return refuse("it is not one file's name");
+    }
+    if path.protection().is_some() {
+        return refuse("no agent may write there");
+    }
+    if may_produce(agent, path) {
+        return Ok(path.clone());
+    }
+    refuse(&format!("{} may not write it", agent.name)).map_err(|error: Error| {
+        error.hint("Choose another agent, or ask for the result in its summary.")
+    })
+}
+
+/// Whether the agent could write `path` as an output, or have it written.
+pub(crate) fn may_produce(agent: &Agent, path: &RelPath) -> bool {
+    let scope = Scope { outputs: std::slice::from_ref(path), ..Scope::default() };
+    let writes = |tool| {
+        decide(agent, &scope, &Action::Write(tool, Place::Inside(path.clone()))) == Verdict::Allow
+    };
+    path.protection().is_none()
+        && (agent.has(Tool::Delegate)
+            || [Tool::Write, Tool::Edit, Tool::Bash].into_iter().any(writes))
+}
+
+impl Assignment {
+    pub fn delegate(&self, step: &str, input: &Value) -> Result<Outcome> {
+        let Input { agent, brief, outputs } = match parse(Tool::Delegate, input) {
+            Ok(input) => input,
+            Err(outcome) => return Ok(outcome),
+        };
+        let call = Call { step, tool: Tool::Delegate.name(), target: &agent };
+        self.with_book(|book| {
+            let run = book.run(self.run)?;
+            if let Some(child) =
+                run.children(self.task).find(|child| child.order.step.as_deref() == Some(step))
+            {
+                return Ok(result_of(child));
+            }
+            let member = match self.office.roster().require(&agent) {
+                Ok(profile) => Agent::from(profile),
+                Err(error) => return self.refuse(book, call, &refusal("unknown-agent", error)),
+            };
+            if let Verdict::Deny(refusal) =
+                self.decide(run, &Action::Delegate(&member), &[], false)?
+            {
+                return self.refuse(book, call, &refusal);
+            }
+            let (id, order) = match order(&self.office, &member, &brief, &outputs) {
+                Err(error) if error.kind == ErrorKind::Usage => {
+                    return self.refuse(book, call, &refusal("brief", error));
+                }
+                other => other?,
+            };
+            if let Some(twin) = twin(run, self.task, &order, Hash::of(&brief)) {
+                return Ok(result_of(twin));
+            }
+            let limits = self.limits(run);
+            if let Some(kind) = budget::refuses_child(run, &limits, self.task) {
+                return Err(budget::reached(kind, &limits));
+            }
+            // A brief that names a file which a sibling is yet to write comes after that sibling.
+            let feeds = |sibling: &&Task| {
+                let mut made =
+                    sibling.order.outputs.iter().filter(|path| !order.outputs.contains(path));
+                !sibling.status.is_over() && made.any(|path| mentions::names(&brief, path.as_str()))
+            };
+            let after = run.children(self.task).filter(feeds).map(|sibling| sibling.id).collect();
+            let order =
+                Order { parent: Some(self.task), step: Some(step.to_owned()), after, ..order };
+            book.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
+        })
+    }
+}
+
+fn refusal(rule: &'static str, error: Error) -> Refusal {
+    Refusal::new(rule, error.message, error.hint.unwrap_or_else(|| "Correct the call.".to_owned()))
+}
+
+/// The same task, delegated before. An agent that lost its conversation asks for it again. It counts
+/// while it is under way, or is done and no other task has changed a file since.
+fn twin<'a>(run: &'a Run, parent: Id, order: &Order, brief: Hash) -> Option<&'a Task> {
+    let same = |child: &&Task| {
+        child.order.agent == order.agent
+            && child.order.brief == brief
+            && child.order.outputs == order.outputs
+    };
+    let twin = run.children(parent).filter(same).last()?;
+    let came_later =
+        |by: Id| run.task(by).map_or(true, |task| Some(task.span.0) > twin.span.1 || by == parent);
+    let overtaken = run.edits.iter().any(|edit| came_later(edit.by));
+    (!twin.status.is_over() || (twin.status == Status::Done && !overtaken)).then_some(twin)
+}
+
+fn result_of(child: &Task) -> Outcome {
+    match (&child.signal, child.status) {
+        (Some(signal), _) => Outcome::Done(json!(signal).to_string()),
+        (None, Status::Cancelled) => Outcome::Done(format!(
+            "The owner cancelled task {}. Do not delegate it again.",
+            child.id
+        )),
+        (None, _) => Outcome::Waiting,
+    }
+}
+
+/// The children that did not end done, and that no later one made up for by ending done with
+/// the same outputs.
+pub fn setbacks(run: &Run, parent: Id) -> Vec<&Task> {
+    let made_good = |child: &Task| {
+        let later = || {
+            run.children(parent)
+                .filter(|other| other.status == Status::Done && Some(other.span.0) > child.span.1)
+        };
+        later().next().is_some()
+            && child
+                .order
+                .outputs
+                .iter()
+                .all(|path| later().any(|other| other.order.outputs.contains(path)))
+    };
+    run.children(parent).filter(|child| child.status != Status::Done && !made_good(child)).collect()
+}

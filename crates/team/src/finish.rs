@@ -1,0 +1,232 @@
+//! Done is checked, not claimed.
+
+use std::fs;
+
+use crewbook_folder::journal::{Book, Event, Fact};
+use crewbook_folder::profile::Tier;
+use crewbook_folder::run::{Run, Status, Task};
+use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
+use crewbook_folder::{Hash, Project, RelPath, Result, blobs, text};
+use crewbook_gate::{Outcome, Refusal, Tool};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::assignment::{Call, MAX_NOTE_BYTES, parse};
+use crate::{Assignment, checks, setbacks};
+
+/// The attempt at `finish` on which a task is blocked, if that too is refused.
+const MAX_ATTEMPTS: usize = 5;
+
+/// What an agent says of its work.
+#[derive(Debug, Deserialize)]
+pub struct Claim {
+    pub(crate) signal: Ending,
+    #[serde(default)]
+    pub(crate) summary: String,
+    #[serde(default)]
+    artifacts: Vec<String>,
+    #[serde(default)]
+    blockers: Vec<String>,
+    #[serde(default)]
+    debrief: Debrief,
+    /// It is the orchestrator's plain text, which has no debrief and gets no second try.
+    #[serde(skip)]
+    plain: bool,
+}
+
+/// What Crewbook makes of a claim.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    /// Any of these rules out "done".
+    pub(crate) objections: Vec<String>,
+    /// For the owner.
+    pub(crate) notes: Vec<String>,
+}
+
+impl Claim {
+    pub fn from_call(input: &Value) -> Result<Self, Outcome> {
+        parse(Tool::Finish, input)
+    }
+
+    fn plain(signal: Ending, summary: &str) -> Self {
+        let summary = text::clip(summary.trim(), MAX_NOTE_BYTES).into_owned();
+        Self {
+            signal,
+            summary,
+            artifacts: Vec::new(),
+            blockers: Vec::new(),
+            debrief: Debrief::default(),
+            plain: true,
+        }
+    }
+}
+
+impl Assignment {
+    /// Only the orchestrator may end with plain text.
+    pub fn claim_in(&self, reply: &str) -> Option<Claim> {
+        (self.agent.tier == Tier::Orchestrator && !reply.trim().is_empty())
+            .then(|| Claim::plain(Ending::Done, reply))
+    }
+
+    /// Judges the claim, by the results that the checks due for it have recorded. `failures` has
+    /// the output of those that failed, for the agent to read.
+    pub fn finish(&self, step: &str, mut claim: Claim, failures: &str) -> Result<Outcome> {
+        let mut findings = Findings::default();
+        if claim.signal == Ending::Done {
+            checks::quotations::check(self, &claim.summary, &mut findings)?;
+        }
+        self.with_book(|book| {
+            let run = book.run(self.run)?;
+            let task = run.task(self.task)?;
+            if claim.signal == Ending::Done {
+                let basics = self.objections(run, task, &claim);
+                if basics.is_empty() {
+                    checks::judge(self, run, &claim, &mut findings)?;
+                }
+                findings.objections.splice(0..0, basics);
+            }
+            if !findings.objections.is_empty() {
+                let earlier = task.refused_finishes.iter().filter(|known| *known != step).count();
+                let reason = findings.objections.join("; ");
+                let only_review = findings.objections.len() == setbacks(run, self.task).len()
+                    && setbacks(run, self.task).iter().all(|child| child.status == Status::NeedsReview);
+                if !claim.plain {
+                    let instead = format!("Put that right and finish again, or finish as blocked and say why.{failures}");
+                    let call = Call { step, tool: Tool::Finish.name(), target: "done" };
+                    let outcome = self.refuse(book, call, &Refusal::new("not-done", &reason, instead))?;
+                    if earlier + 1 < MAX_ATTEMPTS {
+                        return Ok(outcome);
+                    }
+                }
+                claim.signal = if only_review { Ending::NeedsReview } else { Ending::Blocked };
+                claim.blockers.append(&mut findings.objections);
+            }
+            self.end(book, claim, findings.notes)
+        })
+    }
+
+    /// Ends the task as blocked, on Crewbook's own word.
+    pub fn give_up(&self, reason: &str) -> Result<()> {
+        let claim = Claim {
+            blockers: vec![text::headline(reason, 200)],
+            ..Claim::plain(Ending::Blocked, reason)
+        };
+        self.with_book(|book| self.end(book, claim, Vec::new())).map(drop)
+    }
+
+    /// What can be held against "done" without running anything.
+    pub(crate) fn objections(&self, run: &Run, task: &Task, claim: &Claim) -> Vec<String> {
+        let project = self.office.project();
+        let mut found: Vec<String> =
+            task.order.outputs.iter().filter_map(|path| lack(project, path)).collect();
+        let changed = |path: &RelPath| {
+            run.edits.iter().flat_map(|edit| &edit.changes).any(|change| change.path == *path)
+        };
+        for artifact in claim.artifacts.iter().filter(|artifact| !artifact.contains("://")) {
+            let path = project.locate(artifact.trim());
+            if !path.is_some_and(|path| {
+                project.path(&path).exists() || changed(&path) || task.order.outputs.contains(&path)
+            }) {
+                found.push(format!(
+                    "the artifact {} is not a file in the project",
+                    text::headline(artifact, 200)
+                ));
+            }
+        }
+        if claim.summary.trim().is_empty() {
+            found.push("the summary is empty".to_owned());
+        }
+        let empty = claim
+            .debrief
+            .fields()
+            .into_iter()
+            .filter(|(_, text)| text.trim().is_empty() && !claim.plain);
+        found.extend(empty.map(|(field, _)| format!("the debrief's `{field}` is empty")));
+        let failed = setbacks(run, self.task).into_iter();
+        found.extend(failed.map(|child| {
+            format!("the task {} of {} ended {}", child.id, child.order.agent, child.status)
+        }));
+        found
+    }
+
+    fn end(&self, book: &mut Book, claim: Claim, mut notes: Vec<String>) -> Result<Outcome> {
+        let (project, run) = (self.office.project(), book.run(self.run)?);
+        let task = run.task(self.task)?;
+        let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
+        let changed = run.changes(&below);
+        if claim.signal == Ending::Done {
+            let stale = task
+                .order
+                .outputs
+                .iter()
+                .filter(|path| !changed.iter().any(|change| path.contains(&change.path)));
+            notes.extend(stale.map(|path| format!("{path} was there before, and is unchanged")));
+        }
+        notes.extend(checks::edited_tests(&self.office.config.checks, run, self.task));
+        let partly = task.sources.iter().filter(|source| source.read() < source.total).take(10);
+        notes.extend(
+            partly
+                .map(|s| format!("read {} of the {} {} of {}", s.read(), s.total, s.unit, s.name)),
+        );
+
+        // Only what exists is recorded as an artifact, whatever was claimed.
+        let claimed = claim.artifacts.iter().filter_map(|artifact| project.locate(artifact.trim()));
+        let mut artifacts: Vec<RelPath> =
+            task.order.outputs.iter().cloned().chain(claimed).collect();
+        artifacts.retain(|path| project.path(path).exists());
+        artifacts.sort();
+        artifacts.dedup();
+        let payload = Payload {
+            summary: claim.summary,
+            artifacts: artifacts.iter().map(RelPath::to_string).collect(),
+            blockers: claim.blockers,
+            review_notes: notes.join("\n"),
+        };
+        let debrief = (claim.debrief != Debrief::default())
+            .then(|| blobs::put(project, json!(claim.debrief).to_string().as_bytes()));
+        let event = finished(run, task, claim.signal, payload, debrief.transpose()?);
+        book.commit(self.run, vec![event]).map(|()| Outcome::Finished)
+    }
+}
+
+/// The event that ends `task`.
+pub fn finished(
+    run: &Run,
+    task: &Task,
+    ending: Ending,
+    payload: Payload,
+    debrief: Option<Hash>,
+) -> Event {
+    let signal = Signal {
+        signal: ending,
+        agent_id: task.order.agent.clone(),
+        task_id: task.id,
+        parent_id: task
+            .order
+            .parent
+            .and_then(|parent| Some(run.task(parent).ok()?.order.agent.clone())),
+        timestamp: Timestamp::now(),
+        payload,
+    };
+    Fact::Finished { signal, debrief }.on(task.id)
+}
+
+/// What is wrong with an output. White space alone is empty, and so is a folder with nothing in it.
+pub(crate) fn lack(project: &Project, path: &RelPath) -> Option<String> {
+    let full = project.locate(path).map(|real| project.path(real));
+    let Some((full, Ok(metadata))) = full.as_ref().map(|full| (full, fs::metadata(full))) else {
+        return Some(format!("the output {path} is missing"));
+    };
+    let empty = if metadata.is_dir() {
+        fs::read_dir(full).map_or(true, |mut entries| entries.next().is_none())
+    } else {
+        let blank = || {
+            fs::read(full).map_or(true, |bytes| {
+                text::decode(&bytes).is_some_and(|text| text.trim().is_empty())
+            })
+        };
+        !metadata.is_file() || (metadata.len() < 1 << 16 && blank())
+    };
+    empty.then(|| format!("the output {path} is empty"))
+}

@@ -1,0 +1,97 @@
+//! The owner's answers.
+
+use crewbook_folder::change::{Change, Version};
+use crewbook_folder::config::Config;
+use crewbook_folder::journal::{Event, Fact};
+use crewbook_folder::question::{Answer, Channel, Reply, Subject};
+use crewbook_folder::run::Run;
+use crewbook_folder::{Error, Id, Result, blobs};
+
+use crate::Office;
+use crate::assignment::MAX_NOTE_BYTES;
+
+#[derive(Debug, Clone)]
+pub struct Response {
+    pub reply: Reply,
+    pub channel: Channel,
+    /// The hash of what the owner saw, or its start.
+    pub hash: Option<String>,
+    /// For a held change to one file: the content to put in place.
+    pub edited: Option<Vec<u8>>,
+}
+
+/// Records the answer and does what it decides. Gives the run that may now go on.
+pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
+    office.with_book(|book| {
+        let run = book.run_of(id)?;
+        let asked = run.open_inquiries().find(|asked| asked.question.id == id).ok_or_else(|| {
+            Error::failed(format!("{id} does not wait for an answer")).hint("`crewbook inbox` lists what does.")
+        })?;
+        let (task, subject, hash) = (asked.task, &asked.question.subject, asked.question.hash());
+        if response.hash.as_ref().is_some_and(|seen| seen.len() < 8 || !hash.to_string().starts_with(seen)) {
+            return Err(Error::failed(format!("{id} is not what that hash names")).hint("Look at it again with `crewbook inbox`."));
+        }
+        if response.edited.is_some() && !matches!(subject, Subject::Change { changes, .. } if changes.len() == 1) {
+            return Err(Error::usage("only a held change to one file can be edited"));
+        }
+
+        let answer = Answer { reply: response.reply.clone(), hash, channel: response.channel };
+        let (mut events, mut writes) = (vec![Fact::Answered { question: id, answer }.on(task)], Vec::new());
+        match (subject, &response.reply) {
+            (_, Reply::Text(text) | Reply::Rejected { reason: text }) if text.len() > MAX_NOTE_BYTES => {
+                return Err(Error::usage(format!("an answer has at most {MAX_NOTE_BYTES} bytes")).hint("Put long text in a file, and name the file."));
+            }
+            (Subject::Question { .. }, Reply::Text(text)) if text.trim().is_empty() => return Err(Error::usage("the answer is empty")),
+            (Subject::Question { .. }, _) => {}
+            (_, Reply::Text(_)) => {
+                return Err(Error::usage(format!("{id} needs a yes or a no")).hint(format!("Use `crewbook approve {id}` or `crewbook reject {id}`.")));
+            }
+            (Subject::Permission { grants, .. }, Reply::Approved { always: true }) => {
+                grants.iter().try_for_each(|grant| office.grant_always(grant))?;
+            }
+            (Subject::Rerun { .. } | Subject::Change { .. }, Reply::Approved { always: true }) => {
+                return Err(Error::usage("this can be approved only once").hint("Leave out --always. `sandbox.writable` in crew/crew.toml opens a folder for good."));
+            }
+            (Subject::Trust { settings }, Reply::Approved { .. }) => {
+                if *settings != office.config.sensitive() {
+                    return Err(Error::failed("crew/crew.toml has changed since this was asked").hint("`crewbook resume` asks again."));
+                }
+                office.owner.agree(office.project(), &Config::agreement(settings))?;
+            }
+            (Subject::Trust { .. }, Reply::Rejected { .. }) => events.extend(cancellation(run, run.id)),
+            (Subject::Change { changes, .. }, Reply::Approved { .. }) => {
+                writes = release(office, changes, response.edited.as_deref())?;
+                events.push(Fact::Changed { step: id.into(), changes: writes.clone(), by_command: false }.on(task));
+            }
+            _ => {}
+        }
+        let run = run.id;
+        book.commit_with(run, events, writes).map(|()| run)
+    })
+}
+
+/// The events that cancel a task and all that is unfinished below it.
+pub fn cancellation(run: &Run, task: Id) -> Vec<Event> {
+    let open = run.subtree(task).into_iter().filter(|(_, task)| !task.status.is_over());
+    open.map(|(_, task)| Fact::Cancelled.on(task.id)).collect()
+}
+
+fn release(office: &Office, held: &[Change], edited: Option<&[u8]>) -> Result<Vec<Change>> {
+    let mut changes = held.to_vec();
+    for change in &mut changes {
+        if let (Some(Version::File { blob, .. }), Some(edited)) = (&mut change.after, edited) {
+            *blob = blobs::put(office.project(), edited)?;
+        }
+        let why = if !change.is_current(office.project())? {
+            "has changed since then"
+        } else if change.after.is_some_and(|after| after.bytes(office.project()).is_none()) {
+            "has no held copy"
+        } else {
+            continue;
+        };
+        return Err(Error::failed(format!("{} {why}", change.path))
+            .hint("Reject this, and make the change by hand if you want it."));
+    }
+    changes.sort_by_key(|change| change.after.is_some());
+    Ok(changes)
+}

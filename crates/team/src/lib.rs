@@ -1,0 +1,24 @@
+//! The team's rules of work: the scheduler, the budget, the briefing, the team tools and what
+//! decides "done".
+//!
+//! Everything here is synchronous, and calls no model. It decides, and commits to the journal.
+
+mod assignment;
+pub mod briefing;
+pub mod budget;
+pub mod checks;
+pub mod commands;
+mod delegate;
+mod finish;
+pub mod inbox;
+pub mod mentions;
+mod office;
+mod outlook;
+pub mod schedule;
+pub mod undo;
+pub mod watch;
+
+pub use assignment::{Assignment, Call};
+pub use delegate::{MAX_BRIEF_BYTES, order, setbacks};
+pub use finish::{Claim, finished};
+pub use office::Office;

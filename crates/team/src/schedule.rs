@@ -1,0 +1,71 @@
+//! The scheduler: a pure function from the tasks' states to what happens next.
+
+use std::collections::{HashMap, HashSet};
+
+use crewbook_folder::run::{Run, Status, Task};
+use crewbook_folder::{Id, RelPath};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Move {
+    /// Begin a stretch.
+    Start(Id),
+    /// The task can never start, because one that it comes after was not done.
+    Block { task: Id, after: Id },
+}
+
+/// At most `parallel` tasks run at once, and no two that claim the same path.
+pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
+    let status: HashMap<Id, Status> = run.tasks.iter().map(|task| (task.id, task.status)).collect();
+    let open = || run.tasks.iter().filter(|task| !task.status.is_over());
+    let delegating: HashSet<Id> = open().filter_map(|task| task.order.parent).collect();
+    let asking: HashSet<Id> = run.open_inquiries().map(|asked| asked.task).collect();
+    let is_ready = |task: &&Task| {
+        // A parent may still be adding to what it delegates, and holds its own paths meanwhile.
+        let parent_rests =
+            task.order.parent.is_none_or(|parent| status.get(&parent) != Some(&Status::Running));
+        matches!(task.status, Status::Queued | Status::Waiting)
+            && parent_rests
+            && !delegating.contains(&task.id)
+            && !asking.contains(&task.id)
+    };
+
+    // A task that waits for the owner keeps its half-written files. One that waits for its children
+    // must let go, or two of those could wait for each other.
+    let holds = |task: &&Task| {
+        task.model.is_some()
+            && !is_ready(task)
+            && (task.status == Status::Running || !delegating.contains(&task.id))
+    };
+    let mut held: Vec<&RelPath> = open().filter(holds).flat_map(|task| claims(run, task)).collect();
+    let mut free =
+        parallel.saturating_sub(open().filter(|task| task.status == Status::Running).count());
+
+    let (begun, fresh): (Vec<&Task>, Vec<&Task>) =
+        open().filter(is_ready).partition(|task| task.model.is_some());
+    let mut moves = Vec::new();
+    for task in begun.into_iter().chain(fresh) {
+        let mut before = task.order.after.iter().filter_map(|id| Some((*id, *status.get(id)?)));
+        if let Some((after, _)) =
+            before.clone().find(|(_, status)| status.is_over() && *status != Status::Done)
+        {
+            moves.push(Move::Block { task: task.id, after });
+        } else if free > 0 && before.all(|(_, status)| status == Status::Done) {
+            if !claims(run, task).any(|path| held.iter().any(|other| other.overlaps(path))) {
+                moves.push(Move::Start(task.id));
+                free -= 1;
+            }
+            // Even if it must wait, so that a later task cannot overtake it on the same file.
+            held.extend(claims(run, task));
+        }
+    }
+    moves
+}
+
+/// The paths that a task was given, and the others that it has since changed.
+pub(crate) fn claims<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = &'a RelPath> {
+    let edits = run.edits.iter().filter(|edit| edit.by == task.id && !edit.is_by_check());
+    task.order.claims.iter().chain(edits.flat_map(|edit| &edit.changes).map(|change| &change.path))
+}
+
+#[cfg(test)]
+mod tests;

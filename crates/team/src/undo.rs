@@ -1,0 +1,139 @@
+//! What a task changed, and how to take it back. An undo is itself a change, and can be undone.
+
+use crewbook_folder::change::{Change, Version};
+use crewbook_folder::journal::Fact;
+use crewbook_folder::run::Run;
+use crewbook_folder::{Error, Id, Project, RelPath, Result, text};
+use serde::Serialize;
+
+use crate::Office;
+
+#[derive(Debug, Serialize)]
+pub struct Undone {
+    /// Undoing this id puts everything back. `None` if nothing was restored.
+    pub id: Option<Id>,
+    /// The task or the undo that was reversed.
+    pub of: Id,
+    pub restored: Vec<RelPath>,
+    pub skipped: Vec<Skipped>,
+    /// Commands ran, and what they did in ignored folders or outside the project is not covered.
+    pub ran_commands: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Skipped {
+    pub path: RelPath,
+    pub reason: &'static str,
+    /// Whether [`LaterEdits::Overwrite`] would restore it.
+    pub can_be_forced: bool,
+}
+
+/// What to do with a file that another hand has changed since.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LaterEdits {
+    Keep,
+    Overwrite,
+}
+
+/// The changes of a task and those below it, or of an undo.
+pub fn changes_of(run: &Run, id: Id) -> Vec<Change> {
+    run.changes(&authors(run, id))
+}
+
+fn authors(run: &Run, id: Id) -> Vec<Id> {
+    run.subtree(id).iter().map(|(_, task)| task.id).chain([id]).collect()
+}
+
+/// The caller holds the turn to write.
+pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> {
+    let project = office.project();
+    office.with_book(|book| {
+        let run = book.run_of(of)?;
+        let authors = authors(run, of);
+        let ran_commands =
+            run.edits.iter().any(|edit| edit.by_command && authors.contains(&edit.by));
+        let (mut writes, mut skipped) = (Vec::new(), Vec::new());
+        for history in run.changes(&authors).chunk_by(|a, b| a.path == b.path) {
+            let [Change { path, before: original, .. }, ..] = history else { continue };
+            let now = Version::capture(project, path)?;
+            let untouched = matches!(history, [only] if only.after == now);
+            if now == *original {
+                continue;
+            }
+            // What is replaced must be kept too, or the undo could not be undone.
+            let restorable =
+                [*original, now].iter().flatten().all(|version| version.bytes(project).is_some());
+            let unwatched =
+                history.iter().flat_map(|change| change.after).any(|after| after.blob().is_none());
+            if restorable && (untouched || later_edits == LaterEdits::Overwrite) {
+                writes.push(Change { path: path.clone(), before: now, after: *original });
+                continue;
+            }
+            let reason = match (restorable, unwatched) {
+                (false, _) => {
+                    "no copy is kept: it is ignored or over 20 MB, or the copy was deleted"
+                }
+                (true, true) => "it is ignored, so a later edit cannot be ruled out",
+                (true, false) => "someone else has changed it since",
+            };
+            skipped.push(Skipped { path: path.clone(), reason, can_be_forced: restorable });
+        }
+
+        let (run, task) = (run.id, run.task(of).map_or(run.id, |task| task.id));
+        let restored = writes.iter().map(|write| write.path.clone()).collect();
+        let id = (!writes.is_empty()).then(Id::random);
+        if let Some(id) = id {
+            // Removals first, since a file and a folder may have swapped places.
+            writes.sort_by_key(|write| write.after.is_some());
+            let fact = Fact::Undone { id, of, changes: writes.clone() };
+            book.commit_with(run, vec![fact.on(task)], writes).map_err(|error| {
+                let hint =
+                    format!("The other files were restored. `crewbook undo {id}` reverses that.");
+                Error { hint: error.hint.clone().or(Some(hint)), ..error }
+            })?;
+        }
+        Ok(Undone { id, of, restored, skipped, ran_commands })
+    })
+}
+
+/// A unified diff.
+pub fn diff(project: &Project, changes: &[Change]) -> String {
+    changes.iter().map(|change| diff_of(project, change)).collect()
+}
+
+fn diff_of(project: &Project, change: &Change) -> String {
+    let Change { path, before, after } = change;
+    let mode = |version: &Option<Version>| match version {
+        Some(Version::File { mode, .. }) => Some(0o100_000 | mode),
+        Some(Version::Link { .. }) => Some(0o120_000),
+        _ => None,
+    };
+    let mut diff = format!("diff --git a/{path} b/{path}\n");
+    diff += &match (before.is_some(), mode(before), after.is_some(), mode(after)) {
+        (false, _, _, Some(new)) => format!("new file mode {new:o}\n"),
+        (_, Some(old), false, _) => format!("deleted file mode {old:o}\n"),
+        (_, Some(old), _, Some(new)) if old != new => {
+            format!("old mode {old:o}\nnew mode {new:o}\n")
+        }
+        _ => String::new(),
+    };
+    let content = |version: &Option<Version>| {
+        version.map_or(Some(Vec::new()), |version| version.bytes(project))
+    };
+    let (Some(old), Some(new)) = (content(before), content(after)) else {
+        return format!(
+            "{diff}The file was {}, and no copy is kept: it is ignored or huge\n",
+            change.verb()
+        );
+    };
+    let (Some(old), Some(new)) = (text::Decoded::new(&old), text::Decoded::new(&new)) else {
+        return format!("{diff}Binary files a/{path} and b/{path} differ\n");
+    };
+    let name = |side: &str, version: &Option<Version>| {
+        version.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
+    };
+    let lines = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(&old.text, &new.text);
+    format!("{diff}{}", lines.unified_diff().header(&name("a", before), &name("b", after)))
+}

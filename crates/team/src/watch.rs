@@ -1,0 +1,150 @@
+//! Learns what a command changed, and holds for the owner what it had no right to change.
+//!
+//! One task in the project writes at a time, so a change between two snapshots is that task's.
+
+use std::fs::{self, File};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crewbook_folder::change::{Change, Version};
+use crewbook_folder::journal::Fact;
+use crewbook_folder::question::{Question, Subject};
+use crewbook_folder::run::Edit;
+use crewbook_folder::snapshot::Snapshot;
+use crewbook_folder::{Context, Id, RelPath, Result, text};
+use crewbook_gate::{Action, Place, Tool, Verdict};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{Assignment, Office};
+
+/// Exists while a command runs. Its time says when that was last known to be so.
+const MARKER: &str = "command";
+
+/// The right to write to the project, across tasks and processes.
+pub struct Turn {
+    office: Arc<Office>,
+    _lock: File,
+}
+
+/// A command under way.
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub run: Id,
+    pub task: Id,
+    pub step: String,
+    pub command: String,
+    /// Folders that the sandbox keeps it out of. A change there is the owner's.
+    pub shielded: Vec<RelPath>,
+}
+
+pub struct Watch<'a> {
+    turn: &'a Turn,
+    launch: Launch,
+    before: Snapshot,
+}
+
+impl Turn {
+    /// `None` while another task has it. What a command that was cut off left is settled first.
+    pub fn try_take(office: &Arc<Office>) -> Result<Option<Self>> {
+        let Some(lock) = office.project().try_lock("writing")? else { return Ok(None) };
+        let turn = Self { office: Arc::clone(office), _lock: lock };
+        let (project, owner) = (office.project(), &office.owner);
+        if let Some(launch) =
+            owner.load(project, MARKER).and_then(|json| serde_json::from_slice(&json).ok())
+            && let Some(before) = Snapshot::last(project, owner)
+        {
+            let last_seen =
+                fs::metadata(project.local(MARKER)).and_then(|marker| marker.modified()).ok();
+            let last_seen = last_seen.and_then(|time| Timestamp::try_from(time).ok());
+            let ended =
+                last_seen.and_then(|time| time.checked_add(SignedDuration::from_secs(1)).ok());
+            Watch { turn: &turn, launch, before }.settle(ended, None)?;
+        }
+        Ok(Some(turn))
+    }
+
+    pub fn watch(&self, launch: Launch) -> Result<Watch<'_>> {
+        let (project, owner) = (self.office.project(), &self.office.owner);
+        let before = Snapshot::take(project, owner)?;
+        owner.save(project, MARKER, serde_json::json!(launch).to_string().as_bytes())?;
+        Ok(Watch { turn: self, launch, before })
+    }
+}
+
+impl Watch<'_> {
+    /// Call this a few times a second. If Crewbook is killed, later edits are then known to be the owner's.
+    pub fn beat(&self) {
+        let marker = File::options().write(true).open(self.turn.office.project().local(MARKER));
+        let _ = marker.and_then(|marker| marker.set_modified(SystemTime::now()));
+    }
+
+    /// Journals the command's changes, and `outcome` in the same transaction.
+    pub fn close(self, outcome: Fact) -> Result<()> {
+        self.settle(None, Some(outcome))
+    }
+
+    fn settle(self, ended: Option<Timestamp>, outcome: Option<Fact>) -> Result<()> {
+        let (office, Launch { run, task, step, command, shielded }) =
+            (&self.turn.office, &self.launch);
+        let project = office.project();
+        let after = self.before.next(project)?;
+        let mut changes = self.before.changes_to(&after);
+        changes.retain(|change| {
+            let out_of_reach = shielded.iter().any(|folder| folder.contains(&change.path))
+                && change.path.protection().is_some();
+            let later =
+                ended.is_some_and(|ended| after.touched_after(project, &change.path, ended));
+            !out_of_reach && !later
+        });
+
+        office.with_book(|book| {
+            // The journal may have been removed since the command was cut off.
+            let Ok(state) = book.run(*run) else { return Ok(()) };
+            if outcome.is_none()
+                && state.edits.iter().any(|edit| edit.by == *task && edit.step == *step)
+            {
+                return Ok(());
+            }
+            let profile =
+                state.task(*task).ok().and_then(|task| office.roster().get(&task.order.agent));
+            let agent = profile
+                .filter(|_| !step.starts_with(Edit::CHECK))
+                .map(|profile| Assignment::new(office, *run, *task, profile));
+            let forbidden = |change: &Change| {
+                let write = Action::Write(Tool::Bash, Place::Inside(change.path.clone()));
+                let denied = || {
+                    agent.as_ref().is_some_and(|agent| {
+                        !matches!(agent.decide(state, &write, &[], true), Ok(Verdict::Allow))
+                    })
+                };
+                let is_kept = |version: Option<Version>| {
+                    version.is_none_or(|version| version.blob().is_some())
+                };
+                is_kept(change.before)
+                    && (change.path.protection().is_some() || (is_kept(change.after) && denied()))
+            };
+            let (held, changes): (Vec<Change>, Vec<Change>) =
+                changes.into_iter().partition(forbidden);
+
+            let mut restore: Vec<Change> = held.iter().map(Change::reversed).collect();
+            restore.sort_by_key(|change| change.after.is_some());
+            let mut facts = vec![Fact::Changed { step: step.clone(), changes, by_command: true }];
+            if !held.is_empty() {
+                let subject = Subject::Change {
+                    command: text::clip(command, 2000).into_owned(),
+                    changes: held,
+                };
+                facts.push(Fact::Asked {
+                    question: Question { id: Id::random(), step: step.clone(), subject },
+                });
+            }
+            book.commit_with(
+                *run,
+                facts.into_iter().chain(outcome).map(|fact| fact.on(*task)).collect(),
+                restore,
+            )
+        })?;
+        fs::remove_file(project.local(MARKER)).cannot("write to crew/.local")
+    }
+}
