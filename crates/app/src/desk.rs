@@ -1,0 +1,186 @@
+//! Joins a runner to the team.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use crewbook_folder::change::Change;
+use crewbook_folder::journal::{Fact, Reading};
+use crewbook_folder::limits::LimitKind;
+use crewbook_folder::price::{Price, Spend, Usage};
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Error, RelPath, Result, text};
+use crewbook_gate::{Action, Outcome, Outlook, Place, Scope, Tool, Verdict, decide};
+use crewbook_runner::{Desk, Opening};
+use crewbook_team::budget::{self, Admission, ModelCall};
+use crewbook_team::{Assignment, Call, Claim};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use crate::{Activity, Crewbook, Observer};
+
+pub(crate) struct TeamDesk {
+    pub(crate) crewbook: Crewbook,
+    pub(crate) assignment: Assignment,
+    pub(crate) model: ModelSpec,
+    pub(crate) price: Option<Price>,
+    pub(crate) observer: Observer,
+    pub(crate) settled: Arc<Notify>,
+}
+
+impl TeamDesk {
+    /// `None` while the call must wait for others to be settled.
+    fn reserve(&self, call: &ModelCall) -> Result<Option<u64>> {
+        let Assignment { run: id, task, .. } = self.assignment;
+        self.assignment.with_book(|book| {
+            let run = book.run(id)?;
+            let limits = self.assignment.limits(run);
+            if self.price.is_none() && limits.is_set(LimitKind::Dollars) {
+                let model = &self.model;
+                return Err(Error::failed(format!("the limit on dollars cannot be held, because the price of {model} is unknown"))
+                    .hint(format!("Add `price = {{ input = …, output = … }}` under [models.\"{model}\"] in crew/crew.toml, then run `crewbook resume`.")));
+            }
+            match budget::admit(run, &limits, call, Timestamp::now()) {
+                Admission::Granted { output, most, least } => {
+                    book.commit(id, vec![Fact::Reserved { most, least }.on(task)]).map(|()| Some(output))
+                }
+                Admission::Wait => Ok(None),
+                Admission::Reached(kind) => Err(budget::reached(kind, &limits)),
+            }
+        })
+    }
+
+    pub(crate) fn show_refusal(&self, outcome: &Outcome) {
+        if let Outcome::Failed(refusal) = outcome {
+            self.show(&text::headline(
+                refusal.split_once(". ").map_or(refusal, |(reason, _)| reason),
+                200,
+            ));
+        }
+    }
+}
+
+impl Desk for TeamDesk {
+    fn opening(&self, budget: u64) -> Result<Opening> {
+        self.assignment
+            .briefing(budget)
+            .map(|briefing| Opening { system: briefing.system, task: briefing.task })
+    }
+
+    fn outlook(&self) -> Result<Outlook> {
+        self.assignment.outlook()
+    }
+
+    async fn admit(&self, prompt: u64, output: RangeInclusive<u64>) -> Result<u64> {
+        let call = ModelCall { prompt, output, price: self.price };
+        loop {
+            let settled = self.settled.notified();
+            match self.reserve(&call)? {
+                Some(output) => return Ok(output),
+                None => settled.await,
+            }
+        }
+    }
+
+    fn settle(&self, usage: Option<Usage>) -> Result<()> {
+        let spend = usage.map(|usage| Spend::of(&usage, self.price.as_ref())).unwrap_or_default();
+        self.assignment.record(Fact::Spent {
+            model: self.model.clone(),
+            usage: usage.unwrap_or_default(),
+            spend,
+        })?;
+        self.settled.notify_waiters();
+        Ok(())
+    }
+
+    fn forbids(
+        &self,
+        step: &str,
+        tool: &str,
+        target: &str,
+        action: &Action,
+    ) -> Result<Option<Outcome>> {
+        let outcome = self.assignment.forbids(Call { step, tool, target }, action, false)?;
+        outcome.iter().for_each(|outcome| self.show_refusal(outcome));
+        Ok(outcome)
+    }
+
+    fn readable(&self, tool: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static {
+        let (agent, map) = (self.assignment.agent.clone(), self.crewbook.office.map.clone());
+        move |path: &RelPath| {
+            let place: Place = map.classify(map.project.path(path));
+            decide(&agent, &Scope::default(), &Action::Read(tool, place)) == Verdict::Allow
+        }
+    }
+
+    fn record(&self, tool: &str, target: &str, ok: bool, read: Option<Reading>) -> Result<()> {
+        self.assignment.record(Fact::Called {
+            tool: tool.to_owned(),
+            target: target.to_owned(),
+            ok,
+            read,
+        })
+    }
+
+    async fn write(
+        &self,
+        step: &str,
+        tool: Tool,
+        path: &RelPath,
+        change: impl FnOnce() -> Result<Change> + Send,
+    ) -> Result<Outcome> {
+        let turn = self.crewbook.turn().await?;
+        if let Some(waiting) = self.take_baselines(&turn, Some(path)).await? {
+            return Ok(waiting);
+        }
+        self.assignment.write(
+            Call { step, tool: tool.name(), target: path.as_str() },
+            tool,
+            path,
+            change,
+        )
+    }
+
+    async fn call(&self, step: &str, tool: Tool, input: &Value) -> Result<Outcome> {
+        let outcome = match tool {
+            Tool::Bash => return self.bash(step, input).await,
+            Tool::Delegate => self.assignment.delegate(step, input)?,
+            Tool::AskOwner => self.assignment.ask_owner(step, input)?,
+            Tool::Skill => self.assignment.skill(input),
+            Tool::Progress => {
+                self.show(&format!(
+                    "{}%: {}",
+                    input["percent"],
+                    input["next_step"].as_str().unwrap_or_default()
+                ));
+                self.assignment.progress(input)?
+            }
+            Tool::Finish => match Claim::from_call(input) {
+                Ok(claim) => self.finish(step, claim).await?,
+                Err(outcome) => outcome,
+            },
+            other => Outcome::Failed(format!("{other} is not a team tool.")),
+        };
+        self.show_refusal(&outcome);
+        Ok(outcome)
+    }
+
+    async fn conclude(&self, step: &str, text: &str) -> Result<Option<Outcome>> {
+        match self.assignment.claim_in(text) {
+            Some(claim) => self.finish(step, claim).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn give_up(&self, reason: &str) -> Result<()> {
+        self.assignment.give_up(reason)
+    }
+
+    fn show(&self, what: &str) {
+        (self.observer)(Activity::Doing { task: self.assignment.task, what });
+    }
+
+    fn show_reply(&self, characters: usize) {
+        (self.observer)(Activity::Replying { task: self.assignment.task, characters });
+    }
+}

@@ -1,0 +1,66 @@
+//! What is enforced on this machine, and how to get the rest.
+
+use std::path::PathBuf;
+
+use crewbook_folder::config::{Check, Config};
+use crewbook_folder::question::Grant;
+use crewbook_folder::roster::{Problem, Roster};
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Project, Result};
+use crewbook_gate::sandbox::{Level, Probe};
+use serde::Serialize;
+
+use crate::{Crewbook, Host, models};
+
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    pub sandbox: Probe,
+    /// How to get a stronger sandbox.
+    pub advice: Option<&'static str>,
+    /// The model of a run that is given none.
+    pub model: Option<ModelSpec>,
+    pub found_models: Vec<ModelSpec>,
+    pub checks: Vec<Check>,
+    pub untrusted_settings: Vec<String>,
+    /// What the owner has allowed with "always".
+    pub always: Vec<Grant>,
+    /// Deleting a line there takes it back.
+    pub agreements_file: Option<PathBuf>,
+    pub problems: Vec<Problem>,
+}
+
+pub async fn doctor(project: &Project, host: &Host) -> Result<Diagnosis> {
+    let config = Config::load(project)?;
+    let (_, sandbox) = host.probe(&Default::default());
+    let office = Crewbook::find(project, host)?.map(|crewbook| crewbook.office);
+    let office = office.as_deref();
+    Ok(Diagnosis {
+        advice: advice(&sandbox),
+        sandbox,
+        model: models::configured(host, &config)?,
+        found_models: models::found_models(host).await,
+        checks: config.checks,
+        untrusted_settings: office
+            .map(|office| office.untrusted_settings())
+            .transpose()?
+            .unwrap_or_default(),
+        always: office.map(|office| office.standing_grants()).transpose()?.unwrap_or_default(),
+        agreements_file: office.map(|office| office.owner.agreements_file(project)).transpose()?,
+        problems: Roster::load(project).problems,
+    })
+}
+
+fn advice(probe: &Probe) -> Option<&'static str> {
+    Some(match probe.unavailable.first() {
+        _ if matches!(probe.level, Level::Bubblewrap | Level::Seatbelt) => return None,
+        None => "Unset CREWBOOK_SANDBOX, which chose this level.",
+        Some((Level::Bubblewrap, why)) if why.contains("not installed") => {
+            "Install bubblewrap, for example with `sudo apt install bubblewrap`."
+        }
+        Some((Level::Bubblewrap, _)) => {
+            "Bubblewrap needs user namespaces. On Ubuntu 24.04, add an AppArmor profile that gives /usr/bin/bwrap \
+             `userns`. In a container, allow them when you start it."
+        }
+        Some(_) => "Run Crewbook outside any other sandbox, or on Linux with bubblewrap.",
+    })
+}

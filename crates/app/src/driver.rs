@@ -1,0 +1,308 @@
+//! Carries a run out: asks the scheduler, starts stretches, and records how each ends.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crewbook_folder::journal::{Fact, Options};
+use crewbook_folder::limits::LimitKind;
+use crewbook_folder::profile::Tier;
+use crewbook_folder::run::Status;
+use crewbook_folder::signal::{Ending, Payload};
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Error, Id, Result};
+use crewbook_gate::Tool;
+use crewbook_runner::{Job, Rest, Stretch};
+use crewbook_team::schedule::{self, Move};
+use crewbook_team::watch::Turn;
+use crewbook_team::{Assignment, budget};
+use jiff::Timestamp;
+use tokio::sync::Notify;
+use tokio::task::{AbortHandle, JoinSet};
+
+use crate::desk::TeamDesk;
+use crate::models::{self, Engine};
+use crate::runs::lock_name;
+use crate::{Charge, Crewbook, Report};
+
+/// How often the driver looks for what other processes have appended, and refreshes the board.
+const TICK: Duration = Duration::from_millis(200);
+
+/// What happens during a run, for a front end to show.
+#[derive(Debug, Clone, Copy)]
+pub enum Activity<'a> {
+    Started {
+        task: Id,
+        agent: &'a str,
+        title: &'a str,
+        again: bool,
+    },
+    Doing {
+        task: Id,
+        what: &'a str,
+    },
+    /// This many characters of a reply have arrived.
+    Replying {
+        task: Id,
+        characters: usize,
+    },
+    Stopped {
+        task: Id,
+        status: Status,
+    },
+    Notice(&'a str),
+}
+
+pub type Observer = Arc<dyn Fn(Activity) + Send + Sync>;
+
+impl Crewbook {
+    /// Drives the run until it ends, pauses or waits for the owner, or until `interrupt` completes.
+    ///
+    /// Use a current-thread runtime: a sandboxed command dies with the thread that started it.
+    pub async fn drive(
+        &self,
+        charge: &Charge,
+        observer: Observer,
+        interrupt: impl Future<Output = ()>,
+    ) -> Result<Report> {
+        let run = charge.run;
+        if !self.office.with_run(run, |run| Ok(run.status().is_over()))? {
+            let mut driver = Driver {
+                crewbook: self,
+                run,
+                options: &charge.options,
+                observer,
+                engines: BTreeMap::new(),
+                stretches: JoinSet::new(),
+                running: HashMap::new(),
+                settled: Arc::default(),
+            };
+            driver.commit(run, Fact::Driven { options: charge.options.clone() })?;
+            let outcome = driver.work(interrupt).await;
+            let reason = outcome.as_ref().map_or_else(Error::to_string, Clone::clone);
+            let rested = driver.rest(reason).await;
+            outcome.and(rested)?;
+        }
+        self.clean_up(run)?;
+        self.report(run)
+    }
+
+    /// Removes what only unfinished tasks need, and refreshes the board.
+    pub(crate) fn clean_up(&self, run: Id) -> Result<()> {
+        self.office.with_run(run, |run| {
+            for task in run.tasks.iter().filter(|task| task.status.is_over()) {
+                let _ = fs::remove_dir_all(self.host.temp(task.id));
+            }
+            if run.status().is_over() {
+                let _ = fs::remove_file(self.project().local("locks").join(lock_name(run.id)));
+            }
+            Ok(())
+        })?;
+        self.office.tidy()
+    }
+}
+
+struct Driver<'a> {
+    crewbook: &'a Crewbook,
+    run: Id,
+    options: &'a Options,
+    observer: Observer,
+    engines: BTreeMap<ModelSpec, Arc<Engine>>,
+    stretches: JoinSet<Result<Rest>>,
+    running: HashMap<Id, AbortHandle>,
+    /// Signalled when a model call is settled, for those that wait on the budget.
+    settled: Arc<Notify>,
+}
+
+impl Driver<'_> {
+    /// Gives the reason to pause whatever is still running.
+    async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<String> {
+        const INTERRUPTED: &str = "Interrupted. Go on with `crewbook resume`.";
+        let office = &self.crewbook.office;
+        if !self.crewbook.settle_trust(self.run)? {
+            return Ok(String::new());
+        }
+        // Settles what a command left when the last process died.
+        Turn::try_take(office)?;
+
+        let (mut interrupt, mut tidied) = (pin!(interrupt), 0);
+        let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+        tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut interrupt => return Ok(INTERRUPTED.to_owned()),
+                outcome = self.schedule() => outcome?,
+            }
+            tokio::select! {
+                biased;
+                () = &mut interrupt => return Ok(INTERRUPTED.to_owned()),
+                ended = self.stretches.join_next_with_id() => match ended {
+                    Some(Ok((id, outcome))) => self.stopped(id, outcome)?,
+                    Some(Err(error)) => self.stopped(error.id(), Err(Error::failed(format!("the task failed inside Crewbook: {error}"))))?,
+                    None => return Ok(String::new()),
+                },
+                _ = tick.tick() => {
+                    if let Some(limit) = self.watch()? {
+                        return Ok(limit.to_string());
+                    }
+                    let seq = office.with_book(|book| Ok(book.seq()))?;
+                    if std::mem::replace(&mut tidied, seq) != seq {
+                        office.tidy()?;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn schedule(&mut self) -> Result<()> {
+        let office = &self.crewbook.office;
+        loop {
+            let moves =
+                office.with_run(self.run, |run| Ok(schedule::next(run, office.config.parallel)))?;
+            if moves.is_empty() {
+                return Ok(());
+            }
+            for step in moves {
+                match step {
+                    Move::Start(task) => {
+                        if let Err(error) = self.start(task).await {
+                            self.commit(task, Fact::Paused { reason: error.to_string() })?;
+                        }
+                    }
+                    Move::Block { task, after } => office.with_book(|book| {
+                        let run = book.run(self.run)?;
+                        let summary = format!(
+                            "Not started: it needs the output of task {after}, which ended {}.",
+                            run.task(after)?.status
+                        );
+                        let payload = Payload {
+                            blockers: vec![summary.clone()],
+                            summary,
+                            ..Payload::default()
+                        };
+                        let event = crewbook_team::finished(
+                            run,
+                            run.task(task)?,
+                            Ending::Blocked,
+                            payload,
+                            None,
+                        );
+                        book.commit(self.run, vec![event])
+                    })?,
+                }
+            }
+        }
+    }
+
+    async fn start(&mut self, task: Id) -> Result<()> {
+        let Crewbook { office, host, .. } = self.crewbook;
+        let (order, again) = office.with_run(self.run, |run| {
+            run.task(task).map(|task| (task.order.clone(), task.model.is_some()))
+        })?;
+        let profile = office.roster().require(&order.agent)?;
+        let model = models::for_profile(profile, self.options.model.as_ref(), &office.config)
+            .ok_or_else(models::none_chosen)?;
+        let engine = match self.engines.get(&model) {
+            Some(engine) => Arc::clone(engine),
+            None => Arc::new(Engine::start(&model, host, &office.config).await?),
+        };
+        self.engines.insert(model.clone(), Arc::clone(&engine));
+
+        let assignment = Assignment::new(office, self.run, task, profile);
+        let offers = |tool: &Tool| match tool {
+            Tool::Read => assignment.agent.tier != Tier::Orchestrator,
+            Tool::Skill => !office.skills().is_empty(),
+            Tool::WebSearch => engine.search.is_some(),
+            _ => true,
+        };
+        let tools = Tool::ALL
+            .into_iter()
+            .filter(|tool| assignment.agent.has(*tool))
+            .filter(offers)
+            .collect();
+        let job = Job {
+            task,
+            model: model.clone(),
+            traits: engine.traits,
+            effort: profile.effort,
+            tools,
+            search: engine.search.clone(),
+        };
+        self.commit(task, Fact::Started { model: model.clone() })?;
+        (self.observer)(Activity::Started {
+            task,
+            agent: &order.agent,
+            title: &order.title,
+            again,
+        });
+
+        let (crewbook, observer, settled) =
+            (self.crewbook.clone(), Arc::clone(&self.observer), Arc::clone(&self.settled));
+        let desk = TeamDesk { crewbook, assignment, model, price: engine.price, observer, settled };
+        let stretch = self.stretches.spawn(async move {
+            if job.traits.small && !desk.assignment.declare_outputs()? {
+                return Ok(Rest::Finished);
+            }
+            Stretch::new(&job, &*engine.model, &desk.crewbook.office.map, &desk).run().await
+        });
+        self.running.insert(task, stretch);
+        Ok(())
+    }
+
+    fn stopped(&mut self, stretch: tokio::task::Id, outcome: Result<Rest>) -> Result<()> {
+        let Some((task, _)) = self.running.extract_if(|_, handle| handle.id() == stretch).next()
+        else {
+            return Ok(());
+        };
+        let office = &self.crewbook.office;
+        let status = || office.with_run(self.run, |run| Ok(run.task(task)?.status));
+        match outcome {
+            _ if status()?.is_over() => {}
+            Ok(Rest::Waiting | Rest::Finished) => self.commit(task, Fact::Waiting)?,
+            Err(error) => self.commit(task, Fact::Paused { reason: error.to_string() })?,
+        }
+        self.settled.notify_waiters();
+        (self.observer)(Activity::Stopped { task, status: status()? });
+        Ok(())
+    }
+
+    /// Stops the tasks that another process has cancelled. Gives the time limit, if it is reached.
+    fn watch(&mut self) -> Result<Option<Error>> {
+        let office = &self.crewbook.office;
+        office.take_notices().iter().for_each(|notice| (self.observer)(Activity::Notice(notice)));
+        office.with_run(self.run, |run| {
+            let cancelled =
+                |task: &Id| run.task(*task).is_ok_and(|task| task.status == Status::Cancelled);
+            self.running
+                .iter()
+                .filter(|(task, _)| cancelled(task))
+                .for_each(|(_, stretch)| stretch.abort());
+            let limits = office.config.limits.with(&run.options.limits);
+            let over = run.minutes(Timestamp::now()) >= limits.get(LimitKind::Minutes);
+            Ok(over.then(|| budget::reached(LimitKind::Minutes, &limits)))
+        })
+    }
+
+    /// Ends every stretch and its processes, and lets go of the run.
+    async fn rest(&mut self, reason: String) -> Result<()> {
+        self.stretches.shutdown().await;
+        let office = &self.crewbook.office;
+        Turn::try_take(office)?;
+        office.with_book(|book| {
+            let run = book.run(self.run)?;
+            let cut_short = run.tasks.iter().filter(|task| {
+                matches!(task.status, Status::Running | Status::Queued) && !reason.is_empty()
+            });
+            let events = cut_short.map(|task| Fact::Paused { reason: reason.clone() }.on(task.id));
+            let events = events.chain([Fact::Rested.on(self.run)]).collect();
+            book.commit(self.run, events)
+        })
+    }
+
+    fn commit(&self, task: Id, fact: Fact) -> Result<()> {
+        self.crewbook.office.with_book(|book| book.commit(self.run, vec![fact.on(task)]))
+    }
+}

@@ -1,0 +1,74 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crewbook_folder::config;
+use crewbook_folder::owner::Owner;
+use crewbook_folder::{Error, Id, Result, text};
+use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Variables};
+
+/// The machine and the user that Crewbook runs for, as the front end found them.
+#[derive(Clone)]
+pub struct Host {
+    variables: BTreeMap<String, String>,
+    pub(crate) home: PathBuf,
+    /// What the owner trusts.
+    pub(crate) state: PathBuf,
+    cache: PathBuf,
+    program: PathBuf,
+    /// The strongest sandbox to try.
+    level: Level,
+}
+
+impl Host {
+    /// `program` is this executable, which commands are run under.
+    pub fn new(
+        variables: BTreeMap<String, String>,
+        home: PathBuf,
+        program: PathBuf,
+    ) -> Result<Self> {
+        let folder = |name: &str, usual: &str| {
+            let set = variables.get(name).map(Path::new).filter(|path| path.is_absolute());
+            set.map_or_else(|| home.join(usual), Path::to_owned).join("crewbook")
+        };
+        let (state, cache) =
+            (folder("XDG_STATE_HOME", ".local/state"), folder("XDG_CACHE_HOME", ".cache"));
+        let level = match variables.get("CREWBOOK_SANDBOX").filter(|name| !name.is_empty()) {
+            None => Level::Bubblewrap,
+            Some(name) => Level::ALL
+                .into_iter()
+                .find(|level| level.to_string() == *name)
+                .ok_or_else(|| {
+                    Error::usage(format!("CREWBOOK_SANDBOX is `{name}`"))
+                        .hint(format!("Unset it, or use one of {}.", text::list(Level::ALL)))
+                })?,
+        };
+        Ok(Self { variables, home, state, cache, program, level })
+    }
+
+    /// An empty variable counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn owner(&self) -> Result<Owner> {
+        // A courtesy. What stops an agent that unsets this is that it cannot read the owner's key.
+        if self.variable(sandbox::INSIDE).is_some() {
+            return Err(Error::failed("an agent cannot act as the owner").hint("Use ask_owner."));
+        }
+        Owner::open(&self.state)
+    }
+
+    /// A task's own temporary folder.
+    pub(crate) fn temp(&self, task: Id) -> PathBuf {
+        self.cache.join("tmp").join(task.as_str())
+    }
+
+    /// The strongest sandbox that works here, and what it was found to stop.
+    pub(crate) fn probe(&self, settings: &config::Sandbox) -> (Sandbox, Probe) {
+        let variables =
+            Variables { all: self.variables.clone(), also_passed: settings.env.clone() };
+        let sandbox = Sandbox { level: self.level, program: self.program.clone(), variables };
+        let probe = Probe::run(&sandbox, &self.cache.join("tmp"));
+        (Sandbox { level: probe.level, ..sandbox }, probe)
+    }
+}

@@ -1,0 +1,82 @@
+//! What waits for the owner.
+
+use crewbook_folder::question::Subject;
+use crewbook_folder::run::{Inquiry, Run};
+use crewbook_folder::{Error, Hash, Id, Result};
+use crewbook_team::inbox::{self, Response};
+use crewbook_team::undo;
+use serde::Serialize;
+
+use crate::Crewbook;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Item {
+    pub id: Id,
+    /// `question`, `permission`, `rerun`, `change` or `trust`.
+    pub kind: &'static str,
+    pub title: String,
+    /// Names exactly this item, for `approve --hash`.
+    pub hash: Hash,
+    pub task: Id,
+    pub agent: String,
+    pub details: String,
+    /// Of a held change.
+    pub diff: Option<String>,
+    #[serde(skip)]
+    pub subject: Subject,
+}
+
+impl Crewbook {
+    /// Oldest first.
+    pub fn inbox(&self) -> Result<Vec<Item>> {
+        self.office.with_book(|book| {
+            Ok(book
+                .recent(0)?
+                .iter()
+                .flat_map(|run| run.open_inquiries().map(|asked| self.item(run, asked)))
+                .collect())
+        })
+    }
+
+    /// Records the answer. Gives the run, if it has work left to resume.
+    pub fn answer(&self, id: Id, response: Response) -> Result<Option<Id>> {
+        let run = inbox::answer(&self.office, id, response)?;
+        self.office.tidy()?;
+        self.office.with_run(run, |run| Ok((!run.status().is_over()).then_some(run.id)))
+    }
+
+    /// The name and the held content of the one file that item `id` would change.
+    pub fn held_file(&self, id: Id) -> Result<(String, Vec<u8>)> {
+        let held = self.inbox()?.into_iter().find(|item| item.id == id).and_then(|item| match item
+            .subject
+        {
+            Subject::Change { changes, .. } if changes.len() == 1 => {
+                Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(self.project())?))
+            }
+            _ => None,
+        });
+        held.ok_or_else(|| {
+            Error::usage(format!(
+                "{id} is not a held change to one file, so there is nothing to edit"
+            ))
+        })
+    }
+
+    pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {
+        let subject = asked.question.subject.clone();
+        Item {
+            id: asked.question.id,
+            kind: subject.kind(),
+            title: subject.title(),
+            hash: asked.question.hash(),
+            task: asked.task,
+            agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),
+            details: subject.details(),
+            diff: match &subject {
+                Subject::Change { changes, .. } => Some(undo::diff(self.project(), changes)),
+                _ => None,
+            },
+            subject,
+        }
+    }
+}

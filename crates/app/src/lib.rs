@@ -1,0 +1,87 @@
+//! The typed operations that every front end calls, and the driver that carries a run out.
+
+mod desk;
+mod doctor;
+mod driver;
+mod host;
+mod inbox;
+mod log;
+mod models;
+mod report;
+mod runs;
+mod shell;
+mod tasks;
+mod team;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use crewbook_folder::config::Config;
+use crewbook_folder::owner::Owner;
+use crewbook_folder::{Error, Project, Result, starter};
+use crewbook_gate::Map;
+use crewbook_gate::sandbox::Sandbox;
+use crewbook_team::Office;
+pub use crewbook_team::inbox::Response;
+pub use crewbook_team::undo::{LaterEdits, Undone};
+
+pub use self::doctor::{Diagnosis, doctor};
+pub use self::driver::{Activity, Observer};
+pub use self::host::Host;
+pub use self::inbox::Item;
+pub use self::log::{LogLine, LogPage};
+pub use self::models::found_models;
+pub use self::report::{Cost, FileRow, Report, TaskRow};
+pub use self::runs::{Charge, Flags, Request, Unfinished};
+pub use self::tasks::{Diff, TaskDetail, TaskList};
+pub use self::team::{AgentRow, Team, team};
+
+/// One project, open. Clones share it.
+#[derive(Clone)]
+pub struct Crewbook {
+    office: Arc<Office>,
+    host: Arc<Host>,
+    /// Probed when the first command needs it.
+    sandbox: Arc<OnceLock<Sandbox>>,
+}
+
+/// Adds `crew/` and the starter roles that are missing, and lists what it added.
+pub fn init(project: &Project, host: &Host) -> Result<Vec<String>> {
+    Config::load(project)?;
+    starter::init(project, &host.owner()?)
+}
+
+impl Crewbook {
+    /// `None` if the folder has no `crew/`. Nothing is created in that case.
+    pub fn find(project: &Project, host: &Host) -> Result<Option<Self>> {
+        let config = Config::load(project)?;
+        if ![Project::CONFIG, Project::JOURNAL].iter().any(|path| project.path(path).exists()) {
+            return Ok(None);
+        }
+        let owner: Owner = host.owner()?;
+        let hidden: Vec<PathBuf> =
+            config.sandbox.hidden.iter().map(Into::into).chain([host.state.clone()]).collect();
+        let office = Office::open(Map::new(project, &host.home, &hidden), config, owner)?;
+        Ok(Some(Self {
+            office: Arc::new(office),
+            host: Arc::new(host.clone()),
+            sandbox: Arc::default(),
+        }))
+    }
+
+    pub fn open(project: &Project, host: &Host) -> Result<Self> {
+        Self::find(project, host)?.ok_or_else(|| {
+            Error::failed(format!("{} has no team yet", project.root().display()))
+                .hint("`crewbook run \"…\"` sets one up.")
+        })
+    }
+
+    pub fn project(&self) -> &Project {
+        self.office.project()
+    }
+
+    /// What was repaired or skipped since this was last called.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.office.take_notices()
+    }
+}

@@ -1,0 +1,143 @@
+//! Which model an agent gets, and how to reach it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crewbook_folder::config::Config;
+use crewbook_folder::price::Price;
+use crewbook_folder::profile::Profile;
+use crewbook_folder::spec::{ModelSpec, Provider};
+use crewbook_folder::{Error, Result};
+use crewbook_model::{Api, Endpoint, Model, Traits};
+use crewbook_runner::Search;
+
+use crate::Host;
+
+/// What a profile's short names mean when the run is on Claude.
+const CLAUDE: [(&str, &str); 4] = [
+    ("sonnet", "claude-sonnet-5-6"),
+    ("opus", "claude-opus-5-6"),
+    ("haiku", "claude-haiku-5-5"),
+    ("fable", "claude-fable-5-2"),
+];
+const OPENAI: &str = "gpt-6.2-sol";
+
+/// A model that is ready to be called.
+pub(crate) struct Engine {
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) traits: Traits,
+    pub(crate) price: Option<Price>,
+    pub(crate) search: Option<Search>,
+}
+
+impl Engine {
+    pub(crate) async fn start(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Self> {
+        let api = connect(spec, host, config)?;
+        let (found, settings) =
+            (api.traits().await, config.models.get(spec).cloned().unwrap_or_default());
+        let context = settings.context.unwrap_or(found.context);
+        let traits = Traits {
+            context,
+            max_output: settings
+                .max_output
+                .unwrap_or(found.max_output.min(context / 4))
+                .min(context / 2),
+            small: settings.small.unwrap_or(found.small),
+            thinks: found.thinks,
+        };
+        let by_provider = config.web.provider_search.unwrap_or(api.searches())
+            && spec.provider != Provider::OpenAi;
+        let search = config
+            .web
+            .searxng
+            .clone()
+            .map(Search::Searxng)
+            .or(by_provider.then_some(Search::Provider));
+        Ok(Self { price: settings.price.or(api.price()), model: Arc::new(api), traits, search })
+    }
+}
+
+/// Sends nothing, so it can tell early that a key is missing.
+pub(crate) fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Api> {
+    let (key_name, url_name) = spec.provider.variables();
+    let variable = |name| host.variable(name).map(str::to_owned);
+    let endpoint = Endpoint {
+        base_url: variable(url_name).or_else(|| config.endpoints.get(&spec.provider).cloned()),
+        key: variable(key_name),
+        bearer: variable("ANTHROPIC_AUTH_TOKEN").filter(|_| spec.provider == Provider::Anthropic),
+        stall: config
+            .models
+            .get(spec)
+            .and_then(|model| model.stall_seconds)
+            .map(Duration::from_secs),
+    };
+    // A server of the owner's own may need no key.
+    if spec.provider != Provider::Ollama
+        && [&endpoint.base_url, &endpoint.key, &endpoint.bearer].iter().all(|given| given.is_none())
+    {
+        return Err(Error::usage(format!("{spec} needs a key")).hint(format!("Set {key_name}.")));
+    }
+    Api::new(spec.clone(), endpoint)
+}
+
+/// The model of a run that was given none.
+pub(crate) fn configured(host: &Host, config: &Config) -> Result<Option<ModelSpec>> {
+    Ok(host
+        .variable("CREWBOOK_MODEL")
+        .map(str::parse)
+        .transpose()?
+        .or_else(|| config.model.clone()))
+}
+
+/// A spec in the profile wins. Any other name goes through the aliases, and else the run's model serves.
+pub(crate) fn for_profile(
+    profile: &Profile,
+    run: Option<&ModelSpec>,
+    config: &Config,
+) -> Option<ModelSpec> {
+    let Some(name) = profile.model.as_deref() else { return run.cloned() };
+    let aliased = || {
+        config
+            .aliases
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
+            .map(|(_, spec)| spec.clone())
+    };
+    let built_in = || {
+        run.filter(|run| run.provider == Provider::Anthropic && run.id.starts_with("claude-"))?;
+        let (_, id) = CLAUDE.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name))?;
+        // An owner who chose one Sonnet means that one.
+        let same_family = run.filter(|run| run.id.contains(&name.to_lowercase())).cloned();
+        same_family.or(Some(ModelSpec { provider: Provider::Anthropic, id: (*id).to_owned() }))
+    };
+    name.parse().ok().or_else(aliased).or_else(built_in).or_else(|| run.cloned())
+}
+
+pub(crate) fn none_chosen() -> Error {
+    Error::usage("no model is chosen").hint(format!(
+        "Pass --model, or set `model` in crew/crew.toml. The choices: {}.",
+        ModelSpec::CHOICES
+    ))
+}
+
+/// The models that this machine has a key or a server for.
+pub async fn found_models(host: &Host) -> Vec<ModelSpec> {
+    let spec = |provider, id: &str| ModelSpec { provider, id: id.to_owned() };
+    let has_key = |spec: &ModelSpec| host.variable(spec.provider.variables().0).is_some();
+    let mut found: Vec<ModelSpec> =
+        [spec(Provider::Anthropic, CLAUDE[0].1), spec(Provider::OpenAi, OPENAI)]
+            .into_iter()
+            .filter(has_key)
+            .collect();
+    if let Ok(ollama) = connect(&spec(Provider::Ollama, ""), host, &Config::default()) {
+        found.extend(
+            ollama
+                .installed()
+                .await
+                .unwrap_or_default()
+                .iter()
+                .map(|id| spec(Provider::Ollama, id)),
+        );
+    }
+    found
+}

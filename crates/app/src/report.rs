@@ -1,0 +1,148 @@
+//! What the owner is told of a run.
+
+use crewbook_folder::change::Change;
+use crewbook_folder::price::Spend;
+use crewbook_folder::run::{Run, Status, Task};
+use crewbook_folder::task_file::TaskFile;
+use crewbook_folder::{Id, RelPath, Result};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Crewbook, Item};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub task: Id,
+    pub status: Status,
+    /// The first task's summary, or else why the run stopped.
+    pub summary: String,
+    /// Parents first.
+    pub tasks: Vec<TaskRow>,
+    pub files: Vec<FileRow>,
+    pub questions: Vec<Item>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskRow {
+    pub id: Id,
+    pub parent: Option<Id>,
+    pub agent: String,
+    pub status: Status,
+    /// The agent's own words.
+    pub summary: String,
+    pub title: String,
+    pub depth: usize,
+    pub percent: Option<u8>,
+    pub blockers: Vec<String>,
+    /// What Crewbook found when it checked the work.
+    pub notes: Vec<String>,
+    pub file: RelPath,
+    pub created: Timestamp,
+    #[serde(flatten)]
+    pub cost: Cost,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Cost {
+    pub turns: u64,
+    pub tokens: u64,
+    /// `None` if a model's price is unknown.
+    pub dollars: Option<f64>,
+    #[serde(skip)]
+    pub spend: Spend,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FileRow {
+    pub path: RelPath,
+    /// `created`, `modified` or `deleted`.
+    pub change: &'static str,
+}
+
+impl From<Spend> for Cost {
+    fn from(spend: Spend) -> Self {
+        Self { turns: spend.turns, tokens: spend.tokens, dollars: spend.dollars(), spend }
+    }
+}
+
+impl FileRow {
+    pub(crate) fn of(changes: &[Change]) -> Vec<Self> {
+        let row = |history: &[Change]| {
+            let net = Change { after: history.last()?.after, ..history.first()?.clone() };
+            Some(Self { change: net.verb(), path: net.path })
+        };
+        changes.chunk_by(|a, b| a.path == b.path).filter_map(row).collect()
+    }
+}
+
+impl TaskRow {
+    /// With no process to drive it, a task that the journal calls running was interrupted.
+    pub(crate) fn new(task: &Task, depth: usize, driven: bool) -> Self {
+        let payload = task.signal.as_ref().map(|signal| &signal.payload);
+        Self {
+            id: task.id,
+            parent: task.order.parent,
+            agent: task.order.agent.clone(),
+            status: if task.status == Status::Running && !driven {
+                Status::Paused
+            } else {
+                task.status
+            },
+            summary: task.summary().to_owned(),
+            title: task.order.title.clone(),
+            depth,
+            percent: task.progress.as_ref().map(|progress| progress.percent),
+            blockers: payload.map(|payload| payload.blockers.clone()).unwrap_or_default(),
+            notes: payload
+                .iter()
+                .flat_map(|payload| payload.review_notes.lines())
+                .map(str::to_owned)
+                .collect(),
+            file: TaskFile::path(task),
+            created: task.created,
+            cost: task.spend.into(),
+        }
+    }
+}
+
+impl Crewbook {
+    pub(crate) fn rows(&self, run: &Run) -> Vec<TaskRow> {
+        let driven = self.is_driven(run);
+        run.subtree(run.id)
+            .into_iter()
+            .map(|(depth, task)| TaskRow::new(task, depth, driven))
+            .collect()
+    }
+
+    pub fn report(&self, id: Id) -> Result<Report> {
+        self.office.with_run(id, |run| {
+            let questions: Vec<Item> =
+                run.open_inquiries().map(|asked| self.item(run, asked)).collect();
+            let paused = run
+                .tasks
+                .iter()
+                .find(|task| task.status == Status::Paused)
+                .map(|task| task.summary().to_owned());
+            let asks =
+                questions.first().map(|question| format!("Waits for you: {}", question.title));
+            let summary = match run.status() {
+                Status::Cancelled => "Cancelled by the owner.".to_owned(),
+                status if status.is_over() => run.root().summary().to_owned(),
+                _ => paused.or(asks).unwrap_or_default(),
+            };
+            Ok(Report {
+                task: id,
+                status: run.status(),
+                summary,
+                tasks: self.rows(run),
+                files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
+                questions,
+                cost: run.spend().into(),
+                seconds: run.active_ms as f64 / 1000.0,
+            })
+        })
+    }
+}

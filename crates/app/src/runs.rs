@@ -1,0 +1,255 @@
+//! Starting a run, and taking up one that stopped.
+
+use std::fs::File;
+use std::time::Duration;
+
+use crewbook_folder::config::Config;
+use crewbook_folder::journal::{Fact, Options};
+use crewbook_folder::limits::Limits;
+use crewbook_folder::profile::Profile;
+use crewbook_folder::question::{Answer, Channel, Question, Reply, Subject};
+use crewbook_folder::run::{Run, Status};
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Error, Id, Result, text};
+
+use crate::{Crewbook, models};
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub text: String,
+    /// With none, the orchestrator.
+    pub agent: Option<String>,
+    /// Files that must exist before the request is done.
+    pub outputs: Vec<String>,
+}
+
+/// The owner's own word on how to run. A resumed run keeps whatever is not given again.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    pub model: Option<ModelSpec>,
+    pub auto: bool,
+    pub trust: bool,
+    pub limits: Limits,
+}
+
+/// The sole right to drive one run.
+pub struct Charge {
+    pub run: Id,
+    pub(crate) options: Options,
+    _lock: File,
+}
+
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Unfinished {
+    pub task: Id,
+    pub request: String,
+    /// Such as "the researcher is at 60%".
+    pub state: String,
+}
+
+impl Crewbook {
+    /// Whether [`Self::start`] would need to be given a model.
+    pub fn lacks_model(&self, request: &Request) -> Result<bool> {
+        let configured = models::configured(&self.host, &self.office.config)?;
+        Ok(models::for_profile(self.lead(request)?, configured.as_ref(), &self.office.config)
+            .is_none())
+    }
+
+    fn lead(&self, request: &Request) -> Result<&Profile> {
+        self.office.roster().require(request.agent.as_deref().unwrap_or(Profile::ORCHESTRATOR))
+    }
+
+    /// Journals a new run. Nothing is spent until it is driven.
+    pub fn start(&self, request: &Request, flags: Flags) -> Result<Charge> {
+        let (config, lead) = (&self.office.config, self.lead(request)?);
+        let (run, order) =
+            crewbook_team::order(&self.office, &lead.into(), &request.text, &request.outputs)?;
+        let model = flags
+            .model
+            .map_or_else(|| models::configured(&self.host, config), |model| Ok(Some(model)))?;
+        let first =
+            models::for_profile(lead, model.as_ref(), config).ok_or_else(models::none_chosen)?;
+        models::connect(&first, &self.host, config)?;
+
+        let auto = flags.auto || asks_for_automation(&request.text);
+        let options = Options { model: model.or(Some(first)), auto, limits: flags.limits };
+        let charge = Charge { run, options: options.clone(), _lock: self.take_run(run)? };
+        self.trust_if(flags.trust)?;
+        // The options are journalled at once, so that `resume` has them after the earliest crash.
+        let events = [Fact::Created(order), Fact::Driven { options }, Fact::Rested]
+            .map(|fact| fact.on(run))
+            .into();
+        self.office.with_book(|book| book.commit(run, events)).map(|()| charge)
+    }
+
+    /// Takes up the run that has this task or question. With no id, the latest that is unfinished.
+    pub fn resume(&self, id: Option<Id>, flags: Flags) -> Result<Charge> {
+        let run = self.office.with_book(|book| match id {
+            Some(id) => Ok(book.run_of(id)?.id),
+            None => latest(&book.recent(1)?),
+        })?;
+        let lock = self.take_run(run)?;
+        let kept = self.office.with_run(run, |run| Ok(run.options.clone()))?;
+        let model = match flags.model.or(kept.model) {
+            None => models::configured(&self.host, &self.office.config)?,
+            model => model,
+        };
+        self.trust_if(flags.trust)?;
+        let options = Options {
+            model,
+            auto: kept.auto || flags.auto,
+            limits: kept.limits.with(&flags.limits),
+        };
+        Ok(Charge { run, options, _lock: lock })
+    }
+
+    /// This owner's runs that stopped before their end and that no process drives, oldest first.
+    pub fn unfinished(&self) -> Result<Vec<Unfinished>> {
+        self.office.with_book(|book| {
+            let runs = book
+                .recent(0)?
+                .into_iter()
+                .filter(|run| run.own && !run.status().is_over() && !self.is_driven(run));
+            Ok(runs
+                .map(|run| Unfinished {
+                    task: run.id,
+                    request: run.root().order.title.clone(),
+                    state: describe(run),
+                })
+                .collect())
+        })
+    }
+
+    pub(crate) fn is_driven(&self, run: &Run) -> bool {
+        run.driven_at.is_some()
+            && !run.status().is_over()
+            && matches!(self.project().try_lock(&lock_name(run.id)), Ok(None))
+    }
+
+    fn take_run(&self, run: Id) -> Result<File> {
+        // Another process may hold it for an instant, just to see whether it is free.
+        for _ in 0..20 {
+            match self.project().try_lock(&lock_name(run))? {
+                Some(lock) => return Ok(lock),
+                None => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+        Err(Error::failed(format!("another Crewbook process is working on run {run}"))
+            .hint(format!("Wait for it, or stop it with `crewbook tasks cancel {run}`.")))
+    }
+
+    fn trust_if(&self, trust: bool) -> Result<()> {
+        let agreement = || Config::agreement(&self.office.config.sensitive());
+        if trust { self.office.owner.agree(self.project(), &agreement()) } else { Ok(()) }
+    }
+
+    /// Whether the settings are trusted. If not, the run waits on a question about them.
+    pub(crate) fn settle_trust(&self, id: Id) -> Result<bool> {
+        let settings = self.office.untrusted_settings()?;
+        let trusted = settings.is_empty();
+        let subject = Subject::Trust { settings };
+        self.office.with_book(|book| {
+            let run = book.run(id)?;
+            let asked = || {
+                run.open_inquiries()
+                    .map(|asked| &asked.question)
+                    .filter(|q| matches!(q.subject, Subject::Trust { .. }))
+            };
+            let close = |question: &Question| {
+                let reply = if trusted {
+                    Reply::Approved { always: true }
+                } else {
+                    Reply::Text("The settings changed.".to_owned())
+                };
+                Fact::Answered {
+                    question: question.id,
+                    answer: Answer { reply, hash: question.hash(), channel: Channel::Flag },
+                }
+            };
+            let mut facts: Vec<Fact> =
+                asked().filter(|question| question.subject != subject).map(close).collect();
+            if !trusted && !asked().any(|question| question.subject == subject) {
+                facts.push(Fact::Asked {
+                    question: Question { id: Id::random(), step: String::new(), subject },
+                });
+            }
+            facts.extend((!trusted).then_some(Fact::Waiting));
+            if !facts.is_empty() {
+                book.commit(id, facts.into_iter().map(|fact| fact.on(id)).collect())?;
+            }
+            Ok(trusted)
+        })
+    }
+}
+
+pub(crate) fn lock_name(run: Id) -> String {
+    format!("run-{run}")
+}
+
+/// If every run is over, the last is only reported again.
+fn latest(runs: &[&Run]) -> Result<Id> {
+    let unfinished = || runs.iter().rev().filter(|run| !run.status().is_over());
+    match (unfinished().find(|run| run.own), unfinished().next(), runs.last()) {
+        (Some(run), ..) | (None, None, Some(run)) => Ok(run.id),
+        (None, Some(foreign), _) => Err(Error::failed(format!(
+            "run {} came with this folder: you did not start it here",
+            foreign.id
+        ))
+        .hint(format!(
+            "Read it with `crewbook tasks show {0}`. `crewbook resume {0}` takes it up.",
+            foreign.id
+        ))),
+        (None, None, None) => {
+            Err(Error::failed("there is nothing to resume")
+                .hint("Start with `crewbook run \"…\"`."))
+        }
+    }
+}
+
+fn describe(run: &Run) -> String {
+    let open = run.tasks.iter().filter(|task| !task.status.is_over());
+    let working = open.filter(|task| run.children(task.id).all(|child| child.status.is_over()));
+    let state = |task: &crewbook_folder::run::Task| {
+        let asks = run.open_inquiries().any(|asked| asked.task == task.id);
+        match (&task.progress, task.status) {
+            _ if asks => format!("the {} waits for your answer", task.order.agent),
+            (Some(progress), _) => format!("the {} is at {}%", task.order.agent, progress.percent),
+            (None, Status::Queued) if task.model.is_none() => {
+                format!("the {} has not started", task.order.agent)
+            }
+            (None, _) => format!("the {} has not finished", task.order.agent),
+        }
+    };
+    text::list(working.take(5).map(state))
+}
+
+/// The owner's own words, unless they are negated or only quoted.
+fn asks_for_automation(request: &str) -> bool {
+    let request = request
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .to_lowercase()
+        .replace("use the automation", "use automation");
+    request.match_indices("use automation protocol").any(|(at, _)| {
+        let clause = request[..at].rsplit(['.', ',', ';', '!', '?']).next().unwrap_or_default();
+        let negated = clause.split(' ').any(|word| {
+            ["not", "never", "no", "dont", "cannot"].contains(&word)
+                || word.ends_with("n't")
+                || word.ends_with("n’t")
+        });
+        !negated && !clause.ends_with(|c: char| c.is_alphanumeric() || "\"'`“‘".contains(c))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn automation_is_asked_for_in_so_many_words() {
+        assert!(asks_for_automation("Do not touch the docs. Use the  Automation Protocol."));
+        assert!(!asks_for_automation("Don't ever use automation protocol here"));
+        assert!(!asks_for_automation("What does \"use automation protocol\" mean?"));
+    }
+}

@@ -1,0 +1,142 @@
+//! Looking at tasks, cancelling them and undoing them.
+
+use std::time::{Duration, Instant};
+
+use crewbook_folder::signal::Signal;
+use crewbook_folder::task_file::{Section, TaskFile};
+use crewbook_folder::{Error, Id, Result};
+use crewbook_team::undo::{self, LaterEdits, Undone};
+use crewbook_team::watch::Turn;
+use serde::Serialize;
+
+use crate::{Crewbook, FileRow, TaskRow};
+
+#[derive(Debug, Default, Serialize)]
+pub struct TaskList {
+    /// Oldest run first, and in each run parents first.
+    pub tasks: Vec<TaskRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskDetail {
+    /// The task, and then those below it.
+    pub tasks: Vec<TaskRow>,
+    pub brief: String,
+    pub progress: String,
+    pub next_step: String,
+    pub debrief: String,
+    pub signal: Option<Signal>,
+    pub files: Vec<FileRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub tasks: Vec<TaskRow>,
+    pub files: Vec<FileRow>,
+    /// In unified form.
+    pub diff: String,
+}
+
+impl Crewbook {
+    /// The tasks of every unfinished run, and of the `latest` newest.
+    pub fn tasks(&self, latest: usize) -> Result<TaskList> {
+        self.office.with_book(|book| {
+            Ok(TaskList {
+                tasks: book.recent(latest)?.iter().flat_map(|run| self.rows(run)).collect(),
+            })
+        })
+    }
+
+    pub fn task(&self, id: Id) -> Result<TaskDetail> {
+        let tasks = self.subtree(id)?;
+        self.office.with_book(|book| {
+            let run = book.run_of(id)?;
+            let file = TaskFile::load(self.project(), run.task(id)?);
+            let [brief, progress, next_step, debrief] =
+                [Section::Brief, Section::Progress, Section::NextStep, Section::Debrief]
+                    .map(|section| file.section(section).to_owned());
+            let (signal, files) =
+                (run.task(id)?.signal.clone(), FileRow::of(&undo::changes_of(run, id)));
+            Ok(TaskDetail { tasks, brief, progress, next_step, debrief, signal, files })
+        })
+    }
+
+    fn subtree(&self, id: Id) -> Result<Vec<TaskRow>> {
+        self.office.with_book(|book| {
+            let run = book.run_of(id)?;
+            let driven = self.is_driven(run);
+            Ok(run
+                .subtree(id)
+                .into_iter()
+                .map(|(depth, task)| TaskRow::new(task, depth, driven))
+                .collect())
+        })
+    }
+
+    /// What a task and those below it changed, or what an undo did.
+    pub fn diff(&self, id: Id) -> Result<Diff> {
+        Turn::try_take(&self.office)?;
+        let changes = self.office.with_book(|book| Ok(undo::changes_of(book.run_of(id)?, id)))?;
+        Ok(Diff {
+            tasks: self.subtree(id)?,
+            files: FileRow::of(&changes),
+            diff: undo::diff(self.project(), &changes),
+        })
+    }
+
+    /// Cancels a task and everything below it. A process that drives them stops within a moment.
+    pub fn cancel(&self, id: Id) -> Result<TaskList> {
+        let run = self.office.with_book(|book| {
+            let run = book.run_of(id)?;
+            let status = run.task(id)?.status;
+            if status.is_over() {
+                return Err(Error::failed(format!("task {id} is already {status}"))
+                    .hint(format!("`crewbook undo {id}` takes back its changes.")));
+            }
+            let (run, events) = (run.id, crewbook_team::inbox::cancellation(run, id));
+            book.commit(run, events).map(|()| run)
+        })?;
+        // A command holds the turn until its processes are gone. It may be another task's, though.
+        self.turn_within(Duration::from_secs(1))?;
+        self.clean_up(run)?;
+        self.subtree(id).map(|tasks| TaskList { tasks })
+    }
+
+    /// With no id: the latest run or, if that was just undone, that undo.
+    pub fn undo(&self, id: Option<Id>, later_edits: LaterEdits) -> Result<Undone> {
+        let busy = || {
+            Error::failed("agents are still at work")
+                .hint("Wait for them, or stop them with Ctrl-C or `crewbook tasks cancel ID`.")
+        };
+        let _turn = self.turn_within(Duration::from_secs(3))?.ok_or_else(busy)?;
+        let id = self.office.with_book(|book| {
+            let run = match id {
+                Some(id) => book.run_of(id)?,
+                None => {
+                    book.recent(1)?.pop().ok_or_else(|| Error::failed("there is no run to undo"))?
+                }
+            };
+            if self.is_driven(run) {
+                return Err(busy());
+            }
+            let is_whole = |of: Id| of == run.id || run.task(of).is_err();
+            let last_undo = run
+                .edits
+                .last()
+                .filter(|edit| edit.undoes.is_some_and(is_whole))
+                .map(|edit| edit.by);
+            Ok(id.or(last_undo).unwrap_or(run.id))
+        })?;
+        undo::undo(&self.office, id, later_edits)
+    }
+
+    fn turn_within(&self, patience: Duration) -> Result<Option<Turn>> {
+        let deadline = Instant::now() + patience;
+        loop {
+            match Turn::try_take(&self.office)? {
+                None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
+                turn => return Ok(turn),
+            }
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The command line. Parsing has no side effects.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand};
+use crewbook_folder::Id;
+use crewbook_folder::limits::Limit;
+use crewbook_folder::spec::ModelSpec;
+
+const HELP: &str = "\
+{about}
+
+{usage-heading} {usage}
+
+Work:
+  run      Take a request through the team
+  resume   Go on with a run that paused or was interrupted
+  tasks    List tasks, or show, diff or cancel one
+  undo     Take back what a run or a task changed
+
+Decide:
+  inbox    List what waits for you
+  approve  Say yes to an item in the inbox
+  reject   Say no to an item in the inbox
+  answer   Answer an agent's question
+
+Set up and look:
+  init     Add crew/ and the starter roles to a folder
+  agents   List the team
+  log      Show the journal, or verify it
+  doctor   Say what is enforced on this machine
+
+Options:
+{options}
+
+Exit codes: 0 done, 1 failed or blocked, 2 bad usage, 3 paused or waiting for you.";
+
+/// Run a team of AI agents out of a project folder, under rules that code enforces
+#[derive(Debug, Parser)]
+#[command(name = "crewbook", version, help_template = HELP)]
+pub(crate) struct Cli {
+    /// Use the project in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true, display_order = 100)]
+    pub(crate) directory: Option<PathBuf>,
+
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 101)]
+    pub(crate) json: bool,
+
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Take a request through the team
+    Run {
+        /// What you want done, or - to read it from standard input
+        #[arg(required = true)]
+        request: Vec<String>,
+        /// Give the request straight to this agent
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+        /// A file that must exist before the request is done (repeatable)
+        #[arg(long, value_name = "PATH")]
+        output: Vec<String>,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+    /// Go on with a run that paused or was interrupted
+    Resume {
+        /// Any task of the run [default: the latest unfinished run]
+        #[arg(value_parser = parsed::<Id>)]
+        task: Option<Id>,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+    /// List tasks, or show, diff or cancel one
+    Tasks {
+        /// List the unfinished runs and the latest N [default: 10, or all with --json]
+        #[arg(long, value_name = "N")]
+        last: Option<usize>,
+        /// List every run
+        #[arg(long, conflicts_with = "last")]
+        all: bool,
+        #[command(subcommand)]
+        action: Option<TaskAction>,
+    },
+    /// Take back what a run or a task changed
+    Undo {
+        /// A task, or an earlier undo [default: the latest run, or its undo]
+        #[arg(value_parser = parsed::<Id>)]
+        id: Option<Id>,
+        /// Also restore files that were edited afterwards
+        #[arg(long)]
+        force: bool,
+    },
+    /// List what waits for you
+    Inbox,
+    /// Say yes to an item in the inbox
+    Approve {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+        /// Approve only if the item has this hash
+        #[arg(long, value_name = "H")]
+        hash: Option<String>,
+        /// Edit a held change before it is put in place
+        #[arg(long)]
+        edit: bool,
+        /// Allow the same in this project from now on
+        #[arg(long)]
+        always: bool,
+    },
+    /// Say no to an item in the inbox
+    Reject {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+        /// What to tell the agent
+        #[arg(long, value_name = "R")]
+        reason: Option<String>,
+    },
+    /// Answer an agent's question
+    Answer {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Add crew/ and the starter roles to a folder
+    Init,
+    /// List the team
+    Agents,
+    /// Show the journal, or verify it
+    Log {
+        /// Only this task and those below it
+        #[arg(value_parser = parsed::<Id>)]
+        task: Option<Id>,
+        /// Show the last N events [default: 200, or all with --json]
+        #[arg(long, value_name = "N")]
+        last: Option<usize>,
+        /// Check the chain of hashes, and name the first damaged entry
+        #[arg(long, conflicts_with_all = ["task", "last"])]
+        verify: bool,
+    },
+    /// Say what is enforced on this machine
+    Doctor,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum TaskAction {
+    /// Show a task's brief, progress and result
+    Show {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+    },
+    /// Show what a task and those below it changed
+    Diff {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+    },
+    /// Stop a task, those below it and their processes
+    Cancel {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RunFlags {
+    /// anthropic:ID, openai:ID or ollama:ID
+    #[arg(long, value_name = "SPEC", value_parser = parsed::<ModelSpec>)]
+    model: Option<ModelSpec>,
+    /// Run whatever the sandbox confines without asking, for this request
+    #[arg(long)]
+    auto: bool,
+    /// Trust the settings in this folder's crew/crew.toml
+    #[arg(long)]
+    trust: bool,
+    /// Pause at tokens, dollars, turns, spawns, depth or minutes = N (repeatable)
+    #[arg(long, value_name = "KIND=N", value_parser = parsed::<Limit>)]
+    limit: Vec<Limit>,
+}
+
+impl From<RunFlags> for crewbook_app::Flags {
+    fn from(RunFlags { model, auto, trust, limit }: RunFlags) -> Self {
+        Self { model, auto, trust, limits: limit.into_iter().collect() }
+    }
+}
+
+fn parsed<T: FromStr<Err = crewbook_folder::Error>>(typed: &str) -> Result<T, String> {
+    // Clap already repeats the value, so only the hint is news.
+    typed.parse().map_err(|error: crewbook_folder::Error| error.hint.unwrap_or(error.message))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_help_lists_every_command() {
+        for command in Cli::command().get_subcommands() {
+            let line = format!("  {:<9}{}\n", command.get_name(), command.get_about().unwrap());
+            assert!(HELP.contains(&line), "{line}");
+        }
+    }
+}

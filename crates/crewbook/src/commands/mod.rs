@@ -1,0 +1,175 @@
+//! Each command calls one operation of the app and shows its result.
+
+mod inbox;
+mod run;
+
+use std::collections::BTreeMap;
+use std::env;
+
+use clap::CommandFactory;
+use crewbook_app::{Crewbook, Host, LaterEdits, Request};
+use crewbook_folder::question::Reply;
+use crewbook_folder::{Context as _, Error, Id, Project, Result};
+use serde_json::json;
+
+use crate::cli::{Cli, Command, TaskAction};
+use crate::output::{self, Output, PLAIN};
+use crate::{Exit, render};
+
+/// What every command starts from.
+struct Context {
+    project: Project,
+    host: Host,
+    output: Output,
+}
+
+pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
+    let here = || env::current_dir().cannot("find the current folder");
+    let project = match (&cli.directory, &cli.command) {
+        (Some(directory), _) => Project::at(directory)?,
+        (None, Some(Command::Init)) => Project::at(&here()?)?,
+        (None, _) => Project::around(&here()?)?,
+    };
+    let context = Context { project, host: host()?, output };
+    let Some(command) = cli.command else { return context.welcome() };
+    match command {
+        Command::Run { request, agent, output, flags } => block_on(
+            context.run(Request { text: request.join(" "), agent, outputs: output }, flags.into()),
+        ),
+        Command::Resume { task, flags } => block_on(context.resume(task, flags.into())),
+        Command::Tasks { action: Some(action), .. } => context.task(&action),
+        Command::Tasks { last, all, .. } => {
+            context.tasks(last.or((!all && !output.json).then_some(10)))
+        }
+        Command::Undo { id, force } => {
+            context.undo(id, if force { LaterEdits::Overwrite } else { LaterEdits::Keep })
+        }
+        Command::Inbox => context.inbox(),
+        Command::Approve { id, hash, edit, always } => {
+            let edited = edit.then(|| context.edit_held(id)).transpose()?;
+            context.answer(id, Reply::Approved { always }, hash, edited)
+        }
+        Command::Reject { id, reason } => {
+            context.answer(id, Reply::Rejected { reason: reason.unwrap_or_default() }, None, None)
+        }
+        Command::Answer { id, text } => context.answer(id, Reply::Text(text.join(" ")), None, None),
+        Command::Init => context.init(),
+        Command::Agents => context.done(&crewbook_app::team(&context.project)?, render::team),
+        Command::Log { verify: true, .. } => context.verify(),
+        Command::Log { task, last, .. } => {
+            context.log(task, last.or((!output.json).then_some(200)))
+        }
+        Command::Doctor => context.done(
+            &block_on(crewbook_app::doctor(&context.project, &context.host))?,
+            render::diagnosis,
+        ),
+    }
+}
+
+fn host() -> Result<Host> {
+    let pair = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    let variables: BTreeMap<String, String> = env::vars_os().filter_map(pair).collect();
+    let home = env::home_dir()
+        .ok_or_else(|| Error::failed("there is no home folder").hint("Set HOME."))?;
+    let home = std::path::absolute(home).cannot("find the home folder")?;
+    Host::new(variables, home, env::current_exe().cannot("find the crewbook program")?)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(8).build();
+    let runtime = runtime.cannot("start")?;
+    let outcome = runtime.block_on(work);
+    // A thread may still be waiting for a line from the owner.
+    runtime.shutdown_background();
+    outcome
+}
+
+impl Context {
+    /// `None` in a folder that has no team.
+    fn find(&self) -> Result<Option<Crewbook>> {
+        Ok(Crewbook::find(&self.project, &self.host)?.inspect(note_repairs))
+    }
+
+    fn open(&self) -> Result<Crewbook> {
+        Crewbook::open(&self.project, &self.host).inspect(note_repairs)
+    }
+
+    fn done<T: serde::Serialize>(
+        &self,
+        result: &T,
+        render: impl FnOnce(&mut output::Page, &T),
+    ) -> Result<Exit> {
+        self.output.show(result, render);
+        Ok(Exit::Done)
+    }
+
+    fn welcome(&self) -> Result<Exit> {
+        let unfinished =
+            self.find()?.map(|crewbook| crewbook.unfinished()).transpose()?.unwrap_or_default();
+        self.done(&json!({ "unfinished": unfinished }), |page, _| {
+            page.put(PLAIN, Cli::command().render_help());
+            unfinished.iter().for_each(|run| render::unfinished(page.end(), run));
+        })
+    }
+
+    fn init(&self) -> Result<Exit> {
+        let added = crewbook_app::init(&self.project, &self.host)?;
+        self.done(&json!({ "added": added }), |page, _| render::added(page, &added))
+    }
+
+    fn tasks(&self, last: Option<usize>) -> Result<Exit> {
+        let Some(crewbook) = self.find()? else {
+            return self.done(&Default::default(), render::tasks);
+        };
+        let list = crewbook.tasks(last.unwrap_or(usize::MAX))?;
+        self.output.show(&list, render::tasks);
+        if !self.output.json
+            && last.is_some_and(|last| {
+                list.tasks.iter().filter(|task| task.depth == 0).count() >= last
+            })
+        {
+            output::note("`crewbook tasks --all` lists earlier runs too.");
+        }
+        run::note_unfinished(&crewbook.unfinished()?);
+        Ok(Exit::Done)
+    }
+
+    fn task(&self, action: &TaskAction) -> Result<Exit> {
+        let crewbook = self.open()?;
+        match *action {
+            TaskAction::Show { id } => self.done(&crewbook.task(id)?, render::task),
+            TaskAction::Diff { id } => {
+                self.done(&crewbook.diff(id)?, |page, diff| render::diff(page, &diff.diff))
+            }
+            TaskAction::Cancel { id } => self.done(&crewbook.cancel(id)?, render::tasks),
+        }
+    }
+
+    fn undo(&self, id: Option<Id>, later_edits: LaterEdits) -> Result<Exit> {
+        let undone = self.open()?.undo(id, later_edits)?;
+        self.output.show(&undone, render::undone);
+        Ok(if undone.skipped.is_empty() { Exit::Done } else { Exit::Failed })
+    }
+
+    fn log(&self, task: Option<Id>, last: Option<usize>) -> Result<Exit> {
+        let wanted = |fact: &_| self.output.json || render::fact(fact).is_some();
+        let page = self
+            .find()?
+            .map(|crewbook| crewbook.log(task, last.unwrap_or(usize::MAX), wanted))
+            .transpose()?;
+        self.done(&page.unwrap_or_default(), render::log)
+    }
+
+    fn verify(&self) -> Result<Exit> {
+        let verification = self.open()?.verify()?;
+        self.output.show(&verification, render::verification);
+        Ok(if verification.damage.is_none() { Exit::Done } else { Exit::Failed })
+    }
+}
+
+fn note_repairs(crewbook: &Crewbook) {
+    crewbook.take_notices().iter().for_each(output::note);
+}

@@ -1,0 +1,136 @@
+//! `run` and `resume`.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use crewbook_app::{Charge, Crewbook, Flags, Report, Request, Response, Unfinished};
+use crewbook_folder::question::Channel;
+use crewbook_folder::run::Status;
+use crewbook_folder::{Context as _, Error, Id, Result, starter, text};
+
+use super::{Context, note_repairs};
+use crate::live::Live;
+use crate::output::{self, Page, WARN};
+use crate::prompt::{self, Interrupts};
+use crate::{Exit, render};
+
+impl Context {
+    pub(super) async fn run(&self, mut request: Request, mut flags: Flags) -> Result<Exit> {
+        if request.text == "-" {
+            request.text = standard_input()?;
+        }
+        if request.text.trim().is_empty() {
+            return Err(Error::usage("the request is empty")
+                .hint("Say what you want done: crewbook run \"…\""));
+        }
+        if !starter::is_done(&self.project) {
+            let mut page = Page::default();
+            render::added(&mut page, &crewbook_app::init(&self.project, &self.host)?);
+            page.end().note();
+        }
+        let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
+        for problem in crewbook.problems().iter().take(5) {
+            Page::default()
+                .line(
+                    WARN,
+                    format_args!("{} is not on the team: {}", problem.file, problem.message),
+                )
+                .note();
+        }
+
+        let unfinished = crewbook.unfinished()?;
+        note_unfinished(&unfinished);
+        if let Some(earlier) = unfinished.last().filter(|_| prompt::is_terminal()) {
+            let Some(answer) = owner.ask("Go on with it first? [y/N]").await else {
+                return Ok(Exit::Waiting);
+            };
+            if answer.to_lowercase().starts_with('y') {
+                let report = drive(
+                    &crewbook,
+                    crewbook.resume(Some(earlier.task), Flags::default())?,
+                    &mut owner,
+                )
+                .await?;
+                let mut page = Page::default();
+                render::report(&mut page, &report);
+                page.end().note();
+                if !report.status.is_over() {
+                    output::note("Your new request was not started.");
+                    return Ok(Exit::Waiting);
+                }
+            }
+        }
+
+        if flags.model.is_none() && prompt::is_terminal() && crewbook.lacks_model(&request)? {
+            let found = crewbook_app::found_models(&self.host).await;
+            flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
+        }
+        self.conclude(&drive(&crewbook, crewbook.start(&request, flags)?, &mut owner).await?)
+    }
+
+    pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {
+        let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
+        let unfinished = crewbook.unfinished()?;
+        let charge = crewbook.resume(task, flags)?;
+        if let Some(run) = unfinished.iter().find(|run| run.task == charge.run) {
+            output::note(format_args!("Resuming {}: {}.", run.task, run.state));
+        }
+        self.conclude(&drive(&crewbook, charge, &mut owner).await?)
+    }
+
+    fn conclude(&self, report: &Report) -> Result<Exit> {
+        self.output.show(report, render::report);
+        Ok(match report.status {
+            Status::Done => Exit::Done,
+            Status::Blocked | Status::Cancelled => Exit::Failed,
+            _ => Exit::Waiting,
+        })
+    }
+}
+
+/// In a terminal, questions are asked once nothing else can go on, so nothing is billed meanwhile.
+async fn drive(crewbook: &Crewbook, charge: Charge, owner: &mut Interrupts) -> Result<Report> {
+    let live = Arc::new(Live::default());
+    loop {
+        let (shown, mut interrupted) = (Arc::clone(&live), false);
+        let interrupt = async {
+            owner.next().await;
+            interrupted = true;
+        };
+        let report = crewbook
+            .drive(&charge, Arc::new(move |activity| shown.show(activity)), interrupt)
+            .await;
+        live.clear();
+        note_repairs(crewbook);
+        let report = report?;
+        if interrupted || report.questions.is_empty() || !prompt::is_terminal() {
+            return Ok(report);
+        }
+        for item in &report.questions {
+            let Some(reply) = owner.decide(item).await else { return crewbook.report(charge.run) };
+            crewbook.answer(
+                item.id,
+                Response {
+                    reply,
+                    channel: Channel::Terminal,
+                    hash: Some(item.hash.to_string()),
+                    edited: None,
+                },
+            )?;
+        }
+    }
+}
+
+pub(super) fn note_unfinished(runs: &[Unfinished]) {
+    let mut page = Page::default();
+    runs[runs.len().saturating_sub(3)..].iter().for_each(|run| render::unfinished(&mut page, run));
+    page.note();
+}
+
+fn standard_input() -> Result<String> {
+    // More than any request may hold, so that the refusal comes from the one place that knows the limit.
+    const ENOUGH: u64 = 1 << 20;
+    let mut bytes = Vec::new();
+    std::io::stdin().take(ENOUGH).read_to_end(&mut bytes).cannot("read the request")?;
+    text::decode(&bytes).ok_or_else(|| Error::usage("the request on standard input is not text"))
+}

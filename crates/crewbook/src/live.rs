@@ -1,0 +1,87 @@
+//! Who is doing what, on stderr: a line for each step and, in a terminal, a spinner for each agent.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anstyle::Style;
+use crewbook_app::Activity;
+use crewbook_folder::run::Status;
+use crewbook_folder::{Id, text};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::output::{BOLD, DIM, PLAIN, Page, WARN, style_of};
+
+#[derive(Default)]
+pub(crate) struct Live {
+    /// Draws nothing unless stderr is a terminal.
+    spinners: MultiProgress,
+    agents: Mutex<HashMap<Id, ProgressBar>>,
+}
+
+impl Live {
+    pub(crate) fn show(&self, activity: Activity) {
+        let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
+        match activity {
+            Activity::Started { task, agent, title, again } => {
+                let spinner = self.spinner(agent);
+                self.say(&spinner, PLAIN, if again { "goes on" } else { title });
+                agents.insert(task, spinner);
+            }
+            Activity::Doing { task, what } => {
+                if let Some(spinner) = agents.get(&task) {
+                    self.say(spinner, DIM, what);
+                    spinner.set_message("is working");
+                }
+            }
+            Activity::Replying { task, characters } => {
+                let message = if characters == 0 {
+                    "is thinking".to_owned()
+                } else {
+                    format!("is replying ({characters} characters)")
+                };
+                agents
+                    .get(&task)
+                    .into_iter()
+                    .for_each(|spinner| spinner.set_message(message.clone()));
+            }
+            Activity::Stopped { task, status } => {
+                if let Some(spinner) = agents.remove(&task) {
+                    spinner.finish_and_clear();
+                    if status != Status::Waiting {
+                        self.say(&spinner, style_of(status), &status.to_string());
+                    }
+                }
+            }
+            Activity::Notice(notice) => {
+                self.spinners.suspend(|| Page::default().line(WARN, notice).note())
+            }
+        }
+    }
+
+    pub(crate) fn clear(&self) {
+        self.agents
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .drain()
+            .for_each(|(_, spinner)| spinner.finish_and_clear());
+    }
+
+    fn spinner(&self, agent: &str) -> ProgressBar {
+        let style = ProgressStyle::with_template("{spinner} {prefix} {msg} {elapsed:.dim}");
+        let spinner = ProgressBar::new_spinner()
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let spinner = self.spinners.add(spinner.with_prefix(text::harmless(agent).into_owned()));
+        if !spinner.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        }
+        spinner
+    }
+
+    fn say(&self, spinner: &ProgressBar, style: Style, what: &str) {
+        let mut page = Page::default();
+        page.put(BOLD, format_args!("{:>12}  ", spinner.prefix()))
+            .line(style, text::headline(what, 160));
+        self.spinners.suspend(|| page.note());
+    }
+}

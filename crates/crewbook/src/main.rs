@@ -1,0 +1,57 @@
+//! The `crewbook` command.
+
+mod cli;
+mod commands;
+mod live;
+mod output;
+mod prompt;
+mod render;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+use crewbook_folder::document::READER_THREAD;
+use crewbook_gate::sandbox;
+
+use crate::cli::Cli;
+use crate::output::Output;
+
+/// What a script can tell from the exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    /// Paused, or waiting for the owner.
+    Waiting = 3,
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    // Every command of an agent comes through here, so it skips all other start-up.
+    if let [_, first, orders, shell, script] = &arguments[..]
+        && first == sandbox::SUPERVISE
+    {
+        return sandbox::supervise(&orders.to_string_lossy(), shell, script).map_or_else(
+            |error| {
+                output::note(format_args!("crewbook: the sandbox did not start: {error}"));
+                ExitCode::from(126)
+            },
+            ExitCode::from,
+        );
+    }
+
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(READER_THREAD) {
+            usual(panic);
+        }
+    }));
+
+    let cli = Cli::parse_from(arguments);
+    let output = Output { json: cli.json };
+    ExitCode::from(
+        commands::dispatch(cli, output).unwrap_or_else(|error| output.error(&error)) as u8
+    )
+}

@@ -1,0 +1,216 @@
+use crewbook_app::{
+    Cost, FileRow, Item, Report, TaskDetail, TaskList, TaskRow, Undone, Unfinished,
+};
+use crewbook_folder::question::Subject;
+use crewbook_folder::run::Status;
+use crewbook_folder::text;
+
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, style_of};
+
+const MAX_FILES_SHOWN: usize = 50;
+
+pub(crate) fn report(page: &mut Page, report: &Report) {
+    // The specialists first, and the orchestrator's word on them last.
+    let (root, specialists) = report.tasks.split_at(report.tasks.len().min(1));
+    for task in specialists.iter().chain(root).filter(|task| task.status.is_over()) {
+        result(page.end(), task);
+    }
+    files(page, &report.files);
+    for item in &report.questions {
+        self::item(page.end(), item);
+        reply_hint(page, item);
+    }
+    let mut pauses: Vec<&str> = report
+        .tasks
+        .iter()
+        .filter(|task| task.status == Status::Paused)
+        .map(|task| task.summary.as_str())
+        .collect();
+    pauses.sort_unstable();
+    pauses.dedup();
+    for reason in pauses {
+        page.end().put(WARN, "Paused: ").line(PLAIN, reason);
+    }
+    page.end().put(style_of(report.status).bold(), report.status);
+    page.line(
+        DIM,
+        format_args!(
+            " · task {} · {} · {}",
+            report.task,
+            cost(&report.cost),
+            duration(report.seconds)
+        ),
+    );
+    if report.status == Status::Waiting {
+        page.line(PLAIN, "Once you have answered, `crewbook resume` goes on.");
+    }
+}
+
+/// The summary stands word for word, on lines of its own.
+fn result(page: &mut Page, task: &TaskRow) {
+    page.put(BOLD, &task.agent)
+        .put(PLAIN, " · ")
+        .put(style_of(task.status), task.status)
+        .line(DIM, format_args!(" · {}", task.id));
+    if !task.summary.is_empty() {
+        page.line(PLAIN, task.summary.trim_end());
+    }
+    for blocker in task
+        .blockers
+        .iter()
+        .filter(|blocker| !task.summary.starts_with(blocker.trim_end_matches('…')))
+    {
+        page.put(BAD, "  ✗ ").line(PLAIN, blocker);
+    }
+    for note in &task.notes {
+        page.put(WARN, "  • ").line(PLAIN, note);
+    }
+}
+
+fn files(page: &mut Page, files: &[FileRow]) {
+    if !files.is_empty() {
+        page.end().line(BOLD, "Files");
+    }
+    for file in files.iter().take(MAX_FILES_SHOWN) {
+        page.put(DIM, format_args!("  {:<9}", file.change)).line(PLAIN, &file.path);
+    }
+    if files.len() > MAX_FILES_SHOWN {
+        page.line(DIM, format_args!("  and {} more", files.len() - MAX_FILES_SHOWN));
+    }
+}
+
+fn cost(cost: &Cost) -> String {
+    let digits = cost.tokens.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} tokens · {}", groups.join(","), cost.spend.cost())
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        0..60 => format!("{seconds:.1} s"),
+        whole => format!("{} min {} s", whole / 60, whole % 60),
+    }
+}
+
+pub(crate) fn tasks(page: &mut Page, list: &TaskList) {
+    if list.tasks.is_empty() {
+        page.line(PLAIN, "No tasks yet. Start one with `crewbook run \"…\"`.");
+    }
+    rows(page, &list.tasks);
+}
+
+fn rows(page: &mut Page, tasks: &[TaskRow]) {
+    let name =
+        |task: &TaskRow| format!("{}{}", "  ".repeat(task.depth), text::clip(&task.agent, 28));
+    let width = tasks.iter().map(|task| name(task).chars().count()).max().unwrap_or(0);
+    for task in tasks {
+        let status = match task.percent.filter(|_| !task.status.is_over()) {
+            Some(percent) => format!("{} {percent}%", task.status),
+            None => task.status.to_string(),
+        };
+        page.put(DIM, task.id).put(style_of(task.status), format_args!("  {status:<12}"));
+        page.put(BOLD, format_args!("  {:<width$}  ", name(task)))
+            .line(PLAIN, text::clip(&task.title, 70));
+    }
+}
+
+pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
+    let Some((task, below)) = detail.tasks.split_first() else { return };
+    result(page, task);
+    for (heading, text) in [
+        ("Brief", &detail.brief),
+        ("Progress", &detail.progress),
+        ("Next step", &detail.next_step),
+        ("Debrief", &detail.debrief),
+    ] {
+        if !text.is_empty() {
+            page.end().line(BOLD, heading).line(PLAIN, text);
+        }
+    }
+    if !below.is_empty() {
+        rows(page.end().line(BOLD, "Delegated"), below);
+    }
+    files(page, &detail.files);
+    page.end().line(DIM, format_args!("{} · {}", cost(&task.cost), task.file));
+}
+
+pub(crate) fn diff(page: &mut Page, diff: &str) {
+    if diff.is_empty() {
+        page.line(PLAIN, "No file was changed.");
+    }
+    for line in diff.lines() {
+        let style = match line.as_bytes() {
+            [b'd', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => BOLD,
+            [b'+', ..] => GOOD,
+            [b'-', ..] => BAD,
+            [b'@', ..] => DIM,
+            _ => PLAIN,
+        };
+        page.line(style, line);
+    }
+}
+
+pub(crate) fn undone(page: &mut Page, undone: &Undone) {
+    for path in &undone.restored {
+        page.put(GOOD, "restored  ").line(PLAIN, path);
+    }
+    for skipped in &undone.skipped {
+        page.put(BAD, "skipped   ")
+            .line(PLAIN, format_args!("{}: {}", skipped.path, skipped.reason));
+    }
+    if undone.skipped.iter().any(|skipped| skipped.can_be_forced) {
+        page.line(
+            PLAIN,
+            format_args!(
+                "`crewbook undo {} --force` restores over later edits, and can itself be undone.",
+                undone.of
+            ),
+        );
+    }
+    if undone.ran_commands {
+        page.line(DIM, "Commands ran. What they did in ignored folders or outside the project cannot be restored.");
+    }
+    match undone.id {
+        Some(id) => page
+            .line(PLAIN, format_args!("Undid {}. `crewbook undo {id}` reverses this.", undone.of)),
+        None => page.line(PLAIN, format_args!("Nothing of {} was there to restore.", undone.of)),
+    };
+}
+
+pub(crate) fn unfinished(page: &mut Page, run: &Unfinished) {
+    page.put(WARN, "Unfinished: ")
+        .put(PLAIN, format_args!("\"{}\": {}. ", text::clip(&run.request, 60), run.state));
+    page.line(PLAIN, format_args!("`crewbook resume {}` goes on.", run.task));
+}
+
+pub(crate) fn inbox(page: &mut Page, items: &[Item]) {
+    if items.is_empty() {
+        page.line(PLAIN, "Nothing waits for you.");
+    }
+    for (at, waiting) in items.iter().enumerate() {
+        item(if at > 0 { page.end() } else { page }, waiting);
+        reply_hint(page, waiting);
+    }
+}
+
+pub(crate) fn item(page: &mut Page, item: &Item) {
+    page.put(WARN.bold(), item.kind).put(PLAIN, format_args!(" · {}", item.agent));
+    page.line(DIM, format_args!(" · {} · hash {:.12}", item.id, item.hash));
+    // The bar keeps an agent's text from passing for Crewbook's.
+    for line in item.details.lines() {
+        page.put(DIM, "│ ").line(PLAIN, line);
+    }
+    if let Some(changes) = &item.diff {
+        diff(page, changes);
+    }
+}
+
+fn reply_hint(page: &mut Page, item: &Item) {
+    let id = item.id;
+    let yes = match item.subject {
+        Subject::Question { .. } => format!("answer {id} TEXT"),
+        Subject::Permission { .. } => format!("approve {id} [--always]"),
+        _ => format!("approve {id}"),
+    };
+    page.line(PLAIN, format_args!("Reply with `crewbook {yes}` or `crewbook reject {id}`."));
+}
