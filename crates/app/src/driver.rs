@@ -79,8 +79,8 @@ impl Crewbook {
                 running: HashMap::new(),
                 settled: Arc::default(),
             };
-            driver.commit(run, Fact::Driven { options: charge.options.clone() })?;
-            let outcome = driver.work(interrupt).await;
+            let trusted = self.take_charge(charge)?;
+            let outcome = if trusted { driver.work(interrupt).await } else { Ok(String::new()) };
             let reason = outcome.as_ref().map_or_else(Error::to_string, Clone::clone);
             let rested = driver.rest(reason).await;
             outcome.and(rested)?;
@@ -121,9 +121,6 @@ impl Driver<'_> {
     async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<String> {
         const INTERRUPTED: &str = "Interrupted. Go on with `crewbook resume`.";
         let office = &self.crewbook.office;
-        if !self.crewbook.settle_trust(self.run)? {
-            return Ok(String::new());
-        }
         // Settles what a command left when the last process died.
         Turn::try_take(office)?;
 

@@ -7,7 +7,7 @@ use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Fact, Options};
 use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
-use crewbook_folder::question::{Answer, Channel, Question, Reply, Subject};
+use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Id, Result, text};
@@ -143,41 +143,38 @@ impl Crewbook {
         if trust { self.office.owner.agree(self.project(), &agreement()) } else { Ok(()) }
     }
 
-    /// Whether the settings are trusted. If not, the run waits on a question about them.
-    pub(crate) fn settle_trust(&self, id: Id) -> Result<bool> {
-        let settings = self.office.untrusted_settings()?;
+    /// Journals that this process drives the run, and withdraws the questions that the owner has
+    /// since settled in another way. False if the run must first wait for its settings to be trusted.
+    pub(crate) fn take_charge(&self, charge: &Charge) -> Result<bool> {
+        let (settings, standing) =
+            (self.office.untrusted_settings()?, self.office.standing_grants()?);
         let trusted = settings.is_empty();
-        let subject = Subject::Trust { settings };
+        let trust = Subject::Trust { settings };
         self.office.with_book(|book| {
-            let run = book.run(id)?;
-            let asked = || {
-                run.open_inquiries()
-                    .map(|asked| &asked.question)
-                    .filter(|q| matches!(q.subject, Subject::Trust { .. }))
-            };
-            let close = |question: &Question| {
-                let reply = if trusted {
-                    Reply::Approved { always: true }
-                } else {
-                    Reply::Text("The settings changed.".to_owned())
-                };
-                Fact::Answered {
-                    question: question.id,
-                    answer: Answer { reply, hash: question.hash(), channel: Channel::Flag },
+            let run = book.run(charge.run)?;
+            let newly_automatic = charge.options.auto && !run.options.auto;
+            let is_moot = |subject: &Subject| match subject {
+                Subject::Trust { .. } => *subject != trust,
+                // The gate asks again if it still must.
+                Subject::Permission { grants, .. } => {
+                    newly_automatic || grants.iter().all(|grant| standing.contains(grant))
                 }
+                _ => false,
             };
-            let mut facts: Vec<Fact> =
-                asked().filter(|question| question.subject != subject).map(close).collect();
-            if !trusted && !asked().any(|question| question.subject == subject) {
-                facts.push(Fact::Asked {
-                    question: Question { id: Id::random(), step: String::new(), subject },
-                });
+            let mut events = vec![Fact::Driven { options: charge.options.clone() }.on(run.id)];
+            let moot = run.open_inquiries().filter(|asked| is_moot(&asked.question.subject));
+            events.extend(
+                moot.map(|asked| Fact::Withdrawn { question: asked.question.id }.on(asked.task)),
+            );
+            if !trusted {
+                if !run.open_inquiries().any(|asked| asked.question.subject == trust) {
+                    let question =
+                        Question { id: Id::random(), step: String::new(), subject: trust };
+                    events.push(Fact::Asked { question }.on(run.id));
+                }
+                events.push(Fact::Waiting.on(run.id));
             }
-            facts.extend((!trusted).then_some(Fact::Waiting));
-            if !facts.is_empty() {
-                book.commit(id, facts.into_iter().map(|fact| fact.on(id)).collect())?;
-            }
-            Ok(trusted)
+            book.commit(charge.run, events).map(|()| trusted)
         })
     }
 }

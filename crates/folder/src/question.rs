@@ -151,6 +151,4 @@ pub enum Channel {
     Terminal,
     /// Through `approve`, `reject` or `answer`.
     Command,
-    /// Through `--trust`.
-    Flag,
 }

@@ -188,6 +188,9 @@ impl Run {
                     asked.answer = Some(answer.clone());
                 }
             }
+            Fact::Withdrawn { question } if own => {
+                self.inquiries.retain(|asked| asked.question.id != *question)
+            }
             Fact::Baseline { check, result } if own => {
                 self.baselines.push((check.clone(), result.clone()));
             }

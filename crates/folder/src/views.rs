@@ -7,7 +7,7 @@ use crate::journal::{Event, Fact};
 use crate::question::Subject;
 use crate::run::{Inquiry, Run, Status};
 use crate::task_file::TaskFile;
-use crate::{Context, Project, RelPath, Result, text};
+use crate::{Context, Id, Project, RelPath, Result, text};
 
 /// How many runs the board shows, besides the unfinished ones.
 pub const BOARD_RUNS: usize = 20;
@@ -38,7 +38,7 @@ pub(crate) fn follow(project: &Project, run: &Run, events: &[Event]) -> Result<V
     if events.iter().any(|e| matches!(e.fact, Asked { .. } | Answered { .. } | Cancelled)) {
         for asked in &run.inquiries {
             let id = asked.question.id;
-            let path = RelPath::trusted(format!("crew/inbox/{id}.md"));
+            let path = inbox_path(id);
             writes.push(if run.open_inquiries().any(|open| open.question.id == id) {
                 Change::writing(project, path, inbox_page(asked).as_bytes())?
             } else {
@@ -46,8 +46,17 @@ pub(crate) fn follow(project: &Project, run: &Run, events: &[Event]) -> Result<V
             });
         }
     }
+    for event in events {
+        if let Withdrawn { question } = event.fact {
+            writes.push(Change::removing(project, inbox_path(question))?);
+        }
+    }
     writes.retain(|write| write.before != write.after);
     Ok(writes)
+}
+
+fn inbox_path(question: Id) -> RelPath {
+    RelPath::trusted(format!("crew/inbox/{question}.md"))
 }
 
 fn inbox_page(asked: &Inquiry) -> String {

@@ -106,6 +106,10 @@ pub enum Fact {
         question: Id,
         answer: Answer,
     },
+    /// The question no longer applies.
+    Withdrawn {
+        question: Id,
+    },
     /// How a check fared before the run changed anything that it covers.
     Baseline {
         check: String,

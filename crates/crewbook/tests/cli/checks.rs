@@ -1,0 +1,162 @@
+use crewbook_scripted::{call, done};
+use serde_json::json;
+
+use crate::lab::*;
+
+/// Each line of `src/broken` is a test that fails.
+fn checked(broken: &str) -> Option<Lab> {
+    let lab = Lab::confined()?;
+    lab.write("crew/crew.toml", "[[checks]]\nname = \"unit\"\ncommand = \"sh run_checks.sh\"\npaths = [\"src/\", \"*.sh\"]\nseconds = 5");
+    lab.write("run_checks.sh", "sed 's/.*/test & ... FAILED/' src/broken; ! grep -q . src/broken");
+    lab.write("src/broken", broken);
+    Some(lab)
+}
+
+#[test]
+fn an_agent_that_claims_passing_tests_while_they_fail_ends_blocked() {
+    for (before, first) in [
+        ("", write("src/broken", "adds\n")),
+        ("adds\n", write("src/a", "x")),
+        ("adds\n", read("src/broken")),
+    ] {
+        let Some(mut lab) = checked(before) else { return };
+        lab.script(
+            move |request| {
+                if request.turn() == 0 { first.clone() } else { done("All tests pass.") }
+            },
+        );
+        lab.run_as("coder").exits(1).says("the check `unit` fails");
+        assert_has(&lab.results()[1], "test adds ... FAILED");
+        assert_eq!(lab.task_of("coder")["status"], "blocked");
+    }
+}
+
+#[test]
+fn only_new_failures_block() {
+    let Some(mut lab) = checked("a\nb\n") else { return };
+    lab.replies([bash("echo c >> src/broken"), done("Changed."), write("src/broken", "b\na\n")]);
+    lab.run_as("coder").exits(0).says("the same 2 failed before");
+    assert_has(&lab.results()[1], "the check `unit` fails: c");
+
+    lab.write("run_checks.sh", "exit 1");
+    lab.replies([write("src/a", "x")]);
+    lab.run_as("coder").exits(0).says("unverified");
+}
+
+#[test]
+fn a_check_is_skipped_when_nothing_that_it_covers_changed() {
+    let Some(mut lab) = checked("a\n") else { return };
+    lab.replies([write("README.md", "x"), bash("ls")]);
+    lab.run_as("coder").exits(0);
+    assert!(lab.events("baseline").is_empty() && lab.events("checked").is_empty());
+}
+
+#[test]
+fn a_check_has_a_time_limit_and_edits_to_it_are_pointed_out() {
+    let Some(mut lab) = checked("") else { return };
+    lab.write("crew/crew.toml", lab.read("crew/crew.toml").replace("seconds = 5", "seconds = 2"));
+    lab.replies([
+        write("run_checks.sh", "sleep 600"),
+        done("Done."),
+        write("run_checks.sh", "true"),
+        write("tests/a.py", "x"),
+    ]);
+    lab.run_as("coder").exits(0).says("look at them: run_checks.sh, tests/a.py");
+    assert_has(&lab.results()[1], "ran out of time");
+}
+
+#[test]
+fn a_run_is_not_done_while_an_abandoned_change_breaks_the_check() {
+    let Some(mut lab) = checked("") else { return };
+    lab.script(|request| match request.agent().as_str() {
+        "orchestrator" => nth(
+            request,
+            &[
+                delegate(&[("coder", "Fix", &[])]),
+                delegate(&[("writer", "Explain", &[])]),
+                crewbook_scripted::say("Fine."),
+            ],
+        ),
+        "coder" => nth(
+            request,
+            &[write("src/broken", "a\n"), crewbook_scripted::finish("blocked", "Stuck.")],
+        ),
+        _ => done("Explained."),
+    });
+    lab.crewbook(&["run", "--trust", "Go"]).exits(1).says("the check `unit` fails: a");
+}
+
+/// `init` finds the test command. The agent breaks `source`, is sent back, and repairs it.
+fn real_tests_decide(program: &str, files: &[(&str, &str)], source: &str, failure: &str) {
+    if !have(program, on_path(program)) {
+        return;
+    }
+    let Some(mut lab) = Lab::empty().with_sandbox("bubblewrap") else { return };
+    for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+        let real = std::env::var(name)
+            .unwrap_or_else(|_| format!("{}/{usual}", std::env::var("HOME").unwrap_or_default()));
+        lab.variables.insert(name, real);
+    }
+    lab.variables
+        .extend(std::env::var("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
+    files.iter().for_each(|(path, text)| lab.write(path, text));
+    assert!(lab.program("sh").args(["-c", "git init -q && git add ."]).status().unwrap().success());
+
+    let edit = |from: &str, to: &str| {
+        call("Edit", json!({ "file_path": source, "old_string": from, "new_string": to }))
+    };
+    lab.replies([
+        edit("a + b", "a - b"),
+        bash("git diff"),
+        done("Changed."),
+        edit("a - b", "b + a"),
+        bash("git commit -am x"),
+    ]);
+    lab.crewbook(&["run", "--agent", "coder", "Go"]).exits(0).says("`: passed");
+    let results = lab.results();
+    assert!(
+        results[1].lines().any(|line| line.starts_with('+') && line.contains("a - b")),
+        "{}",
+        results[1]
+    );
+    assert_has(&results[2], failure);
+    assert_has(&results[4], "writes to .git");
+}
+
+#[test]
+fn real_cargo_test_with_a_fetched_crate_and_a_local_server() {
+    let manifest = "[package]\nname = \"sum\"\nedition = \"2021\"\n[dependencies]\nfastrand = { version = \"2\", default-features = false }\n[workspace]";
+    let source = "pub fn add(a: i32, b: i32) -> i32 { a + b }\n#[test] fn adds() {
+        let server = std::net::TcpListener::bind(\"127.0.0.1:0\").unwrap();
+        std::net::TcpStream::connect(server.local_addr().unwrap()).unwrap();
+        assert_eq!(add(2, 1), 3); }";
+    real_tests_decide(
+        "cargo",
+        &[("Cargo.toml", manifest), ("src/lib.rs", source)],
+        "src/lib.rs",
+        "`cargo` fails: adds",
+    );
+}
+
+#[test]
+fn real_pytest_with_a_local_server() {
+    let test = "import socket\nfrom sums import add\ndef test_adds():\n    server = socket.create_server(('127.0.0.1', 0))\n    \
+                socket.create_connection(server.getsockname())\n    assert add(2, 1) == 3\n";
+    let files = [("sums.py", "def add(a, b):\n    return a + b\n"), ("test_sums.py", test)];
+    real_tests_decide("pytest", &files, "sums.py", "`pytest` fails: test_sums.py::test_adds");
+}
+
+#[test]
+fn real_npm_test_with_a_local_server() {
+    let test = "require('node:test')('adds', async () => {
+        const server = require('node:http').createServer((_, response) => response.end()).listen(0, '127.0.0.1').unref();
+        await new Promise(resolve => server.on('listening', resolve));
+        await fetch(`http://127.0.0.1:${server.address().port}`);
+        require('node:assert').equal(require('./sum.js')(2, 1), 3); });";
+    let files = [
+        ("package.json", r#"{"scripts":{"test":"node --test"}}"#),
+        ("sum.js", "module.exports = (a, b) => a + b;"),
+        ("sum.test.js", test),
+    ];
+    real_tests_decide("npm", &files, "sum.js", "adds");
+}

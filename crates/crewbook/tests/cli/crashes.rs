@@ -1,0 +1,107 @@
+//! `kill -9` at seeded points of a run with nested and parallel tasks.
+
+use std::collections::HashSet;
+use std::fs;
+use std::time::Duration;
+
+use crewbook_scripted::{Reply, Request, call, say};
+use serde_json::json;
+
+use crate::lab::*;
+
+const RUN: [&str; 3] = ["run", "--auto", "Go"];
+const KILLS_A_RUN: usize = 4;
+
+/// An edit and a command that each show if they are made twice.
+fn script(request: &Request) -> Reply {
+    let name = request.task().lines().next().unwrap().to_owned();
+    let file = format!("{name}.txt");
+    match request.agent().as_str() {
+        "orchestrator" => {
+            let first = delegate(&[
+                ("lead", "lead", &["c.txt", "d.txt"]),
+                ("coder", "a", &["a.txt"]),
+                ("coder", "b", &["b.txt"]),
+            ]);
+            nth(request, &[first, delegate(&[("coder", "e", &["e.txt"])]), say("All written.")])
+        }
+        "lead" => {
+            nth(request, &[delegate(&[("coder", "c", &["c.txt"]), ("coder", "d", &["d.txt"])])])
+        }
+        _ if request.news().contains("outcome is unknown") => {
+            bash(&format!("grep -q ran {file} || echo ran >> {file} # turn {}", request.turn()))
+        }
+        _ => {
+            let edit =
+                call("Edit", json!({ "file_path": file, "old_string": "x", "new_string": "xy" }));
+            nth(
+                request,
+                &[
+                    write(&file, "x\n"),
+                    edit,
+                    progress(50, "run it"),
+                    bash(&format!("echo ran >> {file}")),
+                ],
+            )
+        }
+    }
+}
+
+fn team() -> Option<Lab> {
+    let mut lab = Lab::confined()?;
+    lab.profile("lead", "tier: full");
+    lab.script(script);
+    Some(lab)
+}
+
+fn journal_length(lab: &Lab) -> u64 {
+    fs::metadata(lab.path("crew/.local/journal.jsonl")).map_or(0, |file| file.len())
+}
+
+/// `CREWBOOK_TEST_KILLS` sets the number of points. CI uses 200.
+#[test]
+fn a_run_killed_anywhere_resumes_to_the_same_result() {
+    let Some(reference) = team() else { return };
+    reference.crewbook(&RUN).exits(0);
+    let (length, requests) = (journal_length(&reference), reference.requests().len());
+    let wanted: usize =
+        std::env::var("CREWBOOK_TEST_KILLS").map_or(12, |kills| kills.parse().unwrap());
+    let (mut dice, mut kills) = (fastrand::Rng::with_seed(9), 0);
+
+    while kills < wanted {
+        let lab = team().unwrap();
+        // A point is how far the journal has grown, and a further moment.
+        let mut points: Vec<(u64, u64)> =
+            (0..KILLS_A_RUN).map(|_| (dice.u64(..length), dice.u64(..8000))).collect();
+        points.sort_unstable();
+        let next = || if journal_length(&lab) > 0 { &["resume"][..] } else { &RUN };
+        for &(bytes, micros) in &points {
+            let mut child = lab.spawn(next());
+            while journal_length(&lab) < bytes && child.try_wait().unwrap().is_none() {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+            std::thread::sleep(Duration::from_micros(micros));
+            child.kill().unwrap();
+            kills += usize::from(child.wait().unwrap().code().is_none());
+            lab.assert_no_process_is_left();
+        }
+        lab.crewbook(next()).exits(0).says("All written.");
+
+        for name in ["a", "b", "c", "d", "e"] {
+            assert_eq!(lab.read(format!("{name}.txt")), "xy\nran\n", "{name} after {points:?}");
+        }
+        let mut finished = HashSet::new();
+        for event in lab.json(&["log"])["events"].as_array().unwrap() {
+            let works =
+                ["started", "reserved", "finished"].iter().any(|kind| event["type"] == *kind);
+            assert!(!(works && finished.contains(&event["task"])), "{event} after {points:?}");
+            finished.extend((event["type"] == "finished").then(|| event["task"].clone()));
+        }
+        assert_eq!((finished.len(), lab.events("created").len()), (7, 7), "{points:?}");
+        assert!(lab.requests().len() <= requests + 5 * KILLS_A_RUN);
+        assert_eq!(fs::read_dir(lab.path("crew/tasks/completed")).unwrap().count(), 7);
+        lab.crewbook(&["log", "--verify"]).exits(0);
+        lab.crewbook(&["undo"]).exits(0);
+        assert!(!lab.path("a.txt").exists());
+    }
+}

@@ -1,0 +1,332 @@
+//! A scratch home and project, and a scripted model.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crewbook_scripted::{Reply, Request, Server, call, done};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_crewbook");
+
+pub(crate) struct Lab {
+    dir: TempDir,
+    pub(crate) project: PathBuf,
+    pub(crate) variables: BTreeMap<&'static str, String>,
+    server: Option<Server>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Lab {
+    pub(crate) fn empty() -> Self {
+        // Not in /tmp, which the sandbox replaces: "outside" must be a place that it can see.
+        let dir = tempfile::tempdir_in("/var/tmp").or_else(|_| tempfile::tempdir()).unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let (project, home) = (root.join("My Projects/café"), root.join("home"));
+        [&project, &home].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+        let variables = [
+            ("HOME", home.to_str().unwrap()),
+            ("PATH", &std::env::var("PATH").unwrap()),
+            ("ANTHROPIC_API_KEY", "dummy-key"),
+            ("CREWBOOK_MODEL", "anthropic:scripted"),
+        ];
+        let mut lab = Self {
+            variables: variables.map(|(name, value)| (name, value.to_owned())).into(),
+            dir,
+            project,
+            server: None,
+        };
+        lab.script(|_| done("Nothing was scripted."));
+        lab
+    }
+
+    /// With the starter team.
+    pub(crate) fn new() -> Self {
+        let lab = Self::empty();
+        lab.crewbook(&["init"]).exits(0);
+        lab
+    }
+
+    pub(crate) fn script(&mut self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        let server = Server::start(script);
+        for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"] {
+            self.variables.insert(name, server.url());
+        }
+        self.server = Some(server);
+    }
+
+    /// Every agent gives these replies in order, and then finishes.
+    pub(crate) fn replies(&mut self, replies: impl IntoIterator<Item = Reply>) {
+        let replies: Vec<Reply> = replies.into_iter().collect();
+        self.script(move |request| nth(request, &replies));
+    }
+
+    /// The model calls since the script was set.
+    pub(crate) fn requests(&self) -> Vec<Request> {
+        let all = self.server.as_ref().unwrap().requests();
+        all.into_iter().filter(|request| request.body.get("messages").is_some()).collect()
+    }
+
+    /// What the agents were told after each of their replies.
+    pub(crate) fn results(&self) -> Vec<String> {
+        self.requests().iter().filter(|request| request.turn() > 0).map(Request::news).collect()
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(arguments);
+        command
+    }
+
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.variables).current_dir(&self.project);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn spawn(&self, arguments: &[&str]) -> Child {
+        self.command(arguments).spawn().unwrap()
+    }
+
+    pub(crate) fn crewbook(&self, arguments: &[&str]) -> Ran {
+        Ran::from(self.spawn(arguments))
+    }
+
+    pub(crate) fn json(&self, arguments: &[&str]) -> Value {
+        self.crewbook(&[arguments, &["--json"]].concat()).json()
+    }
+
+    /// Gives a request to one agent, under the automation protocol.
+    pub(crate) fn run_as(&self, agent: &str) -> Ran {
+        self.crewbook(&["run", "--auto", "--trust", "--agent", agent, "Do the work"])
+    }
+
+    /// Runs the binary in a terminal, with `typed` as the owner's input.
+    pub(crate) fn in_terminal(&self, arguments: &str, typed: &str) -> Option<Ran> {
+        if !have("util-linux's script", cfg!(target_os = "linux") && on_path("script")) {
+            return None;
+        }
+        let mut script = self.program("script");
+        script
+            .args(["-qec", &format!("\"$CREWBOOK\" {arguments}"), "/dev/null"])
+            .env("CREWBOOK", BINARY);
+        let mut child = script.stdin(Stdio::piped()).spawn().unwrap();
+        let mut keyboard = child.stdin.take().unwrap();
+        keyboard.write_all(typed.as_bytes()).unwrap();
+        Some(Ran::from(child))
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.dir.path().canonicalize().unwrap().join("home")
+    }
+
+    pub(crate) fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.project.join(path)
+    }
+
+    pub(crate) fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(&path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub(crate) fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub(crate) fn profile(&self, name: &str, fields: &str) {
+        self.write(
+            format!(".claude/agents/{name}.md"),
+            format!("---\nname: {name}\ndescription: For a test\n{fields}\n---\nWork.\n"),
+        );
+    }
+
+    /// The journal's events of one type.
+    pub(crate) fn events(&self, kind: &str) -> Vec<Value> {
+        self.json(&["log"])["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["type"] == kind)
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn task_of(&self, agent: &str) -> Value {
+        self.json(&["tasks"])["tasks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rfind(|task| task["agent"] == agent)
+            .unwrap()
+            .clone()
+    }
+
+    /// The id of the one item in the inbox, which must be of this kind.
+    #[track_caller]
+    pub(crate) fn waiting(&self, kind: &str) -> String {
+        let inbox = self.json(&["inbox"]);
+        assert_eq!(
+            (inbox["items"][0]["kind"].as_str(), inbox["items"].as_array().unwrap().len()),
+            (Some(kind), 1),
+            "{inbox}"
+        );
+        id(&inbox["items"][0])
+    }
+
+    /// Every file below `folder` but Crewbook's records, with its mode and content.
+    pub(crate) fn files(&self, folder: &str) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+        use std::os::unix::fs::MetadataExt;
+        let (mut found, mut folders) = (BTreeMap::new(), vec![self.path(folder)]);
+        while let Some(folder) = folders.pop() {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                let metadata = path.symlink_metadata().unwrap();
+                let content =
+                    fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
+                match [".local", ".cache", "tasks", "inbox", "BOARD.md"]
+                    .iter()
+                    .any(|record| path.ends_with(format!("crew/{record}")))
+                {
+                    true => {}
+                    false if metadata.is_dir() => folders.push(path),
+                    false => {
+                        _ = found.insert(
+                            path.clone(),
+                            (metadata.mode(), content.or_else(|_| fs::read(path)).unwrap()),
+                        )
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    /// The sandbox level that commands get. `None`, with a word on the skip, if it is not `wanted`.
+    pub(crate) fn with_sandbox(mut self, wanted: &str) -> Option<Self> {
+        self.variables.insert("CREWBOOK_SANDBOX", wanted.to_owned());
+        have(wanted, self.json(&["doctor"])["sandbox"]["level"] == wanted).then_some(self)
+    }
+
+    /// With the best sandbox that this machine has, if it has one.
+    pub(crate) fn confined() -> Option<Self> {
+        let lab = Self::new();
+        have("a sandbox", lab.json(&["doctor"])["sandbox"]["level"] != "none").then_some(lab)
+    }
+
+    /// Waits until no process has the project as its folder.
+    pub(crate) fn assert_no_process_is_left(&self) {
+        let in_project = |entry: fs::DirEntry| {
+            fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&self.project))
+        };
+        wait_until("every process has ended", || {
+            !fs::read_dir("/proc").into_iter().flatten().flatten().any(in_project)
+        });
+    }
+}
+
+impl From<Child> for Ran {
+    fn from(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// On stdout or stderr.
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        assert_has(&format!("{}{}", self.stdout, self.stderr), text);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+pub(crate) fn id(row: &Value) -> String {
+    row["id"].as_str().unwrap().to_owned()
+}
+
+/// The reply for this turn, or `finish` after the last.
+pub(crate) fn nth(request: &Request, replies: &[Reply]) -> Reply {
+    replies.get(request.turn()).cloned().unwrap_or_else(|| done("Finished."))
+}
+
+pub(crate) fn read(path: &str) -> Reply {
+    call("Read", json!({ "file_path": path }))
+}
+
+pub(crate) fn write(path: &str, content: &str) -> Reply {
+    call("Write", json!({ "file_path": path, "content": content }))
+}
+
+pub(crate) fn bash(command: &str) -> Reply {
+    call("Bash", json!({ "command": command }))
+}
+
+pub(crate) fn progress(percent: usize, next_step: &str) -> Reply {
+    call("progress", json!({ "percent": percent, "notes": "noted", "next_step": next_step }))
+}
+
+/// One reply with a call for each agent, brief and outputs.
+pub(crate) fn delegate(tasks: &[(&str, &str, &[&str])]) -> Reply {
+    let add = |reply: Reply, (agent, brief, outputs): &(&str, &str, &[&str])| {
+        reply.and("delegate", json!({ "agent": agent, "brief": brief, "outputs": outputs }))
+    };
+    tasks.iter().fold(crewbook_scripted::say(""), add)
+}
+
+/// The limit only turns a hang into a failure.
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+pub(crate) fn on_path(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .any(|folder| folder.join(program).is_file())
+}
+
+/// Says that a test is skipped for lack of something. CI allows no such skip.
+pub(crate) fn have(what: &str, present: bool) -> bool {
+    if !present {
+        assert!(std::env::var_os("CREWBOOK_TEST_NO_SKIP").is_none(), "this test needs {what}");
+        skipped(what);
+    }
+    present
+}
+
+/// Written past the test harness, which would hide it.
+pub(crate) fn skipped(what: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}").unwrap();
+}
