@@ -328,5 +328,5 @@ pub(crate) fn have(what: &str, present: bool) -> bool {
 /// Written past the test harness, which would hide it.
 pub(crate) fn skipped(what: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}").unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}");
 }

@@ -33,7 +33,8 @@ fn a_task_file_that_was_edited_deleted_or_left_with_merge_markers_is_survived() 
     };
     let merged =
         |text: &str| Some(format!("<<<<<<< ours\n{text}=======\nmy note\n>>>>>>> theirs\n"));
-    let cases: [(fn(&str) -> Option<String>, &str); 3] =
+    type Change = fn(&str) -> Option<String>;
+    let cases: [(Change, &str); 3] =
         [(edited, "count the ants"), (|_| None, "count the wasps"), (merged, "count the wasps")];
     for (change, next_step) in cases {
         let (lab, _) = interrupted(Signal::KILL);

@@ -1,0 +1,33 @@
+use std::fs;
+use std::path::Path;
+
+/// Each crate, and the others that it may use besides `folder`.
+const ARROWS: [(&str, &str); 8] = [
+    ("crewbook", "app gate"),
+    ("app", "team runner model gate"),
+    ("team", "gate"),
+    ("runner", "model gate"),
+    ("model", ""),
+    ("gate", ""),
+    ("folder", ""),
+    ("scripted", ""),
+];
+
+#[test]
+fn each_crate_uses_only_those_below_it() {
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    assert_eq!(fs::read_dir(crates).unwrap().count(), ARROWS.len());
+    for (name, allowed) in ARROWS {
+        let manifest = fs::read_to_string(crates.join(name).join("Cargo.toml")).unwrap();
+        let shipped = manifest.split("[dev-dependencies]").next().unwrap();
+        for used in shipped
+            .lines()
+            .filter_map(|line| line.strip_prefix("crewbook-")?.split(['.', ' ']).next())
+        {
+            assert!(
+                used == "folder" || allowed.split(' ').any(|allowed| allowed == used),
+                "{name} uses {used}"
+            );
+        }
+    }
+}
