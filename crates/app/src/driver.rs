@@ -1,6 +1,6 @@
 //! Carries a run out: asks the scheduler, starts stretches, and records how each ends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,7 +11,6 @@ use crewbook_folder::limits::LimitKind;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::{Ending, Payload};
-use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Id, Result};
 use crewbook_gate::Tool;
 use crewbook_runner::{Job, Rest, Stretch};
@@ -23,7 +22,7 @@ use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::desk::TeamDesk;
-use crate::models::{self, Engine};
+use crate::models;
 use crate::runs::lock_name;
 use crate::{Charge, Crewbook, Report};
 
@@ -52,6 +51,11 @@ pub enum Activity<'a> {
         task: Id,
         status: Status,
     },
+    /// The built-in model is being fetched.
+    Downloading {
+        bytes: u64,
+        total: u64,
+    },
     Notice(&'a str),
 }
 
@@ -74,7 +78,6 @@ impl Crewbook {
                 run,
                 options: &charge.options,
                 observer,
-                engines: BTreeMap::new(),
                 stretches: JoinSet::new(),
                 running: HashMap::new(),
                 settled: Arc::default(),
@@ -109,7 +112,6 @@ struct Driver<'a> {
     run: Id,
     options: &'a Options,
     observer: Observer,
-    engines: BTreeMap<ModelSpec, Arc<Engine>>,
     stretches: JoinSet<Result<Rest>>,
     running: HashMap<Id, AbortHandle>,
     /// Signalled when a model call is settled, for those that wait on the budget.
@@ -195,18 +197,15 @@ impl Driver<'_> {
     }
 
     async fn start(&mut self, task: Id) -> Result<()> {
-        let Crewbook { office, host, .. } = self.crewbook;
+        let office = &self.crewbook.office;
         let (order, again) = office.with_run(self.run, |run| {
             run.task(task).map(|task| (task.order.clone(), task.model.is_some()))
         })?;
         let profile = office.roster().require(&order.agent)?;
         let model = models::for_profile(profile, self.options.model.as_ref(), &office.config)
             .ok_or_else(models::none_chosen)?;
-        let engine = match self.engines.get(&model) {
-            Some(engine) => Arc::clone(engine),
-            None => Arc::new(Engine::start(&model, host, &office.config).await?),
-        };
-        self.engines.insert(model.clone(), Arc::clone(&engine));
+        let engine =
+            self.crewbook.engine(&model, self.options.model.as_ref(), &self.observer).await?;
 
         let assignment = Assignment::new(office, self.run, task, profile);
         let offers = |tool: &Tool| match tool {

@@ -58,6 +58,11 @@ impl Host {
         Owner::open(&self.state)
     }
 
+    #[cfg(feature = "local")]
+    pub(crate) fn models(&self) -> PathBuf {
+        self.cache.join("models")
+    }
+
     /// A task's own temporary folder.
     pub(crate) fn temp(&self, task: Id) -> PathBuf {
         self.cache.join("tmp").join(task.as_str())

@@ -1,5 +1,7 @@
 //! The typed operations that every front end calls, and the driver that carries a run out.
 
+#[cfg(feature = "local")]
+mod built_in;
 mod desk;
 mod doctor;
 mod driver;
@@ -13,17 +15,20 @@ mod shell;
 mod tasks;
 mod team;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use crewbook_folder::config::Config;
 use crewbook_folder::owner::Owner;
+use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
 use crewbook_gate::Map;
 use crewbook_gate::sandbox::Sandbox;
 use crewbook_team::Office;
 pub use crewbook_team::inbox::Response;
 pub use crewbook_team::undo::{LaterEdits, Undone};
+use tokio::sync::Mutex;
 
 pub use self::doctor::{Diagnosis, doctor};
 pub use self::driver::{Activity, Observer};
@@ -43,6 +48,7 @@ pub struct Crewbook {
     host: Arc<Host>,
     /// Probed when the first command needs it.
     sandbox: Arc<OnceLock<Sandbox>>,
+    engines: Arc<Mutex<BTreeMap<ModelSpec, Arc<models::Engine>>>>,
 }
 
 /// Adds `crew/` and the starter roles that are missing, and lists what it added.
@@ -66,6 +72,7 @@ impl Crewbook {
             office: Arc::new(office),
             host: Arc::new(host.clone()),
             sandbox: Arc::default(),
+            engines: Arc::default(),
         }))
     }
 

@@ -11,7 +11,7 @@ use crewbook_folder::{Error, Result};
 use crewbook_model::{Api, Endpoint, Model, Traits};
 use crewbook_runner::Search;
 
-use crate::Host;
+use crate::{Crewbook, Host, Observer};
 
 /// What a profile's short names mean when the run is on Claude.
 const CLAUDE: [(&str, &str); 4] = [
@@ -30,35 +30,67 @@ pub(crate) struct Engine {
     pub(crate) search: Option<Search>,
 }
 
+impl Crewbook {
+    /// Starts a model the first time that it is needed. `chosen` is the run's own model.
+    #[cfg_attr(not(feature = "local"), expect(unused_variables))]
+    pub(crate) async fn engine(
+        &self,
+        spec: &ModelSpec,
+        chosen: Option<&ModelSpec>,
+        observer: &Observer,
+    ) -> Result<Arc<Engine>> {
+        if let Some(engine) = self.engines.lock().await.get(spec) {
+            return Ok(Arc::clone(engine));
+        }
+        let config = &self.office.config;
+        let found = match spec.provider {
+            #[cfg(feature = "local")]
+            Provider::Local => crate::built_in::start(self, spec, chosen, observer).await?,
+            _ => Engine::of_api(connect(spec, &self.host, config)?).await,
+        };
+        let engine = Arc::new(found.with_settings(spec, config));
+        self.engines.lock().await.insert(spec.clone(), Arc::clone(&engine));
+        Ok(engine)
+    }
+}
+
 impl Engine {
-    pub(crate) async fn start(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Self> {
-        let api = connect(spec, host, config)?;
-        let (found, settings) =
-            (api.traits().await, config.models.get(spec).cloned().unwrap_or_default());
-        let context = settings.context.unwrap_or(found.context);
+    async fn of_api(api: Api) -> Self {
+        let search = api.searches().then_some(Search::Provider);
+        Self { traits: api.traits().await, price: api.price(), search, model: Arc::new(api) }
+    }
+
+    fn with_settings(self, spec: &ModelSpec, config: &Config) -> Self {
+        let settings = config.models.get(spec).cloned().unwrap_or_default();
+        let context = settings.context.unwrap_or(self.traits.context);
         let traits = Traits {
             context,
             max_output: settings
                 .max_output
-                .unwrap_or(found.max_output.min(context / 4))
+                .unwrap_or(self.traits.max_output.min(context / 4))
                 .min(context / 2),
-            small: settings.small.unwrap_or(found.small),
-            thinks: found.thinks,
+            small: settings.small.unwrap_or(self.traits.small) || spec.provider == Provider::Local,
+            thinks: self.traits.thinks,
         };
-        let by_provider = config.web.provider_search.unwrap_or(api.searches())
-            && spec.provider != Provider::OpenAi;
+        let can_search = matches!(spec.provider, Provider::Anthropic | Provider::Ollama);
+        let by_provider = can_search && config.web.provider_search.unwrap_or(self.search.is_some());
         let search = config
             .web
             .searxng
             .clone()
             .map(Search::Searxng)
             .or(by_provider.then_some(Search::Provider));
-        Ok(Self { price: settings.price.or(api.price()), model: Arc::new(api), traits, search })
+        Self { price: settings.price.or(self.price), traits, search, ..self }
     }
 }
 
-/// Sends nothing, so it can tell early that a key is missing.
-pub(crate) fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Api> {
+/// Tells early, and with no request, that a key is missing.
+pub(crate) fn check(spec: &ModelSpec, host: &Host, config: &Config) -> Result<()> {
+    let built_in = cfg!(feature = "local") && spec.provider == Provider::Local;
+    if built_in { Ok(()) } else { connect(spec, host, config).map(drop) }
+}
+
+fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Api> {
     let (key_name, url_name) = spec.provider.variables();
     let variable = |name| host.variable(name).map(str::to_owned);
     let endpoint = Endpoint {
@@ -72,7 +104,7 @@ pub(crate) fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<
             .map(Duration::from_secs),
     };
     // A server of the owner's own may need no key.
-    if spec.provider != Provider::Ollama
+    if matches!(spec.provider, Provider::Anthropic | Provider::OpenAi)
         && [&endpoint.base_url, &endpoint.key, &endpoint.bearer].iter().all(|given| given.is_none())
     {
         return Err(Error::usage(format!("{spec} needs a key")).hint(format!("Set {key_name}.")));
@@ -139,5 +171,6 @@ pub async fn found_models(host: &Host) -> Vec<ModelSpec> {
                 .map(|id| spec(Provider::Ollama, id)),
         );
     }
+    found.extend(cfg!(feature = "local").then(|| spec(Provider::Local, ModelSpec::BUILT_IN)));
     found
 }

@@ -18,6 +18,8 @@ pub struct Report {
     pub summary: String,
     /// Parents first.
     pub tasks: Vec<TaskRow>,
+    /// The folder that `files` are in.
+    pub project: String,
     pub files: Vec<FileRow>,
     pub questions: Vec<Item>,
     #[serde(flatten)]
@@ -138,6 +140,7 @@ impl Crewbook {
                 status: run.status(),
                 summary,
                 tasks: self.rows(run),
+                project: self.project().root().display().to_string(),
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 questions,
                 cost: run.spend().into(),

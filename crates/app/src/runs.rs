@@ -69,7 +69,7 @@ impl Crewbook {
             .map_or_else(|| models::configured(&self.host, config), |model| Ok(Some(model)))?;
         let first =
             models::for_profile(lead, model.as_ref(), config).ok_or_else(models::none_chosen)?;
-        models::connect(&first, &self.host, config)?;
+        models::check(&first, &self.host, config)?;
 
         let auto = flags.auto || asks_for_automation(&request.text);
         let options = Options { model: model.or(Some(first)), auto, limits: flags.limits };

@@ -168,7 +168,7 @@ pub(crate) enum TaskAction {
 
 #[derive(Debug, Args)]
 pub(crate) struct RunFlags {
-    /// anthropic:ID, openai:ID or ollama:ID
+    /// anthropic:ID, openai:ID, ollama:ID, local, local:REPO or the path of a GGUF file
     #[arg(long, value_name = "SPEC", value_parser = parsed::<ModelSpec>)]
     model: Option<ModelSpec>,
     /// Run whatever the sandbox confines without asking, for this request
@@ -184,6 +184,13 @@ pub(crate) struct RunFlags {
 
 impl From<RunFlags> for crewbook_app::Flags {
     fn from(RunFlags { model, auto, trust, limit }: RunFlags) -> Self {
+        // On the command line a path starts where the owner is, and elsewhere at the project's top.
+        let model = model.map(|spec| match std::path::absolute(&spec.id) {
+            Ok(path) if spec.is_file() && path.exists() => {
+                ModelSpec { id: path.display().to_string(), ..spec }
+            }
+            _ => spec,
+        });
         Self { model, auto, trust, limits: limit.into_iter().collect() }
     }
 }

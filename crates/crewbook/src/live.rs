@@ -1,7 +1,7 @@
 //! Who is doing what, on stderr: a line for each step and, in a terminal, a spinner for each agent.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anstyle::Style;
@@ -17,6 +17,7 @@ pub(crate) struct Live {
     /// Draws nothing unless stderr is a terminal.
     spinners: MultiProgress,
     agents: Mutex<HashMap<Id, ProgressBar>>,
+    download: OnceLock<ProgressBar>,
 }
 
 impl Live {
@@ -53,6 +54,7 @@ impl Live {
                     }
                 }
             }
+            Activity::Downloading { bytes, total } => self.downloaded(bytes, total),
             Activity::Notice(notice) => {
                 self.spinners.suspend(|| Page::default().line(WARN, notice).note())
             }
@@ -60,11 +62,32 @@ impl Live {
     }
 
     pub(crate) fn clear(&self) {
+        self.download.get().into_iter().for_each(ProgressBar::finish_and_clear);
         self.agents
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .drain()
             .for_each(|(_, spinner)| spinner.finish_and_clear());
+    }
+
+    fn downloaded(&self, bytes: u64, total: u64) {
+        let bar = self.download.get_or_init(|| {
+            let style = ProgressStyle::with_template(
+                "{bar:40} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
+            );
+            self.spinners.add(
+                ProgressBar::new(total)
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
+            )
+        });
+        let fifth = |bytes: u64| bytes.saturating_mul(5) / total.max(1);
+        if bar.is_hidden() && fifth(bytes) > fifth(bar.position()) {
+            Page::default().line(DIM, format_args!("{:>11}%", fifth(bytes) * 20)).note();
+        }
+        bar.set_position(bytes);
+        if bytes >= total {
+            bar.finish_and_clear();
+        }
     }
 
     fn spinner(&self, agent: &str) -> ProgressBar {

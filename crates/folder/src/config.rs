@@ -187,6 +187,16 @@ impl Config {
         if self.parallel > Self::default().parallel {
             lines.push(format!("run {} agents at once", self.parallel));
         }
+        let is_download = |spec: &&ModelSpec| {
+            spec.provider == Provider::Local && !spec.is_file() && spec.id != ModelSpec::BUILT_IN
+        };
+        lines.extend(
+            self.model
+                .iter()
+                .chain(self.aliases.values())
+                .filter(is_download)
+                .map(|spec| format!("download {:?}", spec.id)),
+        );
         // A price below the list price loosens the limit on dollars.
         for (spec, model) in &self.models {
             if let (Some(price), Some(_)) = (model.price, Price::listed(spec)) {

@@ -21,10 +21,12 @@ pub enum Provider {
     Anthropic,
     OpenAi,
     Ollama,
+    /// The built-in model.
+    Local,
 }
 
 impl Provider {
-    pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Ollama];
+    pub const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::Ollama, Self::Local];
 
     /// The variables that hold its key and its base URL.
     pub fn variables(self) -> (&'static str, &'static str) {
@@ -32,6 +34,7 @@ impl Provider {
             Self::Anthropic => ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
             Self::OpenAi => ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
             Self::Ollama => ("OLLAMA_API_KEY", "OLLAMA_HOST"),
+            Self::Local => ("HF_TOKEN", "HF_ENDPOINT"),
         }
     }
 
@@ -40,6 +43,7 @@ impl Provider {
             Self::Anthropic => "anthropic",
             Self::OpenAi => "openai",
             Self::Ollama => "ollama",
+            Self::Local => "local",
         }
     }
 }
@@ -47,7 +51,15 @@ impl Provider {
 impl ModelSpec {
     /// The forms that a spec takes, for messages.
     pub const CHOICES: &str = "anthropic:ID (with ANTHROPIC_API_KEY), openai:ID (with \
-        OPENAI_API_KEY or OPENAI_BASE_URL) or ollama:ID (with Ollama running)";
+        OPENAI_API_KEY or OPENAI_BASE_URL), ollama:ID (with Ollama running) or local (built in, with no account)";
+
+    /// The repository that `local` means.
+    pub const BUILT_IN: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+
+    /// Whether the id is the path of a GGUF file.
+    pub fn is_file(&self) -> bool {
+        self.provider == Provider::Local && self.id.to_lowercase().ends_with(".gguf")
+    }
 }
 
 impl FromStr for ModelSpec {
@@ -59,6 +71,12 @@ impl FromStr for ModelSpec {
             Provider::ALL.into_iter().find(|p| p.name().eq_ignore_ascii_case(provider.trim()));
         match (known, id.trim()) {
             (Some(provider), id) if !id.is_empty() => Ok(Self { provider, id: id.to_owned() }),
+            (Some(Provider::Local), _) => {
+                Ok(Self { provider: Provider::Local, id: Self::BUILT_IN.to_owned() })
+            }
+            (None, _) if text.to_lowercase().ends_with(".gguf") => {
+                Ok(Self { provider: Provider::Local, id: text.to_owned() })
+            }
             _ => Err(Error::usage(format!("`{text}` does not name a model"))
                 .hint(format!("Use {}.", Self::CHOICES))),
         }

@@ -21,8 +21,16 @@ pub struct Endpoint {
     pub stall: Option<Duration>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wire {
+    Anthropic,
+    OpenAi,
+    Ollama,
+}
+
 pub struct Api {
     spec: ModelSpec,
+    wire: Wire,
     base: Url,
     endpoint: Endpoint,
     http: reqwest::Client,
@@ -33,12 +41,21 @@ impl Api {
     const SMALL: f64 = 4.5;
 
     pub fn new(spec: ModelSpec, endpoint: Endpoint) -> Result<Self> {
-        let typed = match (endpoint.base_url.as_deref(), spec.provider) {
-            (Some(host), Provider::Ollama) => ollama::base_url(host),
+        let wire = match spec.provider {
+            Provider::Anthropic => Wire::Anthropic,
+            Provider::OpenAi => Wire::OpenAi,
+            Provider::Ollama => Wire::Ollama,
+            Provider::Local => {
+                return Err(Error::usage("this Crewbook was built without the built-in model")
+                    .hint("Install it with its default features, or choose another model."));
+            }
+        };
+        let typed = match (endpoint.base_url.as_deref(), wire) {
+            (Some(host), Wire::Ollama) => ollama::base_url(host),
             (Some(url), _) => url.trim().to_owned(),
-            (None, Provider::Anthropic) => "https://api.anthropic.com".to_owned(),
-            (None, Provider::OpenAi) => "https://api.openai.com/v1".to_owned(),
-            (None, Provider::Ollama) => "http://127.0.0.1:11434".to_owned(),
+            (None, Wire::Anthropic) => "https://api.anthropic.com".to_owned(),
+            (None, Wire::OpenAi) => "https://api.openai.com/v1".to_owned(),
+            (None, Wire::Ollama) => "http://127.0.0.1:11434".to_owned(),
         };
         let base = Url::parse(&typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| {
@@ -49,20 +66,20 @@ impl Api {
         let http = http.map_err(|error| {
             Error::failed(format!("cannot set up HTTPS: {}", http::describe(&error)))
         })?;
-        Ok(Self { spec, base, endpoint, http })
+        Ok(Self { spec, wire, base, endpoint, http })
     }
 
     /// Asks Ollama, and judges other models by their names.
     pub async fn traits(&self) -> Traits {
         let small = billions(&self.spec.id).is_some_and(|size| size <= Self::SMALL);
-        let (context, max_output) = match self.spec.provider {
+        let (context, max_output) = match self.wire {
             _ if small => (8192, 2048),
-            Provider::Anthropic => (200_000, 16_000),
-            Provider::OpenAi => (128_000, 16_000),
-            Provider::Ollama => (32_768, 8192),
+            Wire::Anthropic => (200_000, 16_000),
+            Wire::OpenAi => (128_000, 16_000),
+            Wire::Ollama => (32_768, 8192),
         };
         let guess = Traits { context, max_output, small, thinks: !small };
-        if self.spec.provider != Provider::Ollama {
+        if self.wire != Wire::Ollama {
             return guess;
         }
         let request =
@@ -98,28 +115,28 @@ impl Api {
     fn is_local(&self) -> bool {
         let in_cloud =
             self.base.host_str() == Some("ollama.com") || self.spec.id.ends_with("cloud");
-        self.spec.provider == Provider::Ollama && !in_cloud
+        self.wire == Wire::Ollama && !in_cloud
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut url = self.base.clone();
         let base = self.base.path().trim_end_matches('/');
         // People give a base URL both with and without its `/v1`.
-        let base = match self.spec.provider {
-            Provider::OpenAi if base.is_empty() => "/v1",
-            Provider::OpenAi => base,
+        let base = match self.wire {
+            Wire::OpenAi if base.is_empty() => "/v1",
+            Wire::OpenAi => base,
             _ => base.trim_end_matches("/v1"),
         };
         url.set_path(&format!("{base}/{path}"));
         let request = self.http.request(method, url);
         let Endpoint { key, bearer, .. } = &self.endpoint;
-        let (request, bearer) = match (self.spec.provider, key) {
-            (Provider::Anthropic, Some(key)) => (request.header("x-api-key", key), bearer),
-            (Provider::Anthropic, None) => (request, bearer),
+        let (request, bearer) = match (self.wire, key) {
+            (Wire::Anthropic, Some(key)) => (request.header("x-api-key", key), bearer),
+            (Wire::Anthropic, None) => (request, bearer),
             _ => (request, key),
         };
         let request = bearer.iter().fold(request, RequestBuilder::bearer_auth);
-        if self.spec.provider == Provider::Anthropic {
+        if self.wire == Wire::Anthropic {
             request.header("anthropic-version", "2023-06-01")
         } else {
             request
@@ -139,22 +156,22 @@ impl Model for Api {
     fn complete<'a>(&'a self, request: &'a Request<'a>, on_text: OnText<'a>) -> Pending<'a, Reply> {
         Box::pin(async move {
             let id = &self.spec.id;
-            match self.spec.provider {
-                Provider::Anthropic => {
+            match self.wire {
+                Wire::Anthropic => {
                     anthropic::read(
                         self.post("v1/messages", anthropic::body(id, request)).await?,
                         on_text,
                     )
                     .await
                 }
-                Provider::OpenAi => {
+                Wire::OpenAi => {
                     openai::read(
                         self.post("chat/completions", openai::body(id, request)).await?,
                         on_text,
                     )
                     .await
                 }
-                Provider::Ollama => {
+                Wire::Ollama => {
                     ollama::read(self.post("api/chat", ollama::body(id, request)).await?, on_text)
                         .await
                 }
@@ -164,14 +181,14 @@ impl Model for Api {
 
     fn search<'a>(&'a self, query: &'a str) -> Pending<'a, Reply> {
         Box::pin(async move {
-            match self.spec.provider {
-                Provider::Anthropic => {
+            match self.wire {
+                Wire::Anthropic => {
                     let events = self
                         .post("v1/messages", anthropic::search_body(&self.spec.id, query))
                         .await?;
                     anthropic::read(events, &|_| {}).await.map(anthropic::search_results)
                 }
-                Provider::Ollama => {
+                Wire::Ollama => {
                     let found = self
                         .post("api/web_search", json!({ "query": query }))
                         .await?
@@ -183,7 +200,7 @@ impl Model for Api {
                         ..Reply::default()
                     })
                 }
-                Provider::OpenAi => Err(Fault::fatal("the chat completions API has no web search")),
+                Wire::OpenAi => Err(Fault::fatal("the chat completions API has no web search")),
             }
         })
     }

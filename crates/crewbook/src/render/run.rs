@@ -15,7 +15,14 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
     for task in specialists.iter().chain(root).filter(|task| task.status.is_over()) {
         result(page.end(), task);
     }
-    files(page, &report.files);
+    // The paths are the project's, which need not be the folder that the owner is in.
+    let elsewhere =
+        std::env::current_dir().is_ok_and(|here| here != std::path::Path::new(&report.project));
+    files(
+        page,
+        &if elsewhere { format!("Files in {}", report.project) } else { "Files".to_owned() },
+        &report.files,
+    );
     for item in &report.questions {
         self::item(page.end(), item);
         reply_hint(page, item);
@@ -67,9 +74,9 @@ fn result(page: &mut Page, task: &TaskRow) {
     }
 }
 
-fn files(page: &mut Page, files: &[FileRow]) {
+fn files(page: &mut Page, heading: &str, files: &[FileRow]) {
     if !files.is_empty() {
-        page.end().line(BOLD, "Files");
+        page.end().line(BOLD, heading);
     }
     for file in files.iter().take(MAX_FILES_SHOWN) {
         page.put(DIM, format_args!("  {:<9}", file.change)).line(PLAIN, &file.path);
@@ -130,7 +137,7 @@ pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
     if !below.is_empty() {
         rows(page.end().line(BOLD, "Delegated"), below);
     }
-    files(page, &detail.files);
+    files(page, "Files", &detail.files);
     page.end().line(DIM, format_args!("{} · {}", cost(&task.cost), task.file));
 }
 

@@ -2,9 +2,10 @@ use std::fs;
 use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
-const ARROWS: [(&str, &str); 8] = [
+const ARROWS: [(&str, &str); 9] = [
     ("crewbook", "app gate"),
-    ("app", "team runner model gate"),
+    ("app", "team runner local model gate"),
+    ("local", "model"),
     ("team", "gate"),
     ("runner", "model gate"),
     ("model", ""),

@@ -1,0 +1,77 @@
+//! The built-in model: one more [`Model`], which runs in this process on the CPU.
+//!
+//! [`store`] gets a GGUF file into the user's cache, and [`Local`] runs it.
+
+mod attention;
+mod generate;
+mod llama;
+mod matrix;
+mod room;
+pub mod store;
+mod vocabulary;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crewbook_folder::{Error, Result};
+use crewbook_model::{Fault, Model, OnText, Pending, Reply, Request, Traits};
+use tokio::sync::{Mutex, mpsc};
+
+use self::generate::{Generator, Job};
+
+/// A longer window would take the default model past 2.5 GB.
+const CONTEXT: u64 = 4096;
+
+/// A loaded model. Agents take turns with it, since each call uses every core.
+pub struct Local {
+    generator: Arc<Mutex<Generator>>,
+    traits: Traits,
+}
+
+impl Local {
+    pub async fn load(gguf: &Path) -> Result<Self> {
+        let path = gguf.to_owned();
+        let generator = blocking(move || Generator::load(&path)).await?;
+        let context = CONTEXT.min(generator.longest_context() as u64);
+        // It has no template for tool calls, so it is guided whatever its size.
+        let traits = Traits { context, max_output: context / 4, small: true, thinks: false };
+        Ok(Self { generator: Arc::new(Mutex::new(generator)), traits })
+    }
+
+    pub fn traits(&self) -> Traits {
+        self.traits
+    }
+}
+
+impl Model for Local {
+    fn complete<'a>(&'a self, request: &'a Request<'a>, on_text: OnText<'a>) -> Pending<'a, Reply> {
+        Box::pin(async move {
+            let (job, mut generator) =
+                (Job::from(request), Arc::clone(&self.generator).lock_owned().await);
+            // Dropping this future closes the channel, which stops the generator at its next step.
+            let (sender, mut pieces) = mpsc::unbounded_channel::<String>();
+            let reply = tokio::task::spawn_blocking(move || generator.reply(&job, &sender));
+            while let Some(piece) = pieces.recv().await {
+                on_text(&piece);
+            }
+            reply.await.map_err(|_| {
+                Fault::fatal("the model's file holds something that cannot be computed")
+            })?
+        })
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| unusable("its content is not what its header says"))?
+}
+
+fn unusable(why: impl std::fmt::Display) -> Error {
+    // Candle appends a backtrace if RUST_BACKTRACE is set.
+    let why = why.to_string();
+    Error::failed(format!("the model cannot be used: {}", why.lines().next().unwrap_or_default()))
+        .hint("The built-in model runs Llama models with SmolLM2's tokenizer and ChatML. Run others through Ollama.")
+}
