@@ -45,7 +45,7 @@ impl TeamDesk {
                     book.commit(id, vec![Fact::Reserved { most, least }.on(task)]).map(|()| Some(output))
                 }
                 Admission::Wait => Ok(None),
-                Admission::Reached(kind) => Err(budget::reached(kind, &limits)),
+                Admission::Reached(kind) => Err(budget::reached(kind, &limits, id)),
             }
         })
     }
@@ -65,6 +65,10 @@ impl Desk for TeamDesk {
         self.assignment
             .briefing(budget)
             .map(|briefing| Opening { system: briefing.system, task: briefing.task })
+    }
+
+    fn amendment(&self) -> Result<Option<String>> {
+        self.assignment.amendment()
     }
 
     fn outlook(&self) -> Result<Outlook> {

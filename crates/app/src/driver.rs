@@ -278,7 +278,7 @@ impl Driver<'_> {
                 .for_each(|(_, stretch)| stretch.abort());
             let limits = office.config.limits.with(&run.options.limits);
             let over = run.minutes(Timestamp::now()) >= limits.get(LimitKind::Minutes);
-            Ok(over.then(|| budget::reached(LimitKind::Minutes, &limits)))
+            Ok(over.then(|| budget::reached(LimitKind::Minutes, &limits, run.id)))
         })
     }
 

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "local")]
 mod built_in;
+mod checks;
 mod desk;
 mod doctor;
 mod driver;

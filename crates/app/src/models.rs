@@ -11,7 +11,7 @@ use crewbook_folder::{Error, Result};
 use crewbook_model::{Api, Endpoint, Model, Traits};
 use crewbook_runner::Search;
 
-use crate::{Crewbook, Host, Observer};
+use crate::{Activity, Crewbook, Host, Observer};
 
 /// What a profile's short names mean when the run is on Claude.
 const CLAUDE: [(&str, &str); 4] = [
@@ -32,7 +32,10 @@ pub(crate) struct Engine {
 
 impl Crewbook {
     /// Starts a model the first time that it is needed. `chosen` is the run's own model.
-    #[cfg_attr(not(feature = "local"), expect(unused_variables))]
+    #[cfg_attr(
+        not(feature = "local"),
+        expect(unused_variables, reason = "only that model needs it")
+    )]
     pub(crate) async fn engine(
         &self,
         spec: &ModelSpec,
@@ -49,6 +52,11 @@ impl Crewbook {
             _ => Engine::of_api(connect(spec, &self.host, config)?).await,
         };
         let engine = Arc::new(found.with_settings(spec, config));
+        if engine.price.is_none() {
+            observer(Activity::Notice(&format!(
+                "The price of {spec} is unknown, so the limits on tokens and turns bound it, and not the one on dollars."
+            )));
+        }
         self.engines.lock().await.insert(spec.clone(), Arc::clone(&engine));
         Ok(engine)
     }

@@ -1,24 +1,22 @@
-//! Commands and checks: through the gate, into the sandbox, and between two snapshots.
+//! Commands: through the gate, into the sandbox, and between two snapshots.
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::pin::pin;
 use std::time::Duration;
 
-use crewbook_folder::config::Check;
-use crewbook_folder::journal::{CheckResult, Fact};
+use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::Grant;
-use crewbook_folder::run::Edit;
-use crewbook_folder::{Context, Id, RelPath, Result, blobs};
+use crewbook_folder::{Context, Result, blobs};
 use crewbook_gate::sandbox::{Confinement, Level, Sandbox};
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_runner::Desk;
 use crewbook_runner::process::{self, Finished};
+use crewbook_team::Call;
 use crewbook_team::commands::{Next, Past};
 use crewbook_team::watch::{Launch, Turn};
-use crewbook_team::{Call, Claim, checks};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -50,7 +48,7 @@ impl Crewbook {
 }
 
 impl TeamDesk {
-    fn sandbox(&self) -> &Sandbox {
+    pub(crate) fn sandbox(&self) -> &Sandbox {
         self.crewbook.sandbox.get_or_init(|| {
             let (sandbox, _) = self.crewbook.host.probe(&self.crewbook.office.config.sandbox);
             if sandbox.level == Level::None {
@@ -144,7 +142,7 @@ impl TeamDesk {
         Ok(None)
     }
 
-    fn confinement(&self) -> Result<Confinement> {
+    pub(crate) fn confinement(&self) -> Result<Confinement> {
         let office = &self.crewbook.office;
         let temp = self.crewbook.host.temp(self.assignment.task);
         let made = fs::DirBuilder::new()
@@ -163,7 +161,7 @@ impl TeamDesk {
         Ok(confinement)
     }
 
-    fn plan(&self, step: &str, command: &str, confinement: &Confinement) -> Launch {
+    pub(crate) fn plan(&self, step: &str, command: &str, confinement: &Confinement) -> Launch {
         let shielded = self.sandbox().shielded(confinement);
         let shielded =
             shielded.iter().filter_map(|folder| self.crewbook.project().relative(folder)).collect();
@@ -177,7 +175,7 @@ impl TeamDesk {
     }
 
     /// Runs a command and journals its `outcome`. With a `turn`, what it changed is journalled too.
-    async fn execute(
+    pub(crate) async fn execute(
         &self,
         turn: Option<&Turn>,
         launch: Launch,
@@ -204,87 +202,5 @@ impl TeamDesk {
             None => self.assignment.record(fact)?,
         }
         Ok(finished)
-    }
-
-    /// Runs the checks that have no baseline yet. `Some` means that the owner must first allow one.
-    pub(crate) async fn take_baselines(
-        &self,
-        turn: &Turn,
-        path: Option<&RelPath>,
-    ) -> Result<Option<Outcome>> {
-        for check in self.assignment.baselines_due(path)? {
-            let baseline = |check, result| Fact::Baseline { check, result };
-            if self.check(turn, &check, "for a baseline", baseline).await? == Outcome::Waiting {
-                return Ok(Some(Outcome::Waiting));
-            }
-        }
-        Ok(None)
-    }
-
-    pub(crate) async fn finish(&self, step: &str, claim: Claim) -> Result<Outcome> {
-        // Held until the claim is judged, so that no other task changes what was checked.
-        let turn = if self.assignment.owes_checks(&claim)? {
-            Some(self.crewbook.turn().await?)
-        } else {
-            None
-        };
-        let mut failures = String::new();
-        if let Some(turn) = &turn {
-            for check in self.assignment.checks_due(&claim)? {
-                match self
-                    .check(turn, &check, "on its work", |check, result| Fact::Checked {
-                        check,
-                        result,
-                    })
-                    .await?
-                {
-                    Outcome::Waiting => return Ok(Outcome::Waiting),
-                    Outcome::Failed(output) => {
-                        failures.push_str(&format!("\n\n$ {}\n{output}", check.command))
-                    }
-                    Outcome::Done(_) | Outcome::Finished => {}
-                }
-            }
-        }
-        self.assignment.finish(step, claim, &failures)
-    }
-
-    async fn check(
-        &self,
-        turn: &Turn,
-        check: &Check,
-        why: &str,
-        fact: fn(String, CheckResult) -> Fact,
-    ) -> Result<Outcome> {
-        if self.sandbox().level == Level::None
-            && let Some(outcome) = self.assignment.forbids_unconfined(check)?
-        {
-            return Ok(outcome);
-        }
-        self.show(&format!("runs the check `{}` {why}", check.name));
-        let result = |finished: &Finished| match finished.code {
-            Some(0) => CheckResult::Passed,
-            Some(_) => CheckResult::Failed { tests: checks::failed_tests(&finished.output) },
-            None => CheckResult::TimedOut,
-        };
-        let confinement = self.confinement()?;
-        let launch =
-            self.plan(&format!("{}{}", Edit::CHECK, Id::random()), &check.command, &confinement);
-        let outcome = |finished: &Finished| Ok(fact(check.name.clone(), result(finished)));
-        let finished = self
-            .execute(
-                Some(turn),
-                launch,
-                &confinement,
-                Duration::from_secs(check.seconds),
-                None,
-                outcome,
-            )
-            .await?;
-        Ok(if finished.code == Some(0) {
-            Outcome::Done(String::new())
-        } else {
-            Outcome::Failed(finished.excerpt(SHOWN / 3))
-        })
     }
 }

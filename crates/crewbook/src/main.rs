@@ -49,7 +49,12 @@ fn main() -> ExitCode {
         }
     }));
 
-    let cli = Cli::parse_from(arguments);
+    let cli = Cli::try_parse_from(&arguments).unwrap_or_else(|mistake| {
+        let json = mistake.use_stderr() && arguments.iter().any(|argument| argument == "--json");
+        Output { json }
+            .show(&serde_json::json!({ "error": mistake.to_string(), "hint": null }), |_, _| {});
+        mistake.exit()
+    });
     let output = Output { json: cli.json };
     ExitCode::from(
         commands::dispatch(cli, output).unwrap_or_else(|error| output.error(&error)) as u8

@@ -141,7 +141,10 @@ impl Change {
             return Err(Error::failed(format!("a folder of {} is a symbolic link", self.path)));
         }
         let Some(version) = self.after else {
-            return remove(project, &full).cannot(format_args!("remove {}", self.path));
+            let removed = fs::remove_file(&full).or_else(|error| {
+                if is_absent(&error) || full.is_dir() { Ok(()) } else { Err(error) }
+            });
+            return removed.cannot(format_args!("remove {}", self.path));
         };
         let bytes = version
             .bytes(project)
@@ -150,17 +153,39 @@ impl Change {
     }
 }
 
-/// Folders are not tracked. As in git, one goes when its last file does.
-fn remove(project: &Project, path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|error| if is_absent(&error) { Ok(()) } else { Err(error) })?;
+/// Makes every change that can be made, and gives the first failure.
+pub(crate) fn apply_all(project: &Project, changes: &[Change]) -> Result<()> {
+    let outcomes: Vec<_> = changes.iter().map(|change| change.apply(project)).collect();
+    // Folders are not tracked. As in git, one goes when its last file does.
     let crew = project.path("crew");
     let removable = |folder: &&Path| *folder != project.root() && folder.parent() != Some(&crew);
-    let _ = path.ancestors().skip(1).take_while(removable).try_for_each(fs::remove_dir);
-    Ok(())
+    for removed in changes.iter().filter(|change| change.after.is_none()) {
+        let _ = project
+            .path(&removed.path)
+            .ancestors()
+            .skip(1)
+            .take_while(removable)
+            .try_for_each(fs::remove_dir);
+    }
+    outcomes.into_iter().collect()
+}
+
+/// Fails at the first thing in `folder` that is not a folder.
+fn remove_empty(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+    {
+        remove_empty(&entry.path())?;
+    }
+    fs::remove_dir(folder)
 }
 
 fn put(project: &Project, path: &Path, version: Version, bytes: &[u8]) -> io::Result<()> {
     create_parent(path)?;
+    if path.is_dir() && !path.is_symlink() {
+        remove_empty(path)?;
+    }
     let Version::File { mode, .. } = version else {
         let _ = fs::remove_file(path);
         return symlink(OsStr::from_bytes(bytes), path);

@@ -81,6 +81,11 @@ pub fn slug(text: &str) -> String {
     words.collect::<Vec<_>>().join("-")
 }
 
+/// `text` with its accents composed, and with them apart. Both look the same.
+pub fn spellings(text: &str) -> [String; 2] {
+    [text.nfc().collect(), text.nfd().collect()]
+}
+
 /// A high estimate of the tokens in `text`: three ASCII characters a token, and one for any other.
 pub fn tokens(text: &str) -> u64 {
     let thirds: u64 = text.chars().map(|c| if c.is_ascii() { 1 } else { 3 }).sum();

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crewbook_folder::{Project, RelPath};
+use crewbook_folder::{Project, RelPath, text};
 
 /// Where a path really leads. The gate judges only these, so no link or `..` can mislead it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,7 +52,15 @@ impl Map {
 
     /// A relative path is relative to the project.
     pub fn place(&self, path: impl AsRef<Path>) -> Place {
-        self.classify(self.resolve(self.project.root(), path.as_ref()))
+        let resolve = |path: &Path| self.resolve(self.project.root(), path);
+        let typed = resolve(path.as_ref());
+        let accented = path.as_ref().to_str().filter(|path| !path.is_ascii() && !typed.exists());
+        let respelt = accented
+            .into_iter()
+            .flat_map(text::spellings)
+            .map(|path| resolve(path.as_ref()))
+            .find(|path| path.exists());
+        self.classify(respelt.unwrap_or(typed))
     }
 
     /// A loop of links leads to a path that is outside, and does not exist.

@@ -68,6 +68,14 @@ impl Events {
         })?;
         let mut events = Self { response, stall, buffer: Vec::new(), scanned: 0, received: 0 };
         let status = events.response.status();
+        let kind = events.response.headers().get(reqwest::header::CONTENT_TYPE);
+        if status.is_success() && kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
+        {
+            return Err(Fault::new(
+                FaultKind::UnknownModel,
+                format!("{} is a web page, not a model's API", events.response.url()),
+            ));
+        }
         if status.is_success() {
             return Ok(events);
         }

@@ -1,7 +1,5 @@
 //! OpenAI's chat completions, which most other servers also speak.
 
-use std::collections::BTreeMap;
-
 use crewbook_folder::price::Usage;
 use serde_json::{Value, json};
 
@@ -63,13 +61,14 @@ pub(crate) fn add_conversation(body: &mut Value, request: &Request, arguments: f
 
 #[derive(Default)]
 struct Draft {
+    index: Option<u64>,
     id: String,
     name: String,
     arguments: String,
 }
 
 pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Reply, Fault> {
-    let mut drafts: BTreeMap<u64, Draft> = BTreeMap::new();
+    let mut drafts: Vec<Draft> = Vec::new();
     let (mut content, mut usage, mut stop) = (String::new(), Usage::default(), Stop::Ended);
     loop {
         let event = events.next().await.map_err(|fault| Fault { usage, ..fault })?;
@@ -88,10 +87,14 @@ pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Repl
             on_text(piece);
         }
         for call in items(&delta["tool_calls"]) {
-            // Some servers give no index. Then an id starts the next call.
-            let next =
-                (drafts.len() as u64).saturating_sub(u64::from(text(&call["id"]).is_empty()));
-            let draft = drafts.entry(call["index"].as_u64().unwrap_or(next)).or_default();
+            // Some servers give every call the same index, or none. Then a new id starts the next.
+            let (index, id) = (call["index"].as_u64(), text(&call["id"]));
+            let continued = drafts.iter().rposition(|draft| {
+                draft.index == index && (id.is_empty() || draft.id.is_empty() || draft.id == id)
+            });
+            let at = continued.unwrap_or(drafts.len());
+            drafts.extend(continued.is_none().then(|| Draft { index, ..Draft::default() }));
+            let draft = &mut drafts[at];
             for (field, value) in
                 [(&mut draft.id, &call["id"]), (&mut draft.name, &call["function"]["name"])]
             {
@@ -110,7 +113,7 @@ pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Repl
         };
     }
     let calls =
-        drafts.into_values().map(|d| Block::Call(Call::from_text(d.id, d.name, &d.arguments)));
+        drafts.into_iter().map(|d| Block::Call(Call::from_text(d.id, d.name, &d.arguments)));
     let content = (!content.is_empty()).then_some(Block::Text(content));
     Ok(Reply { blocks: content.into_iter().chain(calls).collect(), stop, usage })
 }

@@ -56,6 +56,9 @@ enum Record {
 }
 
 impl Conversation {
+    /// Stands in for a reply that reached the length limit.
+    pub(crate) const CUT_OFF: &str = "[cut off]";
+
     fn path(project: &Project, task: Id) -> PathBuf {
         project.local(format!("conversations/{task}.jsonl"))
     }
@@ -162,10 +165,16 @@ impl Conversation {
         }
     }
 
+    pub(crate) fn was_told(&self, text: &str) -> bool {
+        self.messages.iter().any(|message| matches!(message, Message::User(told) if told == text))
+    }
+
     /// The calls of each reply, the latest reply first.
     pub(crate) fn replies(&self) -> impl Iterator<Item = Vec<&Call>> {
         self.messages.iter().rev().filter_map(|message| match message {
-            Message::Assistant(blocks) => Some(Block::calls_of(blocks).collect()),
+            Message::Assistant(blocks) if Block::text_of(blocks) != Self::CUT_OFF => {
+                Some(Block::calls_of(blocks).collect())
+            }
             _ => None,
         })
     }

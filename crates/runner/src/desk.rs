@@ -43,6 +43,9 @@ pub trait Desk: Send + Sync {
     /// The briefing as of now, within about this many tokens.
     fn opening(&self, budget: u64) -> Result<Opening>;
 
+    /// What the owner has changed in the task file.
+    fn amendment(&self) -> Result<Option<String>>;
+
     fn outlook(&self) -> Result<Outlook>;
 
     /// Reserves one model call, and gives the longest reply within `output` that the budget allows.

@@ -1,8 +1,8 @@
 //! The loop: deal with the last reply, then ask for the next.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use crewbook_folder::{Error, Hash, RelPath, Result, text};
+use crewbook_folder::{Error, Result, text};
 use crewbook_gate::{Map, Outcome, Tool};
 use crewbook_model::{Block, Call, Message, Model, Stop};
 
@@ -14,6 +14,7 @@ use crate::{Desk, Job, tools};
 const MAX_IDLE: usize = 3;
 /// How many replies in a row may be the same. Twice as many may take turns between two.
 const MAX_REPEATS: usize = 5;
+const MAX_CUT_OFF: usize = 3;
 const MAX_RESTARTS: u32 = 20;
 const MAX_CALLS: usize = 100;
 
@@ -37,20 +38,20 @@ pub struct Stretch<'a, D> {
     pub(crate) model: &'a dyn Model,
     pub(crate) map: &'a Map,
     pub(crate) desk: &'a D,
-    /// The content that the agent last saw of each file, so that it overwrites no later edit.
-    pub(crate) seen: HashMap<RelPath, Hash>,
 }
 
 impl<'a, D: Desk> Stretch<'a, D> {
     pub fn new(job: &'a Job, model: &'a dyn Model, map: &'a Map, desk: &'a D) -> Self {
-        Self { job, model, map, desk, seen: HashMap::new() }
+        Self { job, model, map, desk }
     }
 
-    pub async fn run(mut self) -> Result<Rest> {
-        let mut conversation = match Conversation::resume(&self.map.project, self.job) {
-            Some(saved) => saved,
-            None => self.begin(None)?,
-        };
+    pub async fn run(self) -> Result<Rest> {
+        let (mut conversation, mut amendment) =
+            match Conversation::resume(&self.map.project, self.job) {
+                Some(saved) => (saved, self.desk.amendment()?),
+                None => (self.begin(None)?, None),
+            };
+        let mut cut_off = 0;
         loop {
             if let Some(rest) = self.deal_with_reply(&mut conversation).await? {
                 return Ok(rest);
@@ -58,13 +59,25 @@ impl<'a, D: Desk> Stretch<'a, D> {
             if let Some(reason) = stuck(&conversation) {
                 return self.desk.give_up(&reason).map(|()| Rest::Finished);
             }
-            self.advise(&mut conversation)?;
-            match self.ask(&conversation).await? {
-                Answer::Reply(reply) if reply.stop == Stop::Length => {
-                    let said =
-                        Block::Text(text::clip(&Block::text_of(&reply.blocks), 500).into_owned());
-                    conversation.add_reply(vec![said], 0)?;
-                    conversation.tell(CUT_OFF)?;
+            match amendment.take().filter(|text| !conversation.was_told(text)) {
+                Some(text) => conversation.tell(text)?,
+                None => self.advise(&mut conversation)?,
+            }
+            let answer = self.ask(&conversation).await?;
+            cut_off = if matches!(&answer, Answer::Reply(reply) if reply.stop == Stop::Length) {
+                cut_off + 1
+            } else {
+                0
+            };
+            match answer {
+                Answer::Reply(_) if cut_off == MAX_CUT_OFF => {
+                    let (model, longest) = (&self.job.model, self.job.traits.max_output);
+                    return Err(Error::failed(format!("{MAX_CUT_OFF} replies in a row were cut off at {longest} tokens"))
+                        .hint(format!("Raise `max_output` under [models.\"{model}\"] in crew/crew.toml, or ask for less.")));
+                }
+                Answer::Reply(_) if cut_off > 0 => {
+                    conversation
+                        .add_reply(vec![Block::Text(Conversation::CUT_OFF.to_owned())], 0)?;
                 }
                 Answer::Reply(reply) => {
                     conversation.add_reply(reply.blocks, reply.usage.total())?
@@ -91,18 +104,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
         })?;
         if let Some(outgrown) = outgrown {
             self.desk.show("goes on from its task file, as its context is full");
-            opening
-                .task
-                .push_str("\n\nYour context was full and has been cleared. Your last calls were:");
-            let exchanges = outgrown.exchanges();
-            for (call, result) in &exchanges[exchanges.len().saturating_sub(10)..] {
-                let ending = text::headline(result.text.lines().last().unwrap_or_default(), 120);
-                opening.task.push_str(&format!(
-                    "\n- {} {}: {ending}",
-                    call.name,
-                    tools::target(&call.input)
-                ));
-            }
+            opening.task.push_str(&self.recap(outgrown));
         }
         let header = Header {
             model: self.job.model.clone(),
@@ -114,10 +116,37 @@ impl<'a, D: Desk> Stretch<'a, D> {
         Conversation::begin(&self.map.project, self.job.task, header)
     }
 
+    /// The last calls. The results of the very last were never shown, so they come whole if they fit.
+    fn recap(&self, outgrown: &Conversation) -> String {
+        let (exchanges, mut room) = (outgrown.exchanges(), self.room() / 3);
+        let unseen = exchanges
+            .len()
+            .saturating_sub(outgrown.replies().next().map_or(0, |calls| calls.len()));
+        let mut recap =
+            "\n\nYour context was full and has been cleared. Your last calls were:".to_owned();
+        for (at, (call, result)) in exchanges.iter().enumerate().skip(unseen.saturating_sub(10)) {
+            let shown = match room.checked_sub(text::tokens(&result.text)) {
+                _ if at < unseen => {
+                    text::headline(result.text.lines().last().unwrap_or_default(), 120)
+                }
+                Some(left) => {
+                    room = left;
+                    result.text.clone()
+                }
+                None => "you never saw its result".to_owned(),
+            };
+            recap.push_str(&format!("\n- {} {}: {shown}", call.name, tools::target(&call.input)));
+        }
+        recap
+    }
+
     /// Makes the calls that have no result yet. After a wait or a crash, this is all of resuming.
-    async fn deal_with_reply(&mut self, conversation: &mut Conversation) -> Result<Option<Rest>> {
+    async fn deal_with_reply(&self, conversation: &mut Conversation) -> Result<Option<Rest>> {
         let Some(pending) = &conversation.pending else { return Ok(None) };
         let (key, calls) = (pending.key, pending.calls.clone());
+        if pending.text == Conversation::CUT_OFF {
+            return conversation.tell(CUT_OFF).map(|()| None);
+        }
         if calls.is_empty() {
             return match self.desk.conclude(key.as_str(), &pending.text).await? {
                 Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
@@ -137,6 +166,10 @@ impl<'a, D: Desk> Stretch<'a, D> {
             if result.is_none() {
                 let outcome = if at >= MAX_CALLS {
                     Outcome::Failed(format!("Not run: a reply may have at most {MAX_CALLS} calls."))
+                } else if at > 0 && !self.has_room_for(conversation, call) {
+                    Outcome::Failed(
+                        "Not run: your context has no room for more results at once.".to_owned(),
+                    )
                 } else if premature && is(call, Tool::Finish) {
                     Outcome::Failed(
                         "Not run: read the results of your other calls, then finish.".to_owned(),
@@ -166,14 +199,25 @@ impl<'a, D: Desk> Stretch<'a, D> {
         {
             return Ok(());
         }
-        let warned = |message: &Message| matches!(message, Message::User(text) if text == FILLING);
-        if conversation.tokens > self.room() * 3 / 4 && !conversation.messages.iter().any(warned) {
+        if conversation.tokens > self.room() * 3 / 4 && !conversation.was_told(FILLING) {
             conversation.tell(FILLING)
         } else if different_replies(conversation, 3) == Some(1) {
             conversation.tell(REPEATING)
         } else {
             Ok(())
         }
+    }
+
+    /// A result that overflowed the window would count as read, and never be seen.
+    fn has_room_for(&self, conversation: &Conversation, call: &Call) -> bool {
+        let is_long =
+            matches!(Tool::named(&call.name), Some(Tool::Read | Tool::Grep | Tool::WebFetch));
+        !is_long || conversation.tokens + self.part_tokens() * 3 / 2 < self.room()
+    }
+
+    /// The most that one part of a long text may take.
+    pub(crate) fn part_tokens(&self) -> u64 {
+        (self.room() / 5).clamp(300, 12_000)
     }
 
     /// The largest request that leaves space for a reply.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crewbook_folder::change::Change;
+use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::{Book, Fact, Progress};
 use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
@@ -195,6 +195,13 @@ impl Assignment {
                 Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
                 Err(error) => return Ok(Outcome::Failed(error.to_string())),
             };
+            let seen = run.task(self.task)?.seen.get(path.as_str()).copied();
+            let found = change.before.and_then(Version::blob);
+            if tool == Tool::Write && seen.zip(found).is_some_and(|(seen, found)| seen != found) {
+                return Ok(Outcome::Failed(format!(
+                    "{path} has changed since you read it. Read it again."
+                )));
+            }
             let fact = Fact::Changed {
                 step: call.step.to_owned(),
                 changes: vec![change.clone()],

@@ -8,11 +8,12 @@ use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
 use crewbook_folder::task_file::{Section as Part, TaskFile};
-use crewbook_folder::{Project, Result, skill, starter, text};
+use crewbook_folder::{Project, Result, blobs, skill, starter, text};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 
+use crate::Assignment;
 use crate::assignment::in_words;
-use crate::{Assignment, mentions};
+use crate::mentions::{self, stems};
 
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 900;
@@ -36,7 +37,7 @@ impl Assignment {
         let (task, brief) = self.with_run(|run| {
             let file = TaskFile::load(self.office.project(), run.task(self.task)?);
             Ok((
-                self.task_text(run, run.task(self.task)?, &file),
+                self.task_text(run, run.task(self.task)?, &file, budget),
                 file.section(Part::Brief).to_owned(),
             ))
         })?;
@@ -57,6 +58,27 @@ impl Assignment {
             );
         }
         Ok(Briefing { system, task })
+    }
+
+    /// What the owner has changed in the task file, for an agent that goes on from its conversation.
+    pub fn amendment(&self) -> Result<Option<String>> {
+        self.with_run(|run| {
+            let (project, task) = (self.office.project(), run.task(self.task)?);
+            let file = TaskFile::load(project, task);
+            let next_step = task.progress.as_ref().map(|progress| progress.next_step.clone());
+            let parts = [
+                ("brief", Part::Brief, blobs::get_text(project, task.order.brief)),
+                ("next step", Part::NextStep, next_step.or(Some(String::new()))),
+            ];
+            let edited = parts.iter().filter_map(|(name, part, known)| {
+                let now = file.section(*part);
+                let same = now.split_whitespace().eq(known.as_deref()?.split_whitespace());
+                (!same).then(|| {
+                    format!("The owner has edited your task file. Your {name} is now:\n{now}")
+                })
+            });
+            Ok(edited.reduce(|first, second| format!("{first}\n\n{second}")))
+        })
     }
 
     fn sections(&self, brief: &str) -> Result<Vec<Section>> {
@@ -80,7 +102,10 @@ impl Assignment {
             self.profile.skills.iter().filter_map(|name| skill::find(self.office.skills(), name));
         sections.extend(preloaded.map(|skill| section(&skill.folder, &skill.body)));
         // `CLAUDE.md` is often a link to `AGENTS.md`, or only points to it.
-        for instructions in [read("AGENTS.md")?, read("CLAUDE.md")?].into_iter().flatten() {
+        for instructions in [read("AGENTS.md")?, read("CLAUDE.md")?, read(".claude/CLAUDE.md")?]
+            .into_iter()
+            .flatten()
+        {
             if instructions.text != "@AGENTS.md"
                 && !sections.iter().any(|known| known.text == instructions.text)
             {
@@ -156,7 +181,7 @@ impl Assignment {
         first_lines(self.members(brief).into_iter().map(roster_line).collect(), ROSTER_TOKENS)
     }
 
-    fn task_text(&self, run: &Run, task: &Task, file: &TaskFile) -> String {
+    fn task_text(&self, run: &Run, task: &Task, file: &TaskFile, budget: u64) -> String {
         let mut page = file.section(Part::Brief).to_owned();
         let mut add = |label: &str, text: &str| {
             if !text.is_empty() {
@@ -164,12 +189,15 @@ impl Assignment {
             }
         };
         let request = TaskFile::load(self.office.project(), run.root());
-        if task.order.parent.is_some() && request.section(Part::Brief) != file.section(Part::Brief)
-        {
-            add(
-                "This is part of the owner's request, which was",
-                &text::clip(request.section(Part::Brief), 2000),
-            );
+        let request = request.section(Part::Brief);
+        if task.order.parent.is_some() && request != file.section(Part::Brief) {
+            let start = text::within_tokens(request, budget / 2);
+            let rest = if start == request {
+                String::new()
+            } else {
+                format!("… [All of it is in {}.]", TaskFile::path(run.root()))
+            };
+            add("This is part of the owner's request, which was", &format!("{start}{rest}"));
         }
         add("Files that must exist when you are done", &text::list(&task.order.outputs));
 
@@ -208,15 +236,14 @@ impl Assignment {
             ))
         });
         add("What the owner has answered", &answered.collect::<Vec<_>>().join("\n"));
-        let cut_off = task
-            .commands
-            .iter()
-            .filter(|command| command.outcome.is_none())
-            .map(|command| text::headline(&command.text, 200));
-        add(
-            "Commands that were cut off, with unknown outcome. Look before you run one again",
-            &cut_off.collect::<Vec<_>>().join("\n"),
-        );
+        let latest =
+            task.commands[task.commands.len().saturating_sub(15)..].iter().map(|command| {
+                let outcome = command.outcome.map_or("cut off, with unknown outcome", |(ok, _)| {
+                    if ok { "succeeded" } else { "did not succeed" }
+                });
+                format!("- {} ({outcome})", text::headline(&command.text, 200))
+            });
+        add("Your last commands", &latest.collect::<Vec<_>>().join("\n"));
         page
     }
 }
@@ -229,19 +256,6 @@ fn roster_line(member: &Profile) -> String {
         _ => "",
     };
     format!("- {}{limit}: {}", member.name, text::headline(&member.description, 120))
-}
-
-/// The different words of `text`, cut short so that "translate" meets "translator".
-fn stems(text: &str) -> Vec<String> {
-    let slug = text::slug(&text::clip(text, 2000));
-    let mut stems: Vec<String> = slug
-        .split('-')
-        .filter(|word| word.len() > 2)
-        .map(|word| word.chars().take(6).collect())
-        .collect();
-    stems.sort();
-    stems.dedup();
-    stems
 }
 
 fn first_lines(lines: Vec<String>, budget: u64) -> String {

@@ -82,13 +82,14 @@ pub fn refuses_child(run: &Run, limits: &Limits, parent: Id) -> Option<LimitKind
 }
 
 /// Why the run pauses, and how it goes on.
-pub fn reached(kind: LimitKind, limits: &Limits) -> Error {
+pub fn reached(kind: LimitKind, limits: &Limits, run: Id) -> Error {
     let limit = limits.get(kind);
-    let more = if kind == LimitKind::Depth {
-        limit + 1.0
-    } else {
-        (limit * 2.0).max(kind.default_value())
+    let more = match kind {
+        LimitKind::Depth => limit + 1.0,
+        LimitKind::Tokens => (limit * 2.0).max(20_000.0),
+        LimitKind::Dollars => (limit * 2.0).max(0.1),
+        _ => (limit * 2.0).max(1.0),
     };
     Error::failed(format!("the next step would pass the run's limit of {kind}={limit}"))
-        .hint(format!("Go on with `crewbook resume --limit {kind}={more}`."))
+        .hint(format!("Go on with `crewbook resume {run} --limit {kind}={more}`."))
 }

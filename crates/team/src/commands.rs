@@ -2,6 +2,7 @@
 //! may run once more with what the sandbox kept from it.
 
 use crewbook_folder::config::Check;
+use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::{Grant, Reply, Subject};
 use crewbook_folder::run::{Edit, Run};
@@ -76,6 +77,10 @@ impl Assignment {
             past => (past, false),
         };
         let output = match past {
+            Past::Never | Past::CutOff(_) if self.report_cut_off(&script.text)? => {
+                let text = if let Past::CutOff(text) = past { text } else { CUT_OFF.to_owned() };
+                return Ok(Next::Result(Outcome::Failed(text)));
+            }
             Past::Never => {
                 return Ok(Next::Run { step: step.to_owned(), grants: script.openings() });
             }
@@ -114,6 +119,25 @@ impl Assignment {
         }
     }
 
+    /// Whether this command was once cut off, and the agent is yet to hear of it. An agent that has
+    /// lost its conversation asks for it under a new step.
+    fn report_cut_off(&self, text: &str) -> Result<bool> {
+        self.with_book(|book| {
+            let commands = &book.run(self.run)?.task(self.task)?.commands;
+            let Some(command) =
+                commands.iter().find(|command| command.outcome.is_none() && command.text == text)
+            else {
+                return Ok(false);
+            };
+            let fact = Fact::Ran {
+                step: command.step.clone(),
+                ok: false,
+                output: blobs::put(self.office.project(), CUT_OFF.as_bytes())?,
+            };
+            book.commit(self.run, vec![fact.on(self.task)]).map(|()| true)
+        })
+    }
+
     /// What the sandbox seems to have kept from the command, and the line that shows it.
     fn lacked(&self, script: &Script, output: &str) -> Option<(Vec<Grant>, String)> {
         let (stoppage, line) =
@@ -127,10 +151,14 @@ impl Assignment {
         (!grants.is_empty()).then(|| (grants, text::headline(line, 300)))
     }
 
-    /// With no sandbox, even a trusted check would run the agent's code with the owner's rights.
-    pub fn forbids_unconfined(&self, check: &Check) -> Result<Option<Outcome>> {
-        let grant = Grant::Script(check.command.clone());
-        if self.office.standing_grants()?.contains(&grant) {
+    /// Asks for what a check needs beyond the owner's trust in its command. `None` once it is allowed.
+    pub fn forbids_check(
+        &self,
+        check: &Check,
+        grant: Grant,
+        reason: &str,
+    ) -> Result<Option<Outcome>> {
+        if self.is_granted(&grant)? == Some(true) {
             return Ok(None);
         }
         let call = Call {
@@ -138,8 +166,22 @@ impl Assignment {
             tool: "Check",
             target: &check.command,
         };
-        let reason = "no sandbox confines checks on this machine".to_owned();
-        self.with_book(|book| self.ask_permission(book, call, reason, vec![grant]))
+        self.with_book(|book| self.ask_permission(book, call, reason.to_owned(), vec![grant]))
+    }
+
+    /// What the owner has said of this grant for the run's checks, if anything.
+    pub fn is_granted(&self, grant: &Grant) -> Result<Option<bool>> {
+        if self.office.standing_grants()?.contains(grant) {
+            return Ok(Some(true));
+        }
+        self.with_run(|run| {
+            let mut answered = run.inquiries.iter().filter(|asked| {
+                asked.answer.is_some() && asked.question.step.starts_with(Edit::CHECK)
+            });
+            Ok(answered
+                .rfind(|asked| asked.question.subject.grants().contains(grant))
+                .map(is_approved))
+        })
     }
 }
 

@@ -130,7 +130,7 @@ impl Assignment {
             }
             let limits = self.limits(run);
             if let Some(kind) = budget::refuses_child(run, &limits, self.task) {
-                return Err(budget::reached(kind, &limits));
+                return Err(budget::reached(kind, &limits, self.run));
             }
             // A brief that names a file which a sibling is yet to write comes after that sibling.
             let feeds = |sibling: &&Task| {
@@ -176,20 +176,25 @@ fn result_of(child: &Task) -> Outcome {
     }
 }
 
-/// The children that did not end done, and that no later one made up for by ending done with
-/// the same outputs.
+/// The children that did not end done, and that no later one made up for. That takes ending done
+/// with the same outputs or, where there are none, at what looks like the same job.
 pub fn setbacks(run: &Run, parent: Id) -> Vec<&Task> {
+    let same_job = |child: &Task, other: &Task| {
+        let [asked, done] = [child, other].map(|task| mentions::stems(&task.order.title));
+        let shared = asked.iter().filter(|stem| done.contains(stem)).count();
+        child.order.agent == other.order.agent || shared * 2 >= asked.len() || child.model.is_none()
+    };
     let made_good = |child: &Task| {
         let later = || {
             run.children(parent)
                 .filter(|other| other.status == Status::Done && Some(other.span.0) > child.span.1)
         };
-        later().next().is_some()
-            && child
-                .order
-                .outputs
-                .iter()
-                .all(|path| later().any(|other| other.order.outputs.contains(path)))
+        match &child.order.outputs[..] {
+            [] => later().any(|other| same_job(child, other)),
+            outputs => {
+                outputs.iter().all(|path| later().any(|other| other.order.outputs.contains(path)))
+            }
+        }
     };
     run.children(parent).filter(|child| child.status != Status::Done && !made_good(child)).collect()
 }

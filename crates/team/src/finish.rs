@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::assignment::{Call, MAX_NOTE_BYTES, parse};
-use crate::{Assignment, checks, setbacks};
+use crate::{Assignment, checks, mentions, setbacks};
 
 /// The attempt at `finish` on which a task is blocked, if that too is refused.
 const MAX_ATTEMPTS: usize = 5;
@@ -143,11 +143,58 @@ impl Assignment {
             .into_iter()
             .filter(|(_, text)| text.trim().is_empty() && !claim.plain);
         found.extend(empty.map(|(field, _)| format!("the debrief's `{field}` is empty")));
+        // A later task may have ruined what an earlier one delivered.
+        let delivered = run
+            .subtree(self.task)
+            .into_iter()
+            .skip(1)
+            .filter(|(_, below)| below.status == Status::Done);
+        let delivered = delivered
+            .flat_map(|(_, below)| &below.order.outputs)
+            .filter(|path| project.path(path).exists());
+        found.extend(delivered.filter_map(|path| lack(project, path)));
+        if run.edits.is_empty()
+            && !["not", "no ", "n't", "missing"]
+                .iter()
+                .any(|word| claim.summary.to_lowercase().contains(word))
+        {
+            let invented = self
+                .absent_files(run, task)
+                .into_iter()
+                .filter(|path| mentions::names(&claim.summary, path.as_str()));
+            found.extend(
+                invented.map(|path| format!("the summary speaks of {path}, which does not exist")),
+            );
+        }
         let failed = setbacks(run, self.task).into_iter();
         found.extend(failed.map(|child| {
             format!("the task {} of {} ended {}", child.id, child.order.agent, child.status)
         }));
         found
+    }
+
+    /// The files that the owner's request names, and that neither exist nor were removed by the run.
+    fn absent_files(&self, run: &Run, task: &Task) -> Vec<RelPath> {
+        let project = self.office.project();
+        let request = task
+            .order
+            .parent
+            .is_none()
+            .then(|| blobs::get_text(project, task.order.brief))
+            .flatten();
+        let mut named = self.named_files(&request.unwrap_or_default());
+        // A bare name may mean a file in any folder.
+        let is_known = |path: &RelPath| {
+            let read =
+                run.tasks.iter().flat_map(|task| &task.sources).map(|source| source.name.as_str());
+            let changed =
+                run.edits.iter().flat_map(|edit| &edit.changes).map(|change| change.path.as_str());
+            read.chain(changed).any(|known| known.ends_with(path.as_str()))
+        };
+        named.retain(|path| {
+            !project.path(path).exists() && !task.order.outputs.contains(path) && !is_known(path)
+        });
+        named
     }
 
     fn end(&self, book: &mut Book, claim: Claim, mut notes: Vec<String>) -> Result<Outcome> {
@@ -162,13 +209,22 @@ impl Assignment {
                 .iter()
                 .filter(|path| !changed.iter().any(|change| path.contains(&change.path)));
             notes.extend(stale.map(|path| format!("{path} was there before, and is unchanged")));
+            notes.extend(
+                self.absent_files(run, task)
+                    .iter()
+                    .take(5)
+                    .map(|path| format!("the request names {path}, which does not exist")),
+            );
         }
         notes.extend(checks::edited_tests(&self.office.config.checks, run, self.task));
-        let partly = task.sources.iter().filter(|source| source.read() < source.total).take(10);
+        let partly = task.sources.iter().filter(|source| source.read() < source.total);
+        let more = partly.clone().count().saturating_sub(10);
         notes.extend(
             partly
+                .take(10)
                 .map(|s| format!("read {} of the {} {} of {}", s.read(), s.total, s.unit, s.name)),
         );
+        notes.extend((more > 0).then(|| format!("read only part of {more} more")));
 
         // Only what exists is recorded as an artifact, whatever was claimed.
         let claimed = claim.artifacts.iter().filter_map(|artifact| project.locate(artifact.trim()));

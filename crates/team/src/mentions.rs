@@ -1,6 +1,6 @@
-//! The files that a piece of prose names.
+//! The files and the subjects that a piece of prose names.
 
-use crewbook_folder::Project;
+use crewbook_folder::{Project, text};
 
 /// A word with one of these endings is a file's name even if there is no such file.
 const EXTENSIONS: &str = "md markdown txt text rst tex csv tsv json jsonl yaml yml toml xml html css log pdf docx \
@@ -56,6 +56,19 @@ pub fn files(text: &str, project: &Project) -> Vec<String> {
         }
     }
     found
+}
+
+/// The different words of `text`, cut short so that "translate" meets "translator".
+pub(crate) fn stems(text: &str) -> Vec<String> {
+    let slug = text::slug(&text::clip(text, 2000));
+    let mut stems: Vec<String> = slug
+        .split('-')
+        .filter(|word| word.len() > 2)
+        .map(|word| word.chars().take(6).collect())
+        .collect();
+    stems.sort();
+    stems.dedup();
+    stems
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! What a task changed, and how to take it back. An undo is itself a change, and can be undone.
 
+use std::collections::HashSet;
+
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::run::Run;
@@ -15,6 +17,8 @@ pub struct Undone {
     /// The task or the undo that was reversed.
     pub of: Id,
     pub restored: Vec<RelPath>,
+    /// Those that had been created.
+    pub removed: Vec<RelPath>,
     pub skipped: Vec<Skipped>,
     /// Commands ran, and what they did in ignored folders or outside the project is not covered.
     pub ran_commands: bool,
@@ -52,35 +56,37 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
         let authors = authors(run, of);
         let ran_commands =
             run.edits.iter().any(|edit| edit.by_command && authors.contains(&edit.by));
+        let loses = |change: &Change| change.after.is_none() && change.before.is_some_and(|before| before.blob().is_none());
+        let lossy = run.edits.iter().filter(|edit| authors.contains(&edit.by) && edit.changes.iter().any(loses));
+        let may_hold_the_lost: HashSet<&RelPath> = lossy.flat_map(|edit| &edit.changes).map(|change| &change.path).collect();
         let (mut writes, mut skipped) = (Vec::new(), Vec::new());
         for history in run.changes(&authors).chunk_by(|a, b| a.path == b.path) {
             let [Change { path, before: original, .. }, ..] = history else { continue };
-            let now = Version::capture(project, path)?;
-            let untouched = matches!(history, [only] if only.after == now);
-            if now == *original {
+            let skip = |reason, can_be_forced| Skipped { path: path.clone(), reason, can_be_forced };
+            let Ok(now) = Version::capture(project, path) else {
+                skipped.push(skip("it cannot be read", false));
                 continue;
-            }
-            // What is replaced must be kept too, or the undo could not be undone.
-            let restorable =
-                [*original, now].iter().flatten().all(|version| version.bytes(project).is_some());
-            let unwatched =
-                history.iter().flat_map(|change| change.after).any(|after| after.blob().is_none());
-            if restorable && (untouched || later_edits == LaterEdits::Overwrite) {
-                writes.push(Change { path: path.clone(), before: now, after: *original });
-                continue;
-            }
-            let reason = match (restorable, unwatched) {
-                (false, _) => {
-                    "no copy is kept: it is ignored or over 20 MB, or the copy was deleted"
-                }
-                (true, true) => "it is ignored, so a later edit cannot be ruled out",
-                (true, false) => "someone else has changed it since",
             };
-            skipped.push(Skipped { path: path.clone(), reason, can_be_forced: restorable });
+            // What is replaced must be kept too, or the undo could not be undone.
+            let restorable = [*original, now].iter().flatten().all(|version| version.bytes(project).is_some());
+            let doubt = if original.is_none() && may_hold_the_lost.contains(&path) {
+                Some("the same command removed something that is not kept, and may have moved it here")
+            } else if history.iter().flat_map(|change| change.after).any(|after| after.blob().is_none()) {
+                Some("it is ignored, so a later edit cannot be ruled out")
+            } else {
+                (!matches!(history, [only] if only.after == now)).then_some("someone else has changed it since")
+            };
+            match doubt.filter(|_| later_edits == LaterEdits::Keep) {
+                _ if now == *original => {}
+                _ if !restorable => skipped.push(skip("no copy is kept: it is ignored or over 20 MB, or the copy was deleted", false)),
+                Some(doubt) => skipped.push(skip(doubt, true)),
+                None => writes.push(Change { path: path.clone(), before: now, after: *original }),
+            }
         }
 
         let (run, task) = (run.id, run.task(of).map_or(run.id, |task| task.id));
-        let restored = writes.iter().map(|write| write.path.clone()).collect();
+        let paths = |exists| writes.iter().filter(|write| write.after.is_some() == exists).map(|write| write.path.clone()).collect();
+        let (restored, removed) = (paths(true), paths(false));
         let id = (!writes.is_empty()).then(Id::random);
         if let Some(id) = id {
             // Removals first, since a file and a folder may have swapped places.
@@ -92,7 +98,7 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
                 Error { hint: error.hint.clone().or(Some(hint)), ..error }
             })?;
         }
-        Ok(Undone { id, of, restored, skipped, ran_commands })
+        Ok(Undone { id, of, restored, removed, skipped, ran_commands })
     })
 }
 

@@ -2,6 +2,7 @@
 //!
 //! One task in the project writes at a time, so a change between two snapshots is that task's.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -11,7 +12,7 @@ use crewbook_folder::journal::Fact;
 use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::Edit;
 use crewbook_folder::snapshot::Snapshot;
-use crewbook_folder::{Context, Id, RelPath, Result, text};
+use crewbook_folder::{Context, Hash, Id, Project, RelPath, Result, text};
 use crewbook_gate::{Action, Place, Tool, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -88,8 +89,8 @@ impl Watch<'_> {
         let (office, Launch { run, task, step, command, shielded }) =
             (&self.turn.office, &self.launch);
         let project = office.project();
-        let after = self.before.next(project)?;
-        let mut changes = self.before.changes_to(&after);
+        let after = self.before.after(project)?;
+        let mut changes = whole_repositories(project, self.before.changes_to(&after));
         changes.retain(|change| {
             let out_of_reach = shielded.iter().any(|folder| folder.contains(&change.path))
                 && change.path.protection().is_some();
@@ -147,4 +148,34 @@ impl Watch<'_> {
         })?;
         fs::remove_file(project.local(MARKER)).cannot("write to crew/.local")
     }
+}
+
+/// A repository that was moved or removed is one change that cannot be reversed. Putting back only
+/// its configuration, which is all that is watched of it, would split it.
+fn whole_repositories(project: &Project, mut changes: Vec<Change>) -> Vec<Change> {
+    let split = |path: &RelPath| {
+        path.as_str()
+            .rsplit_once(".git/")
+            .map(|(top, rest)| (format!("{top}.git"), rest.to_owned()))
+    };
+    let has_left = |change: &mut Change| {
+        change.after.is_none()
+            && split(&change.path).is_some_and(|(git, _)| !project.path(git).exists())
+    };
+    let left: Vec<Change> = changes.extract_if(.., has_left).collect();
+    let inner = |change: &Change| split(&change.path).map(|(_, rest)| rest);
+    changes.retain(|new| {
+        new.before.is_some()
+            || !left.iter().any(|old| old.before == new.after && inner(old) == inner(new))
+    });
+
+    let repositories: BTreeSet<RelPath> =
+        left.iter().filter_map(|change| split(&change.path)?.0.try_into().ok()).collect();
+    let unkept = Some(Version::Unkept { stamp: Hash::of("repository") });
+    changes.extend(repositories.into_iter().map(|path| Change {
+        path,
+        before: unkept,
+        after: None,
+    }));
+    changes
 }

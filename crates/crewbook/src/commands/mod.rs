@@ -28,7 +28,16 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
     let project = match (&cli.directory, &cli.command) {
         (Some(directory), _) => Project::at(directory)?,
         (None, Some(Command::Init)) => Project::at(&here()?)?,
-        (None, _) => Project::around(&here()?)?,
+        (None, command) => {
+            let project = Project::around(&here()?)?;
+            if matches!(command, Some(Command::Run { .. })) && project.root() != here()? {
+                output::note(format_args!(
+                    "The team is in {}, and paths start there.",
+                    project.root().display()
+                ));
+            }
+            project
+        }
     };
     let context = Context { project, host: host()?, output };
     let Some(command) = cli.command else { return context.welcome() };

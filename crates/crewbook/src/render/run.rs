@@ -23,6 +23,9 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
         &if elsewhere { format!("Files in {}", report.project) } else { "Files".to_owned() },
         &report.files,
     );
+    if report.files.is_empty() && report.status.is_over() {
+        page.end().line(DIM, "No file was changed.");
+    }
     for item in &report.questions {
         self::item(page.end(), item);
         reply_hint(page, item);
@@ -50,6 +53,15 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
     );
     if report.status == Status::Waiting {
         page.line(PLAIN, "Once you have answered, `crewbook resume` goes on.");
+    }
+    if report.status == Status::NeedsReview {
+        page.line(
+            PLAIN,
+            format_args!(
+                "Look at it with `crewbook tasks diff {0}`. `crewbook undo {0}` takes it back.",
+                report.task
+            ),
+        );
     }
 }
 
@@ -161,6 +173,9 @@ pub(crate) fn undone(page: &mut Page, undone: &Undone) {
     for path in &undone.restored {
         page.put(GOOD, "restored  ").line(PLAIN, path);
     }
+    for path in &undone.removed {
+        page.put(GOOD, "removed   ").line(PLAIN, path);
+    }
     for skipped in &undone.skipped {
         page.put(BAD, "skipped   ")
             .line(PLAIN, format_args!("{}: {}", skipped.path, skipped.reason));
@@ -169,7 +184,7 @@ pub(crate) fn undone(page: &mut Page, undone: &Undone) {
         page.line(
             PLAIN,
             format_args!(
-                "`crewbook undo {} --force` restores over later edits, and can itself be undone.",
+                "`crewbook undo {} --force` goes ahead anyway, and can itself be undone.",
                 undone.of
             ),
         );

@@ -19,7 +19,7 @@ fn never_finishing(lab: &mut Lab) {
 fn agents_that_never_finish_stop_at_the_limit_across_resumes() {
     let mut lab = Lab::new();
     never_finishing(&mut lab);
-    lab.crewbook(&["run", "--limit", "turns=10", "Go"]).exits(3).says("resume --limit turns=");
+    lab.crewbook(&["run", "--limit", "turns=10", "Go"]).exits(3).says("--limit turns=20`");
     assert_eq!(lab.requests().len(), 10);
     lab.crewbook(&["resume"]).exits(3);
     assert_eq!(lab.requests().len(), 10);

@@ -160,3 +160,18 @@ fn real_npm_test_with_a_local_server() {
     ];
     real_tests_decide("npm", &files, "sum.js", "adds");
 }
+
+#[test]
+fn under_landlock_alone_a_check_that_needs_a_socket_asks_and_does_not_pass_for_an_old_failure() {
+    let Some(mut lab) = Lab::new().with_sandbox("landlock") else { return };
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let check = format!(
+        "echo > /dev/tcp/127.0.0.1/{} && ! test -e broken",
+        server.local_addr().unwrap().port()
+    );
+    lab.write("crew/crew.toml", format!("[[checks]]\nname = \"t\"\ncommand = \"{check}\""));
+    lab.replies([write("broken", "x")]);
+    lab.run_as("coder").exits(3);
+    lab.crewbook(&["approve", &lab.waiting("permission")]).exits(0);
+    lab.crewbook(&["resume"]).exits(1).says("the check `t` fails");
+}

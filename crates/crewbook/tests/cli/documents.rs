@@ -144,3 +144,16 @@ fn a_quotation_must_be_in_its_source_and_on_its_page() {
         assert_has(&lab.results()[at], reason);
     }
 }
+
+#[test]
+fn no_result_counts_as_read_unless_the_agent_can_see_it() {
+    let mut lab = Lab::new();
+    lab.write("crew/crew.toml", "[models.\"anthropic:scripted\"]\ncontext = 12000");
+    lab.write("cafe\u{301}.txt", "some words\n".repeat(200));
+    lab.replies([(0..19).fold(read("café.txt"), |reply, _| {
+        reply.and("Read", json!({ "file_path": "café.txt" }))
+    })]);
+    lab.run_as("writer").exits(0);
+    let seen = lab.results()[0].matches("to the end]").count();
+    assert!((1..20).contains(&seen) && lab.events("called").len() == seen, "{seen}");
+}

@@ -42,6 +42,8 @@ fn a_lasting_fault_pauses_with_its_cause_and_the_task_resumes() {
         (vec![http(429, &spend_limit.to_string())], "Raise the spend limit"),
         (vec![http(429, "").header("retry-after", "3600")], "asks to wait 3600 s"),
         (vec![http(503, "").header("retry-after-ms", "1"); 6], "HTTP 503"),
+        (vec![write("a.txt", "long").too_long(); 3], "Raise `max_output`"),
+        (vec![http(200, "<html>").header("content-type", "text/html")], "ANTHROPIC_BASE_URL"),
         (vec![say("No.").refused()], "refused to go on"),
         (vec![http(400, "prompt is too long")], "does not fit the window"),
     ] {

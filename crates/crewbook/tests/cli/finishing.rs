@@ -105,3 +105,37 @@ fn finish_does_not_count_beside_a_call_that_failed() {
     lab.run_as("writer").exits(1);
     assert_has(&lab.results()[0], "read the results of your other calls");
 }
+
+#[test]
+fn a_run_is_not_done_on_the_strength_of_something_else() {
+    let cases = [
+        (vec![], "the summary speaks of summary.md, which does not exist"),
+        (
+            vec![
+                delegate(&[("coder", "Fix the bug", &[])]),
+                delegate(&[("hr", "Add two and two", &[])]),
+            ],
+            "of coder ended blocked",
+        ),
+        (
+            vec![
+                delegate(&[("writer", "Write", &["summary.md"])]),
+                delegate(&[("researcher", "Tidy", &[])]),
+            ],
+            "the output summary.md is empty",
+        ),
+    ];
+    for (delegations, reason) in cases {
+        let mut lab = Lab::new();
+        lab.script(move |request| match request.agent().as_str() {
+            "orchestrator" => {
+                nth(request, &[&delegations[..], &[say("I wrote summary.md.")]].concat())
+            }
+            "coder" => finish("blocked", "Stuck."),
+            "writer" => nth(request, &[write("summary.md", "text")]),
+            "researcher" => nth(request, &[write("summary.md", "")]),
+            _ => done("Four."),
+        });
+        lab.crewbook(&["run", "Write summary.md"]).exits(1).says(reason);
+    }
+}

@@ -71,7 +71,11 @@ fn with_no_conversation_or_another_model_an_agent_goes_on_from_its_task_file() {
 
 #[test]
 fn a_command_that_was_cut_off_is_reported_and_not_run_again() {
-    for signal in [Signal::INT, Signal::KILL] {
+    for (signal, model) in [
+        (Signal::INT, "anthropic:scripted"),
+        (Signal::KILL, "anthropic:scripted"),
+        (Signal::KILL, "openai:other"),
+    ] {
         let Some(mut lab) = Lab::confined() else { return };
         lab.replies([bash("setsid sleep 600 & echo once >> log.txt; sleep 600")]);
         let child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
@@ -81,7 +85,7 @@ fn a_command_that_was_cut_off_is_reported_and_not_run_again() {
         stop(child, signal);
         lab.assert_no_process_is_left();
 
-        lab.crewbook(&["resume"]).exits(0).says("log.txt");
+        lab.crewbook(&["resume", "--model", model]).exits(0).says("log.txt");
         assert_has(&lab.results()[0], "its outcome is unknown");
         assert_eq!(lab.read("log.txt"), "once\n");
     }
@@ -124,4 +128,13 @@ fn cancel_stops_a_subtree_and_its_processes() {
         ["cancelled"; 3]
     );
     assert_has(lab.results().last().unwrap(), "The owner cancelled");
+}
+
+#[test]
+fn an_edit_to_the_task_file_reaches_an_agent_that_has_its_conversation() {
+    let (lab, _) = interrupted(Signal::INT);
+    let file = lab.task_of("researcher")["file"].as_str().unwrap().to_owned();
+    lab.write(&file, lab.read(&file).replace("Study bees", "Study ants"));
+    lab.crewbook(&["resume"]).exits(0);
+    assert_has(&lab.results()[0], "Your brief is now:\nStudy ants");
 }

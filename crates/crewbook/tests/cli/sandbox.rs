@@ -216,3 +216,19 @@ fn with_no_sandbox_only_reading_runs_unasked() {
     assert_eq!(refuse_all(&lab, lab.crewbook(&["resume"])), ["change"]);
     assert_eq!(lab.read("crew/charter.md"), charter);
 }
+
+#[test]
+fn a_secret_stays_covered_when_its_folder_is_renamed_or_opened() {
+    for (level, mut lab) in levels() {
+        lab.write("crew/crew.toml", "[sandbox]\nwritable = [\"~\"]\nhidden = [\"conf/key.txt\"]");
+        lab.write("conf/key.txt", "made-up-key");
+        lab.write(lab.home().join(".bashrc"), "kept");
+        lab.replies([
+            hidden(&lab, "echo x > ~/.bashrc; mv conf moved; true"),
+            hidden(&lab, "cat moved/key.txt; true"),
+        ]);
+        lab.run_as("coder").exits(0);
+        assert_eq!(lab.read(lab.home().join(".bashrc")), "kept");
+        assert!(level == "landlock" || !lab.results().concat().contains("made-up-key"));
+    }
+}

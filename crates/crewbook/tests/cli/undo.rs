@@ -111,3 +111,60 @@ fn write_does_not_replace_an_edit_that_the_agent_has_not_seen() {
     assert_has(&lab.results()[1], "has changed since you read it");
     assert_eq!(lab.read("a.txt"), "owner");
 }
+
+#[test]
+fn undo_keeps_what_may_be_the_only_copy_of_ignored_data() {
+    let Some(mut lab) = Lab::confined() else { return };
+    lab.write(".gitignore", "/data\n");
+    ["data/x.csv", "vendor/.git/config"].iter().for_each(|path| lab.write(path, "precious"));
+    lab.replies([bash("mv data dataset"), bash("mv vendor third-party")]);
+    lab.run_as("coder").exits(0);
+    lab.crewbook(&["undo"]).exits(1).says("may have moved it here").says("vendor/.git: no copy");
+    assert_eq!(
+        ["dataset/x.csv", "third-party/.git/config"].map(|path| lab.read(path)),
+        ["precious"; 2]
+    );
+}
+
+#[test]
+fn undo_covers_a_tracked_file_in_an_ignored_folder_and_keeps_a_folders_mode() {
+    let Some(mut lab) = Lab::confined() else { return };
+    lab.write(".gitignore", "/build\n");
+    ["build/conf.py", "private/key", "x"].iter().for_each(|path| lab.write(path, "old"));
+    assert!(
+        lab.program("sh")
+            .args(["-c", "git init -q && git add -f build && chmod 700 private"])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let before = lab.files("");
+    lab.replies([bash(
+        "echo new > build/conf.py; mv private/key private/other; rm x; mkdir -p x/empty",
+    )]);
+    lab.run_as("coder").exits(0);
+    lab.crewbook(&["undo"]).exits(0);
+    assert_eq!(lab.files(""), before);
+    assert_eq!(lab.path("private").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn an_edit_made_during_a_check_or_a_pause_is_the_owners() {
+    let Some(mut lab) = Lab::confined() else { return };
+    lab.write(
+        "crew/crew.toml",
+        "[[checks]]\nname = \"t\"\ncommand = \"echo as-if-the-owner > notes.md\"",
+    );
+    lab.write("a.txt", "old");
+    lab.replies([
+        read("a.txt"),
+        call("ask_owner", json!({ "question": "Ready?" })),
+        write("a.txt", "agent"),
+    ]);
+    lab.run_as("writer").exits(3);
+    lab.write("a.txt", "owner");
+    lab.crewbook(&["answer", &lab.waiting("question"), "Yes"]).exits(0);
+    lab.crewbook(&["resume"]).exits(0);
+    lab.crewbook(&["undo"]).exits(0);
+    assert_eq!(["a.txt", "notes.md"].map(|path| lab.read(path)), ["owner", "as-if-the-owner\n"]);
+}

@@ -45,7 +45,14 @@ fn page(document: &Document, number: u32) -> Option<String> {
     let extract = || output_doc_page(document, &mut PlainTextOutput::new(&mut text), number);
     catch_unwind(AssertUnwindSafe(extract)).ok()?.ok()?;
     let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|l| !l.is_empty()).collect();
-    Some(lines.join("\n").replace('\0', ""))
+    // A search for "significant" must find it with its ligature.
+    const LIGATURES: [(char, &str); 6] =
+        [('ﬀ', "ff"), ('ﬁ', "fi"), ('ﬂ', "fl"), ('ﬃ', "ffi"), ('ﬄ', "ffl"), ('\0', "")];
+    Some(
+        LIGATURES
+            .iter()
+            .fold(lines.join("\n"), |text, (ligature, letters)| text.replace(*ligature, letters)),
+    )
 }
 
 /// Whether the page is its own ancestor or draws a form that draws itself. The extractor would

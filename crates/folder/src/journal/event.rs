@@ -153,6 +153,24 @@ pub struct Order {
     pub after: Vec<Id>,
 }
 
+impl Order {
+    /// Stands in for the order of a run whose first entry is damaged.
+    pub(crate) fn lost(run: Id) -> Self {
+        Self {
+            kind: Kind::Agent,
+            agent: "unknown".to_owned(),
+            parent: None,
+            step: None,
+            title: "The journal's entry for this request is damaged".to_owned(),
+            brief: Hash::of(""),
+            file: format!("{run}.md"),
+            outputs: Vec::new(),
+            claims: Vec::new(),
+            after: Vec::new(),
+        }
+    }
+}
+
 /// Who does a task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -185,7 +203,7 @@ pub struct Reading {
     pub first: usize,
     pub last: usize,
     pub total: usize,
-    /// A web page's text as it was fetched, for checking quotations.
+    /// The hash of a file's bytes, or a blob with a web page's text as it was fetched.
     pub copy: Option<Hash>,
 }
 

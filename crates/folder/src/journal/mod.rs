@@ -17,7 +17,7 @@ pub use self::chain::{Damage, Line, Lines, Link, Verification, verify};
 pub use self::event::*;
 use self::index::{Doubt, Head, Index};
 use self::state::State;
-use crate::change::Change;
+use crate::change::{self, Change};
 use crate::owner::Owner;
 use crate::run::Run;
 use crate::{Context, Error, ErrorKind, FORMAT, Hash, Id, Project, Result, views};
@@ -130,9 +130,7 @@ impl Book<'_> {
         self.sound = true;
 
         let (own, views) = entry.writes.split_at(own_writes);
-        // One write that fails does not keep the others from being made.
-        let outcomes: Vec<_> = own.iter().map(|write| write.apply(&self.ledger.project)).collect();
-        let outcome: Result<()> = outcomes.into_iter().collect();
+        let outcome = change::apply_all(&self.ledger.project, own);
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DiskFull) {
             return outcome;
         }

@@ -38,7 +38,7 @@ impl State {
         match self.runs.get_mut(&entry.run) {
             Some(run) if run.last_seq >= entry.seq => {}
             Some(run) => run.apply(entry, own),
-            None => self.runs.extend(Run::begin(entry, own).map(|run| (run.id, run))),
+            None => _ = self.runs.insert(entry.run, Run::begin(entry, own)),
         }
         self.unsaved.insert(entry.run);
         Ok(())

@@ -94,6 +94,20 @@ fn damage_is_named_and_hides_no_later_entry() {
 }
 
 #[test]
+fn a_run_outlives_damage_to_its_first_entry() {
+    let fixture = Fixture::new();
+    let run = fixture.start("Write");
+    fixture.commit(run, progress(10));
+    fs::write(
+        fixture.journal(),
+        fs::read_to_string(fixture.journal()).unwrap().replace("A task", "A tusk"),
+    )
+    .unwrap();
+    Index::discard(&fixture.project);
+    assert_eq!(fixture.run(run).root().progress.as_ref().unwrap().percent, 10);
+}
+
+#[test]
 fn a_ruined_index_is_rebuilt() {
     let fixture = Fixture::new();
     let run = fixture.start("Write");

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,8 @@ const SOCKETS: [&str; 6] = [
 ];
 
 /// The order of the mounts is the policy: each covers what the earlier ones put there.
-pub(super) fn arguments(confinement: &Confinement) -> Vec<OsString> {
+/// `empty` is a file to show in place of hidden ones.
+pub(super) fn arguments(confinement: &Confinement, empty: &Path) -> Vec<OsString> {
     let fixed = "--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --die-with-parent \
                  --new-session --ro-bind / / --dev /dev --proc /proc";
     let mut arguments: Vec<OsString> = fixed.split_whitespace().map(Into::into).collect();
@@ -34,6 +36,15 @@ pub(super) fn arguments(confinement: &Confinement) -> Vec<OsString> {
     }
     let project = &confinement.project;
     mount(if confinement.read_only { "--ro-bind" } else { "--bind" }, project, project);
+    // A mount point cannot be renamed, which would take a hidden file out from under its cover.
+    let folders = confinement.hidden.iter().flat_map(|path| path.ancestors().skip(1));
+    let folders: BTreeSet<&Path> =
+        folders.filter(|folder| folder.starts_with(project) && folder != project).collect();
+    for folder in folders.into_iter().filter(|folder| {
+        !confinement.read_only && !confinement.protected.iter().any(|top| folder.starts_with(top))
+    }) {
+        mount("--bind", folder, folder);
+    }
     for path in &confinement.protected {
         mount("--ro-bind-try", path, path);
     }
@@ -51,7 +62,7 @@ pub(super) fn arguments(confinement: &Confinement) -> Vec<OsString> {
         if path.is_dir() {
             arguments.extend(["--tmpfs".into(), path.into(), "--remount-ro".into(), path.into()]);
         } else {
-            arguments.extend(["--ro-bind".into(), "/dev/null".into(), path.into()]);
+            arguments.extend(["--ro-bind".into(), empty.into(), path.into()]);
         }
     }
     arguments.extend(["--chdir".into(), project.into(), "--".into()]);

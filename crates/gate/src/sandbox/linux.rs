@@ -49,9 +49,11 @@ fn restrict_paths(confinement: &Confinement, alone: bool) -> Result<bool, landlo
     // Rights flow down from a folder, so nothing inside the project can be hidden this way.
     let hidden =
         confinement.hidden.iter().filter(|path| alone && !path.starts_with(&confinement.project));
-    all_except(Path::new("/"), &hidden.collect::<Vec<_>>(), &mut readable);
+    let hidden: Vec<&PathBuf> = hidden.collect();
+    all_except(Path::new("/"), &hidden, &mut readable);
 
-    let mut writable = confinement.writable.clone();
+    let mut writable = Vec::new();
+    confinement.writable.iter().for_each(|folder| all_except(folder, &hidden, &mut writable));
     writable.extend((!confinement.read_only).then(|| confinement.project.clone()));
     writable.push(if alone { confinement.temp.clone() } else { "/tmp".into() });
     let devices: &[&str] =

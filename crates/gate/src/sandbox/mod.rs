@@ -154,7 +154,13 @@ impl Sandbox {
             Level::Bubblewrap => {
                 let bwrap = self.variables.find("bwrap", &confinement.project);
                 let bwrap = bwrap.ok_or_else(|| io::Error::other("bwrap is not installed"))?;
-                [bwrap.into()].into_iter().chain(bubblewrap::arguments(&confinement)).collect()
+                // Beside the temporary folder, where no command can reach it. Git refuses /dev/null.
+                let empty = confinement.temp.with_file_name("empty");
+                std::fs::File::create(&empty)?;
+                [bwrap.into()]
+                    .into_iter()
+                    .chain(bubblewrap::arguments(&confinement, &empty))
+                    .collect()
             }
             Level::Seatbelt => seatbelt::arguments(&confinement),
             Level::Landlock | Level::None => Vec::new(),

@@ -85,6 +85,13 @@ fn refuse_forbidden(agent: &Agent, scope: &Scope, step: &Step) -> Result<(), Ref
                 "Leave your changes in the working files. git status, diff, log and show work.";
             return refuse("git", "writes to .git, which is read-only for agents", instead);
         }
+        Effect::Sweeps => {
+            return refuse(
+                "records",
+                "would remove the team's own files",
+                "Remove the files that you mean by name.",
+            );
+        }
         Effect::Browses if !agent.tier_has(Tool::WebFetch) => {
             return refuse(
                 "tier",

@@ -24,6 +24,8 @@ pub(super) struct Part {
     pub(super) writes: Vec<Word>,
     /// It sets a variable, or uses syntax whose effect is not followed here.
     pub(super) opaque: bool,
+    /// The subshells that it runs in, outermost first. A `cd` lasts only as long as its own.
+    pub(super) shells: Vec<usize>,
 }
 
 /// A word with its quotes removed. `$HOME` is written as `~`.
@@ -58,6 +60,7 @@ pub(super) fn parse(text: &str) -> Parsed<Vec<Part>> {
 struct Splitter {
     parts: Vec<Part>,
     depth: usize,
+    shells: Vec<usize>,
     options: ParserOptions,
 }
 
@@ -72,6 +75,17 @@ impl Splitter {
         Ok(())
     }
 
+    fn subshell(&mut self, inner: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
+        self.shells.push(self.parts.len());
+        self.nested(inner)?;
+        self.shells.pop();
+        Ok(())
+    }
+
+    fn push(&mut self, part: Part) {
+        self.parts.push(Part { shells: self.shells.clone(), ..part });
+    }
+
     fn program(&mut self, text: &str) -> Parsed {
         let tokens = brush_parser::uncached_tokenize_str(text, &self.options.tokenizer_options());
         let tokens = tokens.map_err(|error| error.to_string())?;
@@ -80,7 +94,7 @@ impl Splitter {
         refuse_deep_brackets(&operators.map(|token| token.to_str()).collect::<String>())?;
         let program = Parser::new(text.as_bytes(), &self.options).parse_program();
         let program = program.map_err(|error| error.to_string())?;
-        self.nested(|this| program.complete_commands.iter().try_for_each(|list| this.list(list)))
+        self.subshell(|this| program.complete_commands.iter().try_for_each(|list| this.list(list)))
     }
 
     fn list(&mut self, list: &ast::CompoundList) -> Parsed {
@@ -113,7 +127,7 @@ impl Splitter {
             self.redirect(redirect, &mut part)?;
         }
         if part != Part::default() {
-            self.parts.push(part);
+            self.push(part);
         }
         Ok(())
     }
@@ -121,7 +135,7 @@ impl Splitter {
     fn compound(&mut self, compound: &CompoundCommand, part: &mut Part) -> Parsed {
         match compound {
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
-            CompoundCommand::Subshell(subshell) => self.list(&subshell.list),
+            CompoundCommand::Subshell(subshell) => self.subshell(|this| this.list(&subshell.list)),
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.list(&clause.0)?;
                 self.list(&clause.1.list)
@@ -176,12 +190,12 @@ impl Splitter {
             self.item(item, &mut part)?;
         }
         let inner = super::programs::script_of(&part.words);
-        self.parts.push(part);
+        self.push(part);
         // Text that another shell will run is no reason to refuse, but is judged if it parses.
         if let Some(script) = inner {
-            let depth = self.depth;
+            let (depth, shells) = (self.depth, self.shells.clone());
             let _ = self.program(&script);
-            self.depth = depth;
+            (self.depth, self.shells) = (depth, shells);
         }
         Ok(())
     }
@@ -191,7 +205,7 @@ impl Splitter {
             Item::Word(word) | Item::AssignmentWord(_, word) => part.words.push(self.word(word)?),
             Item::IoRedirect(redirect) => self.redirect(redirect, part)?,
             Item::ProcessSubstitution(_, subshell) => {
-                self.nested(|this| this.list(&subshell.list))?
+                self.subshell(|this| this.list(&subshell.list))?
             }
         }
         Ok(())
@@ -203,7 +217,7 @@ impl Splitter {
         match redirect {
             IoRedirect::File(_, _, Target::Fd(_)) => {}
             IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
-                self.nested(|this| this.list(&subshell.list))?;
+                self.subshell(|this| this.list(&subshell.list))?;
             }
             IoRedirect::File(_, _, Target::Duplicate(word))
                 if word.value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => {}
@@ -235,7 +249,10 @@ impl Splitter {
 
     /// Finds the substitutions in text where quotes hide nothing.
     fn expansions(&mut self, text: &str) -> Parsed {
-        refuse_deep_expansions(text)?;
+        if !text.contains(['$', '`']) {
+            return Ok(());
+        }
+        refuse_deep_brackets(&text[text.find('$').unwrap_or(0)..])?;
         let pieces = word::parse_heredoc(text, &self.options).map_err(|error| error.to_string())?;
         self.nested(|this| this.pieces(text, &pieces, true, &mut Word::default()))
     }
@@ -303,15 +320,21 @@ impl Splitter {
             _ => return Ok(()),
         };
         // These can assign, or evaluate a variable's value as code.
-        self.parts.push(Part { opaque: true, ..Part::default() });
+        self.push(Part { opaque: true, ..Part::default() });
         self.expansions(inner)
     }
 }
 
 fn refuse_deep_expansions(text: &str) -> Parsed {
     // Plain quoted text, such as a program for another language, costs the parser nothing.
-    let first =
-        ["$(", "${", "$[", "@(", "+(", "*(", "?(", "!("].iter().filter_map(|s| text.find(s)).min();
+    let is_within = |quote: char| text.starts_with(quote) && text.ends_with(quote);
+    let all = ["$(", "${", "$[", "@(", "+(", "*(", "?(", "!("];
+    let openers = match text.matches('\'').count() {
+        2 if is_within('\'') => &[],
+        _ if is_within('"') && text.replace("\\\"", "").matches('"').count() == 2 => &all[..3],
+        _ => &all[..],
+    };
+    let first = openers.iter().filter_map(|opener| text.find(opener)).min();
     first.map_or(Ok(()), |at| refuse_deep_brackets(&text[at..]))
 }
 

@@ -14,6 +14,8 @@ pub(super) enum Effect {
     /// Talks to any address.
     Browses,
     WritesGit,
+    /// Removes whatever git does not track, which includes the team and its records.
+    Sweeps,
     /// Acts as the owner or as root.
     Usurps,
 }
@@ -32,6 +34,9 @@ pub(super) fn unwrapped(mut words: &[Word]) -> &[Word] {
     {
         let is_option =
             |word: &Word| word.text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+        if name(first) == "command" && rest.first().is_some_and(|word| among(&word.text, "-v -V")) {
+            break;
+        }
         match rest.iter().position(|word| !is_option(word) && !word.text.contains('=')) {
             Some(at) => words = &rest[at..],
             None => break,
@@ -97,7 +102,7 @@ fn is_git_setting(word: &Word) -> bool {
 }
 
 const GIT_READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe \
-    shortlog cat-file merge-base branch tag remote stash";
+    shortlog cat-file merge-base branch tag remote stash config worktree submodule";
 
 fn effect_of(program: &str, arguments: &[&str]) -> Effect {
     let verb =
@@ -110,6 +115,8 @@ fn effect_of(program: &str, arguments: &[&str]) -> Effect {
     match program {
         "echo" | "pwd" | "true" | "false" | ":" | "seq" | "basename" | "dirname" | "tr"
         | "uname" | "whoami" | "which" => Effect::Prints,
+        "command" | "type" => Effect::Prints,
+        _ if arguments == ["--version"] => Effect::Runs,
         "printf" if !has("-v") => Effect::Prints,
         "cd" | "cat" | "head" | "cut" | "nl" | "stat" | "cmp" | "comm" | "diff" | "realpath"
         | "readlink" | "od" | "tail" | "jq" => Effect::Reads,
@@ -133,27 +140,7 @@ fn effect_of(program: &str, arguments: &[&str]) -> Effect {
             }
             _ => Effect::Runs,
         },
-        "git" => match arguments {
-            ["branch" | "tag" | "remote"]
-            | ["branch", "--show-current" | "-a" | "-v"]
-            | ["remote", "-v"]
-            | ["stash", "list"] => Effect::Reads,
-            [verb, ..]
-                if among(
-                    verb,
-                    "add commit stash checkout switch restore reset merge rebase cherry-pick revert rm mv tag branch config worktree am",
-                ) =>
-            {
-                Effect::WritesGit
-            }
-            [verb, ..] if among(verb, "push pull fetch clone ls-remote submodule") => {
-                Effect::Installs
-            }
-            [verb, ..] if among(verb, GIT_READS) && *verb != "remote" => {
-                reads_unless("--output --ext-diff -O --open-files-in-pager")
-            }
-            _ => Effect::Runs,
-        },
+        "git" => git(arguments),
         "curl" | "wget" if only_loopback(arguments) => Effect::Runs,
         "curl" | "wget" | "ssh" | "scp" | "sftp" | "nc" | "ncat" | "telnet" | "ftp" | "gh" => {
             Effect::Browses
@@ -178,6 +165,70 @@ fn effect_of(program: &str, arguments: &[&str]) -> Effect {
         "crewbook" if !among(verb, "help") && !arguments.is_empty() => Effect::Usurps,
         _ => Effect::Runs,
     }
+}
+
+fn git(arguments: &[&str]) -> Effect {
+    let Some((verb, rest)) = arguments.split_first() else { return Effect::Runs };
+    let only_looks = match *verb {
+        "branch" | "tag" | "remote" => {
+            rest.iter().all(|word| among(word, "-a -r -v -vv -l --list --show-current --all"))
+                || rest.first().is_some_and(|word| among(word, "-l --list"))
+        }
+        "config" => {
+            rest.first().is_some_and(|word| among(word, "--get --get-all --list -l get list"))
+        }
+        "stash" | "worktree" | "submodule" => {
+            rest.first().is_some_and(|word| among(word, "list show status"))
+        }
+        verb => among(verb, GIT_READS),
+    };
+    let runs = ["--output", "--ext-diff", "-O", "--open-files-in-pager"]
+        .iter()
+        .any(|option| rest.iter().any(|word| is_option(word, option)));
+    if only_looks {
+        if runs { Effect::Runs } else { Effect::Reads }
+    } else if among(verb, "push pull fetch clone ls-remote submodule") {
+        Effect::Installs
+    } else if *verb == "clean" {
+        Effect::Sweeps
+    } else if among(
+        verb,
+        "init add commit stash checkout switch restore reset merge rebase cherry-pick revert rm mv tag branch remote config worktree am",
+    ) {
+        Effect::WritesGit
+    } else {
+        Effect::Runs
+    }
+}
+
+/// The arguments that may be paths: not a pattern, a program's text or a delimiter.
+pub(super) fn paths(words: &[Word]) -> Vec<&Word> {
+    let Some((first, rest)) = unwrapped(words).split_first() else { return Vec::new() };
+    let from_file = rest.iter().any(|word| {
+        is_option(&word.text, "-f")
+            || is_option(&word.text, "--file")
+            || word.text.starts_with("--files")
+    });
+    let mut pattern_is_due = among(name(first), "grep egrep fgrep rg sed awk jq") && !from_file;
+    let value_options = match name(first) {
+        "expr" => return Vec::new(),
+        "cut" | "paste" => "-d",
+        "sort" => "-t",
+        "awk" => "-F",
+        _ if pattern_is_due => "-e --regexp -A -B -C -m",
+        _ => "",
+    };
+    let (mut paths, mut rest) = (Vec::new(), rest.iter());
+    while let Some(word) = rest.next() {
+        let gives_pattern = is_option(&word.text, "-e") || is_option(&word.text, "--regexp");
+        pattern_is_due &= !gives_pattern;
+        if among(&word.text, value_options) {
+            rest.next();
+        } else if word.text.starts_with('-') || !std::mem::take(&mut pattern_is_due) {
+            paths.push(word);
+        }
+    }
+    paths
 }
 
 /// Whether `word` gives `option`, also as `-xo` for `-o`, or as `--out=x` for `--output`.

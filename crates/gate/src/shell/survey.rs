@@ -1,6 +1,9 @@
 //! Works out where each part of a script reads and writes.
 
+use std::fs;
 use std::path::{Path, PathBuf};
+
+use crewbook_folder::PathSet;
 
 use super::parse::{Part, Word, parse};
 use super::programs::{self, Effect};
@@ -37,7 +40,12 @@ impl Step {
 
 impl Script {
     pub fn survey(text: &str, map: &Map, level: Level) -> Self {
-        let mut surveyor = Surveyor { map, level, folders: vec![map.project.root().to_owned()] };
+        let mut surveyor = Surveyor {
+            map,
+            level,
+            folders: vec![map.project.root().to_owned()],
+            outer: Vec::new(),
+        };
         let steps =
             parse(text).map(|parts| parts.into_iter().map(|part| surveyor.step(part)).collect());
         Self { text: text.to_owned(), wants_network: false, steps }
@@ -54,6 +62,8 @@ struct Surveyor<'a> {
     level: Level,
     /// Every folder that the script could be in by now, the likeliest last.
     folders: Vec<PathBuf>,
+    /// The subshells that are open, each with the folders to go back to after it.
+    outer: Vec<(usize, Vec<PathBuf>)>,
 }
 
 impl Surveyor<'_> {
@@ -71,7 +81,8 @@ impl Surveyor<'_> {
     const MAX_FOLDERS: usize = 32;
 
     fn step(&mut self, part: Part) -> Step {
-        let Part { words, reads, writes, opaque } = part;
+        let Part { words, reads, writes, opaque, shells } = part;
+        self.enter(&shells);
         let effect = programs::effect(&words);
         let is_socket =
             |word: &Word| word.text.starts_with("/dev/tcp/") || word.text.starts_with("/dev/udp/");
@@ -81,39 +92,75 @@ impl Surveyor<'_> {
         plain &=
             self.level != Level::None || effect == Effect::Prints || !words.iter().any(|w| w.glob);
 
-        let arguments = words.iter().skip(1).filter(|_| effect != Effect::Prints);
+        let arguments = programs::paths(&words).into_iter().filter(|_| effect != Effect::Prints);
         let spares_targets = programs::spares_link_targets(&words);
         let named = programs::written(&words).into_iter().map(|word| (word, spares_targets));
         let written: Vec<(&Word, bool)> =
             named.chain(writes.iter().map(|word| (word, false))).collect();
         let read = arguments.chain(&reads).filter(|word| !written.iter().any(|(w, _)| w == word));
         let mut outside: Vec<Place> = read.flat_map(|word| self.read(word)).collect();
-        let writes = written
-            .iter()
-            .filter(|(w, _)| !is_socket(w))
-            .filter_map(|(w, spare)| self.write(w, *spare));
+        let writes = written.iter().filter(|(w, _)| !is_socket(w)).flat_map(|(w, spare)| {
+            self.write(w, *spare).into_iter().chain(self.protected_matches(w))
+        });
         let writes = writes.collect();
 
         if programs::canonical(&words).first() == Some(&"cd") {
             let target =
                 words.iter().skip(1).find(|word| word.text == "-" || !word.text.starts_with('-'));
-            let target = target.map_or("~", |word| &word.text);
-            let entered: Vec<PathBuf> =
-                self.folders.iter().map(|f| self.map.resolve(f, target.as_ref())).collect();
-            for folder in entered.into_iter().filter(|folder| folder.is_dir()) {
-                let place = self.map.classify(folder.clone());
-                if !matches!(place, Place::Inside(_)) && !self.is_scratch(target) {
-                    outside.push(place);
-                }
-                self.folders.retain(|known| *known != folder);
-                self.folders.push(folder);
-            }
-            // Bash takes `link/..` to be the link's own folder, and not its target's.
-            plain &= target != "-" && self.folders.len() <= Self::MAX_FOLDERS;
-            plain &= self.level != Level::None || !target.contains("..");
-            self.folders.drain(..self.folders.len().saturating_sub(Self::MAX_FOLDERS));
+            plain &= self.change_folder(target.map_or("~", |word| &word.text), &mut outside);
         }
         Step { words, effect, plain, reads: outside, writes }
+    }
+
+    fn enter(&mut self, shells: &[usize]) {
+        let shared =
+            self.outer.iter().zip(shells).take_while(|((open, _), shell)| open == *shell).count();
+        if let Some((_, folders)) = self.outer.drain(shared..).next() {
+            self.folders = folders;
+        }
+        self.outer.extend(shells[shared..].iter().map(|shell| (*shell, self.folders.clone())));
+    }
+
+    /// False if it is not certain where the script then is.
+    fn change_folder(&mut self, target: &str, outside: &mut Vec<Place>) -> bool {
+        let entered: Vec<PathBuf> =
+            self.folders.iter().map(|folder| self.map.resolve(folder, target.as_ref())).collect();
+        // The folder may be one that the script is about to make.
+        let confined = self.level != Level::None;
+        for folder in entered.into_iter().filter(|folder| confined || folder.is_dir()) {
+            let place = self.map.classify(folder.clone());
+            if !matches!(place, Place::Inside(_)) && !self.is_scratch(target) {
+                outside.push(place);
+            }
+            // A `cd` may fail or be skipped. Where no sandbox backs the judgement, both cases count.
+            self.folders.retain(|known| !confined && *known != folder);
+            self.folders.push(folder);
+        }
+        let certain = self.folders.len() <= Self::MAX_FOLDERS && target != "-";
+        self.folders.drain(..self.folders.len().saturating_sub(Self::MAX_FOLDERS));
+        // Bash takes `link/..` to be the link's own folder, and not its target's.
+        certain && (confined || !target.contains(".."))
+    }
+
+    /// What `rm -r *` and the like would take with them.
+    fn protected_matches(&self, word: &Word) -> Vec<Place> {
+        let (folder, pattern) = word.text.split_at(fixed_folder(&word.text).len());
+        let (Some(here), true, Ok(glob)) =
+            (self.folders.last(), word.glob, PathSet::new(&[format!("/{pattern}")]))
+        else {
+            return Vec::new();
+        };
+        let entries =
+            fs::read_dir(self.map.resolve(here, folder.as_ref())).into_iter().flatten().flatten();
+        let matches = entries.filter(|entry| {
+            let name = entry.file_name();
+            glob.matches(&name)
+                && (pattern.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
+        });
+        let places = matches.map(|entry| self.map.classify(entry.path()));
+        places
+            .filter(|place| matches!(place, Place::Inside(path) if path.protection().is_some()))
+            .collect()
     }
 
     /// The places outside the project that an argument could name.
@@ -122,7 +169,7 @@ impl Surveyor<'_> {
         let text = match word.text.strip_prefix('-') {
             Some(option) => match option.split_once('=') {
                 Some((_, value)) => value,
-                None => option.get(1..).unwrap_or_default(),
+                None => option.strip_prefix('f').unwrap_or_default(),
             },
             None => &word.text,
         };
@@ -156,7 +203,8 @@ impl Surveyor<'_> {
             }
             _ => self.map.resolve(folder, path),
         };
-        let in_private_tmp = self.level == Level::Bubblewrap && folder == Path::new("/tmp");
+        let in_private_tmp = !resolved.starts_with(self.map.project.root())
+            && self.is_scratch(&folder.join(path).to_string_lossy());
         Some(self.map.classify(resolved)).filter(|_| !in_private_tmp)
     }
 

@@ -15,6 +15,7 @@ use crate::{Action, Map, Scope, Verdict, decide};
 fn check(tier: Tier, scope: Scope, cases: &[(&str, &str)]) {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir_all(dir.path().join("project/sub")).unwrap();
+    fs::create_dir_all(dir.path().join("project/crew")).unwrap();
     fs::write(dir.path().join("private.txt"), "").unwrap();
     let project = Project::at(&dir.path().join("project")).unwrap();
     std::os::unix::fs::symlink("../private.txt", project.path("link")).unwrap();
@@ -93,6 +94,18 @@ fn automation_covers_only_what_the_sandbox_confines() {
         ("python3 -c 'print(1)' > out.txt", "allow"),
         ("echo x > /tmp/surely-not-there.txt", "allow"),
         ("rm link", "allow"),
+        (
+            "cut -d/ -f1 a | awk -F / '{print}' | sort -t/ | grep -c '/' | jq ..; expr 4 / 2",
+            "allow",
+        ),
+        ("cd sub && ls .. && cd .. && ls; (cd crew && ls); echo x > y.txt", "allow"),
+        ("mkdir -p new/deep && cd new/deep && touch ../a", "allow"),
+        ("git branch -vv; git config --get user.name; command -v curl; yarn --version", "allow"),
+        ("python3 -c 'r = \".*?([(][(][(][(][(][(][(][(][(]\"'", "allow"),
+        ("grep -e x ../private.txt", "ask"),
+        ("grep -r x /", "ask"),
+        ("rm -rf *", "governed"),
+        ("git clean -fdx", "records"),
         ("curl http://localhost:8000/", "allow"),
         ("npm install left-pad", "ask"),
         ("python3 -m pip install six", "ask"),

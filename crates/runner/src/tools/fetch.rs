@@ -29,7 +29,7 @@ struct Input {
 }
 
 impl<D: Desk> Stretch<'_, D> {
-    pub(super) async fn fetch(&mut self, attempt: &Attempt<'_>) -> Worked {
+    pub(super) async fn fetch(&self, attempt: &Attempt<'_>) -> Worked {
         let Input { url: typed, selection } = attempt.input()?;
         let mut url = Url::parse(typed.trim())
             .map_err(|error| mistake(format!("That is not a URL: {error}.")))?;

@@ -96,7 +96,7 @@ enum Mode {
 }
 
 impl<D: Desk> Stretch<'_, D> {
-    pub(super) async fn glob(&mut self, attempt: &Attempt<'_>) -> Worked {
+    pub(super) async fn glob(&self, attempt: &Attempt<'_>) -> Worked {
         let input: Input = attempt.input()?;
         // The folders that a pattern spells out pass the gate like a path.
         let fixed = input.pattern.split(['*', '?', '[', '{']).next().unwrap_or_default();
@@ -121,7 +121,7 @@ impl<D: Desk> Stretch<'_, D> {
         Ok((Outcome::Done(text.await?), None))
     }
 
-    pub(super) async fn grep(&mut self, attempt: &Attempt<'_>) -> Worked {
+    pub(super) async fn grep(&self, attempt: &Attempt<'_>) -> Worked {
         let input: Input = attempt.input()?;
         let top = self.enter(attempt, input.path.as_deref().unwrap_or("."), Action::Read)?;
         let regex = RegexBuilder::new(&input.pattern)

@@ -6,6 +6,7 @@ mod parts;
 mod search;
 mod write;
 
+use crewbook_folder::change::MAX_KEPT_BYTES;
 use crewbook_folder::document::Document;
 use crewbook_folder::journal::Reading;
 use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
@@ -88,7 +89,7 @@ struct ReadInput {
 }
 
 impl<D: Desk> Stretch<'_, D> {
-    pub(crate) async fn call(&mut self, step: &str, call: &Call) -> Result<Outcome> {
+    pub(crate) async fn call(&self, step: &str, call: &Call) -> Result<Outcome> {
         let target = target(&call.input);
         let Some(tool) = Tool::named(&call.name) else {
             let refusal =
@@ -110,7 +111,7 @@ impl<D: Desk> Stretch<'_, D> {
         Ok(outcome)
     }
 
-    async fn work(&mut self, attempt: &Attempt<'_>) -> Worked {
+    async fn work(&self, attempt: &Attempt<'_>) -> Worked {
         self.pass(attempt, &Action::Use(attempt.tool))?;
         if !attempt.input.is_object() {
             return Err(mistake("The input was not a valid JSON object. Send the call again."));
@@ -123,12 +124,7 @@ impl<D: Desk> Stretch<'_, D> {
             Tool::Grep => self.grep(attempt).await,
             Tool::WebFetch => self.fetch(attempt).await,
             Tool::WebSearch => self.search(attempt).await,
-            tool => {
-                let outcome = self.desk.call(attempt.step, tool, attempt.input).await?;
-                // What its own command or delegate changed is no surprise to the agent.
-                self.seen.retain(|_, _| !matches!(tool, Tool::Bash | Tool::Delegate));
-                Ok((outcome, None))
-            }
+            tool => Ok((self.desk.call(attempt.step, tool, attempt.input).await?, None)),
         }
     }
 
@@ -157,33 +153,33 @@ impl<D: Desk> Stretch<'_, D> {
         }
     }
 
-    /// A part may take a fifth of the window.
     fn style(&self) -> Style {
-        Style { tokens: (self.room() / 5).clamp(300, 12_000), numbered: !self.job.traits.small }
+        Style { tokens: self.part_tokens(), numbered: !self.job.traits.small }
     }
 
-    async fn read(&mut self, attempt: &Attempt<'_>) -> Worked {
+    async fn read(&self, attempt: &Attempt<'_>) -> Worked {
         let ReadInput { file_path, selection } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Read)?;
         let (project, style, readable) =
             (self.map.project.clone(), self.style(), self.desk.readable(Tool::Read));
-        let opened = path.clone();
-        let (text, reading, hash) = blocking(move || {
-            let full = project.path(&opened);
+        blocking(move || {
+            let full = project.path(&path);
             if full.is_dir() {
-                return Err(mistake(format!("{opened} is a folder. List it with Glob.")));
+                return Err(mistake(format!("{path} is a folder. List it with Glob.")));
             }
             if !full.exists() {
-                return Err(mistake(find::no_such_file(&project, &opened, readable)));
+                return Err(mistake(find::no_such_file(&project, &path, readable)));
             }
-            let document = Document::open(&project, &opened).map_err(mistake)?;
+            // Taken first, so that an edit in between can only make the agent read again.
+            let small =
+                full.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_KEPT_BYTES);
+            let copy = small.then(|| std::fs::read(&full).ok()).flatten().map(Hash::of);
+            let document = Document::open(&project, &path).map_err(mistake)?;
             let (text, reading) =
-                parts::part(opened.as_str(), &document, &selection, style).map_err(mistake)?;
-            Ok((text, reading, std::fs::read(full).map(Hash::of)))
+                parts::part(path.as_str(), &document, &selection, style).map_err(mistake)?;
+            Ok((Outcome::Done(text), Some(Reading { copy, ..reading })))
         })
-        .await?;
-        self.seen.extend(hash.map(|hash| (path, hash)));
-        Ok((Outcome::Done(text), Some(reading)))
+        .await
     }
 }
 

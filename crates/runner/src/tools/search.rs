@@ -32,7 +32,7 @@ struct Hit {
 }
 
 impl<D: Desk> Stretch<'_, D> {
-    pub(super) async fn search(&mut self, attempt: &Attempt<'_>) -> Worked {
+    pub(super) async fn search(&self, attempt: &Attempt<'_>) -> Worked {
         let Input { query } = attempt.input()?;
         let query = text::clip(&query, 1000);
         self.desk.show(&format!("WebSearch {}", attempt.target));

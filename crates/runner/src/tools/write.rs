@@ -4,8 +4,8 @@ use std::fs;
 
 use crewbook_folder::change::{Change, MAX_KEPT_BYTES};
 use crewbook_folder::text::Decoded;
-use crewbook_folder::{Context, Error, Hash, Project, RelPath, Result};
-use crewbook_gate::{Action, Outcome};
+use crewbook_folder::{Context, Error, Project, RelPath, Result};
+use crewbook_gate::Action;
 use serde::Deserialize;
 
 use super::{Attempt, Worked};
@@ -27,24 +27,16 @@ struct EditInput {
 }
 
 impl<D: Desk> Stretch<'_, D> {
-    pub(super) async fn write(&mut self, attempt: &Attempt<'_>) -> Worked {
+    pub(super) async fn write(&self, attempt: &Attempt<'_>) -> Worked {
         let WriteInput { file_path, mut content } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Write)?;
         if self.job.traits.small && !content.is_empty() && !content.ends_with('\n') {
             content.push('\n');
         }
-        let seen = self.seen.get(&path).copied();
-        self.change(attempt, &path, |old| match old {
-            Some(old) if seen.is_some_and(|seen| seen != Hash::of(old)) => {
-                Err(Error::failed(format!("{path} has changed since you read it"))
-                    .hint("Read it again."))
-            }
-            _ => Ok(content.into_bytes()),
-        })
-        .await
+        self.change(attempt, &path, |_| Ok(content.into_bytes())).await
     }
 
-    pub(super) async fn edit(&mut self, attempt: &Attempt<'_>) -> Worked {
+    pub(super) async fn edit(&self, attempt: &Attempt<'_>) -> Worked {
         let input: EditInput = attempt.input()?;
         let path = self.enter(attempt, &input.file_path, Action::Write)?;
         self.change(attempt, &path, |old| {
@@ -59,25 +51,20 @@ impl<D: Desk> Stretch<'_, D> {
     }
 
     async fn change(
-        &mut self,
+        &self,
         attempt: &Attempt<'_>,
         path: &RelPath,
         content: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>> + Send,
     ) -> Worked {
-        let (project, mut written) = (&self.map.project, None);
+        let project = &self.map.project;
         let change = || {
             let bytes = content(present(project, path)?.as_deref())?;
             if bytes.len() as u64 > MAX_KEPT_BYTES {
                 return Err(Error::failed("a file that you write may have at most 20 MB"));
             }
-            written = Some(Hash::of(&bytes));
             Change::writing(project, path.clone(), &bytes)
         };
-        let outcome = self.desk.write(attempt.step, attempt.tool, path, change).await?;
-        if let (Outcome::Done(_), Some(hash)) = (&outcome, written) {
-            self.seen.insert(path.clone(), hash);
-        }
-        Ok((outcome, None))
+        Ok((self.desk.write(attempt.step, attempt.tool, path, change).await?, None))
     }
 }
 

@@ -30,7 +30,8 @@ fn failed_test(line: &str) -> Option<&str> {
     {
         // pytest
         &rest[..before(rest, " - ")]
-    } else if let Some(rest) = after(&["FAIL: ", "ERROR: "]).filter(|rest| rest.starts_with("test"))
+    } else if let Some(rest) = after(&["FAIL: ", "ERROR: "])
+        .filter(|rest| rest.split_once(" (").is_some_and(|(name, _)| !name.contains(' ')))
     {
         // unittest
         rest
@@ -62,6 +63,7 @@ mod tests {
             ),
             ("FAILED test_a.py::test_x[1] - assert 1 == 2\n1 failed", &["test_a.py::test_x[1]"]),
             ("FAIL: test_x (m.T.test_x)\nFAILED (failures=1)", &["test_x (m.T.test_x)"]),
+            ("ERROR: setUpClass (m.T)\nERROR: could not log (twice)", &["setUpClass (m.T)"]),
             ("ok 1 - adds\n    not ok 2 - subtracts", &["subtracts"]),
             ("✖ subtracts (1.2ms)\n✖ failing tests:\n✖ subtracts (1.2ms)", &["subtracts"]),
             ("  ● sums › subtracts", &["sums › subtracts"]),

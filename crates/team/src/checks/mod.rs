@@ -3,6 +3,7 @@
 //! A check runs once before the run first changes what it covers. Only what has got worse since
 //! then stands in the way of "done".
 
+mod citations;
 mod failures;
 pub(crate) mod quotations;
 
@@ -154,16 +155,22 @@ fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String, St
 
 /// Whether a summary says, in English and without reservation, that tests pass.
 fn claims_passing(summary: &str) -> bool {
-    static CLAIM: LazyLock<Option<[Regex; 2]>> = LazyLock::new(|| {
-        let claim = r"(?i)\b(tests?|checks?|suite)( (now|all|are|is|still|have|has))* (pass(es|ed|ing)?|green|succeed(s|ed)?)\b";
-        let reservation = r"(?i)\b(not|except|but|if|until|unless|still fail\w*|fails?|failed before|new tests?)\b|n't";
-        Some([Regex::new(claim).ok()?, Regex::new(reservation).ok()?])
+    static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
+        let claim = r"\b(tests?|checks?|suite)( (now|all|are|is|still|have|has))* (pass(es|ed|ing)?|green|succeed(s|ed)?)\b|\b\d+ passed";
+        let condition = r"\b(not|if|until|unless|once|make)\b|n't|\b(new|my|added|other) $";
+        let admission = r"\b(except|apart from|still fail|already fail|fail\w* before|pre-?existing|[1-9]\d* (\w+ )?fail)";
+        Some([Regex::new(claim).ok()?, Regex::new(condition).ok()?, Regex::new(admission).ok()?])
     });
-    let lower = summary.to_lowercase();
-    ["test", "check", "suite"].iter().any(|word| lower.contains(word))
-        && CLAIM.as_ref().is_some_and(|[claim, reservation]| {
-            claim.is_match(summary) && !reservation.is_match(summary)
-        })
+    let summary = summary.to_lowercase();
+    let worth_a_look = ["pass", "green", "succeed"].iter().any(|word| summary.contains(word));
+    let Some([claim, condition, admission]) = worth_a_look.then(|| PATTERNS.as_ref()).flatten()
+    else {
+        return false;
+    };
+    let claims = |clause: &str| {
+        claim.find(clause).is_some_and(|found| !condition.is_match(&clause[..found.start()]))
+    };
+    summary.split(['.', ',', ';', '!', '\n']).any(claims) && !admission.is_match(&summary)
 }
 
 /// Points out edits that could make a check pass without making the work right.
@@ -229,7 +236,14 @@ mod tests {
 
     #[test]
     fn a_claim_with_a_reservation_is_no_claim() {
-        assert!(claims_passing("Fixed the failing case. All tests now pass."));
+        for claim in [
+            "Fixed the bug where parse fails. All tests now pass. I did not touch the API.",
+            "Added new tests. All tests are passing, let me know if you need more.",
+            "pytest: 5 passed, 0 failed",
+        ] {
+            assert!(claims_passing(claim), "{claim}");
+        }
+        assert!(!claims_passing("I could not make the tests pass. The new tests pass."));
         assert!(!claims_passing("Tests pass except the two that were broken."));
         assert!(!claims_passing("Renamed the test helper."));
     }

@@ -10,18 +10,9 @@ use crewbook_folder::{RelPath, Result, blobs, text};
 use crewbook_gate::{Map, Place};
 use unicode_normalization::UnicodeNormalization;
 
+use super::citations::{Quotation, page_range, quotations};
 use crate::finish::Findings;
 use crate::{Assignment, mentions};
-
-/// Fewer words in quotation marks are a term or a title.
-const MIN_WORDS: usize = 3;
-
-#[derive(Debug, PartialEq)]
-struct Quotation {
-    words: String,
-    /// What stands in the brackets or after the dash.
-    citation: String,
-}
 
 /// Checks the summary, and the quotations that the task added to prose files.
 pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findings) -> Result<()> {
@@ -149,39 +140,23 @@ fn cited(map: &Map, file: &RelPath, citation: &str, read: &[Source]) -> Option<C
         .or_else(|| names.into_iter().next().map(Cited::Missing))
 }
 
-/// `p. 3`, `pp. 3-4`, `page 3` or `#page=3`.
-fn page_range(citation: &str) -> Option<RangeInclusive<usize>> {
-    let lower = citation.to_lowercase();
-    let starts =
-        lower.match_indices('p').filter(|(at, _)| !lower[..*at].ends_with(char::is_alphanumeric));
-    starts.into_iter().find_map(|(at, _)| {
-        let rest = ["pages", "page", "pp", "pg", "p"]
-            .iter()
-            .find_map(|word| lower[at..].strip_prefix(word))?;
-        let rest = rest.trim_start_matches(['.', ' ', '=', '\u{a0}']);
-        let range = rest.split(|c: char| !c.is_ascii_digit() && !matches!(c, '-' | '–')).next()?;
-        let mut numbers = range.split(['-', '–']).map(str::parse::<usize>);
-        let first = numbers.next()?.ok()?;
-        Some(first..=numbers.next().and_then(Result::ok).unwrap_or(first))
-    })
-}
-
-/// A source's letters and digits, and where each page starts among them.
+/// A source's [`essence`], and where each page starts in it.
 struct Pages {
-    text: String,
+    essence: Essence,
     starts: Vec<usize>,
 }
 
 impl From<Document> for Pages {
     fn from(document: Document) -> Self {
-        let pages = match document {
-            Document::Text(text) => return Self { text: essence(&text), starts: Vec::new() },
-            Document::Pages(pages) => pages,
-        };
-        let mut all = Self { text: String::new(), starts: Vec::new() };
-        for page in pages {
-            all.starts.push(all.text.len());
-            all.text.push_str(&essence(&page));
+        let mut all = Self { essence: Essence::default(), starts: Vec::new() };
+        match document {
+            Document::Text(text) => all.essence.add(&text),
+            Document::Pages(pages) => {
+                for page in pages {
+                    all.starts.push(all.essence.text.len());
+                    all.essence.add(&page);
+                }
+            }
         }
         all
     }
@@ -203,14 +178,12 @@ impl Pages {
             .collect();
         let Some((first, rest)) = pieces.split_first() else { return Ok(()) };
         let follows = |from: usize| {
-            rest.iter()
-                .try_fold(from, |at, piece| Some(at + self.text[at..].find(piece)? + piece.len()))
+            rest.iter().try_fold(from, |at, piece| {
+                Some(self.essence.find(piece, at).next()? + piece.len())
+            })
         };
-        let starts = self
-            .text
-            .match_indices(first)
-            .map(|(at, _)| at)
-            .take_while(|at| follows(at + first.len()).is_some());
+        let starts =
+            self.essence.find(first, 0).take_while(|at| follows(at + first.len()).is_some());
         let pages: Vec<usize> =
             starts.map(|at| self.starts.partition_point(|start| *start <= at)).collect();
         match (pages.first(), cited.filter(|_| !self.starts.is_empty())) {
@@ -223,91 +196,53 @@ impl Pages {
     }
 }
 
-/// What survives extraction from a PDF: no case, spacing, hyphens or ligatures. A decimal point stays.
+/// What survives extraction from a PDF: no case, spacing, hyphens or ligatures. A number keeps its
+/// sign and its decimal point.
+#[derive(Default)]
+struct Essence {
+    text: String,
+    /// Where words start or end, in order.
+    edges: Vec<usize>,
+}
+
+impl Essence {
+    fn add(&mut self, text: &str) {
+        let letters: Vec<char> = format!(" {text} ").nfkc().flat_map(char::to_lowercase).collect();
+        self.edges.push(self.text.len());
+        for &[before, letter, after] in letters.array_windows() {
+            let kept = match letter {
+                '.' | ',' => (before.is_ascii_digit() && after.is_ascii_digit()).then_some(letter),
+                '-' | '−' => (!before.is_alphanumeric() && after.is_ascii_digit()).then_some('-'),
+                _ => letter.is_alphanumeric().then_some(letter),
+            };
+            self.text.extend(kept);
+            // From Thai on, many scripts put no space between words.
+            if kept.is_none() || letter.max(after) >= '\u{e00}' {
+                self.edges.push(self.text.len());
+            }
+        }
+        self.edges.push(self.text.len());
+    }
+
+    /// Where `piece` stands as whole words, from `from` on.
+    fn find(&self, piece: &str, from: usize) -> impl Iterator<Item = usize> {
+        let is_edge = |at: usize| self.edges.binary_search(&at).is_ok();
+        self.text[from..]
+            .match_indices(piece)
+            .map(move |(at, _)| from + at)
+            .filter(move |at| is_edge(*at) && is_edge(at + piece.len()))
+    }
+}
+
 fn essence(text: &str) -> String {
-    let letters: Vec<char> = text.nfkc().flat_map(char::to_lowercase).collect();
-    let is_digit =
-        |at: Option<usize>| at.and_then(|at| letters.get(at)).is_some_and(char::is_ascii_digit);
-    let keeps = |(at, c): &(usize, &char)| {
-        c.is_alphanumeric()
-            || (matches!(c, '.' | ',') && is_digit(at.checked_sub(1)) && is_digit(Some(at + 1)))
-    };
-    letters.iter().enumerate().filter(keeps).map(|(_, c)| *c).collect()
-}
-
-/// The quotations in Markdown that a citation follows: in quotation marks, or as a block quote.
-fn quotations(markdown: &str) -> Vec<Quotation> {
-    let prose: String = markdown.split("```").step_by(2).collect();
-    let mut found = Vec::new();
-    for paragraph in prose.split("\n\n") {
-        let lines = || paragraph.lines().map(str::trim);
-        let mut rest = &*lines()
-            .map(|line| line.trim_start_matches(['>', ' ']))
-            .collect::<Vec<_>>()
-            .join("\n");
-        let (whole, before) = (rest, found.len());
-        while let Some((_, opened)) = rest.split_once(['"', '“', '„', '«'])
-            && let Some((words, after)) = opened.split_once(['"', '”', '“', '»'])
-        {
-            found.extend(
-                citation(after).map(|citation| Quotation { words: words.to_owned(), citation }),
-            );
-            rest = after;
-        }
-        if found.len() == before && lines().next().is_some_and(|line| line.starts_with('>')) {
-            let last_line = whole.rfind('\n').filter(|at| citation(&whole[*at..]).is_some());
-            let closing = whole
-                .rfind(['(', '['])
-                .filter(|_| whole.trim_end_matches('.').ends_with([')', ']']));
-            let (words, after) =
-                whole.split_at(last_line.or(whole.rfind(" [")).or(closing).unwrap_or(0));
-            found.extend(
-                citation(after).map(|citation| Quotation { words: words.to_owned(), citation }),
-            );
-        }
-    }
-    found.retain(|quotation| {
-        quotation.words.split_whitespace().count() >= MIN_WORDS
-            || (!quotation.words.is_ascii() && quotation.words.len() > 24)
-    });
-    found
-}
-
-/// The citation at the start of `text`: `(…)`, `[…]`, a link, or the rest of the line after a dash.
-fn citation(text: &str) -> Option<String> {
-    let text =
-        text.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '.' | ',' | '*' | '_'));
-    if let Some(rest) = ["—", "–", "--"].iter().find_map(|dash| text.strip_prefix(dash)) {
-        return rest.lines().next().map(str::to_owned);
-    }
-    let mut depth = 0;
-    let end = text.char_indices().take(400).find(|&(at, c)| {
-        depth += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
-        depth <= 0 && !text[at..].starts_with("](")
-    });
-    end.filter(|(at, _)| *at > 0).map(|(at, _)| text[1..at].replace('\n', " "))
+    let mut essence = Essence::default();
+    essence.add(text);
+    essence.text
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn quotations_are_found_as_people_write_them() {
-        for markdown in [
-            "A \"term\" and \"one two three\" (a.pdf, p. 3).",
-            "“one two\nthree.” [a.pdf p.3]",
-            "\"one two three\" ([the report](a.pdf#page=3))",
-            "> one two three\n> — a.pdf, page 3",
-            "> one two three (a.pdf, pp. 3–4)",
-            "```\n\"not a quotation\" (b.pdf)\n```\n\n- *\"one two three\"* (a.pdf, p. 3)",
-        ] {
-            let [found] = &quotations(markdown)[..] else { panic!("{markdown}") };
-            assert_eq!(essence(&found.words), "onetwothree");
-            assert!(found.citation.contains("a.pdf"));
-            assert_eq!(*page_range(&found.citation).unwrap().start(), 3);
-        }
-    }
 
     #[test]
     fn the_words_must_be_there_and_on_the_page() {
@@ -318,6 +253,8 @@ mod tests {
             ("[the price] fell, and stayed low", 2, Ok(())),
             ("result rose 15 times", 1, Err("those words are not in it")),
             ("stayed low … it fell", 3, Err("those words are not in it")),
+            ("rose -1.5 times", 1, Err("those words are not in it")),
+            ("hen it fell", 2, Err("those words are not in it")),
             ("Then it fell", 1, Err("it is on page 2 of the file, not on page 1")),
         ] {
             assert_eq!(

@@ -52,7 +52,7 @@ fn created(parent: Option<Id>, claims: &[&str], after: Vec<Id>) -> Fact {
 impl World {
     fn new(parallel: usize) -> Self {
         let id = Id::random();
-        let run = Run::begin(&entry(id, vec![created(None, &[], vec![]).on(id)]), true).unwrap();
+        let run = Run::begin(&entry(id, vec![created(None, &[], vec![]).on(id)]), true);
         let limits = ["turns=25", "tokens=30000", "dollars=0.2", "spawns=12", "depth=3"];
         Self { run, parallel, limits: limits.iter().map(|limit| limit.parse().unwrap()).collect() }
     }

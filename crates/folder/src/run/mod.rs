@@ -1,18 +1,16 @@
 //! A run and its tasks: the journal's events, folded.
 
-use std::collections::BTreeSet;
-use std::fmt;
+mod task;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::change::{self, Change};
-use crate::journal::{CheckResult, Entry, Event, Fact, Options, Order, Progress, Reading, Unit};
+pub use self::task::{Command, Source, Status, Task};
+use crate::change::{self, Change, Version};
+use crate::journal::{CheckResult, Entry, Event, Fact, Options, Order};
 use crate::price::Spend;
 use crate::question::{Answer, Question};
-use crate::signal::{Ending, Signal};
-use crate::spec::ModelSpec;
-use crate::{Error, Hash, Id, Result};
+use crate::{Error, Id, Result};
 
 /// One request, and every task that it led to.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,52 +33,6 @@ pub struct Run {
     pub checked: Vec<(String, CheckResult)>,
     /// Each batch of changes, in order. Undo reverses them from the last.
     pub edits: Vec<Edit>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Task {
-    pub id: Id,
-    pub order: Order,
-    pub created: Timestamp,
-    pub status: Status,
-    /// Set once the task has started.
-    pub model: Option<ModelSpec>,
-    pub progress: Option<Progress>,
-    /// Why it is paused.
-    pub pause: Option<String>,
-    pub signal: Option<Signal>,
-    pub debrief: Option<Hash>,
-    /// The journal entries that created and ended it.
-    pub span: (u64, Option<u64>),
-    pub spend: Spend,
-    /// The most and the least that a model call under way will cost.
-    pub reserved: Option<(Spend, Spend)>,
-    /// The steps at which `finish` was refused.
-    pub refused_finishes: BTreeSet<String>,
-    pub sources: Vec<Source>,
-    pub commands: Vec<Command>,
-}
-
-/// A shell command that a task launched.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Command {
-    pub step: String,
-    pub text: String,
-    /// Whether it succeeded, and its output. `None` while it runs, or if it was cut off.
-    pub outcome: Option<(bool, Hash)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Queued,
-    Running,
-    Waiting,
-    Paused,
-    Done,
-    Blocked,
-    NeedsReview,
-    Cancelled,
 }
 
 /// A question, with the answer if this owner gave one.
@@ -112,20 +64,9 @@ impl Edit {
     }
 }
 
-/// How much of a source a task has read.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Source {
-    pub name: String,
-    pub unit: Unit,
-    pub total: usize,
-    /// Inclusive, in order, and apart.
-    ranges: Vec<(usize, usize)>,
-    pub copy: Option<Hash>,
-}
-
 impl Run {
-    /// The run that `entry` starts, if it starts one.
-    pub fn begin(entry: &Entry, own: bool) -> Option<Self> {
+    /// The run that `entry` is the first of. If an earlier one was damaged, the rest still counts.
+    pub fn begin(entry: &Entry, own: bool) -> Self {
         let mut run = Self {
             id: entry.run,
             first_seq: entry.seq,
@@ -140,8 +81,15 @@ impl Run {
             checked: Vec::new(),
             edits: Vec::new(),
         };
+        let creates = |event: &Event| {
+            event.task == run.id
+                && matches!(&event.fact, Fact::Created(order) if order.parent.is_none())
+        };
+        if !entry.events.first().is_some_and(creates) {
+            run.tasks.push(Task::new(run.id, Order::lost(run.id), entry));
+        }
         run.apply(entry, own);
-        run.tasks.first().is_some_and(|root| root.id == run.id).then_some(run)
+        run
     }
 
     /// An entry that is not the owner's `own` tells what happened, and grants nothing.
@@ -226,6 +174,20 @@ impl Run {
         if !edit.changes.is_empty() && !edit.is_by_check() {
             self.checked.clear();
         }
+        // What an agent changed itself, or had a delegate change, is no surprise to it.
+        let lineage: Vec<Id> = self.lineage(edit.by).collect();
+        for task in self.tasks.iter_mut().filter(|task| lineage.contains(&task.id)) {
+            for Change { path, before, after } in &edit.changes {
+                let known = task.seen.get(path.as_str()).copied();
+                match after.and_then(Version::blob) {
+                    _ if known.is_some() && known != before.and_then(Version::blob) => {}
+                    Some(blob) if known.is_some() || !edit.by_command => {
+                        _ = task.seen.insert(path.to_string(), blob)
+                    }
+                    _ => _ = task.seen.remove(path.as_str()),
+                }
+            }
+        }
         self.edits.push(edit);
     }
 
@@ -257,7 +219,12 @@ impl Run {
 
     /// How many delegations lie between the request and the task.
     pub fn depth(&self, id: Id) -> usize {
-        std::iter::successors(Some(id), |id| self.task(*id).ok()?.order.parent).count() - 1
+        self.lineage(id).count() - 1
+    }
+
+    /// The task, and then each one above it.
+    fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(Some(id), |id| self.task(*id).ok()?.order.parent)
     }
 
     /// The status of the whole: a run is paused, and not merely waiting, if any task is.
@@ -282,10 +249,11 @@ impl Run {
         total
     }
 
-    /// The net effect of the edits made by these tasks.
+    /// The net effect of the edits made by these tasks. What changed while a check ran is left out:
+    /// a check can take minutes, in which the owner goes on working.
     pub fn changes(&self, by: &[Id]) -> Vec<Change> {
         let mut net = Vec::new();
-        for edit in self.edits.iter().filter(|edit| by.contains(&edit.by)) {
+        for edit in self.edits.iter().filter(|edit| by.contains(&edit.by) && !edit.is_by_check()) {
             edit.changes.iter().for_each(|change| change::accumulate(&mut net, change));
         }
         net
@@ -309,148 +277,5 @@ impl Run {
         let undos = self.edits.iter().filter(|edit| edit.undoes.is_some()).map(|edit| edit.by);
         let questions = self.inquiries.iter().map(|asked| asked.question.id);
         self.tasks.iter().map(|task| task.id).chain(questions).chain(undos)
-    }
-}
-
-impl Task {
-    fn new(id: Id, order: Order, entry: &Entry) -> Self {
-        Self {
-            id,
-            order,
-            created: entry.at,
-            status: Status::Queued,
-            model: None,
-            progress: None,
-            pause: None,
-            signal: None,
-            debrief: None,
-            span: (entry.seq, None),
-            spend: Spend::default(),
-            reserved: None,
-            refused_finishes: BTreeSet::new(),
-            sources: Vec::new(),
-            commands: Vec::new(),
-        }
-    }
-
-    fn apply(&mut self, fact: &Fact, seq: u64) {
-        if matches!(fact, Fact::Paused { .. } | Fact::Cancelled) {
-            self.abandon_call();
-        }
-        match fact {
-            Fact::Reserved { most, least } => self.reserved = Some((*most, *least)),
-            Fact::Spent { spend, .. } => {
-                self.reserved = None;
-                self.spend += *spend;
-            }
-            // A cancellation can overtake the last events of a stretch.
-            _ if self.status.is_over() => {}
-            Fact::Started { model } => {
-                (self.status, self.model) = (Status::Running, Some(model.clone()))
-            }
-            Fact::Declared { outputs } => self.order.outputs.clone_from(outputs),
-            Fact::Waiting => self.status = Status::Waiting,
-            Fact::Paused { reason } => {
-                (self.status, self.pause) = (Status::Paused, Some(reason.clone()))
-            }
-            Fact::Cancelled => (self.status, self.span.1) = (Status::Cancelled, Some(seq)),
-            Fact::Finished { signal, debrief } => {
-                (self.status, self.span.1) = (signal.signal.into(), Some(seq));
-                (self.signal, self.debrief) = (Some(signal.clone()), *debrief);
-            }
-            Fact::Launched { step, command } => {
-                self.commands.push(Command {
-                    step: step.clone(),
-                    text: command.clone(),
-                    outcome: None,
-                });
-            }
-            Fact::Ran { step, ok, output } => {
-                if let Some(command) = self.commands.iter_mut().rfind(|c| c.step == *step) {
-                    command.outcome = Some((*ok, *output));
-                }
-            }
-            Fact::Progress(progress) => self.progress = Some(progress.clone()),
-            Fact::Called { read: Some(reading), .. } => self.note(reading),
-            Fact::Refused { tool, step, .. } if tool == "finish" => {
-                _ = self.refused_finishes.insert(step.clone())
-            }
-            _ => {}
-        }
-    }
-
-    /// A model call that was cut off was at least sent.
-    fn abandon_call(&mut self) {
-        if let Some((_, least)) = self.reserved.take() {
-            self.spend += least;
-        }
-    }
-
-    fn requeue(&mut self) {
-        self.abandon_call();
-        if matches!(self.status, Status::Running | Status::Paused) {
-            (self.status, self.pause) = (Status::Queued, None);
-        }
-    }
-
-    fn note(&mut self, reading: &Reading) {
-        let Reading { source, unit, first, last, total, copy } = reading.clone();
-        let mut ranges = vec![(first, last)];
-        if let Some(at) = self.sources.iter().position(|known| known.name == source) {
-            ranges.append(&mut self.sources.remove(at).ranges);
-        }
-        ranges.retain(|(first, last)| first <= last);
-        ranges.sort_unstable();
-        ranges.dedup_by(|next, kept| {
-            let joins = next.0 <= kept.1.saturating_add(1);
-            kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
-            joins
-        });
-        self.sources.push(Source { name: source, unit, total, ranges, copy });
-    }
-
-    /// The agent's summary, or else why the task is paused.
-    pub fn summary(&self) -> &str {
-        let pause = self.pause.as_deref().filter(|_| self.status == Status::Paused);
-        self.signal.as_ref().map(|signal| signal.payload.summary.as_str()).or(pause).unwrap_or("")
-    }
-}
-
-impl Source {
-    /// How many lines or pages were read.
-    pub fn read(&self) -> usize {
-        let lengths = self.ranges.iter().map(|(first, last)| (last - first).saturating_add(1));
-        lengths.fold(0, usize::saturating_add).min(self.total)
-    }
-}
-
-impl Status {
-    pub fn is_over(self) -> bool {
-        matches!(self, Self::Done | Self::Blocked | Self::NeedsReview | Self::Cancelled)
-    }
-}
-
-impl From<Ending> for Status {
-    fn from(ending: Ending) -> Self {
-        match ending {
-            Ending::Done => Self::Done,
-            Ending::Blocked => Self::Blocked,
-            Ending::NeedsReview => Self::NeedsReview,
-        }
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Waiting => "waiting",
-            Self::Paused => "paused",
-            Self::Done => "done",
-            Self::Blocked => "blocked",
-            Self::NeedsReview => "needs-review",
-            Self::Cancelled => "cancelled",
-        })
     }
 }

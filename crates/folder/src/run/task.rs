@@ -1,0 +1,215 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::journal::{Entry, Fact, Order, Progress, Reading, Unit};
+use crate::price::Spend;
+use crate::signal::{Ending, Signal};
+use crate::spec::ModelSpec;
+use crate::{Hash, Id};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Task {
+    pub id: Id,
+    pub order: Order,
+    pub created: Timestamp,
+    pub status: Status,
+    /// Set once the task has started.
+    pub model: Option<ModelSpec>,
+    pub progress: Option<Progress>,
+    /// Why it is paused.
+    pub pause: Option<String>,
+    pub signal: Option<Signal>,
+    pub debrief: Option<Hash>,
+    /// The journal entries that created and ended it.
+    pub span: (u64, Option<u64>),
+    pub spend: Spend,
+    /// The most and the least that a model call under way will cost.
+    pub reserved: Option<(Spend, Spend)>,
+    /// The steps at which `finish` was refused.
+    pub refused_finishes: BTreeSet<String>,
+    pub sources: Vec<Source>,
+    pub commands: Vec<Command>,
+    /// What the agent last saw in each file, so that it replaces no later edit.
+    pub seen: BTreeMap<String, Hash>,
+}
+
+/// A shell command that a task launched.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Command {
+    pub step: String,
+    pub text: String,
+    /// Whether it succeeded, and its output. `None` while it runs, or if it was cut off.
+    pub outcome: Option<(bool, Hash)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Queued,
+    Running,
+    Waiting,
+    Paused,
+    Done,
+    Blocked,
+    NeedsReview,
+    Cancelled,
+}
+
+/// How much of a source a task has read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Source {
+    pub name: String,
+    pub unit: Unit,
+    pub total: usize,
+    /// Inclusive, in order, and apart.
+    ranges: Vec<(usize, usize)>,
+    pub copy: Option<Hash>,
+}
+
+impl Task {
+    pub(super) fn new(id: Id, order: Order, entry: &Entry) -> Self {
+        Self {
+            id,
+            order,
+            created: entry.at,
+            status: Status::Queued,
+            model: None,
+            progress: None,
+            pause: None,
+            signal: None,
+            debrief: None,
+            span: (entry.seq, None),
+            spend: Spend::default(),
+            reserved: None,
+            refused_finishes: BTreeSet::new(),
+            sources: Vec::new(),
+            commands: Vec::new(),
+            seen: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn apply(&mut self, fact: &Fact, seq: u64) {
+        if matches!(fact, Fact::Paused { .. } | Fact::Cancelled) {
+            self.abandon_call();
+        }
+        match fact {
+            Fact::Reserved { most, least } => self.reserved = Some((*most, *least)),
+            Fact::Spent { spend, .. } => {
+                self.reserved = None;
+                self.spend += *spend;
+            }
+            // A cancellation can overtake the last events of a stretch.
+            _ if self.status.is_over() => {}
+            Fact::Started { model } => {
+                (self.status, self.model) = (Status::Running, Some(model.clone()))
+            }
+            Fact::Declared { outputs } => self.order.outputs.clone_from(outputs),
+            Fact::Waiting => self.status = Status::Waiting,
+            Fact::Paused { reason } => {
+                (self.status, self.pause) = (Status::Paused, Some(reason.clone()))
+            }
+            Fact::Cancelled => (self.status, self.span.1) = (Status::Cancelled, Some(seq)),
+            Fact::Finished { signal, debrief } => {
+                (self.status, self.span.1) = (signal.signal.into(), Some(seq));
+                (self.signal, self.debrief) = (Some(signal.clone()), *debrief);
+            }
+            Fact::Launched { step, command } => {
+                self.commands.push(Command {
+                    step: step.clone(),
+                    text: command.clone(),
+                    outcome: None,
+                });
+            }
+            Fact::Ran { step, ok, output } => {
+                if let Some(command) = self.commands.iter_mut().rfind(|c| c.step == *step) {
+                    command.outcome = Some((*ok, *output));
+                }
+            }
+            Fact::Progress(progress) => self.progress = Some(progress.clone()),
+            Fact::Called { read: Some(reading), .. } => self.note(reading),
+            Fact::Refused { tool, step, .. } if tool == "finish" => {
+                _ = self.refused_finishes.insert(step.clone())
+            }
+            _ => {}
+        }
+    }
+
+    /// A model call that was cut off was at least sent.
+    fn abandon_call(&mut self) {
+        if let Some((_, least)) = self.reserved.take() {
+            self.spend += least;
+        }
+    }
+
+    pub(super) fn requeue(&mut self) {
+        self.abandon_call();
+        if matches!(self.status, Status::Running | Status::Paused) {
+            (self.status, self.pause) = (Status::Queued, None);
+        }
+    }
+
+    fn note(&mut self, reading: &Reading) {
+        let Reading { source, unit, first, last, total, copy } = reading.clone();
+        self.seen.extend(copy.map(|hash| (source.clone(), hash)));
+        let mut ranges = vec![(first, last)];
+        if let Some(at) = self.sources.iter().position(|known| known.name == source) {
+            ranges.append(&mut self.sources.remove(at).ranges);
+        }
+        ranges.retain(|(first, last)| first <= last);
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let joins = next.0 <= kept.1.saturating_add(1);
+            kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
+            joins
+        });
+        self.sources.push(Source { name: source, unit, total, ranges, copy });
+    }
+
+    /// The agent's summary, or else why the task is paused.
+    pub fn summary(&self) -> &str {
+        let pause = self.pause.as_deref().filter(|_| self.status == Status::Paused);
+        self.signal.as_ref().map(|signal| signal.payload.summary.as_str()).or(pause).unwrap_or("")
+    }
+}
+
+impl Source {
+    /// How many lines or pages were read.
+    pub fn read(&self) -> usize {
+        let lengths = self.ranges.iter().map(|(first, last)| (last - first).saturating_add(1));
+        lengths.fold(0, usize::saturating_add).min(self.total)
+    }
+}
+
+impl Status {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Done | Self::Blocked | Self::NeedsReview | Self::Cancelled)
+    }
+}
+
+impl From<Ending> for Status {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Done => Self::Done,
+            Ending::Blocked => Self::Blocked,
+            Ending::NeedsReview => Self::NeedsReview,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Paused => "paused",
+            Self::Done => "done",
+            Self::Blocked => "blocked",
+            Self::NeedsReview => "needs-review",
+            Self::Cancelled => "cancelled",
+        })
+    }
+}
