@@ -1,4 +1,5 @@
 use crewbook_folder::RelPath;
+use crewbook_folder::run::Status;
 
 /// Where a task stands, from which the calls that a small model is offered follow.
 #[derive(Debug, Clone, Default)]
@@ -12,6 +13,8 @@ pub struct Outlook {
     /// The agents that could take the task over, and have not tried.
     pub agents: Vec<String>,
     pub delegated: usize,
-    /// Whether a delegated task failed, and no later one made up for it.
-    pub setback: bool,
+    /// How a delegated task ended that was not done, if no later one made up for it.
+    pub setback: Option<Status>,
+    /// Whether the task has read only part of a source.
+    pub partly_read: bool,
 }

@@ -9,7 +9,7 @@ use crewbook_folder::{Error, Result, text};
 use crewbook_model::{Block, Fault, FaultKind, Reply, Request, Stop};
 
 use crate::conversation::Conversation;
-use crate::guide::Menu;
+use crate::guide::MENU_TOKENS;
 use crate::{Desk, Stretch};
 
 /// A call is not worth making if the budget leaves less than this for its reply.
@@ -35,13 +35,13 @@ impl<D: Desk> Stretch<'_, D> {
             system: &conversation.header.opening.system,
             messages: guided.as_ref().map_or(&conversation.messages, |(messages, _)| messages),
             tools: &conversation.header.tools,
-            schema: guided.as_ref().map(|(_, schema)| schema),
+            schema: guided.as_ref().and_then(|(_, schema)| schema.as_ref()),
             max_output: traits.max_output,
             context: traits.context,
             effort: self.job.effort.filter(|_| traits.thinks && !traits.small),
         };
 
-        let prompt = conversation.tokens + menu.as_ref().map_or(0, Menu::tokens);
+        let prompt = conversation.tokens + if traits.small { MENU_TOKENS } else { 0 };
         let (mut shortest, mut failures) = (SHORTEST_REPLY.min(traits.max_output), 0);
         loop {
             let (allowed, outcome) =

@@ -70,7 +70,8 @@ impl Assignment {
                     .map(|profile| profile.name.clone())
                     .collect(),
                 delegated: run.children(self.task).count(),
-                setback: !setbacks(run, self.task).is_empty(),
+                setback: setbacks(run, self.task).last().map(|child| child.status),
+                partly_read: task.sources.iter().any(|source| source.read() < source.total),
                 brief,
                 outputs,
             })

@@ -85,8 +85,7 @@ fn an_overflow_goes_on_from_the_task_file() {
 #[test]
 fn a_full_disk_stops_the_run_and_loses_nothing() {
     let mut lab = Lab::empty();
-    let mounts = lab.program("unshare").args(["-rm", "mount", "-t", "tmpfs", "none", "."]).status();
-    if !have("a mount namespace", mounts.is_ok_and(|status| status.success())) {
+    if !have("a mount namespace", lab.can_mount()) {
         return;
     }
     let content = "x".repeat(30_000);

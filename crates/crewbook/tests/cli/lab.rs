@@ -223,6 +223,13 @@ impl Lab {
         have("a sandbox", lab.json(&["doctor"])["sandbox"]["level"] != "none").then_some(lab)
     }
 
+    pub(crate) fn can_mount(&self) -> bool {
+        self.program("unshare")
+            .args(["-rm", "mount", "-t", "tmpfs", "none", "."])
+            .status()
+            .is_ok_and(|status| status.success())
+    }
+
     /// Waits until no process has the project as its folder.
     pub(crate) fn assert_no_process_is_left(&self) {
         let in_project = |entry: fs::DirEntry| {

@@ -9,6 +9,8 @@
 
 mod architecture;
 mod budgets;
+#[cfg(feature = "local")]
+mod built_in;
 mod checks;
 mod crashes;
 mod documents;

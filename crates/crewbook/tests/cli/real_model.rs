@@ -21,7 +21,7 @@ impl Drop for Ollama {
     }
 }
 
-fn summarises_through_the_team(lab: &Lab, model: &str) {
+pub(crate) fn summarises_through_the_team(lab: &Lab, model: &str) {
     lab.write("minutes.txt", MINUTES);
     let report = lab
         .crewbook(&[

@@ -20,7 +20,10 @@ fn first_allowed(schema: &Value) -> Value {
 fn obedient() -> Lab {
     let mut lab = Lab::new();
     lab.write("my notes.txt", "The roof leaks.\n");
-    lab.script(|request| say(&first_allowed(&request.body["format"]).to_string()));
+    lab.script(|request| match request.body.get("format") {
+        Some(schema) => say(&first_allowed(schema).to_string()),
+        None => say("```text\nsome words\n```"),
+    });
     lab
 }
 
@@ -41,11 +44,15 @@ fn each_turn_offers_only_the_sensible_call_with_real_names() {
     let turns = [
         json!(["delegate", ["coder", "researcher", "writer"]]),
         json!(["Read", ["my notes.txt"]]),
-        json!(["Write", ["summary.md"]]),
+        json!([null, null]),
         json!(["finish", null]),
         json!(["finish", null]),
     ];
     assert_eq!(Vec::from_iter(lab.requests().iter().map(offered)), [turns.clone(), turns].concat());
+    assert_eq!(
+        lab.requests()[2].news(),
+        "Text:\nThe roof leaks.\n\nSummarise the text in your reply."
+    );
     assert_eq!(
         (lab.read("summary.md"), lab.read("my notes.txt")),
         ("some words\n".into(), "The roof leaks.\n".into())
@@ -74,4 +81,15 @@ fn a_model_that_ignores_the_schema_still_cannot_claim_success() {
     )
     .exits(1)
     .says("summary.md is missing");
+}
+
+#[test]
+fn work_from_part_of_a_long_input_needs_review() {
+    let lab = obedient();
+    lab.write("long.txt", "Some words on a line.\n".repeat(5000));
+    lab.crewbook(&[&RUN[..], &["Summarise long.txt in summary.md."]].concat())
+        .exits(3)
+        .says("of the 5000 lines of long.txt");
+    assert_eq!(lab.task_of("orchestrator")["status"], "needs-review");
+    assert_eq!(lab.read("summary.md"), "some words\n");
 }

@@ -1,0 +1,74 @@
+//! The turn in which a small model writes an output.
+//!
+//! Inside a JSON call, and among tool results, such a model mostly copies its input. So it is asked
+//! in a plain chat, and its reply becomes the content of `Write`.
+
+use crewbook_folder::RelPath;
+use crewbook_gate::Tool;
+use crewbook_model::{Block, Call, CallResult, Message};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub(super) struct Draft {
+    output: RelPath,
+    prompt: String,
+}
+
+/// Shows that the reply is the result alone, with no remarks.
+#[derive(Deserialize)]
+struct Example {
+    prompt: String,
+    reply: String,
+}
+
+impl Draft {
+    pub(super) fn new(brief: &str, output: &RelPath, exchanges: &[(&Call, &CallResult)]) -> Self {
+        let mut sources: Vec<(&str, String)> = Vec::new();
+        for (call, result) in exchanges
+            .iter()
+            .filter(|(call, result)| call.name == Tool::Read.name() && !result.is_error)
+        {
+            let name = call.input["file_path"].as_str().unwrap_or_default();
+            // The last line says how much was read.
+            let text = result.text.rsplit_once('\n').map_or("", |(text, _)| text);
+            match sources.last_mut() {
+                Some((last, so_far)) if *last == name => so_far.extend(["\n", text]),
+                _ => sources.push((name, text.to_owned())),
+            }
+        }
+        // Told of a file to write, the model explains how one would do that.
+        let ask = brief.replace(output.as_str(), "your reply");
+        let prompt = match &sources[..] {
+            [(name, text)] => format!("Text:\n{text}\n\n{}", ask.replace(name, "the text")),
+            several => several
+                .iter()
+                .map(|(name, text)| format!("{name}:\n{text}\n\n"))
+                .chain([ask])
+                .collect(),
+        };
+        Self { output: output.clone(), prompt }
+    }
+
+    pub(super) fn messages(&self) -> Vec<Message> {
+        let examples: Vec<Example> =
+            serde_json::from_str(include_str!("../../assets/drafts.json")).unwrap_or_default();
+        let exchange = |Example { prompt, reply }| {
+            [Message::User(prompt), Message::Assistant(vec![Block::Text(reply)])]
+        };
+        examples
+            .into_iter()
+            .flat_map(exchange)
+            .chain([Message::User(self.prompt.clone())])
+            .collect()
+    }
+
+    /// The input of `Write`, without a code fence around the whole. `None` for an empty reply.
+    pub(super) fn input(&self, reply: &str) -> Option<Value> {
+        let fenced = reply
+            .trim()
+            .strip_prefix("```")
+            .and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+        let content = fenced.filter(|inner| !inner.contains("```")).unwrap_or(reply).trim();
+        (!content.is_empty()).then(|| json!({ "file_path": self.output, "content": content }))
+    }
+}
