@@ -66,13 +66,12 @@ impl Output {
     /// Prints a result as JSON or as `render` lays it out. A closed pipe is a normal end.
     pub(crate) fn show<T: Serialize>(self, result: &T, render: impl FnOnce(&mut Page, &T)) {
         let _ = if self.json {
-            let json = serde_json::to_string(result).unwrap_or_default();
+            let mut json = serde_json::to_string(result).unwrap_or_default();
             // JSON escapes the C0 controls, but not the C1 controls that some terminals obey.
-            writeln!(
-                std::io::stdout(),
-                "{}",
-                json.replace('\u{9b}', "\\u009b").replace('\u{9d}', "\\u009d")
-            )
+            if !json.is_ascii() {
+                json = json.replace('\u{9b}', "\\u009b").replace('\u{9d}', "\\u009d");
+            }
+            writeln!(std::io::stdout(), "{json}")
         } else {
             let mut page = Page::default();
             render(&mut page, result);

@@ -47,6 +47,8 @@ pub struct TaskFile {
 }
 
 impl TaskFile {
+    const FOLDERS: [&str; 2] = ["crew/tasks", "crew/tasks/completed"];
+
     /// `<date>_<agent>_<slug>_<id>.md`, by the owner's calendar.
     pub fn name(agent: &str, brief: &str, id: Id) -> String {
         let short = |words: &str| {
@@ -59,13 +61,17 @@ impl TaskFile {
 
     /// Where the task's file belongs now.
     pub fn path(task: &Task) -> RelPath {
-        Self::places(task)[usize::from(task.status.is_over())].clone()
+        Self::place(task, Self::FOLDERS[usize::from(task.status.is_over())])
     }
 
     fn places(task: &Task) -> [RelPath; 2] {
+        Self::FOLDERS.map(|folder| Self::place(task, folder))
+    }
+
+    fn place(task: &Task, folder: &str) -> RelPath {
         let name = task.order.file.replace('/', "-");
         let name = if name.ends_with(".md") { name } else { format!("{}.md", task.id) };
-        ["crew/tasks", "crew/tasks/completed"].map(|folder| RelPath::trusted(folder).child(&name))
+        RelPath::trusted(folder).child(&name)
     }
 
     /// The file as it stands, or as the journal remembers it if it is gone or damaged.

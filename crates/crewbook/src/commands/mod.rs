@@ -143,6 +143,8 @@ impl Context {
             output::note("`crewbook tasks --all` lists earlier runs too.");
         }
         run::note_unfinished(&crewbook.unfinished()?);
+        // The process is about to end, and freeing thousands of runs takes a tenth of its time.
+        std::mem::forget((crewbook, list));
         Ok(Exit::Done)
     }
 

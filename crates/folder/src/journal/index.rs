@@ -72,7 +72,7 @@ impl Index {
     pub(super) fn run(&self, id: Id) -> Result<Option<Run>, Doubt> {
         let mut query = self.db.prepare_cached("SELECT state FROM runs WHERE id = ?")?;
         let state: Option<String> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
-        state.map(|state| self.unseal(&state)).transpose()
+        state.map(|state| self.unseal_run(&state)).transpose()
     }
 
     /// The run that has a task, question or undo with this id.
@@ -83,20 +83,25 @@ impl Index {
         run.map(|run| run.parse().map_err(|_| Doubt)).transpose()
     }
 
-    /// The open runs and the `latest` newest.
-    pub(super) fn recent(&self, latest: usize) -> Result<Vec<Id>, Doubt> {
+    /// The open runs and the `latest` newest, but for those that are `known`.
+    pub(super) fn recent(
+        &self,
+        latest: usize,
+        known: impl Fn(Id) -> bool,
+    ) -> Result<Vec<Run>, Doubt> {
         let mut query = self.db.prepare_cached(
-            "SELECT id FROM runs WHERE open
-             UNION ALL SELECT id FROM (SELECT id FROM runs ORDER BY first DESC LIMIT ?)",
+            "SELECT id, state FROM runs WHERE open
+             UNION ALL SELECT * FROM (SELECT id, state FROM runs ORDER BY first DESC LIMIT ?)",
         )?;
-        let latest = i64::try_from(latest).unwrap_or(i64::MAX);
-        let ids = query.query_map([latest], |row| row.get::<_, String>(0))?;
-        ids.map(|id| id?.parse().map_err(|_| Doubt)).collect()
-    }
-
-    /// Makes many reads one transaction, which is several times faster.
-    pub(super) fn reading(&self) -> Result<rusqlite::Transaction<'_>, Doubt> {
-        Ok(self.db.unchecked_transaction()?)
+        let (mut rows, mut runs) =
+            (query.query([i64::try_from(latest).unwrap_or(i64::MAX)])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            let text = |column: usize| row.get_ref(column)?.as_str().map_err(|_| Doubt);
+            if !known(text(0)?.parse().map_err(|_| Doubt)?) {
+                runs.push(self.unseal_run(text(1)?)?);
+            }
+        }
+        Ok(runs)
     }
 
     pub(super) fn save<'a>(
@@ -122,6 +127,13 @@ impl Index {
     fn seal(&self, value: &impl Serialize) -> Result<String, Doubt> {
         let json = serde_json::to_string(value).map_err(|_| Doubt)?;
         Ok(format!("{} {json}", self.owner.seal(&json)))
+    }
+
+    /// Most runs have fewer tasks than a vector makes room for, and a listing holds thousands.
+    fn unseal_run(&self, row: &str) -> Result<Run, Doubt> {
+        let mut run: Run = self.unseal(row)?;
+        run.tasks.shrink_to_fit();
+        Ok(run)
     }
 
     fn unseal<T: DeserializeOwned>(&self, row: &str) -> Result<T, Doubt> {

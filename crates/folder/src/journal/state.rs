@@ -69,12 +69,8 @@ impl State {
     /// Loads the open runs and the `latest` newest, and lists them, oldest first.
     pub(super) fn recent(&mut self, latest: usize) -> Result<Vec<Id>, Doubt> {
         if let Some(index) = &self.index {
-            let _reading = index.reading()?;
-            for id in index.recent(latest)? {
-                if !self.runs.contains_key(&id) {
-                    self.runs.extend(index.run(id)?.map(|run| (id, run)));
-                }
-            }
+            let stored = index.recent(latest, |id| self.runs.contains_key(&id))?;
+            self.runs.extend(stored.into_iter().map(|run| (run.id, run)));
         }
         let mut runs: Vec<&Run> = self.runs.values().collect();
         runs.sort_by_key(|run| run.first_seq);
