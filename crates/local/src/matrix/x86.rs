@@ -191,9 +191,9 @@ fn avx512<const N: usize>(tiles: &[Tile], inputs: &[Input]) -> [[f32; ROWS]; N] 
 #[target_feature(enable = "avx2,fma,f16c")]
 fn avx2<const N: usize>(tiles: &[Tile], inputs: &[Input]) -> [[f32; ROWS]; N] {
     let inputs: [&[Input]; N] = std::array::from_fn(|n| &inputs[n * tiles.len()..][..tiles.len()]);
-    let mut totals = [[_mm256_setzero_ps(); 2]; N];
+    let mut halves = [[_mm256_setzero_ps(); N]; 2];
     for (at, tile) in tiles.iter().enumerate() {
-        for half in 0..2 {
+        for (half, totals) in halves.iter_mut().enumerate() {
             let mut sums = [_mm256_setzero_si256(); N];
             for (quad, weights) in tile.values.iter().enumerate() {
                 // The instruction wants unsigned weights, so their signs move to the inputs.
@@ -212,12 +212,11 @@ fn avx2<const N: usize>(tiles: &[Tile], inputs: &[Input]) -> [[f32; ROWS]; N] {
             let scales = _mm256_cvtph_ps(cast::<_, [__m128i; 2]>(tile.scales)[half]);
             for n in 0..N {
                 let scales = _mm256_mul_ps(scales, _mm256_set1_ps(inputs[n][at].scale));
-                totals[n][half] =
-                    _mm256_fmadd_ps(_mm256_cvtepi32_ps(sums[n]), scales, totals[n][half]);
+                totals[n] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sums[n]), scales, totals[n]);
             }
         }
     }
-    totals.map(cast)
+    std::array::from_fn(|n| cast([halves[0][n], halves[1][n]]))
 }
 
 #[cfg(test)]
