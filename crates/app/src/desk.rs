@@ -184,7 +184,7 @@ impl Desk for TeamDesk {
         (self.observer)(Activity::Doing { task: self.assignment.task, what });
     }
 
-    fn show_reply(&self, characters: usize) {
-        (self.observer)(Activity::Replying { task: self.assignment.task, characters });
+    fn show_reply(&self, so_far: &str) {
+        (self.observer)(Activity::Replying { task: self.assignment.task, so_far });
     }
 }

@@ -42,10 +42,10 @@ pub enum Activity<'a> {
         task: Id,
         what: &'a str,
     },
-    /// This many characters of a reply have arrived.
+    /// A reply is arriving.
     Replying {
         task: Id,
-        characters: usize,
+        so_far: &'a str,
     },
     Stopped {
         task: Id,

@@ -35,16 +35,17 @@ impl Live {
                     spinner.set_message("is working");
                 }
             }
-            Activity::Replying { task, characters } => {
-                let message = if characters == 0 {
-                    "is thinking".to_owned()
-                } else {
-                    format!("is replying ({characters} characters)")
-                };
-                agents
-                    .get(&task)
-                    .into_iter()
-                    .for_each(|spinner| spinner.set_message(message.clone()));
+            Activity::Replying { task, so_far } => {
+                if let Some(spinner) = agents.get(&task).filter(|spinner| !spinner.is_hidden()) {
+                    let tail =
+                        &so_far[so_far.ceil_char_boundary(so_far.len().saturating_sub(60))..];
+                    let tail = text::headline(&text::harmless(tail), 60);
+                    spinner.set_message(if tail.is_empty() {
+                        "is thinking".to_owned()
+                    } else {
+                        tail
+                    });
+                }
             }
             Activity::Stopped { task, status } => {
                 if let Some(spinner) = agents.remove(&task) {
@@ -91,7 +92,8 @@ impl Live {
     }
 
     fn spinner(&self, agent: &str) -> ProgressBar {
-        let style = ProgressStyle::with_template("{spinner} {prefix} {msg} {elapsed:.dim}");
+        let style =
+            ProgressStyle::with_template("{spinner} {prefix} {elapsed:.dim} {wide_msg:.dim}");
         let spinner = ProgressBar::new_spinner()
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         let spinner = self.spinners.add(spinner.with_prefix(text::harmless(agent).into_owned()));

@@ -1,7 +1,7 @@
 //! One model call: within the budget, and tried again where that can help.
 
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use crewbook_folder::price::Usage;
 use crewbook_folder::spec::{ModelSpec, Provider};
@@ -84,16 +84,18 @@ impl<D: Desk> Stretch<'_, D> {
         output: RangeInclusive<u64>,
     ) -> Result<(u64, Result<Reply, Fault>)> {
         let max_output = self.desk.admit(prompt, output).await?;
-        let arrived = AtomicUsize::new(0);
+        let arrived = Mutex::new(String::new());
         let on_text = |piece: &str| {
-            self.desk.show_reply(arrived.fetch_add(piece.len(), Ordering::Relaxed) + piece.len())
+            let mut arrived = arrived.lock().unwrap_or_else(PoisonError::into_inner);
+            arrived.push_str(piece);
+            self.desk.show_reply(&arrived);
         };
         on_text("");
         let outcome = self.model.complete(&Request { max_output, ..request }, &on_text).await;
 
         // A server that reports no usage must still run into the limits.
-        let arrived = arrived.into_inner() as u64;
-        let estimate = Usage { input: prompt, output: arrived.div_ceil(3), ..Usage::default() };
+        let arrived = text::tokens(&arrived.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let estimate = Usage { input: prompt, output: arrived, ..Usage::default() };
         self.desk.settle(match &outcome {
             Ok(reply) if reply.usage.total() > 0 => Some(reply.usage),
             Err(fault) if fault.usage.total() > 0 => {

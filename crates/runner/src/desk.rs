@@ -103,6 +103,6 @@ pub trait Desk: Send + Sync {
     /// Tells whoever watches what the agent is doing.
     fn show(&self, activity: &str);
 
-    /// Tells whoever watches how many characters of a reply have arrived.
-    fn show_reply(&self, characters: usize);
+    /// Tells whoever watches what has arrived of a reply.
+    fn show_reply(&self, so_far: &str);
 }

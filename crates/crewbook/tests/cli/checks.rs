@@ -73,11 +73,11 @@ fn a_run_is_not_done_while_an_abandoned_change_breaks_the_check() {
             request,
             &[
                 delegate(&[("coder", "Fix", &[])]),
-                delegate(&[("writer", "Explain", &[])]),
+                delegate(&[("coder", "Explain", &[])]),
                 crewbook_scripted::say("Fine."),
             ],
         ),
-        "coder" => nth(
+        _ if request.task().starts_with("Fix") => nth(
             request,
             &[write("src/broken", "a\n"), crewbook_scripted::finish("blocked", "Stuck.")],
         ),
@@ -87,10 +87,7 @@ fn a_run_is_not_done_while_an_abandoned_change_breaks_the_check() {
 }
 
 /// `init` finds the test command. The agent breaks `source`, is sent back, and repairs it.
-fn real_tests_decide(program: &str, files: &[(&str, &str)], source: &str, failure: &str) {
-    if !have(program, on_path(program)) {
-        return;
-    }
+fn real_tests_decide(needs: &str, files: &[(&str, &str)], source: &str, failure: &str) {
     let Some(mut lab) = Lab::empty().with_sandbox("bubblewrap") else { return };
     for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
         let real = std::env::var(name)
@@ -99,6 +96,12 @@ fn real_tests_decide(program: &str, files: &[(&str, &str)], source: &str, failur
     }
     lab.variables
         .extend(std::env::var("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
+    if !have(
+        &format!("`{needs}` to work"),
+        lab.program("sh").args(["-c", needs]).output().unwrap().status.success(),
+    ) {
+        return;
+    }
     files.iter().for_each(|(path, text)| lab.write(path, text));
     assert!(lab.program("sh").args(["-c", "git init -q && git add ."]).status().unwrap().success());
 
@@ -131,7 +134,7 @@ fn real_cargo_test_with_a_fetched_crate_and_a_local_server() {
         std::net::TcpStream::connect(server.local_addr().unwrap()).unwrap();
         assert_eq!(add(2, 1), 3); }";
     real_tests_decide(
-        "cargo",
+        "cargo --version",
         &[("Cargo.toml", manifest), ("src/lib.rs", source)],
         "src/lib.rs",
         "`cargo` fails: adds",
@@ -143,7 +146,12 @@ fn real_pytest_with_a_local_server() {
     let test = "import socket\nfrom sums import add\ndef test_adds():\n    server = socket.create_server(('127.0.0.1', 0))\n    \
                 socket.create_connection(server.getsockname())\n    assert add(2, 1) == 3\n";
     let files = [("sums.py", "def add(a, b):\n    return a + b\n"), ("test_sums.py", test)];
-    real_tests_decide("pytest", &files, "sums.py", "`pytest` fails: test_sums.py::test_adds");
+    real_tests_decide(
+        "python3 -m pytest --version",
+        &files,
+        "sums.py",
+        "`pytest` fails: test_sums.py::test_adds",
+    );
 }
 
 #[test]
@@ -158,7 +166,12 @@ fn real_npm_test_with_a_local_server() {
         ("sum.js", "module.exports = (a, b) => a + b;"),
         ("sum.test.js", test),
     ];
-    real_tests_decide("npm", &files, "sum.js", "adds");
+    real_tests_decide(
+        "npm --version && node -e 'require(\"node:test\"), fetch'",
+        &files,
+        "sum.js",
+        "adds",
+    );
 }
 
 #[test]
