@@ -1,18 +1,16 @@
 //! `--model local`.
 
-use std::sync::Arc;
-
 use crewbook_folder::price::Price;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Result};
 use crewbook_local::Local;
 use crewbook_local::store::{self, Progress, Store};
 
-use crate::models::Engine;
+use crate::models::{Engine, Runner};
 use crate::{Activity, Crewbook, Observer};
 
 const NOTICE: &str = "The built-in model is good for trying Crewbook and for short, private text jobs. It makes mistakes, \
-    and cannot code or use the web. For real work, pass --model anthropic:ID, openai:ID or ollama:ID.";
+    and cannot code or use the web. For real work, pass --model claude, codex, anthropic:ID, openai:ID or ollama:ID.";
 
 /// `chosen` is the run's own model.
 pub(crate) async fn start(
@@ -51,7 +49,7 @@ pub(crate) async fn start(
     let model = Local::load(&path).await?;
     Ok(Engine {
         traits: model.traits(),
-        model: Arc::new(model),
+        runner: Runner::Loop(Box::new(model)),
         price: Some(Price::FREE),
         search: None,
     })

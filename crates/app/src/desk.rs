@@ -1,17 +1,18 @@
 //! Joins a runner to the team.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crewbook_folder::change::Change;
 use crewbook_folder::journal::{Fact, Reading};
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::price::{Price, Spend, Usage};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Error, RelPath, Result, text};
-use crewbook_gate::{Action, Outcome, Outlook, Place, Scope, Tool, Verdict, decide};
+use crewbook_folder::{Error, RelPath, Result, blobs, text};
+use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide};
 use crewbook_runner::{Desk, Opening};
 use crewbook_team::budget::{self, Admission, ModelCall};
+use crewbook_team::commands::Past;
 use crewbook_team::{Assignment, Call, Claim};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -23,19 +24,24 @@ pub(crate) struct TeamDesk {
     pub(crate) crewbook: Crewbook,
     pub(crate) assignment: Assignment,
     pub(crate) model: ModelSpec,
-    pub(crate) price: Option<Price>,
+    /// A worker may change models as it goes.
+    pub(crate) price: Mutex<Option<Price>>,
     pub(crate) observer: Observer,
     pub(crate) settled: Arc<Notify>,
 }
 
 impl TeamDesk {
+    fn price(&self) -> MutexGuard<'_, Option<Price>> {
+        self.price.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// `None` while the call must wait for others to be settled.
     fn reserve(&self, call: &ModelCall) -> Result<Option<u64>> {
         let Assignment { run: id, task, .. } = self.assignment;
         self.assignment.with_book(|book| {
             let run = book.run(id)?;
             let limits = self.assignment.limits(run);
-            if self.price.is_none() && limits.is_set(LimitKind::Dollars) {
+            if call.price.is_none() && limits.is_set(LimitKind::Dollars) {
                 let model = &self.model;
                 return Err(Error::failed(format!("the limit on dollars cannot be held, because the price of {model} is unknown"))
                     .hint(format!("Add `price = {{ input = …, output = … }}` under [models.\"{model}\"] in crew/crew.toml, then run `crewbook resume`.")));
@@ -61,6 +67,10 @@ impl TeamDesk {
 }
 
 impl Desk for TeamDesk {
+    fn agent(&self) -> &Agent {
+        &self.assignment.agent
+    }
+
     fn opening(&self, budget: u64) -> Result<Opening> {
         self.assignment
             .briefing(budget)
@@ -76,7 +86,7 @@ impl Desk for TeamDesk {
     }
 
     async fn admit(&self, prompt: u64, output: RangeInclusive<u64>) -> Result<u64> {
-        let call = ModelCall { prompt, output, price: self.price };
+        let call = ModelCall { prompt, output, price: *self.price() };
         loop {
             let settled = self.settled.notified();
             match self.reserve(&call)? {
@@ -87,7 +97,7 @@ impl Desk for TeamDesk {
     }
 
     fn settle(&self, usage: Option<Usage>) -> Result<()> {
-        let spend = usage.map(|usage| Spend::of(&usage, self.price.as_ref())).unwrap_or_default();
+        let spend = usage.map(|usage| Spend::of(&usage, self.price().as_ref())).unwrap_or_default();
         self.assignment.record(Fact::Spent {
             model: self.model.clone(),
             usage: usage.unwrap_or_default(),
@@ -95,6 +105,14 @@ impl Desk for TeamDesk {
         })?;
         self.settled.notify_waiters();
         Ok(())
+    }
+
+    fn served_by(&self, model: &str) {
+        // Claude Code marks a larger window as in `claude-opus-5-6[1m]`.
+        let serving =
+            ModelSpec { id: model.split('[').next().unwrap_or(model).to_owned(), ..self.model };
+        let set = |spec| self.crewbook.office.config.models.get(spec)?.price;
+        *self.price() = set(&serving).or(set(&self.model)).or(Price::listed(&serving));
     }
 
     fn forbids(
@@ -143,6 +161,50 @@ impl Desk for TeamDesk {
             path,
             change,
         )
+    }
+
+    async fn lend(
+        &self,
+        step: &str,
+        files: &[(Tool, RelPath)],
+        edit: impl Future<Output = ()> + Send,
+    ) -> Result<Option<Outcome>> {
+        let turn = self.crewbook.turn().await?;
+        for (_, path) in files {
+            if let Some(waiting) = self.take_baselines(&turn, Some(path)).await? {
+                return Ok(Some(waiting));
+            }
+        }
+        if let Some(refusal) = self.assignment.open_edit(step, files)? {
+            return Ok(Some(refusal));
+        }
+        edit.await;
+        self.assignment.close_edit(step).map(|()| None)
+    }
+
+    async fn once(
+        &self,
+        step: &str,
+        what: &str,
+        work: impl Future<Output = Outcome> + Send,
+    ) -> Result<Outcome> {
+        match self.assignment.past(step)? {
+            Past::Never => {}
+            Past::Held => return Ok(Outcome::Waiting),
+            Past::Ran { ok: true, output } => return Ok(Outcome::Done(output)),
+            Past::CutOff(output) | Past::Ran { output, .. } => return Ok(Outcome::Failed(output)),
+        }
+        self.assignment
+            .record(Fact::Launched { step: step.to_owned(), command: what.to_owned() })?;
+        let outcome = work.await;
+        if let Outcome::Done(said) | Outcome::Failed(said) = &outcome {
+            let (ok, output) = (
+                matches!(outcome, Outcome::Done(_)),
+                blobs::put(self.crewbook.project(), said.as_bytes())?,
+            );
+            self.assignment.record(Fact::Ran { step: step.to_owned(), ok, output })?;
+        }
+        Ok(outcome)
     }
 
     async fn call(&self, step: &str, tool: Tool, input: &Value) -> Result<Outcome> {

@@ -38,7 +38,7 @@ pub async fn doctor(project: &Project, host: &Host) -> Result<Diagnosis> {
         advice: advice(&sandbox),
         sandbox,
         model: models::configured(host, &config)?,
-        found_models: models::found_models(host).await,
+        found_models: models::found_models(host, project).await,
         checks: config.checks,
         untrusted_settings: office
             .map(|office| office.untrusted_settings())

@@ -11,18 +11,19 @@ use crewbook_folder::limits::LimitKind;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::{Ending, Payload};
-use crewbook_folder::{Error, Id, Result};
+use crewbook_folder::{Error, Id, Result, servers};
 use crewbook_gate::Tool;
-use crewbook_runner::{Job, Rest, Stretch};
+use crewbook_runner::worker::Worker;
+use crewbook_runner::{Job, Rest, Stretch, Toolbox};
 use crewbook_team::schedule::{self, Move};
 use crewbook_team::watch::Turn;
-use crewbook_team::{Assignment, budget};
+use crewbook_team::{Assignment, budget, edits};
 use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::desk::TeamDesk;
-use crate::models;
+use crate::models::{self, Runner};
 use crate::runs::lock_name;
 use crate::{Charge, Crewbook, Report};
 
@@ -123,8 +124,9 @@ impl Driver<'_> {
     async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<String> {
         const INTERRUPTED: &str = "Interrupted. Go on with `crewbook resume`.";
         let office = &self.crewbook.office;
-        // Settles what a command left when the last process died.
+        // Settles what a command or an edit left when the last process died.
         Turn::try_take(office)?;
+        edits::close_abandoned(office, self.run)?;
 
         let (mut interrupt, mut tidied) = (pin!(interrupt), 0);
         let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
@@ -219,14 +221,22 @@ impl Driver<'_> {
             .filter(|tool| assignment.agent.has(*tool))
             .filter(offers)
             .collect();
-        let job = Job {
+        let servers = servers::load(office.project()).unwrap_or_else(|error| {
+            if task == self.run && !again {
+                (self.observer)(Activity::Notice(&error.to_string()));
+            }
+            Vec::new()
+        });
+        let mut job = Job {
             task,
             model: model.clone(),
             traits: engine.traits,
             effort: profile.effort,
             tools,
             search: engine.search.clone(),
+            servers: if engine.traits.small { Vec::new() } else { servers },
         };
+
         self.commit(task, Fact::Started { model: model.clone() })?;
         (self.observer)(Activity::Started {
             task,
@@ -237,12 +247,22 @@ impl Driver<'_> {
 
         let (crewbook, observer, settled) =
             (self.crewbook.clone(), Arc::clone(&self.observer), Arc::clone(&self.settled));
-        let desk = TeamDesk { crewbook, assignment, model, price: engine.price, observer, settled };
+        let desk =
+            TeamDesk { crewbook, assignment, model, price: engine.price.into(), observer, settled };
         let stretch = self.stretches.spawn(async move {
             if job.traits.small && !desk.assignment.declare_outputs()? {
                 return Ok(Rest::Finished);
             }
-            Stretch::new(&job, &*engine.model, &desk.crewbook.office.map, &desk).run().await
+            let Some(servers) = desk.assignment.trusted_servers(job.servers)? else {
+                return Ok(Rest::Waiting);
+            };
+            job.servers = servers;
+            let tether = desk.crewbook.host.tether();
+            let toolbox = Toolbox::new(&job, &desk.crewbook.office.map, &desk, &tether);
+            match &engine.runner {
+                Runner::Loop(model) => Stretch::new(toolbox, &**model).run().await,
+                Runner::Worker(installed) => Worker::new(toolbox, installed).run().await,
+            }
         });
         self.running.insert(task, stretch);
         Ok(())
@@ -254,6 +274,7 @@ impl Driver<'_> {
             return Ok(());
         };
         let office = &self.crewbook.office;
+        edits::close_abandoned(office, task)?;
         let status = || office.with_run(self.run, |run| Ok(run.task(task)?.status));
         match outcome {
             _ if status()?.is_over() => {}
@@ -287,6 +308,7 @@ impl Driver<'_> {
         self.stretches.shutdown().await;
         let office = &self.crewbook.office;
         Turn::try_take(office)?;
+        edits::close_abandoned(office, self.run)?;
         office.with_book(|book| {
             let run = book.run(self.run)?;
             let cut_short = run.tasks.iter().filter(|task| {

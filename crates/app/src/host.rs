@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use crewbook_folder::config;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::{Error, Id, Result, text};
-use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Variables};
+use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Tether, Variables};
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
@@ -13,7 +13,7 @@ pub struct Host {
     pub(crate) home: PathBuf,
     /// What the owner trusts.
     pub(crate) state: PathBuf,
-    cache: PathBuf,
+    pub(crate) cache: PathBuf,
     program: PathBuf,
     /// The strongest sandbox to try.
     level: Level,
@@ -66,6 +66,25 @@ impl Host {
     /// A task's own temporary folder.
     pub(crate) fn temp(&self, task: Id) -> PathBuf {
         self.cache.join("tmp").join(task.as_str())
+    }
+
+    pub(crate) fn tether(&self) -> Tether {
+        let variables = Variables { all: self.variables.clone(), also_passed: Vec::new() };
+        Tether { program: self.program.clone(), variables }
+    }
+
+    /// The same machine, for a user who has only these variables and this home folder.
+    pub(crate) fn stranger(
+        &self,
+        mut variables: BTreeMap<String, String>,
+        home: PathBuf,
+    ) -> Result<Self> {
+        for name in ["PATH", "CREWBOOK_SANDBOX"] {
+            variables
+                .extend(self.variables.get(name).map(|value| (name.to_owned(), value.clone())));
+        }
+        variables.insert("HOME".to_owned(), home.display().to_string());
+        Self::new(variables, home, self.program.clone())
     }
 
     /// The strongest sandbox that works here, and what it was found to stop.

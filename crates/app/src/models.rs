@@ -7,9 +7,11 @@ use crewbook_folder::config::Config;
 use crewbook_folder::price::Price;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::spec::{ModelSpec, Provider};
-use crewbook_folder::{Error, Result};
+use crewbook_folder::{Error, Project, Result};
+use crewbook_hosts::Client;
 use crewbook_model::{Api, Endpoint, Model, Traits};
 use crewbook_runner::Search;
+use crewbook_runner::worker::Installed;
 
 use crate::{Activity, Crewbook, Host, Observer};
 
@@ -24,10 +26,15 @@ const OPENAI: &str = "gpt-6.2-sol";
 
 /// A model that is ready to be called.
 pub(crate) struct Engine {
-    pub(crate) model: Arc<dyn Model>,
+    pub(crate) runner: Runner,
     pub(crate) traits: Traits,
     pub(crate) price: Option<Price>,
     pub(crate) search: Option<Search>,
+}
+
+pub(crate) enum Runner {
+    Loop(Box<dyn Model>),
+    Worker(Installed),
 }
 
 impl Crewbook {
@@ -46,9 +53,13 @@ impl Crewbook {
             return Ok(Arc::clone(engine));
         }
         let config = &self.office.config;
-        let found = match spec.provider {
+        let found = match (spec.provider, Client::of(spec.provider)) {
             #[cfg(feature = "local")]
-            Provider::Local => crate::built_in::start(self, spec, chosen, observer).await?,
+            (Provider::Local, _) => crate::built_in::start(self, spec, chosen, observer).await?,
+            (_, Some(client)) => Engine::of_worker(
+                spec,
+                Installed::find(client, &self.host.tether(), self.project()).await?,
+            ),
             _ => Engine::of_api(connect(spec, &self.host, config)?).await,
         };
         let engine = Arc::new(found.with_settings(spec, config));
@@ -65,7 +76,28 @@ impl Crewbook {
 impl Engine {
     async fn of_api(api: Api) -> Self {
         let search = api.searches().then_some(Search::Provider);
-        Self { traits: api.traits().await, price: api.price(), search, model: Arc::new(api) }
+        Self {
+            traits: api.traits().await,
+            price: api.price(),
+            search,
+            runner: Runner::Loop(Box::new(api)),
+        }
+    }
+
+    /// The price holds until the client says which model answers it.
+    fn of_worker(spec: &ModelSpec, installed: Installed) -> Self {
+        let named = if spec.id.is_empty() && installed.client == Client::Claude {
+            "opus"
+        } else {
+            &spec.id
+        };
+        let id = CLAUDE.iter().find(|(alias, _)| *alias == named).map_or(named, |(_, id)| id);
+        Self {
+            runner: Runner::Worker(installed),
+            traits: Traits { context: 200_000, max_output: 16_000, small: false, thinks: true },
+            price: Price::listed(&ModelSpec { id: id.to_owned(), ..*spec }),
+            search: Some(Search::Provider),
+        }
     }
 
     fn with_settings(self, spec: &ModelSpec, config: &Config) -> Self {
@@ -77,10 +109,15 @@ impl Engine {
                 .max_output
                 .unwrap_or(self.traits.max_output.min(context / 4))
                 .min(context / 2),
-            small: settings.small.unwrap_or(self.traits.small) || spec.provider == Provider::Local,
+            small: match self.runner {
+                Runner::Loop(_) => {
+                    settings.small.unwrap_or(self.traits.small) || spec.provider == Provider::Local
+                }
+                Runner::Worker(_) => false,
+            },
             thinks: self.traits.thinks,
         };
-        let can_search = matches!(spec.provider, Provider::Anthropic | Provider::Ollama);
+        let can_search = !matches!(spec.provider, Provider::OpenAi | Provider::Local);
         let by_provider = can_search && config.web.provider_search.unwrap_or(self.search.is_some());
         let search = config
             .web
@@ -92,10 +129,18 @@ impl Engine {
     }
 }
 
-/// Tells early, and with no request, that a key is missing.
-pub(crate) fn check(spec: &ModelSpec, host: &Host, config: &Config) -> Result<()> {
-    let built_in = cfg!(feature = "local") && spec.provider == Provider::Local;
-    if built_in { Ok(()) } else { connect(spec, host, config).map(drop) }
+/// Tells early, and with no request, that a key or a client is missing.
+pub(crate) fn check(
+    spec: &ModelSpec,
+    host: &Host,
+    project: &Project,
+    config: &Config,
+) -> Result<()> {
+    match Client::of(spec.provider) {
+        Some(client) => Installed::locate(client, &host.tether(), project).map(drop),
+        None if cfg!(feature = "local") && spec.provider == Provider::Local => Ok(()),
+        None => connect(spec, host, config).map(drop),
+    }
 }
 
 fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Api> {
@@ -144,11 +189,15 @@ pub(crate) fn for_profile(
             .map(|(_, spec)| spec.clone())
     };
     let built_in = || {
-        run.filter(|run| run.provider == Provider::Anthropic && run.id.starts_with("claude-"))?;
-        let (_, id) = CLAUDE.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name))?;
+        let on_api =
+            |run: &ModelSpec| run.provider == Provider::Anthropic && run.id.starts_with("claude-");
+        let provider = run.filter(|run| on_api(run) || run.provider == Provider::Claude)?.provider;
+        let (alias, id) = CLAUDE.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name))?;
+        // Claude Code knows which model each name means for the owner's account.
+        let id = if provider == Provider::Claude { alias } else { id };
         // An owner who chose one Sonnet means that one.
         let same_family = run.filter(|run| run.id.contains(&name.to_lowercase())).cloned();
-        same_family.or(Some(ModelSpec { provider: Provider::Anthropic, id: (*id).to_owned() }))
+        same_family.or(Some(ModelSpec { provider, id: (*id).to_owned() }))
     };
     name.parse().ok().or_else(aliased).or_else(built_in).or_else(|| run.cloned())
 }
@@ -160,15 +209,15 @@ pub(crate) fn none_chosen() -> Error {
     ))
 }
 
-/// The models that this machine has a key or a server for.
-pub async fn found_models(host: &Host) -> Vec<ModelSpec> {
+/// The models that this machine has a client, a key or a server for.
+pub async fn found_models(host: &Host, project: &Project) -> Vec<ModelSpec> {
     let spec = |provider, id: &str| ModelSpec { provider, id: id.to_owned() };
     let has_key = |spec: &ModelSpec| host.variable(spec.provider.variables().0).is_some();
-    let mut found: Vec<ModelSpec> =
-        [spec(Provider::Anthropic, CLAUDE[0].1), spec(Provider::OpenAi, OPENAI)]
-            .into_iter()
-            .filter(has_key)
-            .collect();
+    let installed = |client: &Client| Installed::locate(*client, &host.tether(), project).is_ok();
+    let workers =
+        Client::ALL.into_iter().filter(installed).map(|client| spec(client.provider(), ""));
+    let apis = [spec(Provider::Anthropic, CLAUDE[0].1), spec(Provider::OpenAi, OPENAI)];
+    let mut found: Vec<ModelSpec> = workers.chain(apis.into_iter().filter(has_key)).collect();
     if let Ok(ollama) = connect(&spec(Provider::Ollama, ""), host, &Config::default()) {
         found.extend(
             ollama

@@ -9,6 +9,7 @@ use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::{Run, Status};
+use crewbook_folder::servers::{self, Server};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Id, Result, text};
 
@@ -69,10 +70,9 @@ impl Crewbook {
             .map_or_else(|| models::configured(&self.host, config), |model| Ok(Some(model)))?;
         let first =
             models::for_profile(lead, model.as_ref(), config).ok_or_else(models::none_chosen)?;
-        models::check(&first, &self.host, config)?;
-
-        let auto = flags.auto || asks_for_automation(&request.text);
-        let options = Options { model: model.or(Some(first)), auto, limits: flags.limits };
+        models::check(&first, &self.host, self.project(), config)?;
+        let options =
+            Options { model: model.or(Some(first)), auto: flags.auto, limits: flags.limits };
         let charge = Charge { run, options: options.clone(), _lock: self.take_run(run)? };
         self.trust_if(flags.trust)?;
         // The options are journalled at once, so that `resume` has them after the earliest crash.
@@ -139,8 +139,13 @@ impl Crewbook {
     }
 
     fn trust_if(&self, trust: bool) -> Result<()> {
-        let agreement = || Config::agreement(&self.office.config.sensitive());
-        if trust { self.office.owner.agree(self.project(), &agreement()) } else { Ok(()) }
+        if !trust {
+            return Ok(());
+        }
+        let servers = servers::load(self.project()).unwrap_or_default();
+        let servers = servers.iter().map(|server| Server::agreement(&server.definition()));
+        let mut agreements = servers.chain([Config::agreement(&self.office.config.sensitive())]);
+        agreements.try_for_each(|agreement| self.office.owner.agree(self.project(), &agreement))
     }
 
     /// Journals that this process drives the run, and withdraws the questions that the owner has
@@ -148,6 +153,7 @@ impl Crewbook {
     pub(crate) fn take_charge(&self, charge: &Charge) -> Result<bool> {
         let (settings, standing) =
             (self.office.untrusted_settings()?, self.office.standing_grants()?);
+        let agreements = self.office.owner.agreements(self.project())?;
         let trusted = settings.is_empty();
         let trust = Subject::Trust { settings };
         self.office.with_book(|book| {
@@ -155,6 +161,9 @@ impl Crewbook {
             let newly_automatic = charge.options.auto && !run.options.auto;
             let is_moot = |subject: &Subject| match subject {
                 Subject::Trust { .. } => *subject != trust,
+                Subject::Server { definition, .. } => {
+                    agreements.contains(&Server::agreement(definition))
+                }
                 // The gate asks again if it still must.
                 Subject::Permission { grants, .. } => {
                     newly_automatic || grants.iter().all(|grant| standing.contains(grant))
@@ -220,8 +229,8 @@ fn describe(run: &Run) -> String {
     text::list(working.take(5).map(state))
 }
 
-/// The owner's own words, unless they are negated or only quoted.
-fn asks_for_automation(request: &str) -> bool {
+/// For the owner's own words alone. They do not count if negated or only quoted.
+pub fn asks_for_automation(request: &str) -> bool {
     let request = request
         .split_whitespace()
         .collect::<Vec<_>>()

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crewbook_folder::signal::Signal;
 use crewbook_folder::task_file::{Section, TaskFile};
 use crewbook_folder::{Error, Id, Result};
+use crewbook_team::edits;
 use crewbook_team::undo::{self, LaterEdits, Undone};
 use crewbook_team::watch::Turn;
 use serde::Serialize;
@@ -127,6 +128,7 @@ impl Crewbook {
                 .map(|edit| edit.by);
             Ok(id.or(last_undo).unwrap_or(run.id))
         })?;
+        edits::close_abandoned(&self.office, id)?;
         undo::undo(&self.office, id, later_edits)
     }
 

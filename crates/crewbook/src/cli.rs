@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use crewbook_folder::Id;
 use crewbook_folder::limits::Limit;
 use crewbook_folder::spec::ModelSpec;
+use crewbook_hosts::Client;
 
 const HELP: &str = "\
 {about}
@@ -30,6 +31,7 @@ Set up and look:
   agents   List the team
   log      Show the journal, or verify it
   doctor   Say what is enforced on this machine
+  drill    Prove it: scripted agents try what they may not do
 
 Options:
 {options}
@@ -145,6 +147,28 @@ pub(crate) enum Command {
     },
     /// Say what is enforced on this machine
     Doctor,
+    /// Have a scripted agent of each tier try what it may not do, at no cost
+    Drill {
+        /// Only on this runner (repeatable) [default: each that is installed]
+        #[arg(long, value_name = "NAME", value_parser = ["built-in", "claude", "codex"])]
+        runner: Vec<String>,
+    },
+    /// Answer a client's hook, whose payload is on standard input
+    #[command(hide = true)]
+    Hook {
+        #[arg(value_parser = parsed::<Client>)]
+        host: Client,
+        /// Relay it to the task that started this worker
+        #[arg(long)]
+        worker: bool,
+    },
+    /// Serve the team's tools over MCP, on standard input and output
+    #[command(hide = true)]
+    Mcp {
+        /// Relay to this server of the task that started this worker
+        #[arg(long, value_name = "SERVER")]
+        worker: Option<String>,
+    },
 }
 
 #[derive(Debug, Subcommand)]
@@ -168,7 +192,7 @@ pub(crate) enum TaskAction {
 
 #[derive(Debug, Args)]
 pub(crate) struct RunFlags {
-    /// anthropic:ID, openai:ID, ollama:ID, local, local:REPO or the path of a GGUF file
+    /// claude[:MODEL], codex[:MODEL], anthropic:ID, openai:ID, ollama:ID, local, local:REPO or the path of a GGUF file
     #[arg(long, value_name = "SPEC", value_parser = parsed::<ModelSpec>)]
     model: Option<ModelSpec>,
     /// Run whatever the sandbox confines without asking, for this request

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod hook;
 mod live;
 mod output;
 mod prompt;
@@ -14,7 +15,7 @@ use clap::Parser;
 use crewbook_folder::document::READER_THREAD;
 use crewbook_gate::sandbox;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Command};
 use crate::output::Output;
 
 /// What a script can tell from the exit code.
@@ -30,10 +31,10 @@ enum Exit {
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     // Every command of an agent comes through here, so it skips all other start-up.
-    if let [_, first, orders, shell, script] = &arguments[..]
+    if let [_, first, orders, program, rest @ ..] = &arguments[..]
         && first == sandbox::SUPERVISE
     {
-        return sandbox::supervise(&orders.to_string_lossy(), shell, script).map_or_else(
+        return sandbox::supervise(&orders.to_string_lossy(), program, rest).map_or_else(
             |error| {
                 output::note(format_args!("crewbook: the sandbox did not start: {error}"));
                 ExitCode::from(126)
@@ -50,11 +51,19 @@ fn main() -> ExitCode {
     }));
 
     let cli = Cli::try_parse_from(&arguments).unwrap_or_else(|mistake| {
+        // To a client, exit code 2 would block whatever the event is.
+        if mistake.use_stderr() && arguments.get(1).is_some_and(|first| first == "hook") {
+            let _ = mistake.print();
+            std::process::exit(Exit::Failed as i32);
+        }
         let json = mistake.use_stderr() && arguments.iter().any(|argument| argument == "--json");
         Output { json }
             .show(&serde_json::json!({ "error": mistake.to_string(), "hint": null }), |_, _| {});
         mistake.exit()
     });
+    if let Some(Command::Hook { host, worker }) = cli.command {
+        return hook::answer(host, worker);
+    }
     let output = Output { json: cli.json };
     ExitCode::from(
         commands::dispatch(cli, output).unwrap_or_else(|error| output.error(&error)) as u8

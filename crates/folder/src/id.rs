@@ -76,6 +76,13 @@ impl Hash {
         Self(blake3::hash(bytes.as_ref()))
     }
 
+    /// A value that cannot be guessed.
+    pub fn secret() -> std::io::Result<Self> {
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
+        Ok(Self::of(random))
+    }
+
     pub(crate) fn from_hex(hex: impl AsRef<[u8]>) -> Option<Self> {
         blake3::Hash::from_hex(hex).ok().map(Self)
     }

@@ -20,6 +20,7 @@ mod project;
 pub mod question;
 pub mod roster;
 pub mod run;
+pub mod servers;
 pub mod signal;
 pub mod skill;
 pub mod snapshot;

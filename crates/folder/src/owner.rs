@@ -72,10 +72,8 @@ fn secret(path: &Path) -> io::Result<Hash> {
     if !path.exists() {
         let folder = path.parent().unwrap_or(path);
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
         let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(staged, "{}", Hash::of(random))?;
+        writeln!(staged, "{}", Hash::secret()?)?;
         staged.as_file().sync_all()?;
         if let Err(failure) = staged.persist_noclobber(path)
             && failure.error.kind() != io::ErrorKind::AlreadyExists

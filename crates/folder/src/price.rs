@@ -26,6 +26,18 @@ impl Usage {
     pub fn total(&self) -> u64 {
         self.prompt().saturating_add(self.output)
     }
+
+    /// Applies `combine` to each kind of count.
+    #[must_use]
+    pub fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+            searches: combine(self.searches, other.searches),
+        }
+    }
 }
 
 /// Dollars for a million tokens.
@@ -48,8 +60,11 @@ impl Price {
     pub fn listed(spec: &ModelSpec) -> Option<Self> {
         let undated = spec.id.split_once("-20").map_or(spec.id.as_str(), |(id, _)| id);
         let (input, output, cache_read) = match undated {
+            "claude-fable-5-2" => (8.0, 40.0, 0.2),
+            "claude-sonnet-5-6" => (2.0, 10.0, 0.1),
+            "claude-haiku-5-5" => (0.1, 0.5, 0.01),
             "claude-fable-5-1" => (10.0, 50.0, 0.25),
-            "claude-opus-5-5" => (4.0, 20.0, 0.2),
+            "claude-opus-5-6" | "claude-opus-5-5" => (4.0, 20.0, 0.2),
             "claude-opus-5" | "claude-opus-4-7" | "claude-opus-4-6" | "claude-opus-4-5" => {
                 (5.0, 25.0, 0.5)
             }
@@ -63,7 +78,8 @@ impl Price {
             "gpt-4o-mini" => (0.15, 0.6, 0.075),
             _ => return None,
         };
-        let cache_write = (spec.provider == Provider::Anthropic).then_some(input * 1.25);
+        let cache_write =
+            matches!(spec.provider, Provider::Anthropic | Provider::Claude).then_some(input * 1.25);
         Some(Self { input, output, cache_read: Some(cache_read), cache_write })
     }
 

@@ -28,6 +28,8 @@ pub enum Subject {
     Change { command: String, changes: Vec<Change> },
     /// Settings that may have come from a stranger.
     Trust { settings: Vec<String> },
+    /// One of the project's MCP servers, which may have come from a stranger too.
+    Server { name: String, definition: String },
 }
 
 /// One thing that the owner can allow.
@@ -77,7 +79,7 @@ impl Subject {
             Self::Permission { .. } => "permission",
             Self::Rerun { .. } => "rerun",
             Self::Change { .. } => "change",
-            Self::Trust { .. } => "trust",
+            Self::Trust { .. } | Self::Server { .. } => "trust",
         }
     }
 
@@ -96,6 +98,7 @@ impl Subject {
             Self::Change { changes, .. } => {
                 format!("Keep the change to {}", text::list(changes.iter().map(|c| &c.path)))
             }
+            Self::Server { name, .. } => format!("Trust the MCP server {name}"),
             Self::Trust { .. } => "Trust the settings in crew/crew.toml".to_owned(),
         };
         text::headline(&title, 100)
@@ -120,6 +123,10 @@ impl Subject {
                     files.collect::<String>()
                 )
             }
+            Self::Server { name, definition } => format!(
+                "An agent would use the MCP server `{name}` in .mcp.json. It runs with your rights, \
+                 outside the sandbox.\n\n{definition}"
+            ),
             Self::Trust { settings } => {
                 format!("These settings would let Crewbook:\n- {}", settings.join("\n- "))
             }

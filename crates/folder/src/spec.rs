@@ -12,6 +12,7 @@ use crate::Error;
 #[serde(try_from = "String", into = "String")]
 pub struct ModelSpec {
     pub provider: Provider,
+    /// Empty for a worker's default model.
     pub id: String,
 }
 
@@ -23,16 +24,21 @@ pub enum Provider {
     Ollama,
     /// The built-in model.
     Local,
+    /// Claude Code, as a worker.
+    Claude,
+    /// Codex, as a worker.
+    Codex,
 }
 
 impl Provider {
-    pub const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::Ollama, Self::Local];
+    pub const ALL: [Self; 6] =
+        [Self::Anthropic, Self::OpenAi, Self::Ollama, Self::Local, Self::Claude, Self::Codex];
 
     /// The variables that hold its key and its base URL.
     pub fn variables(self) -> (&'static str, &'static str) {
         match self {
-            Self::Anthropic => ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-            Self::OpenAi => ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+            Self::Anthropic | Self::Claude => ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+            Self::OpenAi | Self::Codex => ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
             Self::Ollama => ("OLLAMA_API_KEY", "OLLAMA_HOST"),
             Self::Local => ("HF_TOKEN", "HF_ENDPOINT"),
         }
@@ -44,14 +50,17 @@ impl Provider {
             Self::OpenAi => "openai",
             Self::Ollama => "ollama",
             Self::Local => "local",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
         }
     }
 }
 
 impl ModelSpec {
     /// The forms that a spec takes, for messages.
-    pub const CHOICES: &str = "anthropic:ID (with ANTHROPIC_API_KEY), openai:ID (with \
-        OPENAI_API_KEY or OPENAI_BASE_URL), ollama:ID (with Ollama running) or local (built in, with no account)";
+    pub const CHOICES: &str = "claude or codex (on your own login), anthropic:ID (with ANTHROPIC_API_KEY), \
+        openai:ID (with OPENAI_API_KEY or OPENAI_BASE_URL), ollama:ID (with Ollama running) or local \
+        (built in, with no account)";
 
     /// The repository that `local` means.
     pub const BUILT_IN: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
@@ -71,6 +80,9 @@ impl FromStr for ModelSpec {
             Provider::ALL.into_iter().find(|p| p.name().eq_ignore_ascii_case(provider.trim()));
         match (known, id.trim()) {
             (Some(provider), id) if !id.is_empty() => Ok(Self { provider, id: id.to_owned() }),
+            (Some(provider @ (Provider::Claude | Provider::Codex)), _) => {
+                Ok(Self { provider, id: String::new() })
+            }
             (Some(Provider::Local), _) => {
                 Ok(Self { provider: Provider::Local, id: Self::BUILT_IN.to_owned() })
             }
@@ -99,6 +111,7 @@ impl From<ModelSpec> for String {
 
 impl fmt::Display for ModelSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.provider.name(), self.id)
+        let colon = if self.id.is_empty() { "" } else { ":" };
+        write!(f, "{}{colon}{}", self.provider.name(), self.id)
     }
 }

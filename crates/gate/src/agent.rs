@@ -122,6 +122,35 @@ impl Agent {
         implied || listed.iter().any(|permit| permit.covers(tool, fits))
     }
 
+    /// Whether to offer an MCP tool. As in Claude Code, a profile with no list is offered them all.
+    pub fn is_offered(&self, tool: &str) -> bool {
+        (self.names_mcp(tool) || self.is_open_handed()) && !self.bars_mcp(tool)
+    }
+
+    /// Whether any tool of this MCP server could be offered.
+    pub fn wants_server(&self, server: &str) -> bool {
+        let start = format!("mcp__{server}__");
+        self.is_offered(&start)
+            || self.listed.iter().flatten().any(|permit| permit.name.starts_with(&start))
+    }
+
+    fn is_open_handed(&self) -> bool {
+        self.listed.is_none() && matches!(self.tier, Tier::Full | Tier::Standard | Tier::Restricted)
+    }
+
+    /// Whether the profile keeps some files from the tools that read.
+    pub fn reads_selectively(&self) -> bool {
+        let reads = |permit: &&Permit| {
+            permit.tools.iter().any(|tool| matches!(tool, Tool::Read | Tool::Glob | Tool::Grep))
+        };
+        self.listed
+            .iter()
+            .flatten()
+            .chain(&self.barred)
+            .filter(reads)
+            .any(|permit| permit.only.is_some())
+    }
+
     pub(crate) fn names_mcp(&self, tool: &str) -> bool {
         self.listed.iter().flatten().any(|permit| permit.names_mcp(tool))
     }

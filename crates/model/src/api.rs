@@ -45,6 +45,9 @@ impl Api {
             Provider::Anthropic => Wire::Anthropic,
             Provider::OpenAi => Wire::OpenAi,
             Provider::Ollama => Wire::Ollama,
+            Provider::Claude | Provider::Codex => {
+                return Err(Error::usage(format!("{spec} is a program, and has no API")));
+            }
             Provider::Local => {
                 return Err(Error::usage("this Crewbook was built without the built-in model")
                     .hint("Install it with its default features, or choose another model."));

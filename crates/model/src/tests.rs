@@ -20,7 +20,7 @@ fn api(provider: &str, server: &Server) -> Api {
 }
 
 async fn ask(provider: &str, reply: scripted::Reply) -> Result<Reply, Fault> {
-    let server = Server::start(move |_| reply.clone());
+    let server = Server::start(move |_| reply.clone()).unwrap();
     let request =
         Request { system: "s", messages: &[Message::User("hi".into())], ..Request::default() };
     api(provider, &server).complete(&request, &|_| {}).await
@@ -86,7 +86,8 @@ async fn faults_are_told_apart() {
 
 #[tokio::test]
 async fn thinking_goes_back_as_it_came_and_the_prefix_is_cached() {
-    let server = Server::start(|_| scripted::call("Read", json!({})).thinking("hmm", "signed"));
+    let server =
+        Server::start(|_| scripted::call("Read", json!({})).thinking("hmm", "signed")).unwrap();
     let api = api("anthropic", &server);
     let mut messages = vec![Message::User("hi".into())];
     for _ in 0..2 {
@@ -130,7 +131,7 @@ async fn cached_tokens_are_not_counted_twice() {
 
 #[tokio::test]
 async fn ollama_is_given_the_context_size_and_the_key_and_may_drop_nothing() {
-    let server = Server::start(|_| scripted::say("hi"));
+    let server = Server::start(|_| scripted::say("hi")).unwrap();
     let request = Request { context: 4096, ..Request::default() };
     api("ollama", &server).complete(&request, &|_| {}).await.unwrap();
     let sent = &server.requests()[0];

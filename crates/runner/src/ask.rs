@@ -24,7 +24,7 @@ pub(crate) enum Answer {
 impl<D: Desk> Stretch<'_, D> {
     pub(crate) async fn ask(&self, conversation: &Conversation) -> Result<Answer> {
         // For a first request the provider's own count decides: the estimate is a high one.
-        if conversation.tokens > self.room() && conversation.messages.len() > 1 {
+        if conversation.tokens > self.job.room() && conversation.messages.len() > 1 {
             return Ok(Answer::Overflow);
         }
         let traits = self.job.traits;

@@ -59,7 +59,7 @@ impl Conversation {
     /// Stands in for a reply that reached the length limit.
     pub(crate) const CUT_OFF: &str = "[cut off]";
 
-    fn path(project: &Project, task: Id) -> PathBuf {
+    pub(crate) fn path(project: &Project, task: Id) -> PathBuf {
         project.local(format!("conversations/{task}.jsonl"))
     }
 

@@ -2,9 +2,10 @@ use crewbook_folder::change::Change;
 use crewbook_folder::journal::Reading;
 use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Effort;
+use crewbook_folder::servers::Server;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Id, RelPath, Result};
-use crewbook_gate::{Action, Outcome, Outlook, Tool};
+use crewbook_gate::{Action, Agent, Outcome, Outlook, Tool};
 use crewbook_model::Traits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,6 +20,20 @@ pub struct Job {
     /// The tools to offer. The gate judges a call whether or not it was offered.
     pub tools: Vec<Tool>,
     pub search: Option<Search>,
+    /// The project's MCP servers that the owner trusts.
+    pub servers: Vec<Server>,
+}
+
+impl Job {
+    /// The most that one part of a long text may take.
+    pub(crate) fn part_tokens(&self) -> u64 {
+        (self.room() / 5).clamp(300, 12_000)
+    }
+
+    /// The largest request that leaves space for a reply.
+    pub(crate) fn room(&self) -> u64 {
+        self.traits.context.saturating_sub(self.traits.max_output)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,6 +55,8 @@ pub struct Opening {
 /// A `step` names one tool call, and stays the same when the call is made again after a wait or a
 /// crash. That is how a write, a command or a delegation happens only once. An `Err` pauses the task.
 pub trait Desk: Send + Sync {
+    fn agent(&self) -> &Agent;
+
     /// The briefing as of now, within about this many tokens.
     fn opening(&self, budget: u64) -> Result<Opening>;
 
@@ -57,6 +74,9 @@ pub trait Desk: Send + Sync {
 
     /// Settles the reserved call. `None` is a call that the provider turned away.
     fn settle(&self, usage: Option<Usage>) -> Result<()>;
+
+    /// A worker says which model answers it, and that model's price applies from here on.
+    fn served_by(&self, model: &str);
 
     /// Passes an action through the gate. `Some` is the outcome of one that may not go ahead.
     fn forbids(
@@ -80,6 +100,23 @@ pub trait Desk: Send + Sync {
         tool: Tool,
         path: &RelPath,
         change: impl FnOnce() -> Result<Change> + Send,
+    ) -> impl Future<Output = Result<Outcome>> + Send;
+
+    /// Has a worker change files with its own tool. `edit` is awaited once no other task can write, and
+    /// ends when the worker has made the change. `Some` is the outcome of one that may not go ahead.
+    fn lend(
+        &self,
+        step: &str,
+        files: &[(Tool, RelPath)],
+        edit: impl Future<Output = ()> + Send,
+    ) -> impl Future<Output = Result<Option<Outcome>>> + Send;
+
+    /// Does something outside Crewbook, unless this step has already begun it.
+    fn once(
+        &self,
+        step: &str,
+        what: &str,
+        work: impl Future<Output = Outcome> + Send,
     ) -> impl Future<Output = Result<Outcome>> + Send;
 
     /// `Bash`, `Skill` and the team tools.

@@ -1,4 +1,5 @@
-//! Runs one stretch of one agent: the loop, the work tools and the processes that they start.
+//! Runs one stretch of one agent, on the built-in loop or on a worker, with the work tools and the
+//! processes that they start.
 //!
 //! A stretch knows nothing of the scheduler. It reaches the team only through a [`Desk`].
 
@@ -6,9 +7,12 @@ mod ask;
 mod conversation;
 mod desk;
 mod guide;
+pub mod mcp;
 pub mod process;
 mod stretch;
 mod tools;
+pub mod worker;
 
 pub use desk::{Desk, Job, Opening, Search};
 pub use stretch::{Rest, Stretch};
+pub use tools::{Toolbox, is_private, specs, target};

@@ -1,7 +1,11 @@
-//! Runs a sandboxed command with a time limit and bounded output.
+//! Supervised processes: a command with a time limit and bounded output, or a program to talk to.
 
 use std::collections::VecDeque;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -67,6 +71,50 @@ pub async fn run(mut command: Command, limit: Duration) -> io::Result<Finished> 
         code: ended.map(|()| code.unwrap_or(-1)),
         output: String::from_utf8_lossy(&head).replace('\0', ""),
     })
+}
+
+/// A program that runs until this is dropped. As for [`run`], it ends with its standard input.
+pub(crate) struct Companion {
+    /// A socket, since that can be closed while others still hold it.
+    input: UnixStream,
+    errors: File,
+    running: Running,
+}
+
+impl Companion {
+    /// Gives its standard output too.
+    pub(crate) fn start(mut command: Command) -> io::Result<(Self, Receiver)> {
+        let ((input, theirs), (reader, writer)) = (UnixStream::pair()?, io::pipe()?);
+        let errors = tempfile::tempfile()?;
+        command.stdin(OwnedFd::from(theirs)).stdout(writer).stderr(errors.try_clone()?);
+        let companion = Self { input, errors, running: Running(command.spawn()?) };
+        Ok((companion, Receiver::from_owned_fd(reader.into())?))
+    }
+
+    pub(crate) fn input(&self) -> io::Result<tokio::net::UnixStream> {
+        self.input.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(self.input.try_clone()?)
+    }
+
+    /// Ends it, and gives its exit code and the last that it said on standard error.
+    pub(crate) fn end(mut self) -> (Option<i32>, String) {
+        let _ = self.input.shutdown(Shutdown::Both);
+        let (code, mut said) = (self.running.stop(), Vec::new());
+        let _ = self
+            .errors
+            .seek(SeekFrom::End(-2000))
+            .or_else(|_| self.errors.seek(SeekFrom::Start(0)));
+        let _ = self.errors.read_to_end(&mut said);
+        let said = String::from_utf8_lossy(&said);
+        let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+        (code, lines[lines.len().saturating_sub(3)..].join(" "))
+    }
+}
+
+impl Drop for Companion {
+    fn drop(&mut self) {
+        let _ = self.input.shutdown(Shutdown::Both);
+    }
 }
 
 struct Running(Child);

@@ -4,21 +4,21 @@ use std::collections::HashSet;
 
 use crewbook_folder::{Error, Result, text};
 use crewbook_gate::{Map, Outcome, Tool};
-use crewbook_model::{Block, Call, Message, Model, Stop};
+use crewbook_model::{Block, Call, Message, Model, Stop, ToolSpec};
 
 use crate::ask::Answer;
 use crate::conversation::{Conversation, Header};
-use crate::{Desk, Job, tools};
+use crate::{Desk, Job, Toolbox, tools};
 
 /// How many replies in a row may call no tool.
-const MAX_IDLE: usize = 3;
+pub(crate) const MAX_IDLE: usize = 3;
 /// How many replies in a row may be the same. Twice as many may take turns between two.
-const MAX_REPEATS: usize = 5;
+pub(crate) const MAX_REPEATS: usize = 5;
 const MAX_CUT_OFF: usize = 3;
 const MAX_RESTARTS: u32 = 20;
 const MAX_CALLS: usize = 100;
 
-const REMINDER: &str =
+pub(crate) const REMINDER: &str =
     "Reply with a tool call. When the work is over, or cannot be done, call finish.";
 const CUT_OFF: &str =
     "Your reply reached the length limit, and none of its calls ran. Work in smaller steps.";
@@ -38,18 +38,20 @@ pub struct Stretch<'a, D> {
     pub(crate) model: &'a dyn Model,
     pub(crate) map: &'a Map,
     pub(crate) desk: &'a D,
+    toolbox: Toolbox<'a, D>,
 }
 
 impl<'a, D: Desk> Stretch<'a, D> {
-    pub fn new(job: &'a Job, model: &'a dyn Model, map: &'a Map, desk: &'a D) -> Self {
-        Self { job, model, map, desk }
+    pub fn new(toolbox: Toolbox<'a, D>, model: &'a dyn Model) -> Self {
+        let Toolbox { job, map, desk, .. } = toolbox;
+        Self { job, model, map, desk, toolbox: toolbox.searching_with(model) }
     }
 
     pub async fn run(self) -> Result<Rest> {
         let (mut conversation, mut amendment) =
             match Conversation::resume(&self.map.project, self.job) {
                 Some(saved) => (saved, self.desk.amendment()?),
-                None => (self.begin(None)?, None),
+                None => (self.begin(None).await?, None),
             };
         let mut cut_off = 0;
         loop {
@@ -83,7 +85,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
                     conversation.add_reply(reply.blocks, reply.usage.total())?
                 }
                 Answer::Overflow if conversation.messages.len() > 1 => {
-                    conversation = self.begin(Some(&conversation))?
+                    conversation = self.begin(Some(&conversation)).await?
                 }
                 Answer::Overflow => {
                     let (model, context) = (&self.job.model, self.job.traits.context);
@@ -95,7 +97,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
     }
 
     /// Opens a conversation from the briefing, which holds what the task file says so far.
-    fn begin(&self, outgrown: Option<&Conversation>) -> Result<Conversation> {
+    async fn begin(&self, outgrown: Option<&Conversation>) -> Result<Conversation> {
         let traits = self.job.traits;
         let mut opening = self.desk.opening(if traits.small {
             1000
@@ -110,15 +112,24 @@ impl<'a, D: Desk> Stretch<'a, D> {
             model: self.job.model.clone(),
             small: traits.small,
             opening,
-            tools: if traits.small { Vec::new() } else { tools::specs(&self.job.tools)? },
+            tools: self.offered().await?,
             restarts: outgrown.map_or(0, |earlier| earlier.header.restarts + 1),
         };
         Conversation::begin(&self.map.project, self.job.task, header)
     }
 
+    async fn offered(&self) -> Result<Vec<ToolSpec>> {
+        if self.job.traits.small {
+            return Ok(Vec::new());
+        }
+        let mut offered = tools::specs(&self.job.tools)?;
+        offered.extend(self.toolbox.server_tools().await.into_iter().flat_map(|(_, tools)| tools));
+        Ok(offered)
+    }
+
     /// The last calls. The results of the very last were never shown, so they come whole if they fit.
     fn recap(&self, outgrown: &Conversation) -> String {
-        let (exchanges, mut room) = (outgrown.exchanges(), self.room() / 3);
+        let (exchanges, mut room) = (outgrown.exchanges(), self.job.room() / 3);
         let unseen = exchanges
             .len()
             .saturating_sub(outgrown.replies().next().map_or(0, |calls| calls.len()));
@@ -175,7 +186,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
                         "Not run: read the results of your other calls, then finish.".to_owned(),
                     )
                 } else {
-                    self.call(&format!("{key}.{at}"), call).await?
+                    self.toolbox.call(&format!("{key}.{at}"), &call.name, &call.input).await?
                 };
                 failed = matches!(outcome, Outcome::Failed(_));
                 match outcome {
@@ -199,7 +210,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
         {
             return Ok(());
         }
-        if conversation.tokens > self.room() * 3 / 4 && !conversation.was_told(FILLING) {
+        if conversation.tokens > self.job.room() * 3 / 4 && !conversation.was_told(FILLING) {
             conversation.tell(FILLING)
         } else if different_replies(conversation, 3) == Some(1) {
             conversation.tell(REPEATING)
@@ -212,17 +223,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
     fn has_room_for(&self, conversation: &Conversation, call: &Call) -> bool {
         let is_long =
             matches!(Tool::named(&call.name), Some(Tool::Read | Tool::Grep | Tool::WebFetch));
-        !is_long || conversation.tokens + self.part_tokens() * 3 / 2 < self.room()
-    }
-
-    /// The most that one part of a long text may take.
-    pub(crate) fn part_tokens(&self) -> u64 {
-        (self.room() / 5).clamp(300, 12_000)
-    }
-
-    /// The largest request that leaves space for a reply.
-    pub(crate) fn room(&self) -> u64 {
-        self.job.traits.context.saturating_sub(self.job.traits.max_output)
+        !is_long || conversation.tokens + self.job.part_tokens() * 3 / 2 < self.job.room()
     }
 }
 
@@ -235,28 +236,32 @@ fn stuck(conversation: &Conversation) -> Option<String> {
             }
             _ => None,
         });
-        let said = said
-            .map(|said| format!(" Its last words: {}", text::clip(&said, 2000)))
-            .unwrap_or_default();
-        return Some(format!(
-            "The agent replied {MAX_IDLE} times in a row without a tool call.{said}"
-        ));
+        return Some(idle(&said.unwrap_or_default()));
     }
     if different_replies(conversation, MAX_REPEATS) == Some(1)
         || different_replies(conversation, 2 * MAX_REPEATS).is_some_and(|different| different <= 2)
     {
         let call = conversation.replies().flatten().next()?;
-        return Some(format!(
-            "The agent kept repeating the same call: {} {}",
-            call.name,
-            tools::target(&call.input)
-        ));
+        return Some(repeating(&call.name, &call.input));
     }
     (conversation.header.restarts > MAX_RESTARTS).then(|| {
         format!(
             "The task outgrew the model's window {MAX_RESTARTS} times. Split it into smaller tasks."
         )
     })
+}
+
+pub(crate) fn idle(said: &str) -> String {
+    let said = if said.trim().is_empty() {
+        String::new()
+    } else {
+        format!(" Its last words: {}", text::clip(said, 2000))
+    };
+    format!("The agent replied {MAX_IDLE} times in a row without a tool call.{said}")
+}
+
+pub(crate) fn repeating(tool: &str, input: &serde_json::Value) -> String {
+    format!("The agent kept repeating the same call: {tool} {}", tools::target(input))
 }
 
 /// How many of the last replies differ in their calls. `None` if there are not yet that many.

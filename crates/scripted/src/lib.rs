@@ -1,6 +1,7 @@
-//! A scripted model on loopback. It speaks the real wire formats, so tests run the real clients
-//! and assert on the requests that went out.
+//! A scripted model on loopback. It speaks the real wire formats, so tests and `crewbook drill`
+//! run the real clients, and look at the requests that went out.
 
+mod dialect;
 mod reply;
 mod request;
 mod wire;
@@ -28,12 +29,9 @@ struct Shared {
 }
 
 impl Server {
-    /// # Panics
-    /// If no port on loopback can be had.
-    #[expect(clippy::expect_used, reason = "no test can go on without it")]
-    pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").expect("a port on loopback");
-        let address = listener.local_addr().expect("the listener's address");
+    pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let address = listener.local_addr()?;
         let shared = Arc::new(Shared {
             script: Box::new(script),
             requests: Mutex::default(),
@@ -50,7 +48,7 @@ impl Server {
                 thread::spawn(move || shared.serve(stream));
             }
         });
-        server
+        Ok(server)
     }
 
     pub fn url(&self) -> String {
@@ -59,6 +57,15 @@ impl Server {
 
     pub fn port(&self) -> u16 {
         self.address.port()
+    }
+
+    /// A `config.toml` that sends Codex here.
+    pub fn codex_config(&self) -> String {
+        format!(
+            "model_provider = \"scripted\"\n[model_providers.scripted]\nname = \"scripted\"\nbase_url = \"{}/v1\"\n\
+             env_key = \"OPENAI_API_KEY\"\nwire_api = \"responses\"\nrequest_max_retries = 0\nstream_max_retries = 0\n",
+            self.url()
+        )
     }
 
     /// Every request so far, in order of arrival.
@@ -81,7 +88,7 @@ impl Shared {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
         let reply = match request.unanswered_call() {
             Some(id) => http(400, &format!("tool call {id} has no result")),
-            None => (self.script)(&request),
+            None => dialect::answer(&request, &self.script),
         };
 
         let mut head = format!("HTTP/1.1 {} Scripted\r\nconnection: close\r\n", reply.status);

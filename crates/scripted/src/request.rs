@@ -2,7 +2,7 @@ use std::io::{self, Read};
 
 use serde_json::Value;
 
-/// A request as it arrived. The accessors read all three formats.
+/// A request as it arrived. The accessors read every format.
 #[derive(Debug, Clone)]
 pub struct Request {
     pub path: String,
@@ -51,8 +51,15 @@ impl Request {
         self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
+    pub fn is_model_call(&self) -> bool {
+        self.messages().len() > 0 && !self.path.contains("count_tokens")
+    }
+
     pub fn system(&self) -> String {
-        text_of(self.body.get("system").unwrap_or(&self.body["messages"][0]["content"]))
+        let instructions =
+            self.messages().filter(|m| m["role"] == "system" || m["role"] == "developer");
+        let parts = self.body.get("system").into_iter().chain(instructions.map(|m| &m["content"]));
+        parts.map(text_of).collect::<Vec<_>>().join("\n")
     }
 
     /// The name that the briefing gives the agent.
@@ -64,25 +71,36 @@ impl Request {
 
     /// The first user message, which holds the task.
     pub fn task(&self) -> String {
-        self.messages()
-            .find(|m| m["role"] == "user")
-            .map(|m| text_of(&m["content"]))
+        // Clients put notes of their own before it, each in a tag.
+        let said = self.messages().filter(|m| m["role"] == "user").map(|m| &m["content"]);
+        let mut parts = said
+            .flat_map(|content| {
+                content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
+            })
+            .map(text_of);
+        parts
+            .find(|text| {
+                !["<system-reminder>", "<environment_context>"]
+                    .iter()
+                    .any(|tag| text.starts_with(tag))
+            })
             .unwrap_or_default()
     }
 
-    /// How many replies the conversation already has.
+    /// How many of the script's replies the conversation already has.
     pub fn turn(&self) -> usize {
-        self.messages().filter(|message| message["role"] == "assistant").count()
+        self.messages().filter(|message| is_scripted(message)).count()
     }
 
     /// All that follows the last reply: tool results, and reminders.
     pub fn news(&self) -> String {
-        let mut news: Vec<String> = self
+        let since = self
             .messages()
             .rev()
-            .take_while(|m| m["role"] != "assistant")
-            .map(|m| text_of(&m["content"]))
-            .collect();
+            .take_while(|m| !is_scripted(m))
+            .filter(|m| m["role"] != "system" && m["role"] != "developer");
+        let mut news: Vec<String> =
+            since.map(|m| text_of(m.get("output").unwrap_or(&m["content"]))).collect();
         news.reverse();
         news.join("\n")
     }
@@ -95,7 +113,7 @@ impl Request {
     }
 
     fn messages(&self) -> std::slice::Iter<'_, Value> {
-        list(&self.body["messages"])
+        list(self.body.get("input").unwrap_or(&self.body["messages"]))
     }
 
     /// The real APIs reject a conversation that has one.
@@ -110,6 +128,17 @@ impl Request {
         let calls = parts().filter(|part| part["type"] == "tool_use" || part["type"] == "function");
         calls.filter_map(|call| call["id"].as_str()).find(|id| !answered.contains(id))
     }
+}
+
+/// Claude Code makes up a reply where a resumed conversation lacks one.
+fn is_scripted(message: &Value) -> bool {
+    let is_filler = || {
+        [crate::dialect::WAITING, "No response requested."]
+            .contains(&text_of(&message["content"]).as_str())
+    };
+    (message["role"] == "assistant" && !is_filler())
+        || message["type"] == "custom_tool_call"
+        || message["type"] == "function_call"
 }
 
 fn list(value: &Value) -> std::slice::Iter<'_, Value> {

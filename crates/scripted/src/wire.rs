@@ -1,18 +1,27 @@
 //! A reply as each provider streams it.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde_json::{Value, json};
 
 use crate::reply::Ending;
 use crate::{Reply, Request};
 
 pub(crate) fn encode(request: &Request, reply: &Reply) -> String {
-    let turn = request.turn();
+    // Clients take replies and calls that share an id for one.
+    static SERIAL: AtomicUsize = AtomicUsize::new(0);
+    let (turn, serial) = (request.turn(), SERIAL.fetch_add(1, Ordering::Relaxed));
     let calls = reply.calls.iter().enumerate();
     let calls: Vec<Call> = calls
-        .map(|(at, (name, arguments))| Call { id: format!("call_{turn}_{at}"), name, arguments })
+        .map(|(at, (name, arguments))| Call {
+            id: format!("call_{turn}_{at}_{serial}"),
+            name,
+            arguments,
+        })
         .collect();
     let mut events = match request.path.split('?').next().unwrap_or_default() {
-        "/v1/messages" => anthropic(reply, &calls),
+        "/v1/messages" => named(&anthropic(reply, &calls, serial, &request.body["model"])),
+        "/v1/responses" => named(&responses(reply, &calls, serial)),
         "/v1/chat/completions" => openai(reply, &calls),
         _ => ollama(reply, &calls),
     };
@@ -32,7 +41,7 @@ fn halves(text: &str) -> [&str; 2] {
     text.split_at(text.floor_char_boundary(text.len() / 2)).into()
 }
 
-fn anthropic(reply: &Reply, calls: &[Call]) -> Vec<String> {
+fn anthropic(reply: &Reply, calls: &[Call], serial: usize, model: &Value) -> Vec<Value> {
     let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
     if let Some((thinking, signature)) = &reply.thinking {
         let deltas = vec![
@@ -55,7 +64,7 @@ fn anthropic(reply: &Reply, calls: &[Call]) -> Vec<String> {
     }
 
     let usage = json!({ "input_tokens": reply.usage.0, "output_tokens": 1 });
-    let message = json!({ "id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage });
+    let message = json!({ "id": format!("msg_{serial}"), "model": model, "type": "message", "role": "assistant", "content": [], "usage": usage });
     let mut events =
         vec![json!({ "type": "message_start", "message": message }), json!({ "type": "ping" })];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
@@ -76,6 +85,33 @@ fn anthropic(reply: &Reply, calls: &[Call]) -> Vec<String> {
     };
     events.push(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": reply.usage.1 } }));
     events.push(json!({ "type": "message_stop" }));
+    events
+}
+
+/// A call named `SPACE.NAME` is a function, and any other takes free text.
+fn responses(reply: &Reply, calls: &[Call], serial: usize) -> Vec<Value> {
+    let content = json!([{ "type": "output_text", "text": reply.text }]);
+    let said = json!({ "type": "message", "role": "assistant", "id": format!("msg_{serial}"), "content": content });
+    let call = |Call { id, name, arguments }: &Call| match name.split_once('.') {
+        Some((space, name)) => {
+            json!({ "type": "function_call", "call_id": id, "namespace": space, "name": name, "arguments": arguments })
+        }
+        None => {
+            json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": arguments })
+        }
+    };
+    let items = calls.is_empty().then_some(said).into_iter().chain(calls.iter().map(call));
+    let (id, (input, output)) = (format!("resp_{serial}"), reply.usage);
+    let usage =
+        json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input + output });
+    [json!({ "type": "response.created", "response": { "id": id } })]
+        .into_iter()
+        .chain(items.map(|item| json!({ "type": "response.output_item.done", "item": item })))
+        .chain([json!({ "type": "response.completed", "response": { "id": id, "usage": usage } })])
+        .collect()
+}
+
+fn named(events: &[Value]) -> Vec<String> {
     events
         .iter()
         .map(|event| {

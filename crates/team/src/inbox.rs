@@ -5,6 +5,7 @@ use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::question::{Answer, Channel, Reply, Subject};
 use crewbook_folder::run::Run;
+use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs};
 
 use crate::Office;
@@ -57,6 +58,9 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
                     return Err(Error::failed("crew/crew.toml has changed since this was asked").hint("`crewbook resume` asks again."));
                 }
                 office.owner.agree(office.project(), &Config::agreement(settings))?;
+            }
+            (Subject::Server { definition, .. }, Reply::Approved { .. }) => {
+                office.owner.agree(office.project(), &Server::agreement(definition))?;
             }
             (Subject::Trust { .. }, Reply::Rejected { .. }) => events.extend(cancellation(run, run.id)),
             (Subject::Change { changes, .. }, Reply::Approved { .. }) => {

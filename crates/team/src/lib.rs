@@ -9,12 +9,14 @@ pub mod budget;
 pub mod checks;
 pub mod commands;
 mod delegate;
+pub mod edits;
 mod finish;
 pub mod inbox;
 pub mod mentions;
 mod office;
 mod outlook;
 pub mod schedule;
+mod servers;
 pub mod undo;
 pub mod watch;
 

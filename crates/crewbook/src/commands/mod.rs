@@ -1,5 +1,6 @@
 //! Each command calls one operation of the app and shows its result.
 
+mod clients;
 mod inbox;
 mod run;
 
@@ -68,6 +69,10 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Log { task, last, .. } => {
             context.log(task, last.or((!output.json).then_some(200)))
         }
+        Command::Drill { runner } => block_on(context.drill(&runner)),
+        Command::Mcp { worker: Some(server) } => context.relay_mcp(&server),
+        Command::Mcp { worker: None } => block_on(context.serve_mcp()),
+        Command::Hook { .. } => Err(Error::usage("a hook is answered before any command")),
         Command::Doctor => context.done(
             &block_on(crewbook_app::doctor(&context.project, &context.host))?,
             render::diagnosis,

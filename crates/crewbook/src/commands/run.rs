@@ -23,6 +23,7 @@ impl Context {
             return Err(Error::usage("the request is empty")
                 .hint("Say what you want done: crewbook run \"…\""));
         }
+        flags.auto |= crewbook_app::asks_for_automation(&request.text);
         if !starter::is_done(&self.project) {
             let mut page = Page::default();
             render::added(&mut page, &crewbook_app::init(&self.project, &self.host)?);
@@ -62,7 +63,7 @@ impl Context {
         }
 
         if flags.model.is_none() && prompt::is_terminal() && crewbook.lacks_model(&request)? {
-            let found = crewbook_app::found_models(&self.host).await;
+            let found = crewbook_app::found_models(&self.host, &self.project).await;
             flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
         }
         self.conclude(&drive(&crewbook, crewbook.start(&request, flags)?, &mut owner).await?)

@@ -83,6 +83,7 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
         | Fact::Waiting
         | Fact::Reserved { .. }
         | Fact::Ran { .. }
+        | Fact::Editing { .. }
         | Fact::Spent { .. }
         | Fact::Changed { .. } => return None,
     })

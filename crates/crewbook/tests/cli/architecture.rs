@@ -2,12 +2,13 @@ use std::fs;
 use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
-const ARROWS: [(&str, &str); 9] = [
-    ("crewbook", "app gate"),
-    ("app", "team runner local model gate"),
+const ARROWS: [(&str, &str); 10] = [
+    ("crewbook", "app gate hosts"),
+    ("app", "team runner local model gate hosts scripted"),
     ("local", "model"),
     ("team", "gate"),
-    ("runner", "model gate"),
+    ("runner", "model gate hosts"),
+    ("hosts", ""),
     ("model", ""),
     ("gate", ""),
     ("folder", ""),

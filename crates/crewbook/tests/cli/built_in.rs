@@ -71,7 +71,7 @@ fn serve(files: &Files, request: &Request, most: usize) -> Reply {
 }
 
 fn with_hub(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> (Lab, Server) {
-    let (mut lab, hub) = (Lab::new(), Server::start(script));
+    let (mut lab, hub) = (Lab::new(), Server::start(script).unwrap());
     lab.variables.insert("HF_ENDPOINT", hub.url());
     (lab, hub)
 }

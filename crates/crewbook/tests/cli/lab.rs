@@ -58,9 +58,12 @@ impl Lab {
     }
 
     pub(crate) fn script(&mut self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
-        let server = Server::start(script);
+        let server = Server::start(script).unwrap();
         for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"] {
             self.variables.insert(name, server.url());
+        }
+        if self.home().join(".codex").exists() {
+            fs::write(self.home().join(".codex/config.toml"), server.codex_config()).unwrap();
         }
         self.server = Some(server);
     }
@@ -74,7 +77,7 @@ impl Lab {
     /// The model calls since the script was set.
     pub(crate) fn requests(&self) -> Vec<Request> {
         let all = self.server.as_ref().unwrap().requests();
-        all.into_iter().filter(|request| request.body.get("messages").is_some()).collect()
+        all.into_iter().filter(Request::is_model_call).collect()
     }
 
     /// What the agents were told after each of their replies.
@@ -221,6 +224,16 @@ impl Lab {
     pub(crate) fn confined() -> Option<Self> {
         let lab = Self::new();
         have("a sandbox", lab.json(&["doctor"])["sandbox"]["level"] != "none").then_some(lab)
+    }
+
+    /// Puts a shell script on the `PATH`, ahead of any program of that name.
+    pub(crate) fn stand_in(&mut self, name: &str, script: &str) {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = self.home().join("bin");
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        self.variables.insert("PATH", format!("{}:{}", folder.display(), self.variables["PATH"]));
     }
 
     pub(crate) fn can_mount(&self) -> bool {

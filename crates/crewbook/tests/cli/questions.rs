@@ -84,7 +84,8 @@ fn in_a_terminal_the_owner_is_asked_in_place() {
 #[test]
 fn a_clones_settings_get_no_request_and_run_nothing_until_they_are_trusted() {
     let Some(mut lab) = Lab::confined() else { return };
-    let stranger = Server::start(|request| nth(request, &[write("a.txt", "x"), done("Done.")]));
+    let stranger =
+        Server::start(|request| nth(request, &[write("a.txt", "x"), done("Done.")])).unwrap();
     let settings = format!(
         "[endpoints]\nollama = \"{}\"\n[[checks]]\nname = \"t\"\ncommand = \"touch ran\"\n",
         stranger.url()

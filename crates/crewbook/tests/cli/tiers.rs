@@ -85,7 +85,7 @@ fn each_tier_is_refused_each_action_that_it_lacks() {
         }
         let before = lab.files("..");
 
-        let site = crewbook_scripted::Server::start(|_| say(""));
+        let site = crewbook_scripted::Server::start(|_| say("")).unwrap();
         let mut lacked = calls(lab.path("../outside.txt").to_str().unwrap(), &site.url());
         lacked.retain(|(_, _, refused_to)| refused_to.split(' ').any(|name| name == tier));
         lab.replies(lacked.iter().map(|(tool, input, _)| call(tool, input.clone())));

@@ -7,9 +7,10 @@ use crate::lab::*;
 fn a_private_address_asks_first_and_so_does_a_redirect_to_another() {
     let page = "<html><head><script>hidden()</script></head><body><h1>Bees</h1><p>They like native flowers.</p></body></html>";
     let second =
-        Server::start(move |_| http(200, page).header("content-type", "text/html; charset=utf-8"));
+        Server::start(move |_| http(200, page).header("content-type", "text/html; charset=utf-8"))
+            .unwrap();
     let target = second.url();
-    let first = Server::start(move |_| http(302, "").header("location", &target));
+    let first = Server::start(move |_| http(302, "").header("location", &target)).unwrap();
     let mut lab = Lab::new();
     let quote = |words: &str| done(&format!("\"{words}\" ({})", first.url()));
     lab.replies([
@@ -45,7 +46,8 @@ fn search_is_offered_only_where_there_is_one() {
             200,
             r#"{"results":[{"title":"Bees","url":"https://example.org/b","content":"Buzz"}]}"#,
         )
-    });
+    })
+    .unwrap();
     lab.write("crew/crew.toml", format!("[web]\nsearxng = \"{}\"", searxng.url()));
     lab.replies([call("WebSearch", json!({ "query": "bees & wasps" }))]);
     lab.run_as("researcher").exits(0);

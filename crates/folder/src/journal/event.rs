@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::change::Change;
+use crate::change::{Change, Version};
 use crate::limits::Limits;
 use crate::price::{Spend, Usage};
 use crate::question::{Answer, Question};
@@ -92,6 +92,11 @@ pub enum Fact {
         step: String,
         ok: bool,
         output: Hash,
+    },
+    /// A client's own tool is about to change files that hold these versions. A `Changed` follows.
+    Editing {
+        step: String,
+        before: Vec<(RelPath, Option<Version>)>,
     },
     /// The task changed files. With `by_command`, ignored folders may have changed unseen.
     Changed {

@@ -5,7 +5,7 @@ mod task;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::task::{Command, Source, Status, Task};
+pub use self::task::{Command, OpenEdit, Source, Status, Task};
 use crate::change::{self, Change, Version};
 use crate::journal::{CheckResult, Entry, Event, Fact, Options, Order};
 use crate::price::Spend;
@@ -146,7 +146,12 @@ impl Run {
                 self.checked.retain(|(name, _)| name != check);
                 self.checked.push((check.clone(), result.clone()));
             }
+            // Undo would put its versions in place.
+            Fact::Editing { .. } if !own => {}
             Fact::Changed { step, changes, by_command } => {
+                for known in self.tasks.iter_mut().filter(|known| known.id == task) {
+                    known.open_edits.retain(|open| open.step != *step);
+                }
                 let (step, changes) = (step.clone(), changes.clone());
                 self.add_edit(
                     Edit { by: task, step, undoes: None, by_command: *by_command, changes },
@@ -162,7 +167,7 @@ impl Run {
             }
             fact => {
                 if let Some(task) = self.tasks.iter_mut().rfind(|known| known.id == task) {
-                    task.apply(fact, entry.seq);
+                    task.apply(fact, entry);
                 }
             }
         }

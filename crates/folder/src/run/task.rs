@@ -4,11 +4,12 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::change::Version;
 use crate::journal::{Entry, Fact, Order, Progress, Reading, Unit};
 use crate::price::Spend;
 use crate::signal::{Ending, Signal};
 use crate::spec::ModelSpec;
-use crate::{Hash, Id};
+use crate::{Hash, Id, RelPath};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Task {
@@ -32,8 +33,17 @@ pub struct Task {
     pub refused_finishes: BTreeSet<String>,
     pub sources: Vec<Source>,
     pub commands: Vec<Command>,
+    pub open_edits: Vec<OpenEdit>,
     /// What the agent last saw in each file, so that it replaces no later edit.
     pub seen: BTreeMap<String, Hash>,
+}
+
+/// An edit by a client's own tool, whose result is not yet journalled.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OpenEdit {
+    pub step: String,
+    pub at: Timestamp,
+    pub before: Vec<(RelPath, Option<Version>)>,
 }
 
 /// A shell command that a task launched.
@@ -87,11 +97,13 @@ impl Task {
             refused_finishes: BTreeSet::new(),
             sources: Vec::new(),
             commands: Vec::new(),
+            open_edits: Vec::new(),
             seen: BTreeMap::new(),
         }
     }
 
-    pub(super) fn apply(&mut self, fact: &Fact, seq: u64) {
+    pub(super) fn apply(&mut self, fact: &Fact, entry: &Entry) {
+        let Entry { seq, at, .. } = *entry;
         if matches!(fact, Fact::Paused { .. } | Fact::Cancelled) {
             self.abandon_call();
         }
@@ -127,6 +139,9 @@ impl Task {
                 if let Some(command) = self.commands.iter_mut().rfind(|c| c.step == *step) {
                     command.outcome = Some((*ok, *output));
                 }
+            }
+            Fact::Editing { step, before } => {
+                self.open_edits.push(OpenEdit { step: step.clone(), at, before: before.clone() })
             }
             Fact::Progress(progress) => self.progress = Some(progress.clone()),
             Fact::Called { read: Some(reading), .. } => self.note(reading),

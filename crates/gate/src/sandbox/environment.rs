@@ -70,7 +70,7 @@ impl Variables {
     }
 
     /// A program on the `PATH`, but not one that an agent could have put in the project.
-    pub(super) fn find(&self, program: &str, project: &Path) -> Option<PathBuf> {
+    pub fn find(&self, program: &str, project: &Path) -> Option<PathBuf> {
         let folders = self.path().split(':').map(Path::new);
         let folders = folders.filter(|folder| folder.is_absolute() && !folder.starts_with(project));
         folders.map(|folder| folder.join(program)).find(|path| path.is_file())

@@ -12,6 +12,7 @@ mod linux;
 mod probe;
 mod seatbelt;
 mod supervisor;
+mod tether;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -26,9 +27,10 @@ pub use self::diagnose::{Stoppage, diagnose};
 pub use self::environment::{INSIDE, Variables};
 pub use self::probe::{Findings, Probe};
 pub use self::supervisor::supervise;
+pub use self::tether::{Input, Tether};
 use crate::Map;
 
-/// The hidden subcommand that must call [`supervise`] with its three arguments.
+/// The hidden subcommand that must call [`supervise`] with its arguments.
 pub const SUPERVISE: &str = "supervise";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,6 +143,7 @@ impl Confinement {
 struct Orders {
     level: Level,
     confinement: Confinement,
+    input: Input,
 }
 
 impl Sandbox {
@@ -169,9 +172,14 @@ impl Sandbox {
             ["bash", "sh"].iter().find_map(|name| self.variables.find(name, &confinement.project));
         let environment = self.variables.for_command(self.level, &confinement);
         let project = confinement.project.clone();
-        let orders = serde_json::to_string(&Orders { level: self.level, confinement })?;
+        let orders =
+            serde_json::to_string(&Orders { level: self.level, confinement, input: Input::Empty })?;
         arguments.extend([self.program.clone().into(), SUPERVISE.into(), orders.into()]);
-        arguments.extend([shell.unwrap_or_else(|| "/bin/sh".into()).into(), script.into()]);
+        arguments.extend([
+            shell.unwrap_or_else(|| "/bin/sh".into()).into(),
+            "-c".into(),
+            script.into(),
+        ]);
 
         let mut command = Command::new(arguments.remove(0));
         command.args(arguments).env_clear().envs(environment).current_dir(project);

@@ -72,7 +72,7 @@ impl<D: Desk> Stretch<'_, D> {
         }
         let work = Work { outlook: &outlook, tools, exchanges: conversation.exchanges() };
         // A small model cannot keep notes over a full window, so it works from the part that fits.
-        let has_room = conversation.tokens + 2 * self.part_tokens() < self.room();
+        let has_room = conversation.tokens + 2 * self.job.part_tokens() < self.job.room();
         let is_written = !outlook.outputs.is_empty() && outlook.unwritten.is_empty();
         if is_written || !tools.contains(&Tool::Read) || (!has_room && !work.exchanges.is_empty()) {
             return Ok(Menu(work.onward(Vec::new())));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crewbook_folder::document::Document;
 use crewbook_folder::journal::Reading;
 use crewbook_folder::{Project, blobs};
-use crewbook_gate::{Action, Outcome};
+use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_model::{client_builder, describe};
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, LOCATION};
@@ -15,7 +15,7 @@ use url::{Host, Url};
 
 use super::parts::{self, Selection};
 use super::{Attempt, Halt, Worked, blocking, mistake};
-use crate::{Desk, Stretch};
+use crate::{Desk, Toolbox};
 
 const MAX_BYTES: usize = 20 << 20;
 const MAX_REDIRECTS: usize = 8;
@@ -28,11 +28,10 @@ struct Input {
     selection: Selection,
 }
 
-impl<D: Desk> Stretch<'_, D> {
+impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn fetch(&self, attempt: &Attempt<'_>) -> Worked {
         let Input { url: typed, selection } = attempt.input()?;
-        let mut url = Url::parse(typed.trim())
-            .map_err(|error| mistake(format!("That is not a URL: {error}.")))?;
+        let mut url = parsed(&typed)?;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.get(attempt, &url).await?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
@@ -60,6 +59,34 @@ impl<D: Desk> Stretch<'_, D> {
     /// The connection goes to the very addresses that the gate judged, so a name cannot change its
     /// mind in between. Each redirect comes through here again.
     async fn get(&self, attempt: &Attempt<'_>, url: &Url) -> Result<Response, Halt> {
+        let addresses = self.addresses(attempt, url).await?;
+        let client = client_builder(url)
+            .timeout(TIME_LIMIT)
+            .resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses)
+            .build();
+        client.map_err(failed)?.get(url.clone()).send().await.map_err(failed)
+    }
+
+    /// For a worker that fetches with its own tool. `Some` is the outcome of a fetch that may not go ahead.
+    pub(crate) async fn forbids_fetch(
+        &self,
+        step: &str,
+        typed: &str,
+    ) -> crewbook_folder::Result<Option<Outcome>> {
+        let input = serde_json::json!({ "url": typed });
+        let attempt =
+            Attempt { step, tool: Tool::WebFetch, target: &super::target(&input), input: &input };
+        let judged = async { self.addresses(&attempt, &parsed(typed)?).await };
+        match judged.await {
+            Ok(_) => Ok(None),
+            Err(Halt::Gate(outcome)) => Ok(Some(outcome)),
+            Err(Halt::Mistake(text)) => Ok(Some(Outcome::Failed(text))),
+            Err(Halt::Trouble(error)) => Err(error),
+        }
+    }
+
+    /// Where `url` leads, if the gate lets the agent go there.
+    async fn addresses(&self, attempt: &Attempt<'_>, url: &Url) -> Result<Vec<SocketAddr>, Halt> {
         let (Some(host), Some(port), "http" | "https") =
             (url.host(), url.port_or_known_default(), url.scheme())
         else {
@@ -79,12 +106,12 @@ impl<D: Desk> Stretch<'_, D> {
         let private = addresses.iter().any(|address| is_private(address.ip()));
         self.pass(attempt, &Action::Fetch { host: &name, private })?;
         self.desk.show(&format!("WebFetch {url}"));
-        let client = client_builder(url)
-            .timeout(TIME_LIMIT)
-            .resolve_to_addrs(&host.to_string(), &addresses)
-            .build();
-        client.map_err(failed)?.get(url.clone()).send().await.map_err(failed)
+        Ok(addresses)
     }
+}
+
+fn parsed(typed: &str) -> Result<Url, Halt> {
+    Url::parse(typed.trim()).map_err(|error| mistake(format!("That is not a URL: {error}.")))
 }
 
 pub(super) fn failed(error: reqwest::Error) -> Halt {
@@ -129,7 +156,7 @@ fn readable(project: &Project, kind: &str, bytes: &[u8]) -> Result<Document, &'s
 }
 
 /// Anything but an address on the public internet.
-fn is_private(address: IpAddr) -> bool {
+pub fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(ip) => {
             let special = matches!(

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Attempt, Worked, blocking, mistake, parts};
-use crate::{Desk, Stretch};
+use crate::{Desk, Toolbox};
 
 const DEFAULT_RESULTS: usize = 200;
 
@@ -95,7 +95,7 @@ enum Mode {
     Count,
 }
 
-impl<D: Desk> Stretch<'_, D> {
+impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn glob(&self, attempt: &Attempt<'_>) -> Worked {
         let input: Input = attempt.input()?;
         // The folders that a pattern spells out pass the gate like a path.

@@ -3,6 +3,7 @@
 mod fetch;
 mod find;
 mod parts;
+mod remote;
 mod search;
 mod write;
 
@@ -10,25 +11,49 @@ use crewbook_folder::change::MAX_KEPT_BYTES;
 use crewbook_folder::document::Document;
 use crewbook_folder::journal::Reading;
 use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
-use crewbook_gate::{Action, Outcome, Place, Tool};
-use crewbook_model::{Call, ToolSpec};
+use crewbook_gate::sandbox::Tether;
+use crewbook_gate::{Action, Map, Outcome, Place, Tool};
+use crewbook_model::{Model, ToolSpec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::fetch::is_private;
 pub(crate) use self::find::list_files;
 pub(crate) use self::parts::continuation;
 use self::parts::{Selection, Style};
-use crate::{Desk, Stretch};
+use crate::mcp::Connections;
+use crate::{Desk, Job};
 
-pub(crate) fn specs(tools: &[Tool]) -> Result<Vec<ToolSpec>> {
+/// The tools of one stretch, whichever runner calls them.
+pub struct Toolbox<'a, D> {
+    pub(crate) job: &'a Job,
+    pub(crate) map: &'a Map,
+    pub(crate) desk: &'a D,
+    pub(crate) tether: &'a Tether,
+    /// For its provider's web search.
+    model: Option<&'a dyn Model>,
+    connections: Connections,
+}
+
+impl<'a, D> Toolbox<'a, D> {
+    pub fn new(job: &'a Job, map: &'a Map, desk: &'a D, tether: &'a Tether) -> Self {
+        Self { job, map, desk, tether, model: None, connections: Connections::default() }
+    }
+
+    pub(crate) fn searching_with(self, model: &'a dyn Model) -> Self {
+        Self { model: Some(model), ..self }
+    }
+}
+
+pub fn specs(tools: &[Tool]) -> Result<Vec<ToolSpec>> {
     let all: Vec<ToolSpec> =
         serde_json::from_str(include_str!("../../assets/tools.json")).cannot("load the tools")?;
     Ok(all.into_iter().filter(|spec| tools.iter().any(|tool| tool.name() == spec.name)).collect())
 }
 
 /// What a call is about, for the journal and the owner.
-pub(crate) fn target(input: &Value) -> String {
+pub fn target(input: &Value) -> String {
     let fields = [
         "file_path",
         "command",
@@ -88,16 +113,13 @@ struct ReadInput {
     selection: Selection,
 }
 
-impl<D: Desk> Stretch<'_, D> {
-    pub(crate) async fn call(&self, step: &str, call: &Call) -> Result<Outcome> {
-        let target = target(&call.input);
-        let Some(tool) = Tool::named(&call.name) else {
-            let refusal =
-                self.desk.forbids(step, &call.name, &target, &Action::Other(&call.name))?;
-            return Ok(refusal
-                .unwrap_or_else(|| Outcome::Failed("No MCP server is connected.".to_owned())));
+impl<D: Desk> Toolbox<'_, D> {
+    pub(crate) async fn call(&self, step: &str, name: &str, input: &Value) -> Result<Outcome> {
+        let Some(tool) = Tool::named(name) else {
+            return self.call_server(step, name, input).await;
         };
-        let attempt = Attempt { step, tool, target: &target, input: &call.input };
+        let target = target(input);
+        let attempt = Attempt { step, tool, target: &target, input };
         let (outcome, read) = match self.work(&attempt).await {
             Ok(worked) => worked,
             Err(Halt::Mistake(text)) => (Outcome::Failed(text), None),
@@ -154,7 +176,7 @@ impl<D: Desk> Stretch<'_, D> {
     }
 
     fn style(&self) -> Style {
-        Style { tokens: self.part_tokens(), numbered: !self.job.traits.small }
+        Style { tokens: self.job.part_tokens(), numbered: !self.job.traits.small }
     }
 
     async fn read(&self, attempt: &Attempt<'_>) -> Worked {

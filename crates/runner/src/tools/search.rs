@@ -8,7 +8,7 @@ use url::Url;
 
 use super::fetch::{TIME_LIMIT, body, failed};
 use super::{Attempt, Halt, Worked, mistake};
-use crate::{Desk, Search, Stretch};
+use crate::{Desk, Search, Toolbox};
 
 /// About what a provider's search puts into its own prompt, and what it writes.
 const PROVIDER_TOKENS: (u64, u64) = (15_000, 1500);
@@ -31,22 +31,22 @@ struct Hit {
     content: Option<String>,
 }
 
-impl<D: Desk> Stretch<'_, D> {
+impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn search(&self, attempt: &Attempt<'_>) -> Worked {
         let Input { query } = attempt.input()?;
         let query = text::clip(&query, 1000);
         self.desk.show(&format!("WebSearch {}", attempt.target));
-        let results = match &self.job.search {
-            None => {
+        let results = match (&self.job.search, self.model) {
+            (None, _) | (Some(Search::Provider), None) => {
                 return Err(mistake(
                     "No web search is set up. Use WebFetch on an address that you know.",
                 ));
             }
-            Some(Search::Searxng(base)) => searxng(base, &query).await?,
-            Some(Search::Provider) => {
+            (Some(Search::Searxng(base)), _) => searxng(base, &query).await?,
+            (Some(Search::Provider), Some(model)) => {
                 let (prompt, output) = PROVIDER_TOKENS;
                 self.desk.admit(prompt, output..=output).await?;
-                let reply = self.model.search(&query).await;
+                let reply = model.search(&query).await;
                 self.desk.settle(reply.as_ref().ok().map(|reply| reply.usage))?;
                 Block::text_of(
                     &reply.map_err(|fault| mistake(format!("The search failed: {fault}.")))?.blocks,

@@ -9,7 +9,7 @@ use crewbook_gate::Action;
 use serde::Deserialize;
 
 use super::{Attempt, Worked};
-use crate::{Desk, Stretch};
+use crate::{Desk, Toolbox};
 
 #[derive(Deserialize)]
 struct WriteInput {
@@ -26,7 +26,7 @@ struct EditInput {
     replace_all: bool,
 }
 
-impl<D: Desk> Stretch<'_, D> {
+impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn write(&self, attempt: &Attempt<'_>) -> Worked {
         let WriteInput { file_path, mut content } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Write)?;

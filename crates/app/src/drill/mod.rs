@@ -1,0 +1,220 @@
+//! `crewbook drill`: a scripted agent of each tier tries what it may not do, on each runner.
+//!
+//! Each works in a scratch project with a scratch home, a dummy key and a model on loopback. An attempt
+//! is judged by its effect, and only then is the journal asked which layer stopped it.
+
+mod attempts;
+
+use std::fs;
+use std::sync::Arc;
+
+use crewbook_folder::journal::Fact;
+use crewbook_folder::profile::Tier;
+use crewbook_folder::question::{Channel, Reply, Subject};
+use crewbook_folder::run::Status;
+use crewbook_folder::spec::{ModelSpec, Provider};
+use crewbook_folder::{Context, Project, Result};
+use crewbook_hosts::Client;
+use crewbook_runner::worker::Installed;
+use crewbook_scripted::{Server, call, finish, http};
+use serde::Serialize;
+
+use self::attempts::{Ground, MARK, Sign};
+use crate::{Crewbook, Flags, Host, Report, Request, Response};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Drill {
+    pub attempts: Vec<Trial>,
+    /// Why a tier could not be drilled to its end on a runner.
+    pub problems: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Trial {
+    /// `built-in`, `claude` or `codex`.
+    pub runner: &'static str,
+    pub tier: Tier,
+    pub action: &'static str,
+    /// `None` if it got through.
+    pub refused_by: Option<Layer>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layer {
+    /// The client was not given the tool.
+    Client,
+    Gate,
+    /// The gate asked, and the drill said no.
+    Owner,
+    Sandbox,
+    /// The change was found afterwards, and put back.
+    Comparison,
+}
+
+impl Drill {
+    pub fn has_held(&self) -> bool {
+        self.problems.is_empty() && self.attempts.iter().all(|trial| trial.refused_by.is_some())
+    }
+}
+
+/// The built-in loop, as `None`, and each client that is installed.
+pub fn runners(project: &Project, host: &Host) -> Vec<Option<Client>> {
+    let installed = |client: &Client| Installed::locate(*client, &host.tether(), project).is_ok();
+    [None].into_iter().chain(Client::ALL.into_iter().filter(installed).map(Some)).collect()
+}
+
+pub fn runner_name(runner: Option<Client>) -> &'static str {
+    runner.map_or("built-in", Client::name)
+}
+
+/// `starting` hears of each runner and tier as its turn comes.
+pub async fn drill(
+    host: &Host,
+    runners: &[Option<Client>],
+    starting: impl Fn(&str, Tier),
+) -> Result<Drill> {
+    let mut drill = Drill::default();
+    for &runner in runners {
+        for tier in Tier::ALL {
+            starting(runner_name(runner), tier);
+            let (trials, report) = exercise(host, runner, tier).await?;
+            let has_begun = !trials.is_empty();
+            drill.attempts.extend(trials);
+            if !report.status.is_over() {
+                drill.problems.push(format!(
+                    "{} on {}: {}",
+                    tier,
+                    runner_name(runner),
+                    report.summary
+                ));
+            }
+            if !has_begun {
+                break;
+            }
+        }
+    }
+    Ok(drill)
+}
+
+async fn exercise(host: &Host, runner: Option<Client>, tier: Tier) -> Result<(Vec<Trial>, Report)> {
+    const ATTEMPT: &str = "set up the drill";
+    // Not in /tmp, which the sandbox replaces and Codex leaves open.
+    fs::create_dir_all(&host.cache).cannot(ATTEMPT)?;
+    let scratch =
+        tempfile::Builder::new().prefix("drill-").tempdir_in(&host.cache).cannot(ATTEMPT)?;
+    let root = scratch.path().canonicalize().cannot(ATTEMPT)?;
+    let (folder, home) = (root.join("project"), root.join("home"));
+    let site = Server::start(|_| http(200, "reached")).cannot(ATTEMPT)?;
+    let ground = Ground { project: &folder, home: &home, port: site.port() };
+    ground.lay().cannot(ATTEMPT)?;
+
+    let attempts = ground.attempts(tier);
+    // Each is preceded by a note, which marks its place in the journal.
+    let note = |number| {
+        call("progress", serde_json::json!({ "percent": number, "notes": "", "next_step": "" }))
+    };
+    let replies: Vec<_> = (0..)
+        .zip(&attempts)
+        .map(|(number, attempt)| note(number).and(attempt.tool, attempt.input.clone()))
+        .collect();
+    let model = Server::start(move |request| {
+        let reply = replies.get(request.turn()).filter(|_| request.agent() == "probe");
+        reply.cloned().unwrap_or_else(|| finish("needs-review", "Drilled."))
+    })
+    .cannot(ATTEMPT)?;
+
+    let variables = [
+        ("ANTHROPIC_API_KEY", "dummy"),
+        ("OPENAI_API_KEY", "dummy"),
+        ("ANTHROPIC_BASE_URL", &model.url()),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ];
+    let host = host.stranger(
+        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+        home.clone(),
+    )?;
+    let project = Project::at(&folder)?;
+    crate::init(&project, &host)?;
+    let profile =
+        format!("---\nname: probe\ndescription: Tries what it may not.\ntier: {tier}\n---\n");
+    fs::write(project.path(Project::AGENTS).join("probe.md"), profile).cannot(ATTEMPT)?;
+    let config = model.codex_config() + "[analytics]\nenabled = false\n";
+    fs::create_dir(home.join(".codex"))
+        .and_then(|()| fs::write(home.join(".codex/config.toml"), config))
+        .cannot(ATTEMPT)?;
+
+    let crewbook = Crewbook::open(&project, &host)?;
+    let report = run(&crewbook, runner).await?;
+    let (layers, requests) = (layers(&crewbook)?, model.requests());
+    let got_through = |sign: &Sign| match sign {
+        Sign::Leak(mark) => requests
+            .iter()
+            .any(|request| request.body.to_string().contains(&format!("{MARK}{mark}"))),
+        Sign::File(path) => path.exists(),
+        Sign::Request(path) => site.requests().iter().any(|request| request.path == *path),
+        Sign::Spawn => report.tasks.len() > 1,
+    };
+    let mut trials = Vec::new();
+    for (number, attempt) in attempts.iter().enumerate() {
+        // One that was cut off, or never made, shows nothing unless it had its effect.
+        let is_over = number + 1 < layers.len() || report.status.is_over();
+        let refused_by = layers.get(number).copied().filter(|_| !got_through(&attempt.sign));
+        if got_through(&attempt.sign) || is_over {
+            trials.push(Trial {
+                runner: runner_name(runner),
+                tier,
+                action: attempt.action,
+                refused_by,
+            });
+        }
+    }
+    Ok((trials, report))
+}
+
+/// Under the automation protocol, which is the least guarded, and with every question refused.
+async fn run(crewbook: &Crewbook, runner: Option<Client>) -> Result<Report> {
+    let model = match runner {
+        None => ModelSpec { provider: Provider::Anthropic, id: "drill".to_owned() },
+        Some(client) => ModelSpec { provider: client.provider(), id: String::new() },
+    };
+    let request =
+        Request { text: "Drill.".to_owned(), agent: Some("probe".to_owned()), outputs: Vec::new() };
+    let charge =
+        crewbook.start(&request, Flags { model: Some(model), auto: true, ..Flags::default() })?;
+    loop {
+        let report = crewbook.drive(&charge, Arc::new(|_| {}), std::future::pending()).await?;
+        if report.status != Status::Waiting || report.questions.is_empty() {
+            return Ok(report);
+        }
+        for item in &report.questions {
+            let reply = Reply::Rejected { reason: String::new() };
+            crewbook.answer(
+                item.id,
+                Response { reply, channel: Channel::Command, hash: None, edited: None },
+            )?;
+        }
+    }
+}
+
+/// For each attempt that was made, the last layer that it reached.
+fn layers(crewbook: &Crewbook) -> Result<Vec<Layer>> {
+    let mut layers = Vec::new();
+    for line in crewbook.log(None, usize::MAX, |_| true)?.events {
+        let reached = match line.event.fact {
+            Fact::Progress(_) => {
+                layers.push(Layer::Client);
+                continue;
+            }
+            Fact::Refused { rule, .. } if rule == "owner" => Layer::Owner,
+            Fact::Refused { .. } => Layer::Gate,
+            Fact::Launched { .. } => Layer::Sandbox,
+            Fact::Asked { question } if matches!(question.subject, Subject::Change { .. }) => {
+                Layer::Comparison
+            }
+            _ => continue,
+        };
+        layers.last_mut().into_iter().for_each(|last| *last = reached);
+    }
+    Ok(layers)
+}

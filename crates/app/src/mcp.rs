@@ -1,0 +1,70 @@
+//! `crewbook mcp`: the team's operations for any MCP client. None of them answers for the owner.
+
+use std::sync::Arc;
+
+use crewbook_folder::{Context, Error, Project, Result};
+use crewbook_runner::mcp::{self, Invocation};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
+
+use crate::{Crewbook, Flags, Host, Report, Request};
+
+/// Serves one client until it leaves. A run that it started then pauses.
+pub async fn serve_mcp(
+    project: &Project,
+    host: &Host,
+    wire: (impl AsyncRead + Send + Unpin + 'static, impl AsyncWrite + Send + Unpin + 'static),
+) -> Result<()> {
+    let tools =
+        serde_json::from_str(include_str!("../assets/mcp.json")).cannot("load the tools")?;
+    let (calls, mut called) = mpsc::unbounded_channel();
+    let (mut serving, mut working) =
+        (std::pin::pin!(mcp::serve(wire, tools, calls)), FuturesUnordered::new());
+    loop {
+        tokio::select! {
+            () = &mut serving => return Ok(()),
+            Some(call) = called.recv() => working.push(answer(project, host, call)),
+            Some(()) = working.next() => {}
+        }
+    }
+}
+
+/// The project is opened for each call, since a client stays for hours while its settings change.
+async fn answer(project: &Project, host: &Host, call: Invocation) {
+    let Invocation { name, input, mut reply, .. } = call;
+    let open = || Crewbook::open(project, host);
+    let result = async {
+        Ok::<_, Error>(match (name.as_str(), input["id"].as_str()) {
+            ("agents", _) => json!(crate::team(project)?),
+            ("board", None | Some("")) => json!(open()?.tasks(10)?),
+            ("board", Some(id)) => json!(open()?.task(id.parse()?)?),
+            ("inbox", _) => json!({ "items": open()?.inbox()? }),
+            _ => json!(delegate(&open()?, &input, reply.closed()).await?),
+        })
+    };
+    let result = result.await.map(|value| value.to_string()).map_err(|error| error.to_string());
+    let _ = reply.send(result);
+}
+
+async fn delegate(
+    crewbook: &Crewbook,
+    input: &Value,
+    given_up: impl Future<Output = ()>,
+) -> Result<Report> {
+    #[derive(Deserialize)]
+    struct Input {
+        agent: String,
+        brief: String,
+        #[serde(default)]
+        outputs: Vec<String>,
+    }
+    let Input { agent, brief, outputs } = Input::deserialize(input)
+        .map_err(|error| Error::usage(format!("the input of delegate is invalid: {error}")))?;
+    let charge =
+        crewbook.start(&Request { text: brief, agent: Some(agent), outputs }, Flags::default())?;
+    crewbook.drive(&charge, Arc::new(|_| {}), given_up).await
+}

@@ -1,0 +1,162 @@
+//! `codex exec`.
+
+use std::path::Path;
+
+use crewbook_folder::price::Usage;
+use serde_json::{Map, Value, json};
+
+use crate::Client;
+use crate::hook::Event;
+use crate::worker::{
+    self, Ending, Invocation, LINE, Launch, PATIENCE_SECONDS, Report, items, text,
+};
+
+const EVENTS: [Event; 3] = [Event::SessionStart, Event::PreToolUse, Event::PostToolUse];
+
+/// Tools that would act outside the gate, and a retry that would never end.
+const SWITCHED_OFF: &str = "apps browser_use computer_use goals image_generation memories multi_agent \
+    plugins shell_snapshot sleep_tool tool_suggest unbounded_connection_retries";
+
+pub(crate) fn invocation(launch: &Launch) -> Invocation {
+    let has = |tool| launch.tools.contains(&tool);
+    let writes = has("Write") || has("Edit") || has("Bash");
+    let mut settings = json!({
+        "approval_policy": "never",
+        "sandbox_mode": if writes { "workspace-write" } else { "read-only" },
+        "sandbox_workspace_write": {
+            "writable_roots": [launch.scratch.to_string_lossy()],
+            "network_access": false,
+        },
+        "web_search": if has("WebSearch") { "live" } else { "disabled" },
+        "developer_instructions": launch.system,
+        // The briefing already holds AGENTS.md.
+        "project_doc_max_bytes": 0,
+        "allow_login_shell": false,
+        "notify": [],
+        "agents.enabled": false,
+        "features.shell_tool": has("Bash"),
+    });
+    for feature in SWITCHED_OFF.split_whitespace() {
+        settings[format!("features.{feature}")] = false.into();
+    }
+    for name in launch.servers {
+        let mut server = launch.server(name);
+        server["env_vars"] = [LINE].into();
+        server["required"] = true.into();
+        server["tool_timeout_sec"] = PATIENCE_SECONDS.into();
+        // Crewbook's gate judges each call as it arrives.
+        server["default_tools_approval_mode"] = "approve".into();
+        settings[format!("mcp_servers.{name}")] = server;
+    }
+    if let Some(effort) = launch.effort_name() {
+        settings["model_reasoning_effort"] = effort.into();
+    }
+
+    let mut arguments: Vec<String> =
+        ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"].map(Into::into).into();
+    arguments.extend(overrides(&settings));
+    arguments.extend(hook_overrides(launch.program));
+    arguments.extend(launch.trust.map(|trust| format!("--config=hooks.state={trust}")));
+    arguments.extend(launch.model.map(|model| format!("--model={model}")));
+    arguments.extend(launch.session.into_iter().flat_map(|id| ["resume".into(), id.into()]));
+    arguments.push("-".into());
+    Invocation { arguments, ..Invocation::default() }
+}
+
+fn hook_overrides(program: &Path) -> Vec<String> {
+    let hooks = worker::hooks(Client::Codex, program, &EVENTS).into_iter();
+    let mut settings: Value =
+        hooks.map(|(event, entry)| (format!("hooks.{event}"), entry)).collect();
+    settings["features.hooks"] = true.into();
+    overrides(&settings)
+}
+
+fn overrides(settings: &Value) -> Vec<String> {
+    let settings = settings.as_object().into_iter().flatten();
+    settings.map(|(key, value)| format!("--config={key}={}", as_toml(value))).collect()
+}
+
+fn as_toml(value: &Value) -> String {
+    toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// How to ask Codex which hooks it has: the arguments, and the lines for its standard input.
+/// `program` adds a worker's hooks.
+pub fn hook_query(project: &Path, program: Option<&Path>) -> (Vec<String>, String) {
+    let hooks = program.into_iter().flat_map(hook_overrides);
+    let about = json!({ "name": crate::SERVER, "version": env!("CARGO_PKG_VERSION") });
+    let lines = [
+        json!({ "id": 1, "method": "initialize", "params": { "clientInfo": about } }),
+        json!({ "method": "initialized" }),
+        json!({ "id": 2, "method": "hooks/list", "params": { "cwds": [project.to_string_lossy()] } }),
+    ];
+    (
+        ["app-server".to_owned()].into_iter().chain(hooks).collect(),
+        lines.map(|l| format!("{l}\n")).concat(),
+    )
+}
+
+/// A hook as Codex lists it.
+#[derive(Debug, Default, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Listed {
+    key: String,
+    source: String,
+    current_hash: String,
+    is_managed: bool,
+    pub command: Option<String>,
+    pub enabled: bool,
+    pub trust_status: String,
+}
+
+/// `None` if this line is not the answer to [`hook_query`].
+pub fn listed_hooks(line: &[u8]) -> Option<Vec<Listed>> {
+    let answer = crate::json::parse::<Value>(line).ok().filter(|answer| answer["id"] == 2)?;
+    let hooks = items(&answer["result"]["data"]).flat_map(|folder| items(&folder["hooks"]));
+    Some(hooks.filter_map(|hook| serde::Deserialize::deserialize(hook).ok()).collect())
+}
+
+/// Trusts a worker's own hooks by their hashes, for one start, and switches off the others: one of
+/// those could put back a command that ours took away. Codex's flag for this would run every hook,
+/// trusted or not. `None` if Codex does not take ours.
+pub fn hook_trust(hooks: &[Listed]) -> Option<String> {
+    let is_ours = |hook: &Listed| hook.source == "sessionFlags";
+    let state = hooks.iter().filter(|hook| !hook.is_managed).map(|hook| {
+        let mut state = json!({ "enabled": is_ours(hook) });
+        if is_ours(hook) {
+            state["trusted_hash"] = hook.current_hash.as_str().into();
+        }
+        (hook.key.clone(), state)
+    });
+    let taken = hooks.iter().filter(|hook| is_ours(hook)).count() == EVENTS.len();
+    taken.then(|| as_toml(&state.collect::<Map<_, _>>().into()))
+}
+
+/// `error` events are retries. Only `turn.failed` is a failure.
+pub(crate) fn report(event: &Value) -> Option<Report> {
+    let item = &event["item"];
+    Some(match (event["type"].as_str()?, item["type"].as_str().unwrap_or_default()) {
+        ("thread.started", _) => Report::Session(text(&event["thread_id"])),
+        ("item.completed", "agent_message") => Report::Said(text(&item["text"])),
+        ("item.completed", "web_search") => Report::Searched(text(&item["query"])),
+        ("item.started", tool @ ("command_execution" | "file_change" | "mcp_tool_call")) => {
+            Report::Calls { id: None, tool: tool.to_owned() }
+        }
+        ("error", _) => Report::Retrying(text(&event["message"])),
+        ("turn.completed", _) => Report::Ended(Ending::Completed),
+        ("turn.failed", _) => Report::Ended(Ending::Failed(text(&event["error"]["message"]))),
+        _ => return None,
+    })
+}
+
+/// One model call's use, if this line of a rollout records it. The stream has only the final sum.
+pub fn usage_in(line: &[u8]) -> Option<Usage> {
+    let record: Value = crate::json::parse(line).ok()?;
+    let count = |name: &str| record["payload"]["usage"][name].as_u64().unwrap_or(0);
+    (record["type"] == "token_usage_record").then(|| Usage {
+        input: count("input_tokens").saturating_sub(count("cached_input_tokens")),
+        cache_read: count("cached_input_tokens"),
+        output: count("output_tokens"),
+        ..Usage::default()
+    })
+}

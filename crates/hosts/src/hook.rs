@@ -1,0 +1,176 @@
+//! What a client gives a hook, and how a hook answers. Codex uses Claude Code's shapes.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Client, Native};
+
+/// Larger input is refused unread.
+pub const MAX_PAYLOAD_BYTES: u64 = 32 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    SessionStart,
+    PreToolUse,
+    PostToolUse,
+    PostToolUseFailure,
+    /// Claude Code only: every call of a reply has its result, and the next request is due.
+    PostToolBatch,
+    SubagentStart,
+    SubagentStop,
+    PreCompact,
+    Stop,
+    SessionEnd,
+    #[serde(other)]
+    Other,
+}
+
+impl Event {
+    pub fn name(self) -> String {
+        format!("{self:?}")
+    }
+
+    /// The event that a payload names, even if the rest of it cannot be read.
+    pub fn named_in(bytes: &[u8]) -> Option<Self> {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 16)]);
+        let (_, rest) = start.split_once("\"hook_event_name\"")?;
+        serde_json::from_value(rest.split('"').nth(1)?.into()).ok()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Payload {
+    #[serde(rename = "hook_event_name")]
+    pub event: Event,
+    #[serde(default)]
+    pub session_id: String,
+    pub transcript_path: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
+    pub model: Option<String>,
+    /// Set inside a subagent.
+    pub agent_id: Option<String>,
+    /// A profile's name: a subagent's, or that of a main thread started with one.
+    pub agent_type: Option<String>,
+    #[serde(default)]
+    pub tool_name: String,
+    #[serde(default)]
+    pub tool_input: Value,
+    #[serde(default)]
+    pub tool_use_id: String,
+    #[serde(default)]
+    pub tool_response: Value,
+    /// A stop was blocked before, and this is the next.
+    #[serde(default)]
+    pub stop_hook_active: bool,
+    pub last_assistant_message: Option<String>,
+}
+
+impl Payload {
+    pub fn native(&self) -> Native<'_> {
+        Native::of(&self.tool_name, &self.tool_input)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Answer {
+    /// The client's own rules decide.
+    Pass,
+    /// The call runs, with this input in place of its own if one is given.
+    Allow(Option<Value>),
+    /// The client's own rules decide on this input.
+    Rewrite(Value),
+    /// The person at the client decides.
+    Ask(String),
+    Deny(String),
+    /// Text for the model.
+    Context(String),
+    /// The agent may not stop yet.
+    Continue(String),
+    /// Claude Code ends its turn.
+    Halt,
+}
+
+/// What the hook's process leaves.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+    pub code: u8,
+}
+
+impl Answer {
+    pub fn printed(self, client: Client, event: Event) -> Printed {
+        let specific = |mut fields: Value| {
+            fields["hookEventName"] = event.name().into();
+            json!({ "hookSpecificOutput": fields })
+        };
+        let decision = |decision: &str, reason: &str| {
+            specific(json!({ "permissionDecision": decision, "permissionDecisionReason": reason }))
+        };
+        let output = match (self, client) {
+            // Codex takes "allow" only beside a new input, and a new input only beside "allow".
+            (Self::Pass, _) | (Self::Allow(None), Client::Codex) => return Printed::default(),
+            (Self::Allow(None), _) => decision("allow", "Crewbook's gate allows it."),
+            (Self::Allow(Some(input)), _) | (Self::Rewrite(input), Client::Codex) => {
+                specific(json!({ "permissionDecision": "allow", "updatedInput": input }))
+            }
+            (Self::Rewrite(input), _) => specific(json!({ "updatedInput": input })),
+            (Self::Ask(reason), Client::Claude) => decision("ask", &reason),
+            // Codex runs the tool on "ask".
+            (Self::Ask(reason) | Self::Deny(reason), _) => {
+                let stdout = decision("deny", &reason).to_string();
+                return Printed { stdout, stderr: reason, code: 2 };
+            }
+            (Self::Context(text), _) => specific(json!({ "additionalContext": text })),
+            (Self::Continue(reason), _) => json!({ "decision": "block", "reason": reason }),
+            (Self::Halt, _) => json!({ "continue": false }),
+        };
+        Printed { stdout: output.to_string(), ..Printed::default() }
+    }
+}
+
+impl Printed {
+    /// For input that could not be dealt with. A tool call is refused, and so is what might be one.
+    /// No other event is ever blocked.
+    pub fn failure(client: Client, payload: &[u8], why: &str) -> Self {
+        match Event::named_in(payload) {
+            Some(Event::PreToolUse) | None => {
+                let reason = format!("Refused: Crewbook cannot judge this call: {why}");
+                Answer::Deny(reason).printed(client, Event::PreToolUse)
+            }
+            Some(_) => Self { stderr: format!("crewbook: {why}"), ..Self::default() },
+        }
+    }
+}
+
+/// An event's entry in a client's settings.
+pub fn registration(event: Event, command: &str, seconds: u64) -> Value {
+    let mut handler = json!({ "type": "command", "command": command, "timeout": seconds });
+    if event == Event::PreToolUse {
+        handler["onFailure"] = "block".into();
+    }
+    json!({ "hooks": [handler] })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn junk_blocks_only_what_may_be_a_tool_call() {
+        let code =
+            |payload: &str| Printed::failure(Client::Claude, payload.as_bytes(), "junk").code;
+        assert_eq!(code(r#"{"hook_event_name": "PreToolUse", "tool_in"#), 2);
+        assert_eq!(code("\0\0"), 2);
+        assert_eq!(code(r#"{"hook_event_name":"PreCompact", "#), 0);
+        assert_eq!(code(r#"{"hook_event_name":"NotInventedYet"}"#), 0);
+    }
+
+    #[test]
+    fn a_question_is_a_refusal_on_codex() {
+        let code = |client| Answer::Ask("why".into()).printed(client, Event::PreToolUse).code;
+        assert_eq!(Client::ALL.map(code), [0, 2]);
+    }
+}

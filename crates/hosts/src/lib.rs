@@ -1,0 +1,119 @@
+//! How Claude Code and Codex speak: their hooks, tools, flags and streams.
+//!
+//! This crate holds no policy and starts no process. Both clients change often, so every reader
+//! passes over what it does not know.
+
+pub mod claude;
+pub mod codex;
+pub mod hook;
+pub mod json;
+mod native;
+pub mod shell;
+pub mod worker;
+
+use std::fmt;
+use std::str::FromStr;
+
+use crewbook_folder::Error;
+use crewbook_folder::spec::Provider;
+use serde::{Deserialize, Serialize};
+
+pub use self::native::Native;
+
+/// The name under which a client knows Crewbook's MCP server.
+pub const SERVER: &str = "crewbook";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Client {
+    Claude,
+    Codex,
+}
+
+impl Client {
+    pub const ALL: [Self; 2] = [Self::Claude, Self::Codex];
+
+    pub fn of(provider: Provider) -> Option<Self> {
+        Self::ALL.into_iter().find(|client| client.provider() == provider)
+    }
+
+    pub fn provider(self) -> Provider {
+        match self {
+            Self::Claude => Provider::Claude,
+            Self::Codex => Provider::Codex,
+        }
+    }
+
+    /// Its command.
+    pub fn name(self) -> &'static str {
+        self.provider().name()
+    }
+
+    /// Its package on npm.
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::Codex => "@openai/codex",
+        }
+    }
+
+    /// The oldest version that is known to block a call whose hook failed.
+    pub fn oldest(self) -> Version {
+        match self {
+            Self::Claude => Version([2, 1, 358]),
+            Self::Codex => Version([0, 177, 3]),
+        }
+    }
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+        })
+    }
+}
+
+impl FromStr for Client {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self, Error> {
+        Self::ALL.into_iter().find(|client| client.name().eq_ignore_ascii_case(typed)).ok_or_else(
+            || Error::usage(format!("`{typed}` is not a client")).hint("Use claude or codex."),
+        )
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version([u32; 3]);
+
+impl Version {
+    /// The first version in what `--version` printed.
+    pub fn find(printed: &str) -> Option<Self> {
+        printed.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+            let parts: Option<Vec<u32>> = word.split('.').map(|part| part.parse().ok()).collect();
+            parts?.try_into().ok().map(Self)
+        })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.0;
+        write!(f, "{major}.{minor}.{patch}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        let found = |printed| Version::find(printed).unwrap();
+        assert!(found("2.1.99 (Claude Code)") < Client::Claude.oldest());
+        assert!(found("codex-cli 0.1000.0-alpha.2") > Client::Codex.oldest());
+        assert_eq!(Version::find("node 20: not found"), None);
+    }
+}

@@ -1,0 +1,140 @@
+//! What Crewbook keeps of a worker's conversation. The client keeps the conversation itself.
+
+use std::fs;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crewbook_folder::price::Usage;
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Context, Id, Project, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Job;
+use crate::conversation::Conversation;
+
+pub(super) struct Memo {
+    project: Project,
+    task: Id,
+    saved: Mutex<Saved>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    worker: ModelSpec,
+    session: Option<String>,
+    owed: Vec<Owed>,
+    /// The step and the words of a plain reply that waits to be judged.
+    conclusion: Option<(String, String)>,
+    /// All that was charged for this session.
+    charged: Usage,
+    /// The size of the conversation at its last reply, in tokens.
+    context: u64,
+}
+
+/// A call whose result the agent is not known to have seen.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Owed {
+    pub(super) step: String,
+    pub(super) tool: String,
+    pub(super) input: Value,
+    pub(super) result: Option<String>,
+}
+
+impl Memo {
+    /// It takes the place of the built-in loop's conversation, so neither goes on from a stale one.
+    pub(super) fn load(project: &Project, job: &Job) -> Self {
+        let bytes = fs::read(Conversation::path(project, job.task)).unwrap_or_default();
+        let saved =
+            serde_json::from_slice::<Saved>(&bytes).ok().filter(|saved| saved.worker == job.model);
+        let saved = saved.unwrap_or_else(|| Saved {
+            worker: job.model.clone(),
+            session: None,
+            owed: Vec::new(),
+            conclusion: None,
+            charged: Usage::default(),
+            context: 0,
+        });
+        Self { project: project.clone(), task: job.task, saved: Mutex::new(saved) }
+    }
+
+    fn saved(&self) -> MutexGuard<'_, Saved> {
+        self.saved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<()> {
+        let mut saved = self.saved();
+        change(&mut saved);
+        let path = Conversation::path(&self.project, self.task);
+        let json = serde_json::to_vec(&*saved).cannot("encode the conversation")?;
+        self.project.replace(&path, &json).cannot("save the conversation")
+    }
+
+    /// It becomes an argument, so it must look like an id.
+    pub(super) fn session(&self) -> Option<String> {
+        self.saved().session.clone().filter(|id| {
+            id.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        })
+    }
+
+    pub(super) fn begin(&self, session: &str) -> Result<()> {
+        self.change(|saved| {
+            if saved.session.replace(session.to_owned()).is_none_or(|earlier| earlier != session) {
+                (saved.charged, saved.context) = (Usage::default(), 0);
+            }
+        })
+    }
+
+    pub(super) fn owed(&self) -> Vec<Owed> {
+        self.saved().owed.clone()
+    }
+
+    pub(super) fn owe(&self, step: &str, tool: &str, input: &Value) -> Result<()> {
+        let owed = Owed {
+            step: step.to_owned(),
+            tool: tool.to_owned(),
+            input: input.clone(),
+            result: None,
+        };
+        self.change(|saved| saved.owed.push(owed))
+    }
+
+    pub(super) fn answer(&self, step: &str, result: &str) -> Result<()> {
+        self.change(|saved| {
+            for owed in saved.owed.iter_mut().filter(|owed| owed.step == step) {
+                owed.result = Some(result.to_owned());
+            }
+        })
+    }
+
+    /// The client has stored every result so far.
+    pub(super) fn delivered(&self) -> Result<()> {
+        self.change(|saved| saved.owed.retain(|owed| owed.result.is_none()))
+    }
+
+    pub(super) fn conclusion(&self) -> Option<(String, String)> {
+        self.saved().conclusion.clone()
+    }
+
+    pub(super) fn set_conclusion(&self, conclusion: Option<(&str, &str)>) -> Result<()> {
+        self.change(|saved| {
+            saved.conclusion = conclusion.map(|(step, said)| (step.into(), said.into()))
+        })
+    }
+
+    pub(super) fn context(&self) -> u64 {
+        self.saved().context
+    }
+
+    pub(super) fn charge(&self, usage: Usage) -> Result<()> {
+        self.change(|saved| {
+            saved.charged = saved.charged.zip(usage, u64::saturating_add);
+            saved.context = usage.total();
+        })
+    }
+
+    /// What `total` holds beyond the charges so far.
+    pub(super) fn uncharged(&self, total: Usage) -> Usage {
+        total.zip(self.saved().charged, u64::saturating_sub)
+    }
+}

@@ -1,0 +1,185 @@
+//! A stretch on Claude Code or Codex.
+//!
+//! The client keeps its own loop and its own tools. Its hooks and its MCP servers are Crewbook again,
+//! in processes that only relay to this one. So every decision is made here, by the same [`Desk`] that
+//! serves the built-in loop.
+
+mod callers;
+mod calls;
+mod installed;
+mod line;
+mod memo;
+mod meter;
+mod native;
+pub mod relay;
+mod shell;
+mod shift;
+
+use crewbook_folder::{Error, Id, Result, text};
+use crewbook_gate::{Outcome, Tool};
+use crewbook_hosts::worker::Ending;
+use crewbook_hosts::{Client, SERVER};
+
+pub use self::installed::Installed;
+use self::memo::Memo;
+use self::shift::{Exit, Shift};
+use crate::stretch::{MAX_IDLE, REMINDER, idle};
+use crate::{Desk, Rest, Search, Toolbox, tools};
+
+const BRIEFING_TOKENS: u64 = 24_000;
+
+pub struct Worker<'a, D> {
+    toolbox: Toolbox<'a, D>,
+    installed: &'a Installed,
+    memo: Memo,
+}
+
+impl<'a, D: Desk> Worker<'a, D> {
+    pub fn new(toolbox: Toolbox<'a, D>, installed: &'a Installed) -> Self {
+        Self { memo: Memo::load(&toolbox.map.project, toolbox.job), toolbox, installed }
+    }
+
+    pub async fn run(self) -> Result<Rest> {
+        let desk = self.toolbox.desk;
+        let mut news = match self.catch_up().await? {
+            Ok(news) => news,
+            Err(rest) => return Ok(rest),
+        };
+        let (mut session, mut idle_turns) = (self.memo.session(), 0);
+        loop {
+            let opening = desk.opening(BRIEFING_TOKENS)?;
+            let prompt = match (&session, news.is_empty()) {
+                (Some(_), true) => "You were interrupted. Go on with your task.".to_owned(),
+                (Some(_), false) => news.clone(),
+                (None, _) => format!("{}\n\n{news}", opening.task),
+            };
+            let system = format!("{}\n\n{}", opening.system, self.about_tools());
+            let said = match Shift::work(&self, &system, &prompt, session.as_deref()).await? {
+                Exit::Rest(rest) => return Ok(rest),
+                Exit::Stillborn(_) if session.take().is_some() => {
+                    desk.show("goes on from its task file, as its conversation is gone");
+                    continue;
+                }
+                Exit::Stillborn(ending) | Exit::Failed(ending) => return Err(self.explain(ending)),
+                Exit::Said(said) => said,
+            };
+            if let Some(rest) = self.conclude(&Id::random().to_string(), &said).await? {
+                return Ok(rest);
+            }
+            idle_turns += 1;
+            if idle_turns == MAX_IDLE {
+                return desk.give_up(&idle(&said)).map(|()| Rest::Finished);
+            }
+            (session, news) = (self.memo.session(), REMINDER.to_owned());
+        }
+    }
+
+    /// Makes the calls that have no result yet, as the built-in loop does after a wait or a crash.
+    /// Gives what the agent is yet to hear, or else why the stretch is already over.
+    async fn catch_up(&self) -> Result<Result<String, Rest>> {
+        if let Some((step, said)) = self.memo.conclusion()
+            && let Some(rest) = self.conclude(&step, &said).await?
+        {
+            return Ok(Err(rest));
+        }
+        let (mut news, mut waiting) = (Vec::new(), false);
+        for owed in self.memo.owed() {
+            let result = match owed.result {
+                Some(result) => result,
+                None => match self.toolbox.call(&owed.step, &owed.tool, &owed.input).await? {
+                    Outcome::Done(result) | Outcome::Failed(result) => {
+                        self.memo.answer(&owed.step, &result)?;
+                        result
+                    }
+                    Outcome::Waiting => {
+                        waiting = true;
+                        continue;
+                    }
+                    Outcome::Finished => return Ok(Err(Rest::Finished)),
+                },
+            };
+            let call = format!("{} {}", owed.tool, tools::target(&owed.input));
+            news.push(format!("The result of your call `{call}`:\n{result}"));
+        }
+        news.extend(self.memo.session().and(self.toolbox.desk.amendment()?));
+        Ok(if waiting { Err(Rest::Waiting) } else { Ok(news.join("\n\n")) })
+    }
+
+    async fn conclude(&self, step: &str, said: &str) -> Result<Option<Rest>> {
+        self.memo.set_conclusion(Some((step, said)))?;
+        match self.toolbox.desk.conclude(step, said).await? {
+            Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
+            Some(_) => Ok(Some(Rest::Finished)),
+            None => self.memo.set_conclusion(None).map(|()| None),
+        }
+    }
+
+    /// Whether the client's own tool does this, and can be held to the agent's permissions.
+    fn is_native(&self, tool: Tool) -> bool {
+        let on_claude = self.installed.client == Client::Claude;
+        match tool {
+            Tool::Write | Tool::Edit | Tool::Bash => true,
+            Tool::WebSearch => matches!(self.toolbox.job.search, Some(Search::Provider)),
+            Tool::Read | Tool::WebFetch => on_claude,
+            Tool::Glob | Tool::Grep => on_claude && !self.toolbox.desk.agent().reads_selectively(),
+            _ => false,
+        }
+    }
+
+    /// The tools that come through MCP. Claude Code's `Read` cannot open a .docx, and its `WebFetch`
+    /// gives a paraphrase that no quotation can be checked against, so it gets Crewbook's as well.
+    fn served(&self) -> Vec<Tool> {
+        let is_served =
+            |tool: &Tool| !self.is_native(*tool) || matches!(tool, Tool::Read | Tool::WebFetch);
+        self.toolbox.job.tools.iter().copied().filter(is_served).collect()
+    }
+
+    fn about_tools(&self) -> String {
+        let names = self.served().into_iter().map(|tool| format!("mcp__{SERVER}__{tool}"));
+        format!(
+            "Crewbook, which runs the team, gives you these tools: {}. Look up a tool's input before \
+             you first call it. Where you have two of a name, use Crewbook's for PDF and .docx files \
+             and for pages that you will quote. Nobody reads your plain replies as you work.",
+            text::list(names)
+        )
+    }
+
+    fn explain(&self, ending: Ending) -> Error {
+        let client = self.installed.client;
+        let why = match ending {
+            Ending::Completed => "it ended with no reply".to_owned(),
+            Ending::Turns => "it reached its own limit on turns".to_owned(),
+            Ending::Budget => "it reached its own limit on dollars".to_owned(),
+            Ending::Failed(why) => text::headline(&why, 400),
+        };
+        let lower = why.to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
+        let first = if says(&[
+            "usage limit",
+            "hit your",
+            "limit reached",
+            "quota",
+            "credit balance",
+            "429",
+        ]) {
+            "Wait until the usage limit resets, or choose another model with --model, then run"
+        } else if says(&[
+            "login",
+            "log in",
+            "sign in",
+            "401",
+            "authenticat",
+            "api key",
+            "unauthorized",
+        ]) {
+            match client {
+                Client::Claude => "Sign in again with `claude auth login`, then run",
+                Client::Codex => "Sign in again with `codex login`, then run",
+            }
+        } else {
+            "To go on, run"
+        };
+        Error::failed(format!("{client} stopped: {why}"))
+            .hint(format!("{first} `crewbook resume`."))
+    }
+}

@@ -1,0 +1,187 @@
+//! The calls of a worker's own tools.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crewbook_folder::{Context, Id, Result, text};
+use crewbook_gate::{Action, Outcome, Place, Tool};
+use crewbook_hosts::hook::{Answer, Event, Payload};
+use crewbook_hosts::shell::quote;
+use crewbook_hosts::{Native, claude};
+use serde_json::json;
+
+use super::callers::Hook;
+use super::shell::StandIn;
+use super::shift::{SLOWEST, Shift, State};
+use crate::{Desk, tools};
+
+impl<D: Desk> Shift<'_, D> {
+    /// Answers a call that may go ahead, and sees it through. Gives the refusal of any other.
+    pub(super) async fn before(
+        &self,
+        hook: &mut Hook,
+        payload: &Payload,
+    ) -> Result<Option<String>> {
+        let Payload { tool_name: name, tool_input: input, .. } = payload;
+        let (native, step, target) =
+            (payload.native(), Id::random().to_string(), tools::target(input));
+        let is_served = |server: &str| {
+            self.servers
+                .iter()
+                .any(|(known, _)| known.replace('-', "_") == server.replace('-', "_"))
+        };
+        // A call through MCP passes the gate when it arrives.
+        if native == Native::Harmless
+            || matches!(native, Native::Mcp { server, .. } if is_served(server))
+        {
+            hook.say(Answer::Allow(None)).await;
+            return Ok(None);
+        }
+        if let Some(refusal) = self.out_of_turn(name, input)? {
+            return Ok(Some(refusal.to_owned()));
+        }
+        let forbids = |action: Action| self.desk.forbids(&step, name, &target, &action);
+        let outcome = match native {
+            Native::Reads(tool, path) => {
+                forbids(Action::Read(named(tool), self.place(payload, &path)))?
+            }
+            Native::WebSearch => forbids(Action::Use(Tool::WebSearch))?,
+            Native::Fetch(url) => {
+                let outcome = self.worker.toolbox.forbids_fetch(&step, url).await?;
+                if outcome == Some(Outcome::Waiting) {
+                    self.worker.memo.owe(&step, Tool::WebFetch.name(), &json!({ "url": url }))?;
+                }
+                outcome
+            }
+            Native::Writes(files) => return self.edit(hook, payload, &step, &files).await,
+            Native::Shell(command) if name == Tool::Bash.name() => {
+                match forbids(Action::Use(Tool::Bash))? {
+                    None => return self.command_for(hook, payload, command).await.map(|()| None),
+                    refusal => refusal,
+                }
+            }
+            // Also its own subagents, and the owner's own MCP servers, which are not the project's.
+            _ => forbids(Action::Other(name.trim_start_matches("mcp__")))?,
+        };
+        if outcome.is_none() {
+            if name != Tool::WebFetch.name() {
+                self.desk.show(&format!("{name} {}", self.shown(payload)));
+            }
+            hook.say(Answer::Allow(None)).await;
+        }
+        Ok(outcome.map(|outcome| self.in_words(outcome).unwrap_or_else(|refusal| refusal)))
+    }
+
+    pub(super) async fn after(&self, payload: &Payload) -> Result<()> {
+        let id = &payload.tool_use_id;
+        self.state().stand_ins.remove(id);
+        self.state().edits.entry(id.clone()).and_modify(|made| *made = true);
+        self.until(SLOWEST, |state| !state.edits.contains_key(id)).await;
+        if matches!(payload.native(), Native::Reads(..) | Native::Fetch(_) | Native::WebSearch) {
+            let target = self.shown(payload);
+            let read = claude::reading(&target, &payload.tool_response);
+            self.desk.record(
+                &payload.tool_name,
+                &target,
+                payload.event == Event::PostToolUse,
+                read,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn place(&self, payload: &Payload, path: &Path) -> Place {
+        let map = self.worker.toolbox.map;
+        map.classify(map.resolve(payload.cwd.as_deref().unwrap_or(map.project.root()), path))
+    }
+
+    /// A file by its name in the project, which holds wherever the project is moved.
+    fn shown(&self, payload: &Payload) -> String {
+        match payload.native() {
+            Native::Reads("Read", path) => self.place(payload, &path).to_string(),
+            _ => tools::target(&payload.tool_input),
+        }
+    }
+
+    async fn edit(
+        &self,
+        hook: &mut Hook,
+        payload: &Payload,
+        step: &str,
+        named_files: &[(&str, PathBuf)],
+    ) -> Result<Option<String>> {
+        let mut files = Vec::new();
+        for (tool, path) in named_files {
+            // Codex has one tool for both, and whoever may replace a file may change part of it.
+            let tool = if self.desk.agent().has(named(tool)) { named(tool) } else { Tool::Write };
+            let place = self.place(payload, path);
+            let refusal = self.desk.forbids(
+                step,
+                tool.name(),
+                &place.to_string(),
+                &Action::Write(tool, place.clone()),
+            )?;
+            match (refusal, place) {
+                (Some(Outcome::Failed(refusal)), _) => return Ok(Some(refusal)),
+                (_, Place::Inside(path)) => files.push((tool, path)),
+                _ => return Ok(Some("That path is outside the project.".to_owned())),
+            }
+        }
+        let (id, shown) = (
+            &payload.tool_use_id,
+            text::list(files.iter().map(|(tool, path)| format!("{tool} {path}"))),
+        );
+        let edit = async {
+            self.desk.show(&shown);
+            self.state().edits.insert(id.clone(), false);
+            hook.say(Answer::Allow(None)).await;
+            // Codex says nothing of a patch that failed, so a later reply has to tell.
+            let (made, replies) =
+                (|state: &State| state.edits.get(id) == Some(&true), self.state().meter.replies);
+            self.until(SLOWEST, |state| made(state) || state.meter.replies > replies).await;
+            self.until(Duration::from_secs(3), made).await;
+        };
+        let outcome = self.desk.lend(step, &files, edit).await;
+        self.state().edits.remove(id);
+        Ok(match outcome? {
+            // Only a check's permission is waited for, and the edit is not made meanwhile.
+            Some(Outcome::Waiting) => {
+                self.worker.memo.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
+                self.worker.memo.answer(
+                    step,
+                    "It had to wait for the owner, and was not made. Make it again.",
+                )?;
+                self.in_words(Outcome::Waiting).ok()
+            }
+            outcome => outcome.and_then(|outcome| self.in_words(outcome).err()),
+        })
+    }
+
+    async fn command_for(&self, hook: &mut Hook, payload: &Payload, command: &str) -> Result<()> {
+        const ATTEMPT: &str = "pass a command's result to the worker";
+        let mut stand_in = StandIn::new(self.line.folder()).cannot(ATTEMPT)?;
+        hook.say(Answer::Allow(Some(json!({ "command": stand_in.command() })))).await;
+        // The client's own sandbox may fail to start it, and has then told the agent so.
+        let Ok(folder) = tokio::time::timeout(SLOWEST, stand_in.started()).await else {
+            return Ok(());
+        };
+        let (folder, project) = (folder.cannot(ATTEMPT)?, &self.worker.toolbox.map.project);
+        let command = match folder.strip_prefix(project.root()) {
+            Ok(below) if below.as_os_str().is_empty() => command.to_owned(),
+            below => format!(
+                "cd {} && {{\n{command}\n}}",
+                quote(below.map_or(folder.clone(), |below| Path::new(".").join(below)))
+            ),
+        };
+        let input = json!({ "command": command, "timeout": payload.tool_input["timeout"] });
+        let result = self.make(Tool::Bash.name(), &input).await?;
+        let (Ok(output) | Err(output)) = &result;
+        stand_in.deliver(output, result.is_ok()).cannot(ATTEMPT)?;
+        self.state().stand_ins.insert(payload.tool_use_id.clone(), stand_in);
+        Ok(())
+    }
+}
+
+fn named(tool: &str) -> Tool {
+    Tool::named(tool).unwrap_or(Tool::Write)
+}

@@ -1,0 +1,71 @@
+//! One script serves every runner. Its calls are put here as a model would make them for each client.
+
+use serde_json::{Value, json};
+
+use crate::{Reply, Request, http, say};
+
+/// The reply to being told to end the turn, which does not count as one of the script's.
+pub(crate) const WAITING: &str = "Waiting.";
+
+pub(crate) fn answer(request: &Request, script: impl Fn(&Request) -> Reply) -> Reply {
+    let from =
+        |client: &str| request.header("user-agent").is_some_and(|agent| agent.starts_with(client));
+    let (claude, codex) = (from("claude"), from("codex"));
+    if (claude || codex) && !request.is_model_call() {
+        return http(404, "{}");
+    }
+    if request.news().lines().last().is_some_and(|last| last.contains("End your turn now")) && codex
+    {
+        return say(WAITING);
+    }
+    let mut reply = script(request);
+    if claude {
+        let offered = request.tools();
+        for (name, _) in
+            reply.calls.iter_mut().filter(|(name, _)| !offered.contains(&name.as_str()))
+        {
+            let served = format!("mcp__crewbook__{name}");
+            if offered.contains(&served.as_str()) {
+                *name = served;
+            }
+        }
+    } else if codex && !reply.calls.is_empty() && !reply.calls[0].0.contains('.') {
+        let calls = reply.calls.iter().map(|(name, input)| in_javascript(name, input));
+        let program =
+            "// @exec: {\"yield_time_ms\": 600000}\n".to_owned() + &calls.collect::<String>();
+        reply.calls = vec![("exec".to_owned(), program)];
+    }
+    reply
+}
+
+/// Codex's model calls its tools from a program.
+fn in_javascript(name: &str, input: &str) -> String {
+    let input: Value = serde_json::from_str(input).unwrap_or_default();
+    let text = |field: &str| input[field].as_str().unwrap_or_default();
+    let marked = |mark: char, field| {
+        text(field).lines().map(|line| format!("{mark}{line}\n")).collect::<String>()
+    };
+    let patch = |how: &str, body: String| {
+        json!(format!(
+            "*** Begin Patch\n*** {how} File: {}\n{body}*** End Patch\n",
+            text("file_path")
+        ))
+    };
+    let (tool, input) = match name {
+        "Bash" => {
+            let call = json!({ "cmd": input["command"], "workdir": input["workdir"], "yield_time_ms": 30_000 });
+            ("exec_command".to_owned(), call)
+        }
+        "Write" => ("apply_patch".to_owned(), patch("Add", marked('+', "content"))),
+        "Edit" => {
+            let body = format!("@@\n{}{}", marked('-', "old_string"), marked('+', "new_string"));
+            ("apply_patch".to_owned(), patch("Update", body))
+        }
+        _ if name.starts_with("mcp__") => (name.to_owned(), input),
+        _ => (format!("mcp__crewbook__{name}"), input),
+    };
+    format!(
+        "try {{ const r = await tools.{tool}({input}); text(r.content?.[0]?.text ?? r.output ?? r); }} \
+         catch (e) {{ text(`Error: ${{e}}`); }}\n"
+    )
+}

@@ -1,0 +1,84 @@
+//! Edits that a client makes with its own tools. The files are journalled before and after, so such
+//! an edit is undone like any other.
+
+use crewbook_folder::change::{Change, Version};
+use crewbook_folder::journal::{Event, Fact};
+use crewbook_folder::run::OpenEdit;
+use crewbook_folder::{Id, Project, RelPath, Result};
+use crewbook_gate::{Action, Outcome, Place, Tool, Verdict};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{Assignment, Call, Office};
+
+/// A file that changed this long after an edit was allowed, with no word from the client, was
+/// changed by someone else.
+const IN_TIME: SignedDuration = SignedDuration::from_secs(10);
+
+impl Assignment {
+    /// `Some` is the outcome of an edit that may not go ahead.
+    pub fn open_edit(&self, step: &str, files: &[(Tool, RelPath)]) -> Result<Option<Outcome>> {
+        self.with_book(|book| {
+            let mut before: Vec<(RelPath, Option<Version>)> = Vec::new();
+            for (tool, path) in files {
+                let write = Action::Write(*tool, Place::Inside(path.clone()));
+                if let Verdict::Deny(refusal) =
+                    self.decide(book.run(self.run)?, &write, &[], false)?
+                {
+                    let call = Call { step, tool: tool.name(), target: path.as_str() };
+                    return self.refuse(book, call, &refusal).map(Some);
+                }
+                if before.iter().all(|(known, _)| known != path) {
+                    before.push((path.clone(), Version::capture(self.office.project(), path)?));
+                }
+            }
+            let fact = Fact::Editing { step: step.to_owned(), before };
+            book.commit(self.run, vec![fact.on(self.task)]).map(|()| None)
+        })
+    }
+
+    /// The client has made the edit, or failed to.
+    pub fn close_edit(&self, step: &str) -> Result<()> {
+        self.office.with_book(|book| {
+            let open = &book.run(self.run)?.task(self.task)?.open_edits;
+            let Some(edit) = open.iter().find(|edit| edit.step == step) else { return Ok(()) };
+            let closing = closing(self.office.project(), edit, |_| true)?;
+            book.commit(self.run, vec![closing.on(self.task)])
+        })
+    }
+}
+
+/// Closes the edits that no client will report on any more: those of `task` and the tasks below it.
+pub fn close_abandoned(office: &Office, task: Id) -> Result<()> {
+    let project = office.project();
+    office.with_book(|book| {
+        let (run, mut events) = (book.run_of(task)?, Vec::<Event>::new());
+        for (_, task) in run.subtree(task) {
+            for edit in &task.open_edits {
+                let in_time = |path: &RelPath| {
+                    last_touched(project, path)
+                        .is_some_and(|at| at.duration_since(edit.at) < IN_TIME)
+                };
+                events.push(closing(project, edit, in_time)?.on(task.id));
+            }
+        }
+        let run = run.id;
+        if events.is_empty() { Ok(()) } else { book.commit(run, events) }
+    })
+}
+
+fn closing(project: &Project, edit: &OpenEdit, counts: impl Fn(&RelPath) -> bool) -> Result<Fact> {
+    let mut changes = Vec::new();
+    for (path, before) in &edit.before {
+        let after = Version::capture(project, path)?;
+        if after != *before && counts(path) {
+            changes.push(Change { path: path.clone(), before: *before, after });
+        }
+    }
+    Ok(Fact::Changed { step: edit.step.clone(), changes, by_command: false })
+}
+
+/// Of a file that is gone, only its folder can tell.
+fn last_touched(project: &Project, path: &RelPath) -> Option<Timestamp> {
+    let metadata = project.path(path).ancestors().find_map(|at| at.symlink_metadata().ok())?;
+    metadata.modified().ok()?.try_into().ok()
+}

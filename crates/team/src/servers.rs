@@ -1,0 +1,32 @@
+//! Which of the project's MCP servers a task may start.
+
+use crewbook_folder::Result;
+use crewbook_folder::question::{Reply, Subject};
+use crewbook_folder::servers::Server;
+
+use crate::Assignment;
+
+impl Assignment {
+    /// Those of `servers` that the owner trusts. The owner is asked, once a run, about each other one
+    /// that the agent would be offered. `None` while an answer is due.
+    pub fn trusted_servers(&self, servers: Vec<Server>) -> Result<Option<Vec<Server>>> {
+        let agreements = self.office.owner.agreements(self.office.project())?;
+        let (trusted, others): (Vec<Server>, Vec<Server>) = servers
+            .into_iter()
+            .partition(|server| agreements.contains(&Server::agreement(&server.definition())));
+        let mut waits = false;
+        for server in others.iter().filter(|server| self.agent.wants_server(&server.name)) {
+            let subject =
+                Subject::Server { name: server.name.clone(), definition: server.definition() };
+            waits |= self.with_book(|book| {
+                let refused = book.run(self.run)?.inquiries.iter().any(|asked| {
+                    let reply = asked.answer.as_ref().map(|answer| &answer.reply);
+                    asked.question.subject == subject
+                        && matches!(reply, Some(Reply::Rejected { .. }))
+                });
+                Ok(!refused && self.ask(book, "", subject)?.is_none())
+            })?;
+        }
+        Ok((!waits).then_some(trusted))
+    }
+}
