@@ -13,7 +13,7 @@ use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict
 use crewbook_runner::{Desk, Opening};
 use crewbook_team::budget::{self, Admission, ModelCall};
 use crewbook_team::commands::Past;
-use crewbook_team::{Assignment, Call, Claim};
+use crewbook_team::{Assignment, Call, Claim, edits};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -179,7 +179,8 @@ impl Desk for TeamDesk {
             return Ok(Some(refusal));
         }
         edit.await;
-        self.assignment.close_edit(step).map(|()| None)
+        edits::close(&self.crewbook.office, self.assignment.run, self.assignment.task, step)
+            .map(|()| None)
     }
 
     async fn once(

@@ -8,8 +8,10 @@ use crewbook_folder::roster::{Problem, Roster};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Project, Result};
 use crewbook_gate::sandbox::{Level, Probe};
+use crewbook_hosts::Client;
 use serde::Serialize;
 
+use crate::install::{Health, health};
 use crate::{Crewbook, Host, models};
 
 #[derive(Debug, Serialize)]
@@ -27,6 +29,8 @@ pub struct Diagnosis {
     /// Deleting a line there takes it back.
     pub agreements_file: Option<PathBuf>,
     pub problems: Vec<Problem>,
+    /// The clients that Crewbook is installed in.
+    pub hosts: Vec<Health>,
 }
 
 pub async fn doctor(project: &Project, host: &Host) -> Result<Diagnosis> {
@@ -34,7 +38,12 @@ pub async fn doctor(project: &Project, host: &Host) -> Result<Diagnosis> {
     let (_, sandbox) = host.probe(&Default::default());
     let office = Crewbook::find(project, host)?.map(|crewbook| crewbook.office);
     let office = office.as_deref();
+    let mut hosts = Vec::new();
+    for client in Client::ALL {
+        hosts.extend(health(project, host, client).await);
+    }
     Ok(Diagnosis {
+        hosts,
         advice: advice(&sandbox),
         sandbox,
         model: models::configured(host, &config)?,

@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crewbook_folder::config;
+use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
-use crewbook_folder::{Error, Id, Result, text};
+use crewbook_folder::{Error, Id, Project, Result, text};
+use crewbook_gate::Map;
 use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Tether, Variables};
+use crewbook_hosts::Client;
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
@@ -14,7 +16,7 @@ pub struct Host {
     /// What the owner trusts.
     pub(crate) state: PathBuf,
     pub(crate) cache: PathBuf,
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     /// The strongest sandbox to try.
     level: Level,
 }
@@ -66,6 +68,22 @@ impl Host {
     /// A task's own temporary folder.
     pub(crate) fn temp(&self, task: Id) -> PathBuf {
         self.cache.join("tmp").join(task.as_str())
+    }
+
+    pub(crate) fn map(&self, project: &Project, config: &Config) -> Map {
+        let hidden: Vec<PathBuf> =
+            config.sandbox.hidden.iter().map(Into::into).chain([self.state.clone()]).collect();
+        Map::new(project, &self.home, &hidden)
+    }
+
+    /// The user's own folder of a client.
+    pub(crate) fn folder_of(&self, client: Client) -> PathBuf {
+        let name = match client {
+            Client::Claude => "CLAUDE_CONFIG_DIR",
+            Client::Codex => "CODEX_HOME",
+        };
+        self.variable(name)
+            .map_or_else(|| self.home.join(format!(".{}", client.name())), PathBuf::from)
     }
 
     pub(crate) fn tether(&self) -> Tether {

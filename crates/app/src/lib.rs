@@ -8,7 +8,9 @@ mod doctor;
 pub mod drill;
 mod driver;
 mod host;
+pub mod hosted;
 mod inbox;
+pub mod install;
 mod log;
 mod mcp;
 mod models;
@@ -19,14 +21,12 @@ mod tasks;
 mod team;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use crewbook_folder::config::Config;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
-use crewbook_gate::Map;
 use crewbook_gate::sandbox::Sandbox;
 pub use crewbook_runner::worker::relay;
 use crewbook_team::Office;
@@ -70,9 +70,8 @@ impl Crewbook {
             return Ok(None);
         }
         let owner: Owner = host.owner()?;
-        let hidden: Vec<PathBuf> =
-            config.sandbox.hidden.iter().map(Into::into).chain([host.state.clone()]).collect();
-        let office = Office::open(Map::new(project, &host.home, &hidden), config, owner)?;
+        let office = Office::open(host.map(project, &config), config, owner)?;
+        crewbook_team::hosted::take_in(&office)?;
         Ok(Some(Self {
             office: Arc::new(office),
             host: Arc::new(host.clone()),

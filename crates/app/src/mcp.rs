@@ -22,8 +22,10 @@ pub async fn serve_mcp(
     let tools =
         serde_json::from_str(include_str!("../assets/mcp.json")).cannot("load the tools")?;
     let (calls, mut called) = mpsc::unbounded_channel();
-    let (mut serving, mut working) =
-        (std::pin::pin!(mcp::serve(wire, tools, calls)), FuturesUnordered::new());
+    let (mut serving, mut working) = (
+        std::pin::pin!(mcp::serve(wire, tools, |name| name != "delegate", calls)),
+        FuturesUnordered::new(),
+    );
     loop {
         tokio::select! {
             () = &mut serving => return Ok(()),
@@ -35,7 +37,7 @@ pub async fn serve_mcp(
 
 /// The project is opened for each call, since a client stays for hours while its settings change.
 async fn answer(project: &Project, host: &Host, call: Invocation) {
-    let Invocation { name, input, mut reply, .. } = call;
+    let Invocation { name, input, mut reply } = call;
     let open = || Crewbook::open(project, host);
     let result = async {
         Ok::<_, Error>(match (name.as_str(), input["id"].as_str()) {

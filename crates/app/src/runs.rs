@@ -88,6 +88,14 @@ impl Crewbook {
             Some(id) => Ok(book.run_of(id)?.id),
             None => latest(&book.recent(1)?),
         })?;
+        if self.office.with_run(run, |run| Ok(run.is_in_client()))? {
+            return Err(Error::failed(format!(
+                "a subagent in your own client is working on task {run}"
+            ))
+            .hint(format!(
+                "If that client has crashed, close the task with `crewbook tasks cancel {run}`."
+            )));
+        }
         let lock = self.take_run(run)?;
         let kept = self.office.with_run(run, |run| Ok(run.options.clone()))?;
         let model = match flags.model.or(kept.model) {
@@ -121,9 +129,8 @@ impl Crewbook {
     }
 
     pub(crate) fn is_driven(&self, run: &Run) -> bool {
-        run.driven_at.is_some()
-            && !run.status().is_over()
-            && matches!(self.project().try_lock(&lock_name(run.id)), Ok(None))
+        let is_locked = || matches!(self.project().try_lock(&lock_name(run.id)), Ok(None));
+        run.is_in_client() || (run.driven_at.is_some() && !run.status().is_over() && is_locked())
     }
 
     fn take_run(&self, run: Id) -> Result<File> {
@@ -194,7 +201,8 @@ pub(crate) fn lock_name(run: Id) -> String {
 
 /// If every run is over, the last is only reported again.
 fn latest(runs: &[&Run]) -> Result<Id> {
-    let unfinished = || runs.iter().rev().filter(|run| !run.status().is_over());
+    let unfinished =
+        || runs.iter().rev().filter(|run| !run.status().is_over() && !run.is_in_client());
     match (unfinished().find(|run| run.own), unfinished().next(), runs.last()) {
         (Some(run), ..) | (None, None, Some(run)) => Ok(run.id),
         (None, Some(foreign), _) => Err(Error::failed(format!(

@@ -24,7 +24,7 @@ use crate::desk::TeamDesk;
 use crate::{Activity, Crewbook};
 
 const DEFAULT_MILLIS: u64 = 120_000;
-const MAX_MILLIS: u64 = 600_000;
+pub(crate) const MAX_MILLIS: u64 = 600_000;
 /// How much of a command's output an agent is shown, in bytes.
 const SHOWN: usize = 20_000;
 
@@ -95,7 +95,7 @@ impl TeamDesk {
         }
     }
 
-    async fn launch(
+    pub(crate) async fn launch(
         &self,
         step: String,
         script: &Script,

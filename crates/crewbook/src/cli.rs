@@ -8,6 +8,7 @@ use crewbook_folder::Id;
 use crewbook_folder::limits::Limit;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_hosts::Client;
+use crewbook_hosts::install::Mode;
 
 const HELP: &str = "\
 {about}
@@ -28,6 +29,7 @@ Decide:
 
 Set up and look:
   init     Add crew/ and the starter roles to a folder
+  host     Install the team and its rules in Claude Code or Codex
   agents   List the team
   log      Show the journal, or verify it
   doctor   Say what is enforced on this machine
@@ -161,6 +163,25 @@ pub(crate) enum Command {
         /// Relay it to the task that started this worker
         #[arg(long)]
         worker: bool,
+        /// Let input that cannot be read pass, as no tool call waits on this hook
+        #[arg(long)]
+        never_block: bool,
+        #[command(flatten)]
+        mode: HostMode,
+    },
+    /// Run a subagent's command in the sandbox
+    #[command(hide = true, name = crewbook_app::hosted::SANDBOXED)]
+    Sandboxed {
+        #[arg(value_parser = parsed::<Id>)]
+        session: Id,
+        #[arg(value_parser = parsed::<Id>)]
+        agent: Id,
+        command: String,
+    },
+    /// Install the team and its rules in Claude Code or Codex, or take them out
+    Host {
+        #[command(subcommand)]
+        action: HostAction,
     },
     /// Serve the team's tools over MCP, on standard input and output
     #[command(hide = true)]
@@ -188,6 +209,43 @@ pub(crate) enum TaskAction {
         #[arg(value_parser = parsed::<Id>)]
         id: Id,
     },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum HostAction {
+    /// Register the hooks, the MCP server and the slash commands in this project
+    Install {
+        /// claude or codex
+        #[arg(value_parser = parsed::<Client>)]
+        host: Client,
+        #[command(flatten)]
+        mode: HostMode,
+        /// Only show what agents would lose and which files would change
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Take out what install put in
+    Uninstall {
+        /// claude or codex
+        #[arg(value_parser = parsed::<Client>)]
+        host: Client,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Args)]
+pub(crate) struct HostMode {
+    /// Record what the gate would refuse, and refuse nothing
+    #[arg(long)]
+    observe: bool,
+    /// Make the main thread the orchestrator, which can only delegate
+    #[arg(long)]
+    orchestrator: bool,
+}
+
+impl From<HostMode> for Mode {
+    fn from(HostMode { observe, orchestrator }: HostMode) -> Self {
+        Self { observe, orchestrator }
+    }
 }
 
 #[derive(Debug, Args)]

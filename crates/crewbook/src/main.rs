@@ -61,8 +61,12 @@ fn main() -> ExitCode {
             .show(&serde_json::json!({ "error": mistake.to_string(), "hint": null }), |_, _| {});
         mistake.exit()
     });
-    if let Some(Command::Hook { host, worker }) = cli.command {
-        return hook::answer(host, worker);
+    match cli.command {
+        Some(Command::Hook { host, worker: true, .. }) => return hook::relay(host),
+        Some(Command::Hook { host, mode, never_block, .. }) => {
+            return hook::answer(host, mode.into(), never_block, cli.directory);
+        }
+        _ => {}
     }
     let output = Output { json: cli.json };
     ExitCode::from(

@@ -42,6 +42,11 @@ impl Page {
         self.put(style, text).end()
     }
 
+    pub(crate) fn append(&mut self, other: &Self) -> &mut Self {
+        self.0.push_str(&other.0);
+        self
+    }
+
     pub(crate) fn end(&mut self) -> &mut Self {
         self.0.push('\n');
         self

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
+/// Without the letters that are mistaken for digits.
+const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
 /// A short random name for a task, a question or a step. A run has the id of its first task.
 ///
 /// Ids become file names, so only letters and digits are accepted.
@@ -16,9 +19,13 @@ impl Id {
     const LENGTH: usize = 8;
 
     pub fn random() -> Self {
-        // Without the letters that are mistaken for digits.
-        const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
         Self(std::array::from_fn(|_| ALPHABET[fastrand::usize(..ALPHABET.len())]))
+    }
+
+    /// The same for the same `name`, such as a client's own id for something.
+    pub fn derived(name: &str) -> Self {
+        let hash = Hash::of(name).0;
+        Self(std::array::from_fn(|at| ALPHABET[usize::from(hash.as_bytes()[at]) % ALPHABET.len()]))
     }
 
     pub fn as_str(&self) -> &str {

@@ -3,6 +3,7 @@
 //!
 //! This crate knows no policy and no model. It never prints and never reads the environment.
 
+mod backup;
 pub mod blobs;
 pub mod change;
 pub mod config;
@@ -30,6 +31,7 @@ pub mod task_file;
 pub mod text;
 pub mod views;
 
+pub use backup::backup;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use id::{Hash, Id};
 pub use path::{PathSet, Protection, RelPath};

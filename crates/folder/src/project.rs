@@ -134,6 +134,12 @@ impl Project {
         }
     }
 
+    /// As [`Self::try_lock`], but waits for it.
+    pub fn lock(&self, name: &str) -> Result<File> {
+        let file = self.lock_file(name)?;
+        file.lock().map(|()| file).cannot(format_args!("lock {name}"))
+    }
+
     pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
         let path = self.local("locks").join(name);
         create_parent(&path)

@@ -20,6 +20,9 @@ pub struct Problem {
     pub file: String,
     pub line: usize,
     pub message: String,
+    /// What the file seems to call its agent. A client may load a profile that Crewbook does not.
+    #[serde(skip)]
+    name: Option<String>,
 }
 
 impl Roster {
@@ -32,7 +35,7 @@ impl Roster {
             let file = path.to_string_lossy().into_owned();
             if at == Self::MAX_PROFILES {
                 let message = format!("a team has at most {at} profiles: the rest are left out");
-                roster.problems.push(Problem { file, line: 1, message });
+                roster.problems.push(Problem { file, line: 1, message, name: None });
                 break;
             }
             let loaded = read(project, path, &file).and_then(|profile| {
@@ -47,12 +50,32 @@ impl Roster {
                 Ok(profile) => roster.profiles.push(profile),
                 Err((line, message)) => {
                     let message = format!("line {line}: {message}");
-                    roster.problems.push(Problem { file, line, message });
+                    let text = project.read_text(path).ok().flatten().unwrap_or_default();
+                    let name = text
+                        .lines()
+                        .find_map(|line| line.trim().strip_prefix("name:"))
+                        .map(str::to_owned);
+                    roster.problems.push(Problem { file, line, message, name });
                 }
             }
         }
         roster.profiles.sort_by_cached_key(|profile| profile.name.to_lowercase());
         roster
+    }
+
+    /// The profile in one file, without the cost of loading the team.
+    pub fn load_one(project: &Project, file: &str) -> Result<Profile> {
+        read(project, file.as_ref(), file)
+            .map_err(|(line, message)| Error::failed(format!("{file}: line {line}: {message}")))
+    }
+
+    /// The file that did not load, and is named like this agent.
+    pub fn problem_of(&self, name: &str) -> Option<&Problem> {
+        self.problems.iter().find(|problem| {
+            let stem = Path::new(&problem.file).file_stem().unwrap_or_default();
+            text::slug(&stem.to_string_lossy()) == text::slug(name)
+                || problem.name.as_deref().is_some_and(|own| text::slug(own) == text::slug(name))
+        })
     }
 
     pub fn get(&self, name: &str) -> Option<&Profile> {
@@ -63,11 +86,7 @@ impl Roster {
     /// The profile, or an error that names its broken file or the nearest name.
     pub fn require(&self, name: &str) -> Result<&Profile> {
         self.get(name).ok_or_else(|| {
-            let stem = |problem: &&Problem| {
-                let stem = Path::new(&problem.file).file_stem().unwrap_or_default();
-                text::slug(&stem.to_string_lossy()) == text::slug(name)
-            };
-            if let Some(problem) = self.problems.iter().find(stem) {
+            if let Some(problem) = self.problem_of(name) {
                 return Error::failed(format!("{}: {}", problem.file, problem.message))
                     .hint(format!("`{name}` cannot work until that file is corrected."));
             }

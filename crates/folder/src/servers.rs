@@ -40,7 +40,8 @@ pub fn load(project: &Project) -> Result<Vec<Server>> {
         Error::failed(format!("{FILE}: {error}"))
             .hint("Agents get no MCP server until it is corrected.")
     })?;
-    let servers = file.servers.into_iter().flatten();
+    // `host install` puts Crewbook itself there, for the owner's client.
+    let servers = file.servers.into_iter().flatten().filter(|(name, _)| name != "crewbook");
     Ok(servers.map(|(name, server)| Server { name: tool_name(&name), ..server }).collect())
 }
 

@@ -3,6 +3,7 @@
 
 mod agent;
 mod outlook;
+pub mod owner;
 mod place;
 mod policy;
 pub mod sandbox;

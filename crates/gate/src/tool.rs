@@ -73,7 +73,7 @@ impl Tool {
     }
 
     /// The tools that a name in a profile stands for. Public profiles use other clients' names too.
-    pub(crate) fn meant_by(name: &str) -> Vec<Self> {
+    pub fn meant_by(name: &str) -> Vec<Self> {
         use Tool::*;
         let family = name.split('/').next().unwrap_or(name).to_lowercase().replace(['_', '-'], "");
         match family.as_str() {

@@ -61,9 +61,7 @@ pub struct Payload {
     pub tool_use_id: String,
     #[serde(default)]
     pub tool_response: Value,
-    /// A stop was blocked before, and this is the next.
-    #[serde(default)]
-    pub stop_hook_active: bool,
+    pub permission_mode: Option<String>,
     pub last_assistant_message: Option<String>,
 }
 
@@ -81,13 +79,11 @@ pub enum Answer {
     Allow(Option<Value>),
     /// The client's own rules decide on this input.
     Rewrite(Value),
-    /// The person at the client decides.
-    Ask(String),
+    /// The person at the client decides, on this input if one is given.
+    Ask(String, Option<Value>),
     Deny(String),
     /// Text for the model.
     Context(String),
-    /// The agent may not stop yet.
-    Continue(String),
     /// Claude Code ends its turn.
     Halt,
 }
@@ -117,14 +113,19 @@ impl Answer {
                 specific(json!({ "permissionDecision": "allow", "updatedInput": input }))
             }
             (Self::Rewrite(input), _) => specific(json!({ "updatedInput": input })),
-            (Self::Ask(reason), Client::Claude) => decision("ask", &reason),
+            (Self::Ask(reason, input), Client::Claude) => {
+                let mut asked = decision("ask", &reason);
+                if let Some(input) = input {
+                    asked["hookSpecificOutput"]["updatedInput"] = input;
+                }
+                asked
+            }
             // Codex runs the tool on "ask".
-            (Self::Ask(reason) | Self::Deny(reason), _) => {
+            (Self::Ask(reason, _) | Self::Deny(reason), _) => {
                 let stdout = decision("deny", &reason).to_string();
                 return Printed { stdout, stderr: reason, code: 2 };
             }
             (Self::Context(text), _) => specific(json!({ "additionalContext": text })),
-            (Self::Continue(reason), _) => json!({ "decision": "block", "reason": reason }),
             (Self::Halt, _) => json!({ "continue": false }),
         };
         Printed { stdout: output.to_string(), ..Printed::default() }
@@ -145,10 +146,10 @@ impl Printed {
     }
 }
 
-/// An event's entry in a client's settings.
-pub fn registration(event: Event, command: &str, seconds: u64) -> Value {
+/// An event's entry in a client's settings. `blocks` has a failure of the hook block the event.
+pub(crate) fn registration(command: &str, seconds: u64, blocks: bool) -> Value {
     let mut handler = json!({ "type": "command", "command": command, "timeout": seconds });
-    if event == Event::PreToolUse {
+    if blocks {
         handler["onFailure"] = "block".into();
     }
     json!({ "hooks": [handler] })
@@ -170,7 +171,7 @@ mod tests {
 
     #[test]
     fn a_question_is_a_refusal_on_codex() {
-        let code = |client| Answer::Ask("why".into()).printed(client, Event::PreToolUse).code;
+        let code = |client| Answer::Ask("why".into(), None).printed(client, Event::PreToolUse).code;
         assert_eq!(Client::ALL.map(code), [0, 2]);
     }
 }

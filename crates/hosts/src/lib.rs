@@ -6,8 +6,10 @@
 pub mod claude;
 pub mod codex;
 pub mod hook;
+pub mod install;
 pub mod json;
 mod native;
+pub mod settings;
 pub mod shell;
 pub mod worker;
 
@@ -55,6 +57,15 @@ impl Client {
             Self::Claude => "@anthropic-ai/claude-code",
             Self::Codex => "@openai/codex",
         }
+    }
+
+    /// Whether this is one of the subagents that the client comes with.
+    pub fn has_built_in(self, agent: &str) -> bool {
+        let known = match self {
+            Self::Claude => "general-purpose Explore Plan claude statusline-setup fork",
+            Self::Codex => "default explorer worker",
+        };
+        known.split(' ').any(|name| name == agent)
     }
 
     /// The oldest version that is known to block a call whose hook failed.

@@ -15,6 +15,8 @@ pub enum Native<'a> {
     Skill,
     /// Starts a subagent, of this profile if it names one.
     Spawn(Option<&'a str>),
+    /// Talks to a subagent that has been started.
+    Steer,
     Mcp {
         server: &'a str,
         tool: &'a str,
@@ -26,7 +28,7 @@ pub enum Native<'a> {
 }
 
 const HARMLESS: &str = "ToolSearch StructuredOutput TodoWrite TaskCreate TaskUpdate TaskList TaskGet \
-    TaskOutput TaskStop ListAgents AskUserQuestion ReportFindings update_plan clockcurr_time \
+    TaskOutput TaskStop ListAgents AskUserQuestion ReportFindings EnterPlanMode ExitPlanMode update_plan clockcurr_time \
     clocksleep collaborationwait_agent collaborationlist_agents";
 
 impl<'a> Native<'a> {
@@ -53,6 +55,10 @@ impl<'a> Native<'a> {
             "Skill" => Self::Skill,
             "Agent" | "Task" => Self::Spawn(text("subagent_type")),
             "collaborationspawn_agent" | "spawn_agent" => Self::Spawn(text("agent_type")),
+            "SendMessage"
+            | "collaborationsend_message"
+            | "collaborationfollowup_task"
+            | "collaborationinterrupt_agent" => Self::Steer,
             _ if HARMLESS.split_whitespace().any(|known| known == tool) => Self::Harmless,
             _ => {
                 let (server, tool) = tool.strip_prefix("mcp__")?.split_once("__")?;

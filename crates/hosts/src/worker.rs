@@ -131,7 +131,10 @@ pub(crate) fn hooks(client: Client, program: &Path, events: &[Event]) -> Map<Str
     let entry = |&event: &Event| {
         let command =
             if event == Event::PreToolUse { failing_closed(&command) } else { command.clone() };
-        (event.name(), [hook::registration(event, &command, PATIENCE_SECONDS)].into())
+        (
+            event.name(),
+            [hook::registration(&command, PATIENCE_SECONDS, event == Event::PreToolUse)].into(),
+        )
     };
     events.iter().map(entry).collect()
 }

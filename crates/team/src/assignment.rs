@@ -163,6 +163,7 @@ impl Assignment {
             target: text::headline(call.target, 200),
             rule: refusal.rule.to_owned(),
             reason: text::clip(&refusal.reason, 1000).into_owned(),
+            observed: false,
         };
         book.commit(self.run, vec![fact.on(self.task)])?;
         Ok(Outcome::Failed(refusal.to_string()))

@@ -18,6 +18,8 @@ use crate::mentions::{self, stems};
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 900;
 const SKILLS_TOKENS: u64 = 600;
+const ROSTER: &str = "your roster";
+const SKILLS: &str = "skills, which Skill loads";
 
 #[derive(Debug)]
 pub struct Briefing {
@@ -41,11 +43,24 @@ impl Assignment {
                 file.section(Part::Brief).to_owned(),
             ))
         })?;
+        Ok(Briefing { system: self.laid_out(self.sections(&brief)?, budget), task })
+    }
+
+    /// For a subagent in the owner's client, which has itself loaded the files in `loaded`.
+    pub fn briefing_without(&self, loaded: &[&str], budget: u64) -> Result<String> {
+        let mut sections = self.sections("")?;
+        sections.retain(|section| {
+            !loaded.contains(&section.origin.as_str())
+                && ![ROSTER, SKILLS].contains(&section.origin.as_str())
+        });
+        Ok(self.laid_out(sections, budget))
+    }
+
+    fn laid_out(&self, mut sections: Vec<Section>, budget: u64) -> String {
         let mut system = format!(
             "You are `{}`, an agent on a team that works in the owner's project folder.",
             self.agent.name
         );
-        let mut sections = self.sections(&brief)?;
         let cut = fit(&mut sections, budget);
         for Section { origin, text } in sections.iter().filter(|section| !section.text.is_empty()) {
             let _ = write!(system, "\n\n<section from=\"{origin}\">\n{text}\n</section>");
@@ -57,7 +72,7 @@ impl Assignment {
                 text::list(cut)
             );
         }
-        Ok(Briefing { system, task })
+        system
     }
 
     /// What the owner has changed in the task file, for an agent that goes on from its conversation.
@@ -122,13 +137,10 @@ impl Assignment {
                 .skills()
                 .iter()
                 .map(|s| format!("- {}: {}", s.name, text::headline(&s.description, 120)));
-            sections.push(section(
-                "skills, which Skill loads",
-                &first_lines(lines.collect(), SKILLS_TOKENS),
-            ));
+            sections.push(section(SKILLS, &first_lines(lines.collect(), SKILLS_TOKENS)));
         }
         if self.agent.has(Tool::Delegate) {
-            sections.push(section("your roster", &self.roster(brief)));
+            sections.push(section(ROSTER, &self.roster(brief)));
         }
         Ok(sections)
     }

@@ -31,20 +31,20 @@ impl Assignment {
                     before.push((path.clone(), Version::capture(self.office.project(), path)?));
                 }
             }
-            let fact = Fact::Editing { step: step.to_owned(), before };
+            let fact = Fact::Editing { step: step.to_owned(), since: Timestamp::now(), before };
             book.commit(self.run, vec![fact.on(self.task)]).map(|()| None)
         })
     }
+}
 
-    /// The client has made the edit, or failed to.
-    pub fn close_edit(&self, step: &str) -> Result<()> {
-        self.office.with_book(|book| {
-            let open = &book.run(self.run)?.task(self.task)?.open_edits;
-            let Some(edit) = open.iter().find(|edit| edit.step == step) else { return Ok(()) };
-            let closing = closing(self.office.project(), edit, |_| true)?;
-            book.commit(self.run, vec![closing.on(self.task)])
-        })
-    }
+/// The client has made the edit, or failed to.
+pub fn close(office: &Office, run: Id, task: Id, step: &str) -> Result<()> {
+    office.with_book(|book| {
+        let open = &book.run(run)?.task(task)?.open_edits;
+        let Some(edit) = open.iter().find(|edit| edit.step == step) else { return Ok(()) };
+        let closing = closing(office.project(), edit, |_| true)?;
+        book.commit(run, vec![closing.on(task)])
+    })
 }
 
 /// Closes the edits that no client will report on any more: those of `task` and the tasks below it.

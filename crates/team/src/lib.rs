@@ -11,6 +11,7 @@ pub mod commands;
 mod delegate;
 pub mod edits;
 mod finish;
+pub mod hosted;
 pub mod inbox;
 pub mod mentions;
 mod office;

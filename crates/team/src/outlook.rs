@@ -121,7 +121,7 @@ impl Assignment {
         Ok(false)
     }
 
-    pub(crate) fn named_files(&self, brief: &str) -> Vec<RelPath> {
+    pub fn named_files(&self, brief: &str) -> Vec<RelPath> {
         let places = mentions::files(brief, self.office.project())
             .into_iter()
             .map(|name| self.office.map.place(name));

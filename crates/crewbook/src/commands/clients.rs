@@ -1,17 +1,75 @@
-//! `mcp` and `drill`.
+//! `host`, `drill`, and the hidden commands that clients start.
 
 use std::io;
 
+use crewbook_app::install::{self, Installer};
 use crewbook_app::{drill, relay};
-use crewbook_folder::{Context as _, Result};
+use crewbook_folder::{Context as _, Id, Result, starter};
+use crewbook_hosts::Client;
+use crewbook_hosts::install::Mode;
 use crewbook_hosts::worker::LINE;
+use serde_json::json;
 
 use super::Context;
-use crate::output::{DIM, Page};
-use crate::prompt::Interrupts;
+use crate::output::{self, BOLD, DIM, PLAIN, Page};
+use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
 impl Context {
+    pub(super) async fn install(&self, client: Client, mode: Mode, dry_run: bool) -> Result<Exit> {
+        let installer = Installer { project: &self.project, host: &self.host, client };
+        let (losses, files) = (install::losses(&self.project), installer.preview(mode)?);
+        let mut page = Page::default();
+        render::losses(&mut page, &losses, mode);
+        if dry_run {
+            let preview = json!({ "losses": losses, "files": files });
+            return self.done(&preview, |shown, _| {
+                render::touched(shown.append(&page).line(BOLD, "It would change"), &files)
+            });
+        }
+        if !files.is_empty() {
+            page.note();
+            if prompt::is_terminal() && !losses.is_empty() && !mode.observe {
+                let answer = Interrupts::listen()?.ask("Install? [Y/n]").await;
+                if !answer.is_some_and(|answer| {
+                    answer.is_empty() || answer.to_lowercase().starts_with('y')
+                }) {
+                    output::note(
+                        "Nothing was changed. --observe installs it without refusing anything.",
+                    );
+                    return Ok(Exit::Failed);
+                }
+            }
+        }
+        let added = if starter::is_done(&self.project) {
+            Vec::new()
+        } else {
+            crewbook_app::init(&self.project, &self.host)?
+        };
+        let files = installer.install(mode)?;
+        let health = install::health(&self.project, &self.host, client).await;
+        let result = json!({ "added": added, "losses": losses, "files": files, "health": health });
+        self.output.show(&result, |page, _| {
+            if !added.is_empty() {
+                render::added(page, &added);
+            }
+            render::touched(page, &files);
+            health.iter().for_each(|health| render::health(page.end(), health));
+        });
+        Ok(if health.is_some_and(|health| health.fires) { Exit::Done } else { Exit::Failed })
+    }
+
+    pub(super) fn uninstall(&self, client: Client) -> Result<Exit> {
+        let files = Installer { project: &self.project, host: &self.host, client }.uninstall()?;
+        self.done(&json!({ "files": files }), |page, _| render::touched(page, &files))
+    }
+
+    pub(super) async fn sandboxed(&self, session: Id, agent: Id, command: &str) -> Result<Exit> {
+        let (said, ok) = self.open()?.run_sandboxed(session, agent, command).await?;
+        self.output.show(&said, |page, said| _ = page.line(PLAIN, said));
+        Ok(if ok { Exit::Done } else { Exit::Failed })
+    }
+
     pub(super) async fn serve_mcp(&self) -> Result<Exit> {
         let wire = (tokio::io::stdin(), tokio::io::stdout());
         crewbook_app::serve_mcp(&self.project, &self.host, wire).await.map(|()| Exit::Done)

@@ -13,7 +13,7 @@ use crewbook_folder::question::Reply;
 use crewbook_folder::{Context as _, Error, Id, Project, Result};
 use serde_json::json;
 
-use crate::cli::{Cli, Command, TaskAction};
+use crate::cli::{Cli, Command, HostAction, TaskAction};
 use crate::output::{self, Output, PLAIN};
 use crate::{Exit, render};
 
@@ -72,6 +72,13 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Drill { runner } => block_on(context.drill(&runner)),
         Command::Mcp { worker: Some(server) } => context.relay_mcp(&server),
         Command::Mcp { worker: None } => block_on(context.serve_mcp()),
+        Command::Sandboxed { session, agent, command } => {
+            block_on(context.sandboxed(session, agent, &command))
+        }
+        Command::Host { action: HostAction::Install { host, mode, dry_run } } => {
+            block_on(context.install(host, mode.into(), dry_run))
+        }
+        Command::Host { action: HostAction::Uninstall { host } } => context.uninstall(host),
         Command::Hook { .. } => Err(Error::usage("a hook is answered before any command")),
         Command::Doctor => context.done(
             &block_on(crewbook_app::doctor(&context.project, &context.host))?,
@@ -80,7 +87,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
     }
 }
 
-fn host() -> Result<Host> {
+pub(crate) fn host() -> Result<Host> {
     let pair = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };

@@ -55,9 +55,10 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
         Fact::Called { tool, target, ok, .. } => {
             ("called", format!("{tool} {target}{}", if *ok { "" } else { " (failed)" }))
         }
-        Fact::Refused { tool, target, rule, reason, .. } => {
-            ("refused", format!("{tool} {target}: {reason} [{rule}]"))
-        }
+        Fact::Refused { tool, target, rule, reason, observed, .. } => (
+            if *observed { "observed" } else { "refused" },
+            format!("{tool} {target}: {reason} [{rule}]"),
+        ),
         Fact::Launched { command, .. } => ("ran", command.clone()),
         Fact::Changed { changes, .. } if !changes.is_empty() => {
             ("changed", text::list(changes.iter().map(|change| &change.path)))

@@ -1,11 +1,13 @@
 //! Results, laid out for a person.
 
 mod drill;
+mod host;
 mod log;
 mod run;
 mod setup;
 
 pub(crate) use self::drill::drill;
+pub(crate) use self::host::{health, losses, touched};
 pub(crate) use self::log::{fact, log, verification};
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
 pub(crate) use self::setup::{added, diagnosis, team};

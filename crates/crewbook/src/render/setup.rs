@@ -108,5 +108,6 @@ pub(crate) fn diagnosis(page: &mut Page, found: &Diagnosis) {
         }
         page.line(DIM, format_args!("  To take one back, delete its line in {}", file.display()));
     }
+    found.hosts.iter().for_each(|health| super::health(page.end(), health));
     problems(page, &found.problems);
 }

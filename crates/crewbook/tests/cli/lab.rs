@@ -106,6 +106,28 @@ impl Lab {
         Ran::from(self.spawn(arguments))
     }
 
+    /// Runs the command that is registered for the payload's event, as the client would.
+    pub(crate) fn fire(&self, client: &str, event: &str, payload: impl AsRef<[u8]>) -> Ran {
+        let file = if client == "claude" { ".claude/settings.json" } else { ".codex/hooks.json" };
+        let settings: Value =
+            serde_json::from_str(self.read(file).trim_start_matches('\u{feff}')).unwrap();
+        let command =
+            &settings["hooks"][event].as_array().unwrap().last().unwrap()["hooks"][0]["command"];
+        let mut shell = self.program("/bin/sh");
+        let mut child =
+            shell.args(["-c", command.as_str().unwrap()]).stdin(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(payload.as_ref());
+        Ran::from(child)
+    }
+
+    /// Fires a hook of Claude Code's with these fields.
+    pub(crate) fn hook(&self, event: &str, mut fields: Value) -> Ran {
+        fields["hook_event_name"] = event.into();
+        fields.as_object_mut().unwrap().entry("session_id").or_insert("s".into());
+        fields.as_object_mut().unwrap().entry("cwd").or_insert(json!(self.project));
+        self.fire("claude", event, fields.to_string())
+    }
+
     pub(crate) fn json(&self, arguments: &[&str]) -> Value {
         self.crewbook(&[arguments, &["--json"]].concat()).json()
     }
@@ -349,4 +371,14 @@ pub(crate) fn have(what: &str, present: bool) -> bool {
 pub(crate) fn skipped(what: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}");
+}
+
+/// A folder of public files, which are not part of this repository.
+pub(crate) fn corpus(name: &str) -> Option<PathBuf> {
+    let folder =
+        std::env::var_os("CREWBOOK_TEST_CORPUS").map(|corpus| Path::new(&corpus).join(name));
+    if folder.is_none() {
+        skipped(&format!("public {name}, in CREWBOOK_TEST_CORPUS"));
+    }
+    folder
 }

@@ -37,13 +37,11 @@ fn a_bad_file_is_named_with_its_line_and_hides_no_other() {
     lab.run_as("typo").exits(1).says("typo.md: line 4");
 }
 
-/// `CREWBOOK_TEST_PROFILES` names a folder of public profiles, with an `expected.json` that gives
+/// The corpus has public profiles, with an `expected.json` that gives
 /// each file's name, tools and model. They belong to their authors, and are not in this repository.
 #[test]
 fn public_profiles_load_as_their_authors_meant() {
-    let Some(folder) = std::env::var_os("CREWBOOK_TEST_PROFILES") else {
-        return skipped("CREWBOOK_TEST_PROFILES");
-    };
+    let Some(folder) = corpus("agents") else { return };
     let expected: Value =
         serde_json::from_slice(&fs::read(Path::new(&folder).join("expected.json")).unwrap())
             .unwrap();

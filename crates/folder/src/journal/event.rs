@@ -82,6 +82,9 @@ pub enum Fact {
         target: String,
         rule: String,
         reason: String,
+        /// The gate only watched, and the call went ahead.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        observed: bool,
     },
     /// A command is about to start. If no `Ran` follows, its outcome is unknown.
     Launched {
@@ -96,6 +99,7 @@ pub enum Fact {
     /// A client's own tool is about to change files that hold these versions. A `Changed` follows.
     Editing {
         step: String,
+        since: Timestamp,
         before: Vec<(RelPath, Option<Version>)>,
     },
     /// The task changed files. With `by_command`, ignored folders may have changed unseen.
@@ -181,6 +185,8 @@ impl Order {
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Agent,
+    /// An agent that the owner's own client started. Crewbook drives it only if it is resumed.
+    Subagent,
 }
 
 /// The owner's flags for a run.

@@ -6,6 +6,7 @@
 mod chain;
 mod event;
 mod index;
+pub mod spool;
 mod state;
 
 use std::fs::{self, File};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::task::{Command, OpenEdit, Source, Status, Task};
 use crate::change::{self, Change, Version};
-use crate::journal::{CheckResult, Entry, Event, Fact, Options, Order};
+use crate::journal::{CheckResult, Entry, Event, Fact, Kind, Options, Order};
 use crate::price::Spend;
 use crate::question::{Answer, Question};
 use crate::{Error, Id, Result};
@@ -167,7 +167,7 @@ impl Run {
             }
             fact => {
                 if let Some(task) = self.tasks.iter_mut().rfind(|known| known.id == task) {
-                    task.apply(fact, entry);
+                    task.apply(fact, entry.seq);
                 }
             }
         }
@@ -240,6 +240,15 @@ impl Run {
             Status::Waiting if any(Status::Paused) => Status::Paused,
             status => status,
         }
+    }
+
+    /// Whether the owner's own client is at work on it. One that crashed never says so, hence the age.
+    pub fn is_in_client(&self) -> bool {
+        let Task { order, status, created, .. } = self.root();
+        order.kind == Kind::Subagent
+            && *status == Status::Running
+            && self.driven_at.is_none()
+            && Timestamp::now().duration_since(*created).as_hours() < 12
     }
 
     /// The time spent under a driving process, up to `now`.

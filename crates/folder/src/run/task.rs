@@ -102,8 +102,7 @@ impl Task {
         }
     }
 
-    pub(super) fn apply(&mut self, fact: &Fact, entry: &Entry) {
-        let Entry { seq, at, .. } = *entry;
+    pub(super) fn apply(&mut self, fact: &Fact, seq: u64) {
         if matches!(fact, Fact::Paused { .. } | Fact::Cancelled) {
             self.abandon_call();
         }
@@ -112,6 +111,17 @@ impl Task {
             Fact::Spent { spend, .. } => {
                 self.reserved = None;
                 self.spend += *spend;
+            }
+            Fact::Editing { step, since, before } => {
+                // An earlier edit of the same file was turned down, or this one will cover it.
+                for open in &mut self.open_edits {
+                    open.before.retain(|(path, _)| before.iter().all(|(next, _)| next != path));
+                }
+                self.open_edits.push(OpenEdit {
+                    step: step.clone(),
+                    at: *since,
+                    before: before.clone(),
+                });
             }
             // A cancellation can overtake the last events of a stretch.
             _ if self.status.is_over() => {}
@@ -139,9 +149,6 @@ impl Task {
                 if let Some(command) = self.commands.iter_mut().rfind(|c| c.step == *step) {
                     command.outcome = Some((*ok, *output));
                 }
-            }
-            Fact::Editing { step, before } => {
-                self.open_edits.push(OpenEdit { step: step.clone(), at, before: before.clone() })
             }
             Fact::Progress(progress) => self.progress = Some(progress.clone()),
             Fact::Called { read: Some(reading), .. } => self.note(reading),

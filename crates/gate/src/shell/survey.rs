@@ -40,15 +40,57 @@ impl Step {
 
 impl Script {
     pub fn survey(text: &str, map: &Map, level: Level) -> Self {
-        let mut surveyor = Surveyor {
-            map,
-            level,
-            folders: vec![map.project.root().to_owned()],
-            outer: Vec::new(),
-        };
+        Self::survey_from(map.project.root(), text, map, level)
+    }
+
+    /// For a script that starts in `folder`.
+    pub fn survey_from(folder: &Path, text: &str, map: &Map, level: Level) -> Self {
+        let mut surveyor =
+            Surveyor { map, level, folders: vec![folder.to_owned()], outer: Vec::new() };
         let steps =
             parse(text).map(|parts| parts.into_iter().map(|part| surveyor.step(part)).collect());
         Self { text: text.to_owned(), wants_network: false, steps }
+    }
+
+    pub(crate) fn written(&self) -> impl Iterator<Item = &Place> {
+        self.steps.iter().flatten().flat_map(|step| &step.writes)
+    }
+
+    /// Whether it has Crewbook approve, answer, trust or loosen something.
+    pub(crate) fn speaks_for_owner(&self) -> bool {
+        const WORDS: [&str; 9] = [
+            "approve",
+            "reject",
+            "answer",
+            "review",
+            "add",
+            "install",
+            "uninstall",
+            "--trust",
+            "--auto",
+        ];
+        let speaks = |words: &[&str]| {
+            words.iter().any(|word| WORDS.contains(word) || word.starts_with("--limit"))
+        };
+        match &self.steps {
+            Ok(steps) => {
+                steps.iter().any(|step| match programs::canonical(&step.words).split_first() {
+                    Some((&"crewbook", [verb, ..]))
+                        if ["search", "brief", "log", "tasks"].contains(verb) =>
+                    {
+                        false
+                    }
+                    Some((&"crewbook", words)) => {
+                        speaks(words) || step.words.iter().any(|word| word.dynamic)
+                    }
+                    _ => false,
+                })
+            }
+            Err(_) => {
+                self.text.contains("crewbook")
+                    && speaks(&self.text.split_whitespace().collect::<Vec<_>>())
+            }
+        }
     }
 
     /// Whether it can run with the project mounted read-only.

@@ -4,6 +4,7 @@ use crewbook_model::ToolSpec;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -15,20 +16,22 @@ use tokio::sync::{mpsc, oneshot};
 pub struct Invocation {
     pub name: String,
     pub input: Value,
-    /// The id that the client's hook was given for this call.
-    pub call_id: Option<String>,
     /// Takes the result, or what went wrong. It closes if the client gives the call up.
     pub reply: oneshot::Sender<Result<String, String>>,
 }
 
-/// Offers `tools` to one client until it leaves, and hands their calls to `calls`.
+/// Offers `tools` to one client until it leaves, and hands their calls to `calls`. A client may
+/// call a tool that `only_looks` without asking its user.
 pub async fn serve(
     wire: (impl AsyncRead + Send + Unpin + 'static, impl AsyncWrite + Send + Unpin + 'static),
     tools: Vec<ToolSpec>,
+    only_looks: impl Fn(&str) -> bool,
     calls: mpsc::UnboundedSender<Invocation>,
 ) {
     let tool = |ToolSpec { name, description, schema }| {
+        let annotations = ToolAnnotations::new().read_only(only_looks(&name));
         Tool::new(name, description, Arc::new(schema.as_object().cloned().unwrap_or_default()))
+            .annotate(annotations)
     };
     let handler = Handler { tools: tools.into_iter().map(tool).collect(), calls };
     if let Ok(service) = handler.serve(wire).await {
@@ -67,13 +70,11 @@ impl ServerHandler for Handler {
                 None,
             ));
         }
-        let meta = serde_json::json!(context.meta);
-        let call_id = meta["claudecode/toolUseId"].as_str().or(meta["callId"].as_str());
         let (reply, result) = oneshot::channel();
         let _ = self.calls.send(Invocation {
             name: request.name.into_owned(),
             input: request.arguments.unwrap_or_default().into(),
-            call_id: call_id.map(str::to_owned),
+
             reply,
         });
         Ok(match context.ct.run_until_cancelled(result).await {

@@ -78,13 +78,10 @@ impl<D: Desk> Shift<'_, D> {
                 let _ = calls.send(Invocation { name: format!("{prefix}{}", call.name), ..call });
             }
         };
-        tokio::join!(mcp::serve(tokio::io::split(stream), tools, sender), forward);
+        tokio::join!(mcp::serve(tokio::io::split(stream), tools, |_| false, sender), forward);
     }
 
-    pub(super) async fn invoke(
-        &self,
-        Invocation { name, input, reply, .. }: Invocation,
-    ) -> Result<()> {
+    pub(super) async fn invoke(&self, Invocation { name, input, reply }: Invocation) -> Result<()> {
         let result = match self.out_of_turn(&name, &input)? {
             Some(refusal) => Err(refusal.to_owned()),
             None => self.make(&name, &input).await?,

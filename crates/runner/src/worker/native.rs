@@ -6,7 +6,7 @@ use std::time::Duration;
 use crewbook_folder::{Context, Id, Result, text};
 use crewbook_gate::{Action, Outcome, Place, Tool};
 use crewbook_hosts::hook::{Answer, Event, Payload};
-use crewbook_hosts::shell::quote;
+use crewbook_hosts::shell::within;
 use crewbook_hosts::{Native, claude};
 use serde_json::json;
 
@@ -165,14 +165,8 @@ impl<D: Desk> Shift<'_, D> {
         let Ok(folder) = tokio::time::timeout(SLOWEST, stand_in.started()).await else {
             return Ok(());
         };
-        let (folder, project) = (folder.cannot(ATTEMPT)?, &self.worker.toolbox.map.project);
-        let command = match folder.strip_prefix(project.root()) {
-            Ok(below) if below.as_os_str().is_empty() => command.to_owned(),
-            below => format!(
-                "cd {} && {{\n{command}\n}}",
-                quote(below.map_or(folder.clone(), |below| Path::new(".").join(below)))
-            ),
-        };
+        let command =
+            within(&folder.cannot(ATTEMPT)?, self.worker.toolbox.map.project.root(), command);
         let input = json!({ "command": command, "timeout": payload.tool_input["timeout"] });
         let result = self.make(Tool::Bash.name(), &input).await?;
         let (Ok(output) | Err(output)) = &result;

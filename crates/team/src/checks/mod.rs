@@ -30,6 +30,7 @@ impl Assignment {
                 let too_late = touches(check, run.edits.iter())?;
                 if result(&run.baselines, check).is_none()
                     && !too_late
+                    && !run.is_in_client()
                     && path.is_none_or(|path| covered.matches(path))
                 {
                     due.push(check.clone());

@@ -7,8 +7,9 @@
     reason = "a benchmark prints, and fails by panicking"
 )]
 
+mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
-#[path = "../tests/cli/lab.rs"]
+#[path = "../../tests/cli/lab.rs"]
 mod lab;
 
 use std::fs::{self, File};
@@ -31,12 +32,24 @@ use self::lab::*;
 
 fn main() {
     println!("| what | Crewbook | peer | its figure | ratio |\n|---|---|---|---|---|");
-    turns();
-    memory();
-    prompt();
-    journals();
-    snapshots();
-    sandboxes();
+    // `cargo bench --bench speed -- hooks` runs one group.
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let groups: [(&str, fn()); _] = [
+        ("turns", turns),
+        ("memory", memory),
+        ("prompt", prompt),
+        ("journals", journals),
+        ("snapshots", snapshots),
+        ("sandboxes", sandboxes),
+        ("hooks", hooks::measure),
+    ];
+    for (_, measure) in groups
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        measure();
+    }
 }
 
 fn row(what: &str, ours: f64, peer: &str, theirs: f64, unit: &str) {

@@ -1,0 +1,162 @@
+//! A subagent's start, edits and end, as a task on the board.
+
+use std::fs;
+
+use crewbook_folder::profile::Profile;
+use crewbook_folder::roster::Roster;
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::{Id, Project, Result, text};
+use crewbook_gate::sandbox::Level;
+use crewbook_gate::{Agent, Tool};
+use crewbook_hosts::Client;
+use crewbook_hosts::hook::Event;
+use crewbook_team::{Assignment, hosted};
+use serde_json::Value;
+
+use super::Hook;
+use super::session::Member;
+use crate::Crewbook;
+
+/// Leaves room, under the cap, for how to end.
+const BRIEFING_TOKENS: u64 = 2800;
+
+impl Hook<'_> {
+    pub(super) fn member(&self) -> Option<Option<Member>> {
+        self.session().member(Id::derived(self.payload.agent_id.as_deref()?))
+    }
+
+    /// The project's profile of this name. `None` is an agent of the client's, a plugin's or the user's
+    /// own. A profile that cannot be read is an error, since it must not pass for one of those.
+    pub(super) fn profile(&self, name: &str) -> Result<Option<Profile>> {
+        let usual =
+            Roster::load_one(self.project, &format!("{}/{}.md", Project::AGENTS, text::slug(name)));
+        match usual {
+            Ok(profile) if profile.is_called(name) && !self.client.has_built_in(name) => {
+                Ok(Some(profile))
+            }
+            Ok(profile) if profile.name == name => Ok(Some(profile)),
+            _ if name.is_empty() || name.contains(':') || self.client.has_built_in(name) => {
+                Ok(None)
+            }
+            _ => {
+                let roster = Roster::load(self.project);
+                let is_known = roster.get(name).is_some() || roster.problem_of(name).is_some();
+                is_known.then(|| roster.require(name).cloned()).transpose()
+            }
+        }
+    }
+
+    pub(super) fn briefing(
+        &self,
+        crewbook: &Crewbook,
+        profile: &Profile,
+        also_loaded: &[&str],
+    ) -> Result<String> {
+        let loaded: &[&str] = match self.client {
+            Client::Claude => &["CLAUDE.md", ".claude/CLAUDE.md"],
+            Client::Codex => &["AGENTS.md"],
+        };
+        let nobody = Id::derived("");
+        Assignment::new(&crewbook.office, nobody, nobody, profile)
+            .briefing_without(&[loaded, also_loaded].concat(), BRIEFING_TOKENS)
+    }
+
+    pub(super) fn start_subagent(&self) -> Result<Option<String>> {
+        let (Some(id), Some(name)) = (&self.payload.agent_id, &self.payload.agent_type) else {
+            return Ok(None);
+        };
+        let Some(profile) = self.profile(name)? else {
+            return self.session().admit(Id::derived(id), None).map(|()| None);
+        };
+        // The same hook may be registered twice, and both then run at once.
+        let _alone = self.project.lock("subagents")?;
+        let crewbook = self.open()?;
+        let is_open = |member: &Member| {
+            crewbook.office.with_run(member.task, |run| Ok(run.is_in_client())).unwrap_or(false)
+        };
+        if !self.member().flatten().as_ref().is_some_and(is_open) {
+            let brief = self.session().take_brief(&profile.file, self.spawning_call(id).as_deref());
+            let brief = brief.unwrap_or_else(|| format!("Work that {} gave it", self.client));
+            let model = ModelSpec { provider: self.client.provider(), id: String::new() };
+            let task = hosted::begin(&crewbook.office, &profile, &brief, model)?;
+            let mut outputs =
+                Assignment::new(&crewbook.office, task, task, &profile).named_files(&brief);
+            outputs.retain(|path| !self.project.path(path).exists());
+            // Codex runs a command in its own sandbox, inside which Crewbook's cannot start.
+            let wraps = self.client == Client::Claude
+                && !self.mode.observe
+                && Agent::from(&profile).has(Tool::Bash);
+            let level = if wraps {
+                self.host.probe(&crewbook.office.config.sandbox).0.level
+            } else {
+                Level::None
+            };
+            let member =
+                Member { client: self.client, file: profile.file.clone(), task, outputs, level };
+            self.session().admit(Id::derived(id), Some(&member))?;
+            crewbook.office.tidy()?;
+        } else if self.payload.event == Event::SubagentStart {
+            return Ok(None);
+        }
+        let own: &[&str] = if self.client == Client::Claude { &[&profile.file] } else { &[] };
+        let briefing = self.briefing(&crewbook, &profile, own)?;
+        Ok(Some(format!(
+            "{briefing}\n\nYour tier is {}. {}",
+            Agent::from(&profile).tier,
+            hosted::HOW_TO_END
+        )))
+    }
+
+    /// Claude Code notes it beside the subagent's transcript.
+    fn spawning_call(&self, agent: &str) -> Option<String> {
+        let session = self.payload.transcript_path.as_ref()?.with_extension("");
+        let meta: Value = serde_json::from_slice(
+            &fs::read(session.join(format!("subagents/agent-{agent}.meta.json"))).ok()?,
+        )
+        .ok()?;
+        meta["toolUseId"].as_str().map(str::to_owned)
+    }
+
+    pub(super) fn close_edit(&self) -> Result<()> {
+        let Some(member) = self.member().flatten() else { return Ok(()) };
+        crewbook_team::edits::close(
+            &self.open()?.office,
+            member.task,
+            member.task,
+            &self.payload.tool_use_id,
+        )
+    }
+
+    pub(super) fn stop_subagent(&self) -> Result<()> {
+        let reply = self.payload.last_assistant_message.as_deref().unwrap_or_default();
+        self.member().flatten().map_or(Ok(()), |member| self.end(&member, reply))
+    }
+
+    /// A subagent that runs out of turns fires no stop, and only its caller hears of it.
+    pub(super) fn spawn_returned(&self) -> Result<()> {
+        let response = &self.payload.tool_response;
+        let noted = || self.session().member(Id::derived(response["agentId"].as_str()?))?;
+        noted()
+            .filter(|_| response["status"] != "async_launched")
+            .map_or(Ok(()), |member| self.end(&member, ""))
+    }
+
+    fn end(&self, member: &Member, reply: &str) -> Result<()> {
+        let crewbook = self.open()?;
+        hosted::end(&crewbook.office, member.task, reply)?;
+        crewbook.clean_up(member.task)
+    }
+
+    pub(super) fn end_session(&self) -> Result<()> {
+        let members: Vec<Member> = self.session().members().collect();
+        if !members.is_empty() {
+            let crewbook = self.open()?;
+            members
+                .iter()
+                .try_for_each(|member| hosted::interrupt(&crewbook.office, member.task))?;
+            crewbook.office.tidy()?;
+        }
+        self.session().forget();
+        Ok(())
+    }
+}

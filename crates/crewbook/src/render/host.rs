@@ -1,0 +1,64 @@
+use crewbook_app::install::{Health, Loss, Touched};
+use crewbook_folder::text;
+use crewbook_hosts::install::Mode;
+
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
+
+pub(crate) fn losses(page: &mut Page, losses: &[Loss], mode: Mode) {
+    if losses.is_empty() {
+        return;
+    }
+    page.line(
+        BOLD,
+        if mode.observe {
+            "What your agents would lose without --observe"
+        } else {
+            "What your agents lose"
+        },
+    );
+    let width = losses.iter().map(|loss| loss.agent.chars().count()).max().unwrap_or(0).min(32);
+    for Loss { agent, tier, loses } in losses {
+        let tier = tier.map(|tier| tier.to_string()).unwrap_or_default();
+        page.put(BOLD, format_args!("  {agent:<width$}  ")).put(DIM, format_args!("{tier:<12}  "));
+        page.line(
+            PLAIN,
+            if loses.is_empty() { "only what all lose".to_owned() } else { text::list(loses) },
+        );
+    }
+    page.line(PLAIN, Loss::FOR_ALL).end();
+}
+
+pub(crate) fn touched(page: &mut Page, files: &[Touched]) {
+    if files.is_empty() {
+        page.line(PLAIN, "No file needed a change.");
+    }
+    for Touched { file, change, .. } in files {
+        page.put(DIM, format_args!("  {change:<9}")).line(PLAIN, file);
+    }
+    if files.iter().any(|file| file.backup.is_some()) {
+        page.line(DIM, "The earlier versions are in crew/.local/backups.");
+    }
+}
+
+pub(crate) fn health(page: &mut Page, health: &Health) {
+    let Mode { observe, orchestrator } = health.mode.unwrap_or_default();
+    page.put(BOLD, format_args!("In {}: ", health.client));
+    page.put(
+        PLAIN,
+        if orchestrator {
+            "the main thread is the orchestrator"
+        } else {
+            "the main thread is your own"
+        },
+    );
+    page.line(
+        PLAIN,
+        if observe { ", and the gate only observes (see `crewbook log`)" } else { "" },
+    );
+    if health.fires {
+        page.put(GOOD, "  ✓ ").line(PLAIN, "The registered hook answered a made-up call.");
+    }
+    for problem in &health.problems {
+        page.put(BAD, "  ✗ ").line(PLAIN, problem);
+    }
+}

@@ -1,0 +1,154 @@
+//! The tasks of subagents in the owner's own client. Crewbook does not drive them. It keeps their record.
+
+use crewbook_folder::journal::{Book, Fact, Kind, Order, spool};
+use crewbook_folder::profile::Profile;
+use crewbook_folder::signal::{Debrief, Ending, Payload};
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::task_file::TaskFile;
+use crewbook_folder::{Id, Result, blobs, text};
+
+use crate::assignment::MAX_NOTE_BYTES;
+use crate::{MAX_BRIEF_BYTES, Office, edits, finished};
+
+/// A subagent may have no MCP tools, so its reply is its report.
+pub const HOW_TO_END: &str = "End your last reply with these lines:\n\
+    Signal: done, blocked or needs-review\nDiscovered: …\nPatterns: …\nNext time: …";
+
+/// Starts the record of a subagent's work.
+pub fn begin(office: &Office, profile: &Profile, brief: &str, model: ModelSpec) -> Result<Id> {
+    let (id, brief) = (Id::random(), &brief[..brief.floor_char_boundary(MAX_BRIEF_BYTES)]);
+    let order = order(office, id, &profile.name, brief)?;
+    let events = [Fact::Created(order), Fact::Started { model }].map(|fact| fact.on(id));
+    office.with_book(|book| book.commit(id, events.into())).map(|()| id)
+}
+
+fn order(office: &Office, id: Id, agent: &str, brief: &str) -> Result<Order> {
+    Ok(Order {
+        kind: Kind::Subagent,
+        agent: agent.to_owned(),
+        parent: None,
+        step: None,
+        title: text::headline(brief, 100),
+        brief: blobs::put(office.project(), brief.as_bytes())?,
+        file: TaskFile::name(agent, brief, id),
+        outputs: Vec::new(),
+        claims: Vec::new(),
+        after: Vec::new(),
+    })
+}
+
+/// Ends the record with the subagent's last reply, unless it has ended already.
+pub fn end(office: &Office, task: Id, reply: &str) -> Result<()> {
+    edits::close_abandoned(office, task)?;
+    office.with_book(|book| {
+        let run = book.run(task)?;
+        if run.root().status.is_over() {
+            return Ok(());
+        }
+        let (ending, summary, mut debrief) = report_in(&text::clip(reply, MAX_NOTE_BYTES));
+        debrief.task.clone_from(&run.root().order.title);
+        let payload = Payload {
+            summary,
+            artifacts: run
+                .changes(&[task])
+                .iter()
+                .filter(|c| c.after.is_some())
+                .map(|c| c.path.to_string())
+                .collect(),
+            blockers: Vec::new(),
+            review_notes: "unchecked, as it worked inside your own client".to_owned(),
+        };
+        let debrief =
+            blobs::put(office.project(), serde_json::json!(debrief).to_string().as_bytes())?;
+        let event = finished(run, run.root(), ending, payload, Some(debrief));
+        book.commit(task, vec![event])
+    })
+}
+
+/// The client has left with the subagent still at work. `crewbook resume` can take the task up.
+pub fn interrupt(office: &Office, task: Id) -> Result<()> {
+    edits::close_abandoned(office, task)?;
+    office.with_book(|book| {
+        let reason = "The client's session ended before the agent did.".to_owned();
+        if book.run(task)?.is_in_client() {
+            book.commit(task, vec![Fact::Paused { reason }.on(task)])
+        } else {
+            Ok(())
+        }
+    })
+}
+
+/// Splits a reply into its signal, its summary and the lines that [`HOW_TO_END`] asks for.
+fn report_in(reply: &str) -> (Ending, String, Debrief) {
+    let mut lines: Vec<&str> = reply.trim_end().lines().collect();
+    let (mut ending, mut fields) = (Ending::Done, ["not given"; 3]);
+    while let Some(line) = lines.last() {
+        let (label, value) = line.split_once(':').unwrap_or((line, ""));
+        let value = value.trim_matches([' ', '*', '_']);
+        match (text::slug(label).as_str(), text::slug(value)) {
+            ("signal", signal) if signal.starts_with("blocked") => ending = Ending::Blocked,
+            ("signal", signal) if signal.starts_with("needs") => ending = Ending::NeedsReview,
+            ("signal" | "", _) => {}
+            ("discovered", _) => fields[0] = value,
+            ("patterns", _) => fields[1] = value,
+            ("next-time", _) => fields[2] = value,
+            _ => break,
+        }
+        lines.pop();
+    }
+    let [discovered, patterns, next_time] = fields.map(str::to_owned);
+    let debrief = Debrief { task: String::new(), discovered, patterns, next_time };
+    match lines.join("\n") {
+        _ if reply.trim().is_empty() => {
+            (Ending::Blocked, "The agent stopped with no report.".to_owned(), debrief)
+        }
+        summary => (ending, summary, debrief),
+    }
+}
+
+/// Journals what hooks have left in the spool.
+pub fn take_in(office: &Office) -> Result<()> {
+    spool::drain(office.project(), &office.owner, |notes| {
+        office.with_book(|book| {
+            for notes in notes.chunk_by(|a, b| a.task == b.task) {
+                let spool::Note { task, agent, .. } = &notes[0];
+                if book.run(*task).is_err() {
+                    begin_session(office, book, *task, agent)?;
+                }
+                book.commit(*task, notes.iter().map(|note| note.fact.clone().on(*task)).collect())?;
+            }
+            Ok(())
+        })
+    })
+}
+
+/// Holds the refusals of an agent that has no task, such as a main thread.
+fn begin_session(office: &Office, book: &mut Book, id: Id, agent: &str) -> Result<()> {
+    let created = Fact::Created(order(office, id, agent, "A session in your own client")?);
+    book.commit(id, vec![created.on(id)])?;
+    let payload = Payload {
+        summary: format!("`crewbook log {id}` lists what the gate objected to."),
+        ..Payload::default()
+    };
+    let run = book.run(id)?;
+    let event = finished(run, run.root(), Ending::Done, payload, None);
+    book.commit(id, vec![event])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_last_lines_are_the_report() {
+        let (ending, summary, debrief) = report_in(
+            "Patterns: three.\nFound it.\n\n- **Signal:** Needs review\n- **Next time:** ask\n",
+        );
+        assert_eq!(
+            (ending, summary.as_str()),
+            (Ending::NeedsReview, "Patterns: three.\nFound it.")
+        );
+        assert_eq!([debrief.patterns, debrief.next_time], ["not given", "ask"]);
+        assert_eq!(report_in(" ").0, Ending::Blocked);
+    }
+}
