@@ -1,13 +1,15 @@
-//! `--model local`.
+//! The models that run in this process: `--model local`, and those of `search`.
 
 use crewbook_folder::price::Price;
-use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Result};
-use crewbook_local::Local;
-use crewbook_local::store::{self, Progress, Store};
+use crewbook_local::store::{self, Progress, Store, pins};
+use crewbook_local::{Bert, Local};
+use crewbook_memory::search::{Encoder, Reranker};
 
 use crate::models::{Engine, Runner};
-use crate::{Activity, Crewbook, Observer};
+use crate::search::{Role, SearchModel};
+use crate::{Activity, Crewbook, Host, Observer};
 
 const NOTICE: &str = "The built-in model is good for trying Crewbook and for short, private text jobs. It makes mistakes, \
     and cannot code or use the web. For real work, pass --model claude, codex, anthropic:ID, openai:ID or ollama:ID.";
@@ -36,15 +38,7 @@ pub(crate) async fn start(
                     "Give it a name under [aliases] in crew/crew.toml, or pass it with --model.",
                 ));
         }
-        let (token, hub) = spec.provider.variables();
-        let [token, hub] = [token, hub].map(|name| host.variable(name).map(str::to_owned));
-        let show = |progress: Progress| match progress {
-            Progress::Says(notice) => observer(Activity::Notice(notice)),
-            Progress::Downloaded { bytes, total } => {
-                observer(Activity::Downloading { bytes, total })
-            }
-        };
-        Store { cache: host.models(), hub, token }.fetch(&spec.id, &show).await?
+        store(host).fetch(&spec.id, &shown_to(observer)).await?
     };
     let model = Local::load(&path).await?;
     Ok(Engine {
@@ -53,4 +47,52 @@ pub(crate) async fn start(
         price: Some(Price::FREE),
         search: None,
     })
+}
+
+/// Fetches it if it must.
+pub(crate) async fn search_model(
+    host: &Host,
+    role: Role,
+    observer: &Observer,
+) -> Result<Box<dyn SearchModel>> {
+    let pin = match role {
+        Role::English => pins::ENGLISH,
+        Role::Multilingual => pins::MULTILINGUAL,
+        Role::Reranker => pins::RERANKER,
+    };
+    let folder = store(host).fetch_encoder(&pin, &shown_to(observer)).await?;
+    Ok(Box::new(Named(pin.repository, Bert::load(&folder)?)))
+}
+
+struct Named(&'static str, Bert);
+
+impl SearchModel for Named {}
+
+impl Encoder for Named {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        self.1.embed(texts)
+    }
+}
+
+impl Reranker for Named {
+    fn relevance(&self, query: &str, text: &str) -> Result<f32> {
+        self.1.relevance(query, text)
+    }
+}
+
+fn store(host: &Host) -> Store {
+    let (token, hub) = Provider::Local.variables();
+    let [token, hub] = [token, hub].map(|name| host.variable(name).map(str::to_owned));
+    Store { cache: host.models(), hub, token }
+}
+
+fn shown_to(observer: &Observer) -> impl Fn(Progress) + Sync {
+    |progress| match progress {
+        Progress::Says(notice) => observer(Activity::Notice(notice)),
+        Progress::Downloaded { bytes, total } => observer(Activity::Downloading { bytes, total }),
+    }
 }

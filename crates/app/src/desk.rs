@@ -7,6 +7,7 @@ use crewbook_folder::change::Change;
 use crewbook_folder::journal::{Fact, Reading};
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::price::{Price, Spend, Usage};
+use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, RelPath, Result, blobs, text};
 use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide};
@@ -31,6 +32,23 @@ pub(crate) struct TeamDesk {
 }
 
 impl TeamDesk {
+    /// For work that no driver oversees.
+    pub(crate) fn aside(
+        crewbook: &Crewbook,
+        assignment: Assignment,
+        model: ModelSpec,
+        price: Option<Price>,
+    ) -> Self {
+        Self {
+            crewbook: crewbook.clone(),
+            assignment,
+            model,
+            price: price.into(),
+            observer: crate::unobserved(),
+            settled: Arc::default(),
+        }
+    }
+
     fn price(&self) -> MutexGuard<'_, Option<Price>> {
         self.price.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -38,8 +56,10 @@ impl TeamDesk {
     /// `None` while the call must wait for others to be settled.
     fn reserve(&self, call: &ModelCall) -> Result<Option<u64>> {
         let Assignment { run: id, task, .. } = self.assignment;
-        self.assignment.with_book(|book| {
-            let run = book.run(id)?;
+        self.crewbook.office.with_book(|book| {
+let run = book.run(id)?;
+// A task that has ended still pays for what is asked about it afterwards.
+if run.task(task)?.status == Status::Cancelled { return Err(Error::failed(format!("task {task} is cancelled"))); }
             let limits = self.assignment.limits(run);
             if call.price.is_none() && limits.is_set(LimitKind::Dollars) {
                 let model = &self.model;
@@ -213,6 +233,17 @@ impl Desk for TeamDesk {
             Tool::Bash => return self.bash(step, input).await,
             Tool::Delegate => self.assignment.delegate(step, input)?,
             Tool::AskOwner => self.assignment.ask_owner(step, input)?,
+            Tool::Propose => self.assignment.propose(input)?,
+            Tool::Search => {
+                self.show(&format!("search {}", crewbook_runner::target(input)));
+                return Ok(crate::search::as_tool(
+                    self.crewbook.project(),
+                    &self.crewbook.host,
+                    Some(self.assignment.agent.clone()),
+                    input,
+                )
+                .await);
+            }
             Tool::Skill => self.assignment.skill(input),
             Tool::Progress => {
                 self.show(&format!(

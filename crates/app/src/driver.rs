@@ -57,10 +57,20 @@ pub enum Activity<'a> {
         bytes: u64,
         total: u64,
     },
+    /// A slow step outside a run has come this far.
+    Counting {
+        what: &'static str,
+        done: usize,
+        total: usize,
+    },
     Notice(&'a str),
 }
 
 pub type Observer = Arc<dyn Fn(Activity) + Send + Sync>;
+
+pub fn unobserved() -> Observer {
+    Arc::new(|_| {})
+}
 
 impl Crewbook {
     /// Drives the run until it ends, pauses or waits for the owner, or until `interrupt` completes.
@@ -72,25 +82,51 @@ impl Crewbook {
         observer: Observer,
         interrupt: impl Future<Output = ()>,
     ) -> Result<Report> {
-        let run = charge.run;
+        let (run, mut interrupt) = (charge.run, pin!(interrupt));
         if !self.office.with_run(run, |run| Ok(run.status().is_over()))? {
             let mut driver = Driver {
                 crewbook: self,
                 run,
                 options: &charge.options,
-                observer,
+                observer: Arc::clone(&observer),
                 stretches: JoinSet::new(),
                 running: HashMap::new(),
                 settled: Arc::default(),
             };
             let trusted = self.take_charge(charge)?;
-            let outcome = if trusted { driver.work(interrupt).await } else { Ok(String::new()) };
+            let outcome =
+                if trusted { driver.work(&mut interrupt).await } else { Ok(String::new()) };
             let reason = outcome.as_ref().map_or_else(Error::to_string, Clone::clone);
             let rested = driver.rest(reason).await;
-            outcome.and(rested)?;
+            let was_cut_short = !outcome.and_then(|reason| rested.map(|()| reason))?.is_empty();
+            // The work is done whether or not it can be remembered.
+            let remembered = tokio::select! {
+            biased;
+            remembered = self.remember_run(charge, was_cut_short, &observer) => remembered,
+            () = &mut interrupt, if !was_cut_short => Ok(()),
+            };
+            remembered.unwrap_or_else(|error| observer(Activity::Notice(&error.to_string())));
         }
         self.clean_up(run)?;
         self.report(run)
+    }
+
+    async fn remember_run(
+        &self,
+        charge: &Charge,
+        was_cut_short: bool,
+        observer: &Observer,
+    ) -> Result<()> {
+        self.keep_run(charge.run)?;
+        let status = self.office.with_run(charge.run, |run| Ok(run.status()))?;
+        if was_cut_short || !status.is_over() || status == Status::Cancelled {
+            return Ok(());
+        }
+        self.curate(charge.run, &charge.options, observer).await?;
+        if self.office.config.memory.summarise {
+            self.save(None, 3, charge.options.model.clone(), observer).await?;
+        }
+        Ok(())
     }
 
     /// Removes what only unfinished tasks need, and refreshes the board.

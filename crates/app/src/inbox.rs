@@ -12,7 +12,7 @@ use crate::Crewbook;
 #[derive(Debug, Clone, Serialize)]
 pub struct Item {
     pub id: Id,
-    /// `question`, `permission`, `rerun`, `change` or `trust`.
+    /// `question`, `permission`, `rerun`, `change`, `trust` or `memory`.
     pub kind: &'static str,
     pub title: String,
     /// Names exactly this item, for `approve --hash`.
@@ -45,21 +45,10 @@ impl Crewbook {
         self.office.with_run(run, |run| Ok((!run.status().is_over()).then_some(run.id)))
     }
 
-    /// The name and the held content of the one file that item `id` would change.
-    pub fn held_file(&self, id: Id) -> Result<(String, Vec<u8>)> {
-        let held = self.inbox()?.into_iter().find(|item| item.id == id).and_then(|item| match item
-            .subject
-        {
-            Subject::Change { changes, .. } if changes.len() == 1 => {
-                Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(self.project())?))
-            }
-            _ => None,
-        });
-        held.ok_or_else(|| {
-            Error::usage(format!(
-                "{id} is not a held change to one file, so there is nothing to edit"
-            ))
-        })
+    /// A name for what the owner can edit of item `id`, and its content.
+    pub fn editable(&self, id: Id) -> Result<(String, Vec<u8>)> {
+        let item = self.inbox()?.into_iter().find(|item| item.id == id);
+        item.and_then(|item| inbox::editable(&self.office, &item.subject)).ok_or_else(|| Error::usage(format!("{id} is neither a proposal nor a held change to one file, so there is nothing to edit")))
     }
 
     pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {

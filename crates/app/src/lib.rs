@@ -3,6 +3,7 @@
 #[cfg(feature = "local")]
 mod built_in;
 mod checks;
+mod consult;
 mod desk;
 mod doctor;
 pub mod drill;
@@ -13,10 +14,14 @@ mod inbox;
 pub mod install;
 mod log;
 mod mcp;
+pub mod memory;
 mod models;
 mod report;
 mod runs;
+pub mod search;
+pub mod sessions;
 mod shell;
+pub mod sweep;
 mod tasks;
 mod team;
 
@@ -35,7 +40,7 @@ pub use crewbook_team::undo::{LaterEdits, Undone};
 use tokio::sync::Mutex;
 
 pub use self::doctor::{Diagnosis, doctor};
-pub use self::driver::{Activity, Observer};
+pub use self::driver::{Activity, Observer, unobserved};
 pub use self::host::Host;
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};

@@ -1,8 +1,7 @@
 //! `crewbook mcp`: the team's operations for any MCP client. None of them answers for the owner.
 
-use std::sync::Arc;
-
 use crewbook_folder::{Context, Error, Project, Result};
+use crewbook_gate::Outcome;
 use crewbook_runner::mcp::{self, Invocation};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -11,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 
+use crate::memory::Draft;
 use crate::{Crewbook, Flags, Host, Report, Request};
 
 /// Serves one client until it leaves. A run that it started then pauses.
@@ -23,7 +23,12 @@ pub async fn serve_mcp(
         serde_json::from_str(include_str!("../assets/mcp.json")).cannot("load the tools")?;
     let (calls, mut called) = mpsc::unbounded_channel();
     let (mut serving, mut working) = (
-        std::pin::pin!(mcp::serve(wire, tools, |name| name != "delegate", calls)),
+        std::pin::pin!(mcp::serve(
+            wire,
+            tools,
+            |name| !["delegate", "propose"].contains(&name),
+            calls
+        )),
         FuturesUnordered::new(),
     );
     loop {
@@ -45,10 +50,24 @@ async fn answer(project: &Project, host: &Host, call: Invocation) {
             ("board", None | Some("")) => json!(open()?.tasks(10)?),
             ("board", Some(id)) => json!(open()?.task(id.parse()?)?),
             ("inbox", _) => json!({ "items": open()?.inbox()? }),
+            ("search", _) => match crate::search::as_tool(project, host, None, &input).await {
+                Outcome::Failed(why) => return Err(Error::failed(why)),
+                Outcome::Done(hits) => hits.into(),
+                _ => Value::Null,
+            },
+            ("propose", _) => {
+                let draft = Draft::deserialize(&input).map_err(|error| {
+                    Error::usage(format!("the input of propose is invalid: {error}"))
+                })?;
+                json!({ "waits_for_the_owner": open()?.propose(draft)? })
+            }
             _ => json!(delegate(&open()?, &input, reply.closed()).await?),
         })
     };
-    let result = result.await.map(|value| value.to_string()).map_err(|error| error.to_string());
+    let result = result
+        .await
+        .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        .map_err(|error| error.to_string());
     let _ = reply.send(result);
 }
 
@@ -68,5 +87,5 @@ async fn delegate(
         .map_err(|error| Error::usage(format!("the input of delegate is invalid: {error}")))?;
     let charge =
         crewbook.start(&Request { text: brief, agent: Some(agent), outputs }, Flags::default())?;
-    crewbook.drive(&charge, Arc::new(|_| {}), given_up).await
+    crewbook.drive(&charge, crate::unobserved(), given_up).await
 }

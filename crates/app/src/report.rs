@@ -22,6 +22,8 @@ pub struct Report {
     pub project: String,
     pub files: Vec<FileRow>,
     pub questions: Vec<Item>,
+    /// They wait in the inbox, and hold nothing up.
+    pub proposals: Vec<Item>,
     #[serde(flatten)]
     pub cost: Cost,
     pub seconds: f64,
@@ -121,8 +123,9 @@ impl Crewbook {
 
     pub fn report(&self, id: Id) -> Result<Report> {
         self.office.with_run(id, |run| {
-            let questions: Vec<Item> =
-                run.open_inquiries().map(|asked| self.item(run, asked)).collect();
+            let items = run.open_inquiries().map(|asked| self.item(run, asked));
+            let (proposals, questions): (Vec<Item>, Vec<Item>) =
+                items.partition(|item| item.subject.proposal().is_some());
             let paused = run
                 .tasks
                 .iter()
@@ -143,6 +146,7 @@ impl Crewbook {
                 project: self.project().root().display().to_string(),
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 questions,
+                proposals,
                 cost: run.spend().into(),
                 seconds: run.active_ms as f64 / 1000.0,
             })

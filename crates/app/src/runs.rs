@@ -1,6 +1,6 @@
 //! Starting a run, and taking up one that stopped.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::time::Duration;
 
 use crewbook_folder::config::Config;
@@ -11,7 +11,7 @@ use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::servers::{self, Server};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Error, Id, Result, text};
+use crewbook_folder::{Context, Error, Id, Result, text};
 
 use crate::{Crewbook, models};
 
@@ -31,6 +31,8 @@ pub struct Flags {
     pub auto: bool,
     pub trust: bool,
     pub limits: Limits,
+    /// A name for a folder in `crew/projects`.
+    pub project: Option<String>,
 }
 
 /// The sole right to drive one run.
@@ -71,8 +73,12 @@ impl Crewbook {
         let first =
             models::for_profile(lead, model.as_ref(), config).ok_or_else(models::none_chosen)?;
         models::check(&first, &self.host, self.project(), config)?;
-        let options =
-            Options { model: model.or(Some(first)), auto: flags.auto, limits: flags.limits };
+        let options = Options {
+            model: model.or(Some(first)),
+            auto: flags.auto,
+            limits: flags.limits,
+            project: self.enter_project(flags.project)?,
+        };
         let charge = Charge { run, options: options.clone(), _lock: self.take_run(run)? };
         self.trust_if(flags.trust)?;
         // The options are journalled at once, so that `resume` has them after the earliest crash.
@@ -107,6 +113,7 @@ impl Crewbook {
             model,
             auto: kept.auto || flags.auto,
             limits: kept.limits.with(&flags.limits),
+            project: self.enter_project(flags.project)?.or(kept.project),
         };
         Ok(Charge { run, options, _lock: lock })
     }
@@ -143,6 +150,35 @@ impl Crewbook {
         }
         Err(Error::failed(format!("another Crewbook process is working on run {run}"))
             .hint(format!("Wait for it, or stop it with `crewbook tasks cancel {run}`.")))
+    }
+
+    /// Creates the project if it is new, and gives its folder's name.
+    fn enter_project(&self, typed: Option<String>) -> Result<Option<String>> {
+        let Some(typed) = typed else { return Ok(None) };
+        let (projects, plain) = (self.project().path("crew/projects"), text::slug(&typed));
+        if plain.is_empty() || plain.len() > 100 || typed.contains('/') {
+            return Err(Error::usage(format!(
+                "`{}` is not a name for a project",
+                text::headline(&typed, 100)
+            ))
+            .hint("Use a few words, such as --project thesis."));
+        }
+        let mut known = fs::read_dir(&projects)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.path().is_dir())
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        if let Some(name) = known.find(|name| text::slug(name) == plain) {
+            return Ok(Some(name));
+        }
+        let create = fs::create_dir_all(projects.join(&plain)).and_then(|()| {
+            fs::write(
+                projects.join(&plain).join("context.md"),
+                format!("# {}\n", text::headline(&typed, 100)),
+            )
+        });
+        create.cannot(format_args!("create crew/projects/{plain}")).map(|()| Some(plain))
     }
 
     fn trust_if(&self, trust: bool) -> Result<()> {
@@ -224,7 +260,7 @@ fn describe(run: &Run) -> String {
     let open = run.tasks.iter().filter(|task| !task.status.is_over());
     let working = open.filter(|task| run.children(task.id).all(|child| child.status.is_over()));
     let state = |task: &crewbook_folder::run::Task| {
-        let asks = run.open_inquiries().any(|asked| asked.task == task.id);
+        let asks = run.blocking_inquiries().any(|asked| asked.task == task.id);
         match (&task.progress, task.status) {
             _ if asks => format!("the {} waits for your answer", task.order.agent),
             (Some(progress), _) => format!("the {} is at {}%", task.order.agent, progress.percent),

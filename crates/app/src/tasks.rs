@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crewbook_folder::journal::Kind;
 use crewbook_folder::signal::Signal;
 use crewbook_folder::task_file::{Section, TaskFile};
 use crewbook_folder::{Error, Id, Result};
@@ -114,7 +115,12 @@ impl Crewbook {
             let run = match id {
                 Some(id) => book.run_of(id)?,
                 None => {
-                    book.recent(1)?.pop().ok_or_else(|| Error::failed("there is no run to undo"))?
+                    // Crewbook's own errands that changed nothing are not what the owner means.
+                    let mut runs = book.recent(20)?.into_iter();
+                    runs.rfind(|run| {
+                        run.root().order.kind != Kind::Program || !run.edits.is_empty()
+                    })
+                    .ok_or_else(|| Error::failed("there is no run to undo"))?
                 }
             };
             if self.is_driven(run) {
@@ -126,7 +132,12 @@ impl Crewbook {
                 .last()
                 .filter(|edit| edit.undoes.is_some_and(is_whole))
                 .map(|edit| edit.by);
-            Ok(id.or(last_undo).unwrap_or(run.id))
+            let applied = run
+                .edits
+                .first()
+                .filter(|_| run.root().order.kind == Kind::Program)
+                .map(|edit| edit.by);
+            Ok(id.or(last_undo).or(applied).unwrap_or(run.id))
         })?;
         edits::close_abandoned(&self.office, id)?;
         undo::undo(&self.office, id, later_edits)

@@ -1,11 +1,11 @@
 //! Who is doing what, on stderr: a line for each step and, in a terminal, a spinner for each agent.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anstyle::Style;
-use crewbook_app::Activity;
+use crewbook_app::{Activity, Observer};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Id, text};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -17,10 +17,16 @@ pub(crate) struct Live {
     /// Draws nothing unless stderr is a terminal.
     spinners: MultiProgress,
     agents: Mutex<HashMap<Id, ProgressBar>>,
-    download: OnceLock<ProgressBar>,
+    /// A download or a count.
+    bar: Mutex<Option<ProgressBar>>,
 }
 
 impl Live {
+    pub(crate) fn observer(self: &Arc<Self>) -> Observer {
+        let live = Arc::clone(self);
+        Arc::new(move |activity| live.show(activity))
+    }
+
     pub(crate) fn show(&self, activity: Activity) {
         let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
         match activity {
@@ -55,7 +61,12 @@ impl Live {
                     }
                 }
             }
-            Activity::Downloading { bytes, total } => self.downloaded(bytes, total),
+            Activity::Downloading { bytes, total } => {
+                self.advance("{decimal_bytes} of {decimal_total_bytes}", bytes, total)
+            }
+            Activity::Counting { what, done, total } => {
+                self.advance(&format!("{{pos}} of {{len}} {what}"), done as u64, total as u64)
+            }
             Activity::Notice(notice) => {
                 self.spinners.suspend(|| Page::default().line(WARN, notice).note())
             }
@@ -63,7 +74,11 @@ impl Live {
     }
 
     pub(crate) fn clear(&self) {
-        self.download.get().into_iter().for_each(ProgressBar::finish_and_clear);
+        self.bar
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+            .inspect(|bar| bar.finish_and_clear());
         self.agents
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -71,24 +86,27 @@ impl Live {
             .for_each(|(_, spinner)| spinner.finish_and_clear());
     }
 
-    fn downloaded(&self, bytes: u64, total: u64) {
-        let bar = self.download.get_or_init(|| {
-            let style = ProgressStyle::with_template(
-                "{bar:40} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
-            );
+    /// Without a terminal, a step that has taken a while gets a line for each fifth.
+    fn advance(&self, counter: &str, done: u64, total: u64) {
+        let mut slot = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = slot.get_or_insert_with(|| {
+            let style =
+                ProgressStyle::with_template(&format!("{{bar:40}} {counter}, {{eta}} left"));
             self.spinners.add(
                 ProgressBar::new(total)
                     .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
             )
         });
-        let fifth = |bytes: u64| bytes.saturating_mul(5) / total.max(1);
-        if bar.is_hidden() && fifth(bytes) > fifth(bar.position()) {
-            Page::default().line(DIM, format_args!("{:>11}%", fifth(bytes) * 20)).note();
+        let fifth = |done: u64| done.saturating_mul(5) / total.max(1);
+        if bar.is_hidden()
+            && fifth(done) > fifth(bar.position())
+            && bar.elapsed() > Duration::from_secs(1)
+        {
+            let what = counter.rsplit('}').next().unwrap_or_default();
+            Page::default().line(DIM, format_args!("{:>11}%{what}", fifth(done) * 20)).note();
         }
-        bar.set_position(bytes);
-        if bytes >= total {
-            bar.finish_and_clear();
-        }
+        bar.set_position(done);
+        slot.take_if(|_| done >= total).inspect(|bar| bar.finish_and_clear());
     }
 
     fn spinner(&self, agent: &str) -> ProgressBar {

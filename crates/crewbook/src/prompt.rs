@@ -47,6 +47,13 @@ impl Interrupts {
         line.map(|line| line.trim().to_owned())
     }
 
+    /// Anything but a yes is a no.
+    pub(crate) async fn confirm(&mut self, question: &str) -> bool {
+        self.ask(&format!("{question} [y/N]"))
+            .await
+            .is_some_and(|answer| answer.to_lowercase().starts_with('y'))
+    }
+
     /// `None` leaves the item in the inbox.
     pub(crate) async fn decide(&mut self, item: &Item) -> Option<Reply> {
         let mut page = Page::default();

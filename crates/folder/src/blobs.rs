@@ -28,3 +28,14 @@ fn path(project: &Project, hash: Hash) -> PathBuf {
     let name = hash.to_string();
     project.local("blobs").join(&name[..2]).join(&name[2..])
 }
+
+/// Every blob, with its file.
+pub fn all(project: &Project) -> impl Iterator<Item = (Hash, PathBuf)> {
+    let entries = |folder: PathBuf| {
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    };
+    entries(project.local("blobs")).flat_map(entries).filter_map(|path| {
+        let name = [path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?].concat();
+        Some((Hash::from_hex(name)?, path))
+    })
+}

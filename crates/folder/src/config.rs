@@ -25,6 +25,7 @@ pub struct Config {
     pub web: Web,
     pub shell: Shell,
     pub sandbox: Sandbox,
+    pub memory: Memory,
     pub checks: Vec<Check>,
 }
 
@@ -71,6 +72,37 @@ pub struct Sandbox {
     pub env: Vec<String>,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Memory {
+    /// Whether hooks and runs keep their conversations.
+    pub capture: bool,
+    /// Whether one model call after a run picks what is worth remembering.
+    pub curate: bool,
+    /// Whether a model extends the latest conversations' pages after a run.
+    #[serde(alias = "summarize")]
+    pub summarise: bool,
+    /// For both of those. With none, a cheap relative of the run's model, or that model itself.
+    pub model: Option<ModelSpec>,
+    /// Regular expressions for the owner's own ids, which become links.
+    pub ids: Vec<String>,
+    /// Whether `search --semantic` uses the multilingual model.
+    pub multilingual: bool,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self {
+            capture: true,
+            curate: true,
+            summarise: false,
+            model: None,
+            ids: Vec::new(),
+            multilingual: false,
+        }
+    }
+}
+
 /// A command that must pass before a task that changed its paths is done.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -107,6 +139,7 @@ impl Default for Config {
             web: Web::default(),
             shell: Shell::default(),
             sandbox: Sandbox::default(),
+            memory: Memory::default(),
             checks: Vec::new(),
         }
     }
@@ -187,6 +220,14 @@ impl Config {
         if self.parallel > Self::default().parallel {
             lines.push(format!("run {} agents at once", self.parallel));
         }
+        lines.extend(
+            self.memory
+                .summarise
+                .then(|| "send your conversations to a model, to be summarised".to_owned()),
+        );
+        lines.extend(
+            self.memory.model.iter().map(|spec| format!("send what is to be remembered to {spec}")),
+        );
         let is_download = |spec: &&ModelSpec| {
             spec.provider == Provider::Local && !spec.is_file() && spec.id != ModelSpec::BUILT_IN
         };

@@ -2,6 +2,18 @@
 
 use serde_json::{Map, Value};
 
+/// One field of a page's front matter as text, and the page's body.
+pub fn field_and_body<'a>(text: &'a str, key: &str) -> (Option<String>, &'a str) {
+    Page::parse(text).map_or((None, text.trim()), |page| (page.text(key).ok().flatten(), page.body))
+}
+
+/// Whether the owner has marked a page `retain: true`, which keeps it from being swept.
+pub fn is_retained(text: &str) -> bool {
+    field_and_body(text, "retain")
+        .0
+        .is_some_and(|value| ["true", "yes"].contains(&value.to_lowercase().as_str()))
+}
+
 /// A Markdown file's fields and body.
 #[derive(Debug)]
 pub(crate) struct Page<'a> {

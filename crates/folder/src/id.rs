@@ -83,6 +83,11 @@ impl Hash {
         Self(blake3::hash(bytes.as_ref()))
     }
 
+    /// Its first 64 bits, as SQLite keeps a number.
+    pub fn short(self) -> i64 {
+        self.0.as_bytes().first_chunk().map_or(0, |start| i64::from_le_bytes(*start))
+    }
+
     /// A value that cannot be guessed.
     pub fn secret() -> std::io::Result<Self> {
         let mut random = [0; 32];
@@ -90,7 +95,7 @@ impl Hash {
         Ok(Self::of(random))
     }
 
-    pub(crate) fn from_hex(hex: impl AsRef<[u8]>) -> Option<Self> {
+    pub fn from_hex(hex: impl AsRef<[u8]>) -> Option<Self> {
         blake3::Hash::from_hex(hex).ok().map(Self)
     }
 }

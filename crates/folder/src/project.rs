@@ -48,7 +48,7 @@ impl Project {
 
     /// A cloned folder could link the places that Crewbook writes to anywhere on the machine.
     fn refuse_linked_records(&self) -> Result<()> {
-        let folders = ["crew", "crew/tasks", "crew/tasks/completed", "crew/inbox"];
+        let folders = ["crew", "crew/tasks", "crew/tasks/completed", "crew/inbox", "crew/sessions"];
         let private = ["crew/.local", "crew/.cache"].map(|folder| self.path(folder));
         let inside = private.iter().flat_map(fs::read_dir).flatten().flatten().map(|e| e.path());
         let mut all = folders.iter().map(|f| self.path(f)).chain(private.clone()).chain(inside);

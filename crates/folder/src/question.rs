@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
+use crate::proposal::Proposal;
 use crate::{Hash, Id, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub enum Subject {
     Trust { settings: Vec<String> },
     /// One of the project's MCP servers, which may have come from a stranger too.
     Server { name: String, definition: String },
+    /// A change to a governed file. No task waits for it.
+    Proposal(Proposal),
 }
 
 /// One thing that the owner can allow.
@@ -79,7 +82,15 @@ impl Subject {
             Self::Permission { .. } => "permission",
             Self::Rerun { .. } => "rerun",
             Self::Change { .. } => "change",
+            Self::Proposal(proposal) => proposal.kind(),
             Self::Trust { .. } | Self::Server { .. } => "trust",
+        }
+    }
+
+    pub fn proposal(&self) -> Option<&Proposal> {
+        match self {
+            Self::Proposal(proposal) => Some(proposal),
+            _ => None,
         }
     }
 
@@ -98,6 +109,7 @@ impl Subject {
             Self::Change { changes, .. } => {
                 format!("Keep the change to {}", text::list(changes.iter().map(|c| &c.path)))
             }
+            Self::Proposal(proposal) => proposal.title(),
             Self::Server { name, .. } => format!("Trust the MCP server {name}"),
             Self::Trust { .. } => "Trust the settings in crew/crew.toml".to_owned(),
         };
@@ -123,6 +135,7 @@ impl Subject {
                     files.collect::<String>()
                 )
             }
+            Self::Proposal(proposal) => proposal.details(),
             Self::Server { name, definition } => format!(
                 "An agent would use the MCP server `{name}` in .mcp.json. It runs with your rights, \
                  outside the sandbox.\n\n{definition}"

@@ -44,6 +44,8 @@ pub struct TaskFile {
     /// The title, and whatever else stands before the first section.
     preamble: String,
     sections: [String; Section::ALL.len()],
+    /// The one field of the front matter that is the owner's.
+    retain: bool,
 }
 
 impl TaskFile {
@@ -158,7 +160,8 @@ impl TaskFile {
             return None;
         }
         let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-        let (mut file, mut current) = (Self::default(), None);
+        let (mut file, mut current) =
+            (Self { retain: crate::front_matter::is_retained(text), ..Self::default() }, None);
         for line in body.map_or(text, |(_, body)| body).lines() {
             if let Some(section) = Section::headed_by(line) {
                 current = Some(section as usize);
@@ -174,13 +177,14 @@ impl TaskFile {
     fn render(&self, task: &Task) -> String {
         let json = |value: serde_json::Value| value.to_string();
         let mut page = format!(
-            "---\nid: \"{}\"\nagent: {}\nstatus: {}\nparent: {}\ncreated: {:.0}\noutputs: {}\n---\n{}\n",
+            "---\nid: \"{}\"\nagent: {}\nstatus: {}\nparent: {}\ncreated: {:.0}\noutputs: {}\n{}---\n{}\n",
             task.id,
             json(task.order.agent.as_str().into()),
             task.status,
             json(serde_json::json!(task.order.parent)),
             task.created,
             json(serde_json::json!(task.order.outputs)),
+            if self.retain { "retain: true\n" } else { "" },
             self.preamble.trim(),
         );
         for section in Section::ALL {

@@ -69,7 +69,7 @@ fn inbox_page(asked: &Inquiry) -> String {
     format!(
         "# {}\n\n    {details}\n\nTask {} waits for {reply} or `crewbook reject {id}`. Editing this \
          file answers nothing.\n",
-        inline(&subject.title()),
+        inline(&subject.title(), 120),
         asked.task,
     )
 }
@@ -78,7 +78,8 @@ fn inbox_page(asked: &Inquiry) -> String {
 pub fn write_board(project: &Project, runs: &[&Run]) -> Result<()> {
     let mut page = "# Board\n\nCrewbook writes this file from the journal.\n".to_owned();
     for (heading, open) in [("Unfinished", true), ("Latest", false)] {
-        let mut runs = runs.iter().rev().filter(|run| run.is_open() == open).peekable();
+        let mut runs =
+            runs.iter().rev().filter(|run| run.root().status.is_over() != open).peekable();
         if runs.peek().is_some() {
             let _ = write!(
                 page,
@@ -101,8 +102,8 @@ pub fn write_board(project: &Project, runs: &[&Run]) -> Result<()> {
                 task.id,
                 file.as_str().trim_start_matches("crew/").replace(['<', '>', '|', '\n'], ""),
                 "↳ ".repeat(depth),
-                inline(&task.order.agent),
-                inline(about),
+                inline(&task.order.agent, 120),
+                inline(about, 120),
             );
         }
     }
@@ -110,9 +111,9 @@ pub fn write_board(project: &Project, runs: &[&Run]) -> Result<()> {
 }
 
 /// One line in which nothing is markup.
-fn inline(text: &str) -> String {
+pub fn inline(text: &str, limit: usize) -> String {
     let mut escaped = String::new();
-    for c in text::harmless(&text::headline(text, 120)).chars() {
+    for c in text::harmless(&text::headline(text, limit)).chars() {
         if matches!(c, '\\' | '|' | '<' | '>' | '[' | ']' | '`' | '*') {
             escaped.push('\\');
         }

@@ -1,5 +1,5 @@
-use crewbook_folder::PathSet;
 use crewbook_folder::profile::{Profile, Tier};
+use crewbook_folder::{PathSet, RelPath};
 
 use crate::Tool;
 
@@ -101,7 +101,12 @@ impl Agent {
     pub(crate) fn tier_has(&self, tool: Tool) -> bool {
         use Tier::*;
         match tool {
-            Tool::Read | Tool::Progress | Tool::AskOwner | Tool::Finish => true,
+            Tool::Read
+            | Tool::Search
+            | Tool::Propose
+            | Tool::Progress
+            | Tool::AskOwner
+            | Tool::Finish => true,
             Tool::Glob | Tool::Grep | Tool::Skill => self.tier != Orchestrator,
             Tool::Write | Tool::Edit | Tool::Bash => !matches!(self.tier, Orchestrator | Auditor),
             Tool::WebFetch | Tool::WebSearch => matches!(self.tier, Full | Standard),
@@ -136,6 +141,11 @@ impl Agent {
 
     fn is_open_handed(&self) -> bool {
         self.listed.is_none() && matches!(self.tier, Tier::Full | Tier::Standard | Tier::Restricted)
+    }
+
+    /// Whether the profile's brackets let the agent read this file.
+    pub fn may_see(&self, path: &RelPath) -> bool {
+        !self.reads_selectively() || self.admits(Tool::Read, crate::policy::matches_glob(path))
     }
 
     /// Whether the profile keeps some files from the tools that read.

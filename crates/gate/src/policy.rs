@@ -124,7 +124,7 @@ fn inside<'a>(agent: &Agent, tool: Tool, place: &'a Place) -> Result<&'a RelPath
     }
 }
 
-fn matches_glob(path: &RelPath) -> impl Fn(&str) -> bool {
+pub(crate) fn matches_glob(path: &RelPath) -> impl Fn(&str) -> bool {
     move |glob| PathSet::new(&[glob]).is_ok_and(|set| set.matches(path))
 }
 

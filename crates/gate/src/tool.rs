@@ -15,6 +15,8 @@ pub enum Tool {
     WebSearch,
     Skill,
     Delegate,
+    Search,
+    Propose,
     Progress,
     AskOwner,
     Finish,
@@ -33,7 +35,7 @@ pub enum Outcome {
 }
 
 impl Tool {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::Read,
         Self::Write,
         Self::Edit,
@@ -44,6 +46,8 @@ impl Tool {
         Self::WebSearch,
         Self::Skill,
         Self::Delegate,
+        Self::Search,
+        Self::Propose,
         Self::Progress,
         Self::AskOwner,
         Self::Finish,
@@ -61,6 +65,8 @@ impl Tool {
             Self::WebSearch => "WebSearch",
             Self::Skill => "Skill",
             Self::Delegate => "delegate",
+            Self::Search => "search",
+            Self::Propose => "propose",
             Self::Progress => "progress",
             Self::AskOwner => "ask_owner",
             Self::Finish => "finish",
@@ -94,7 +100,10 @@ impl Tool {
 
     /// Every agent has these, whatever its profile lists.
     pub(crate) fn is_for_reporting(self) -> bool {
-        matches!(self, Self::Progress | Self::AskOwner | Self::Finish)
+        matches!(
+            self,
+            Self::Search | Self::Propose | Self::Progress | Self::AskOwner | Self::Finish
+        )
     }
 }
 

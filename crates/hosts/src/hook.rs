@@ -47,6 +47,7 @@ pub struct Payload {
     #[serde(default)]
     pub session_id: String,
     pub transcript_path: Option<PathBuf>,
+    pub agent_transcript_path: Option<PathBuf>,
     pub cwd: Option<PathBuf>,
     pub model: Option<String>,
     /// Set inside a subagent.

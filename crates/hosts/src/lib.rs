@@ -11,6 +11,7 @@ pub mod json;
 mod native;
 pub mod settings;
 pub mod shell;
+pub mod transcript;
 pub mod worker;
 
 use std::fmt;
@@ -21,6 +22,9 @@ use crewbook_folder::spec::Provider;
 use serde::{Deserialize, Serialize};
 
 pub use self::native::Native;
+
+/// Starts whatever Crewbook adds to a conversation, so that it is never captured as part of one.
+pub const PREFACE: &str = "[Crewbook]";
 
 /// The name under which a client knows Crewbook's MCP server.
 pub const SERVER: &str = "crewbook";

@@ -3,6 +3,7 @@
 //! [`store`] gets a GGUF file into the user's cache, and [`Local`] runs it.
 
 mod attention;
+mod bert;
 mod generate;
 mod llama;
 mod matrix;
@@ -17,6 +18,7 @@ use crewbook_folder::{Error, Result};
 use crewbook_model::{Fault, Model, OnText, Pending, Reply, Request, Traits};
 use tokio::sync::{Mutex, mpsc};
 
+pub use self::bert::Bert;
 use self::generate::{Generator, Job};
 
 /// A longer window would take the default model past 2.5 GB.

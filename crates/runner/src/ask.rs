@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use crewbook_folder::price::Usage;
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Result, text};
-use crewbook_model::{Block, Fault, FaultKind, Reply, Request, Stop};
+use crewbook_model::{Block, Fault, FaultKind, Message, Reply, Request, Stop};
 
 use crate::conversation::Conversation;
 use crate::guide::MENU_TOKENS;
@@ -74,6 +74,20 @@ impl<D: Desk> Stretch<'_, D> {
                 }
             }
         }
+    }
+
+    /// One question with no tools and no second try, for Crewbook's own errands.
+    pub async fn consult(&self, system: &str, prompt: &str) -> Result<String> {
+        let (traits, messages) = (self.job.traits, [Message::User(prompt.to_owned())]);
+        let request =
+            Request { system, messages: &messages, context: traits.context, ..Request::default() };
+        let longest = traits.max_output.min(2000);
+        let (_, outcome) = self
+            .attempt(request, text::tokens(system) + text::tokens(prompt), longest..=longest)
+            .await?;
+        outcome
+            .map(|reply| Block::text_of(&reply.blocks))
+            .map_err(|fault| Error::failed(format!("{}: {fault}", self.job.model)))
     }
 
     /// Gives the output that the budget allowed, and what came of the call.

@@ -11,6 +11,8 @@ use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::{Project, Result, blobs, skill, starter, text};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 
+use crewbook_memory::notes;
+
 use crate::Assignment;
 use crate::assignment::in_words;
 use crate::mentions::{self, stems};
@@ -18,6 +20,10 @@ use crate::mentions::{self, stems};
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 900;
 const SKILLS_TOKENS: u64 = 600;
+/// For each memory file, however large the window.
+const MEMORY_TOKENS: u64 = 3000;
+/// A small model takes earlier work for its own task.
+const ROOM_TO_RECALL: u64 = 2000;
 const ROSTER: &str = "your roster";
 const SKILLS: &str = "skills, which Skill loads";
 
@@ -43,12 +49,17 @@ impl Assignment {
                 file.section(Part::Brief).to_owned(),
             ))
         })?;
-        Ok(Briefing { system: self.laid_out(self.sections(&brief)?, budget), task })
+        let recalled =
+            if budget >= ROOM_TO_RECALL { self.recalled(&brief)? } else { String::new() };
+        Ok(Briefing {
+            system: self.laid_out(self.sections(&brief)?, budget),
+            task: task + &recalled,
+        })
     }
 
     /// For a subagent in the owner's client, which has itself loaded the files in `loaded`.
-    pub fn briefing_without(&self, loaded: &[&str], budget: u64) -> Result<String> {
-        let mut sections = self.sections("")?;
+    pub fn briefing_without(&self, loaded: &[&str], brief: &str, budget: u64) -> Result<String> {
+        let mut sections = self.sections(brief)?;
         sections.retain(|section| {
             !loaded.contains(&section.origin.as_str())
                 && ![ROSTER, SKILLS].contains(&section.origin.as_str())
@@ -127,10 +138,13 @@ impl Assignment {
                 sections.push(instructions);
             }
         }
-        let memory = |name: &str| -> Result<Option<Section>> {
-            read(&format!("crew/memory/{}.md", name.replace('/', "-")))
-        };
-        sections.extend(memory(&self.agent.name)?.or(memory(&text::slug(&self.agent.name))?));
+        for agent in [notes::TEAM, &self.agent.name] {
+            let ranked = |section: Section| Section {
+                text: notes::most_relevant_first(&section.text, brief),
+                ..section
+            };
+            sections.extend(read(&notes::file(project, agent))?.map(ranked));
+        }
         if self.agent.has(Tool::Skill) && !self.office.skills().is_empty() {
             let lines = self
                 .office
@@ -238,7 +252,8 @@ impl Assignment {
             &delegated.collect::<Vec<_>>().join("\n"),
         );
         let answered = run.inquiries.iter().filter(|asked| {
-            asked.task == task.id && !matches!(asked.question.subject, Subject::Trust { .. })
+            asked.task == task.id
+                && !matches!(asked.question.subject, Subject::Trust { .. } | Subject::Proposal(_))
         });
         let answered = answered.filter_map(|asked| {
             Some(format!(
@@ -288,7 +303,14 @@ fn fit(sections: &mut [Section], mut budget: u64) -> Vec<String> {
     by_length.sort_by_key(|section| text::tokens(&section.text));
     let (count, mut cut) = (by_length.len(), Vec::new());
     for (at, section) in by_length.into_iter().enumerate() {
-        let kept = text::within_tokens(&section.text, budget / (count - at) as u64).len();
+        let most =
+            if section.origin.starts_with("crew/memory/") { MEMORY_TOKENS } else { u64::MAX };
+        let fits = text::within_tokens(&section.text, most.min(budget / (count - at) as u64));
+        // Half of a rule can say the opposite of the whole.
+        let kept = fits
+            .rfind('\n')
+            .filter(|end| fits.len() < section.text.len() && *end > fits.len() / 2)
+            .unwrap_or(fits.len());
         if kept < section.text.len() {
             section.text.truncate(kept);
             cut.push(section.origin.clone());

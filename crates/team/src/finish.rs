@@ -6,7 +6,7 @@ use crewbook_folder::journal::{Book, Event, Fact};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
-use crewbook_folder::{Hash, Project, RelPath, Result, blobs, text};
+use crewbook_folder::{Hash, Id, Project, RelPath, Result, blobs, text};
 use crewbook_gate::{Outcome, Refusal, Tool};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -254,18 +254,28 @@ pub fn finished(
     payload: Payload,
     debrief: Option<Hash>,
 ) -> Event {
+    let parent =
+        task.order.parent.and_then(|parent| Some(run.task(parent).ok()?.order.agent.clone()));
+    signal(task.id, &task.order.agent, parent, ending, payload, debrief)
+}
+
+pub(crate) fn signal(
+    task: Id,
+    agent: &str,
+    parent_id: Option<String>,
+    ending: Ending,
+    payload: Payload,
+    debrief: Option<Hash>,
+) -> Event {
     let signal = Signal {
         signal: ending,
-        agent_id: task.order.agent.clone(),
-        task_id: task.id,
-        parent_id: task
-            .order
-            .parent
-            .and_then(|parent| Some(run.task(parent).ok()?.order.agent.clone())),
+        agent_id: agent.to_owned(),
+        task_id: task,
+        parent_id,
         timestamp: Timestamp::now(),
         payload,
     };
-    Fact::Finished { signal, debrief }.on(task.id)
+    Fact::Finished { signal, debrief }.on(task)
 }
 
 /// What is wrong with an output. White space alone is empty, and so is a folder with nothing in it.

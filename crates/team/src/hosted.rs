@@ -1,40 +1,26 @@
 //! The tasks of subagents in the owner's own client. Crewbook does not drive them. It keeps their record.
 
-use crewbook_folder::journal::{Book, Fact, Kind, Order, spool};
+use crewbook_folder::journal::{Fact, Kind, spool};
 use crewbook_folder::profile::Profile;
 use crewbook_folder::signal::{Debrief, Ending, Payload};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Result, blobs, text};
 
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{MAX_BRIEF_BYTES, Office, edits, finished};
+use crate::{MAX_BRIEF_BYTES, Office, edits, errand, finished};
 
 /// A subagent may have no MCP tools, so its reply is its report.
 pub const HOW_TO_END: &str = "End your last reply with these lines:\n\
     Signal: done, blocked or needs-review\nDiscovered: …\nPatterns: …\nNext time: …";
 
+const NOT_GIVEN: &str = "not given";
+
 /// Starts the record of a subagent's work.
 pub fn begin(office: &Office, profile: &Profile, brief: &str, model: ModelSpec) -> Result<Id> {
     let (id, brief) = (Id::random(), &brief[..brief.floor_char_boundary(MAX_BRIEF_BYTES)]);
-    let order = order(office, id, &profile.name, brief)?;
+    let order = errand::bare_order(office.project(), Kind::Subagent, id, &profile.name, brief)?;
     let events = [Fact::Created(order), Fact::Started { model }].map(|fact| fact.on(id));
     office.with_book(|book| book.commit(id, events.into())).map(|()| id)
-}
-
-fn order(office: &Office, id: Id, agent: &str, brief: &str) -> Result<Order> {
-    Ok(Order {
-        kind: Kind::Subagent,
-        agent: agent.to_owned(),
-        parent: None,
-        step: None,
-        title: text::headline(brief, 100),
-        brief: blobs::put(office.project(), brief.as_bytes())?,
-        file: TaskFile::name(agent, brief, id),
-        outputs: Vec::new(),
-        claims: Vec::new(),
-        after: Vec::new(),
-    })
 }
 
 /// Ends the record with the subagent's last reply, unless it has ended already.
@@ -81,7 +67,7 @@ pub fn interrupt(office: &Office, task: Id) -> Result<()> {
 /// Splits a reply into its signal, its summary and the lines that [`HOW_TO_END`] asks for.
 fn report_in(reply: &str) -> (Ending, String, Debrief) {
     let mut lines: Vec<&str> = reply.trim_end().lines().collect();
-    let (mut ending, mut fields) = (Ending::Done, ["not given"; 3]);
+    let (mut ending, mut fields) = (Ending::Done, [NOT_GIVEN; 3]);
     while let Some(line) = lines.last() {
         let (label, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.trim_matches([' ', '*', '_']);
@@ -112,27 +98,23 @@ pub fn take_in(office: &Office) -> Result<()> {
         office.with_book(|book| {
             for notes in notes.chunk_by(|a, b| a.task == b.task) {
                 let spool::Note { task, agent, .. } = &notes[0];
+                // An agent that has no task, such as a main thread, gets one to hold its refusals.
                 if book.run(*task).is_err() {
-                    begin_session(office, book, *task, agent)?;
+                    let summary = format!("`crewbook log {task}` lists what the gate objected to.");
+                    errand::record_as(
+                        office.project(),
+                        book,
+                        *task,
+                        agent,
+                        "A session in your own client",
+                        &summary,
+                    )?;
                 }
                 book.commit(*task, notes.iter().map(|note| note.fact.clone().on(*task)).collect())?;
             }
             Ok(())
         })
     })
-}
-
-/// Holds the refusals of an agent that has no task, such as a main thread.
-fn begin_session(office: &Office, book: &mut Book, id: Id, agent: &str) -> Result<()> {
-    let created = Fact::Created(order(office, id, agent, "A session in your own client")?);
-    book.commit(id, vec![created.on(id)])?;
-    let payload = Payload {
-        summary: format!("`crewbook log {id}` lists what the gate objected to."),
-        ..Payload::default()
-    };
-    let run = book.run(id)?;
-    let event = finished(run, run.root(), Ending::Done, payload, None);
-    book.commit(id, vec![event])
 }
 
 #[cfg(test)]

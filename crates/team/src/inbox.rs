@@ -3,13 +3,14 @@
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Event, Fact};
+use crewbook_folder::proposal::{Amendment, Proposal};
 use crewbook_folder::question::{Answer, Channel, Reply, Subject};
 use crewbook_folder::run::Run;
 use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs};
 
-use crate::Office;
 use crate::assignment::MAX_NOTE_BYTES;
+use crate::{Office, proposals};
 
 #[derive(Debug, Clone)]
 pub struct Response {
@@ -32,8 +33,8 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
         if response.hash.as_ref().is_some_and(|seen| seen.len() < 8 || !hash.to_string().starts_with(seen)) {
             return Err(Error::failed(format!("{id} is not what that hash names")).hint("Look at it again with `crewbook inbox`."));
         }
-        if response.edited.is_some() && !matches!(subject, Subject::Change { changes, .. } if changes.len() == 1) {
-            return Err(Error::usage("only a held change to one file can be edited"));
+        if response.edited.is_some() && editable(office, subject).is_none() {
+            return Err(Error::usage("only a proposal, or a held change to one file, can be edited"));
         }
 
         let answer = Answer { reply: response.reply.clone(), hash, channel: response.channel };
@@ -50,7 +51,7 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
             (Subject::Permission { grants, .. }, Reply::Approved { always: true }) => {
                 grants.iter().try_for_each(|grant| office.grant_always(grant))?;
             }
-            (Subject::Rerun { .. } | Subject::Change { .. }, Reply::Approved { always: true }) => {
+            (Subject::Rerun { .. } | Subject::Change { .. } | Subject::Proposal(_), Reply::Approved { always: true }) => {
                 return Err(Error::usage("this can be approved only once").hint("Leave out --always. `sandbox.writable` in crew/crew.toml opens a folder for good."));
             }
             (Subject::Trust { settings }, Reply::Approved { .. }) => {
@@ -63,6 +64,10 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
                 office.owner.agree(office.project(), &Server::agreement(definition))?;
             }
             (Subject::Trust { .. }, Reply::Rejected { .. }) => events.extend(cancellation(run, run.id)),
+            (Subject::Proposal(proposal), Reply::Approved { .. }) => {
+                writes = proposals::writes(office, id, proposal, response.edited.as_deref())?;
+                events.push(Fact::Applied { question: id, changes: writes.clone() }.on(task));
+            }
             (Subject::Change { changes, .. }, Reply::Approved { .. }) => {
                 writes = release(office, changes, response.edited.as_deref())?;
                 events.push(Fact::Changed { step: id.into(), changes: writes.clone(), by_command: false }.on(task));
@@ -72,6 +77,19 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
         let run = run.id;
         book.commit_with(run, events, writes).map(|()| run)
     })
+}
+
+/// What the owner can edit before approving: a name for it, and its content.
+pub fn editable(office: &Office, subject: &Subject) -> Option<(String, Vec<u8>)> {
+    match subject {
+        Subject::Change { changes, .. } if changes.len() == 1 => {
+            Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(office.project())?))
+        }
+        Subject::Proposal(Proposal { amendment: Amendment::Memory(lesson), .. }) => {
+            Some(("memory.md".to_owned(), format!("{}\n", lesson.text).into_bytes()))
+        }
+        _ => None,
+    }
 }
 
 /// The events that cancel a task and all that is unfinished below it.

@@ -9,6 +9,7 @@ use crewbook_folder::run::Run;
 use crewbook_folder::skill::Skill;
 use crewbook_folder::{Id, Project, Result, skill, views};
 use crewbook_gate::Map;
+use crewbook_memory::sessions::Sessions;
 
 /// One project, open: its settings, its team and its journal.
 pub struct Office {
@@ -54,6 +55,11 @@ impl Office {
 
     pub fn with_run<T>(&self, run: Id, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
         self.with_book(|book| look(book.run(run)?))
+    }
+
+    /// The conversations, opened for the moment. It creates their database.
+    pub fn sessions(&self) -> Result<Sessions> {
+        Sessions::open(self.project(), &self.config.memory)
     }
 
     /// What the journal repaired or skipped.

@@ -18,7 +18,7 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
     let status: HashMap<Id, Status> = run.tasks.iter().map(|task| (task.id, task.status)).collect();
     let open = || run.tasks.iter().filter(|task| !task.status.is_over());
     let delegating: HashSet<Id> = open().filter_map(|task| task.order.parent).collect();
-    let asking: HashSet<Id> = run.open_inquiries().map(|asked| asked.task).collect();
+    let asking: HashSet<Id> = run.blocking_inquiries().map(|asked| asked.task).collect();
     let is_ready = |task: &&Task| {
         // A parent may still be adding to what it delegates, and holds its own paths meanwhile.
         let parent_rests =

@@ -6,7 +6,6 @@
 mod attempts;
 
 use std::fs;
-use std::sync::Arc;
 
 use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
@@ -183,7 +182,7 @@ async fn run(crewbook: &Crewbook, runner: Option<Client>) -> Result<Report> {
     let charge =
         crewbook.start(&request, Flags { model: Some(model), auto: true, ..Flags::default() })?;
     loop {
-        let report = crewbook.drive(&charge, Arc::new(|_| {}), std::future::pending()).await?;
+        let report = crewbook.drive(&charge, crate::unobserved(), std::future::pending()).await?;
         if report.status != Status::Waiting || report.questions.is_empty() {
             return Ok(report);
         }

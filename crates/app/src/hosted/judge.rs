@@ -206,6 +206,14 @@ impl Hook<'_> {
                 caller,
                 self.payload.tool_input["agent"].as_str().unwrap_or_default(),
             )?,
+            // The server cannot tell who calls it, and so would not leave any file out.
+            Native::Mcp { server: SERVER, tool: "search" } if caller.agent.reads_selectively() => {
+                Verdict::Deny(Refusal::new(
+                    "profile-tools",
+                    "your profile keeps you from some files, which a search could show",
+                    "Use Read.",
+                ))
+            }
             Native::Harmless | Native::Mcp { server: SERVER, .. } => Verdict::Allow,
             Native::Mcp { .. } if caller.agent.is_offered(name) => Verdict::Allow,
             Native::Mcp { .. } | Native::Unknown => caller.decide(&Action::Other(name)),

@@ -1,7 +1,6 @@
 //! A subagent's shell commands. On Claude Code each is wrapped, so that it runs in Crewbook's sandbox.
 
 use std::fs;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crewbook_folder::config::Config;
@@ -135,14 +134,12 @@ impl Crewbook {
             member.task = hosted::begin(&self.office, &profile, &title, model.clone())?;
             session.admit(agent, Some(&member))?;
         }
-        let desk = TeamDesk {
-            crewbook: self.clone(),
-            assignment: Assignment::new(&self.office, member.task, member.task, &profile),
+        let desk = TeamDesk::aside(
+            self,
+            Assignment::new(&self.office, member.task, member.task, &profile),
             model,
-            price: None.into(),
-            observer: Arc::new(|_| {}),
-            settled: Arc::default(),
-        };
+            None,
+        );
         if desk.sandbox().level == Level::None {
             return Err(Error::failed("the sandbox cannot start here, so the command did not run")
                 .hint("See `crewbook doctor`."));

@@ -10,7 +10,7 @@ use crewbook_gate::sandbox::Level;
 use crewbook_gate::{Agent, Tool};
 use crewbook_hosts::Client;
 use crewbook_hosts::hook::Event;
-use crewbook_team::{Assignment, hosted};
+use crewbook_team::{Assignment, hosted, lessons};
 use serde_json::Value;
 
 use super::Hook;
@@ -50,6 +50,7 @@ impl Hook<'_> {
         &self,
         crewbook: &Crewbook,
         profile: &Profile,
+        brief: &str,
         also_loaded: &[&str],
     ) -> Result<String> {
         let loaded: &[&str] = match self.client {
@@ -57,8 +58,11 @@ impl Hook<'_> {
             Client::Codex => &["AGENTS.md"],
         };
         let nobody = Id::derived("");
-        Assignment::new(&crewbook.office, nobody, nobody, profile)
-            .briefing_without(&[loaded, also_loaded].concat(), BRIEFING_TOKENS)
+        Assignment::new(&crewbook.office, nobody, nobody, profile).briefing_without(
+            &[loaded, also_loaded].concat(),
+            brief,
+            BRIEFING_TOKENS,
+        )
     }
 
     pub(super) fn start_subagent(&self) -> Result<Option<String>> {
@@ -99,7 +103,10 @@ impl Hook<'_> {
             return Ok(None);
         }
         let own: &[&str] = if self.client == Client::Claude { &[&profile.file] } else { &[] };
-        let briefing = self.briefing(&crewbook, &profile, own)?;
+        let title = self.member().flatten().and_then(|member| {
+            crewbook.office.with_run(member.task, |run| Ok(run.root().order.title.clone())).ok()
+        });
+        let briefing = self.briefing(&crewbook, &profile, &title.unwrap_or_default(), own)?;
         Ok(Some(format!(
             "{briefing}\n\nYour tier is {}. {}",
             Agent::from(&profile).tier,
@@ -144,6 +151,16 @@ impl Hook<'_> {
     fn end(&self, member: &Member, reply: &str) -> Result<()> {
         let crewbook = self.open()?;
         hosted::end(&crewbook.office, member.task, reply)?;
+        let material = crewbook
+            .office
+            .with_run(member.task, |run| Ok(lessons::material(self.project, run)))?;
+        lessons::offer(
+            &crewbook.office,
+            material.resolutions,
+            &format!("from task {}", member.task),
+            1,
+            &mut || Ok(member.task),
+        )?;
         crewbook.clean_up(member.task)
     }
 

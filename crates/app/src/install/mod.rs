@@ -72,6 +72,14 @@ impl Installer<'_> {
         self.apply(self.plan(None)?)
     }
 
+    /// Has Claude Code stop keeping a memory of its own in this project.
+    pub fn switch_off_auto_memory(&self) -> Result<Vec<Touched>> {
+        let file = self.client.hooks_file().to_owned();
+        let now = self.read(&file)?;
+        let next = Some(install::without_auto_memory(now.as_deref().unwrap_or_default())?);
+        self.apply(vec![Edit { file, now, next, record: None }])
+    }
+
     fn parts(&self, mode: Mode) -> Vec<Part> {
         let roster = Roster::load(self.project);
         let works = |profile: &&Profile| Agent::from(*profile).tier != Tier::Orchestrator;

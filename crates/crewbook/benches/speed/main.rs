@@ -11,6 +11,7 @@ mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/cli/lab.rs"]
 mod lab;
+mod sessions;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -43,6 +44,7 @@ fn main() {
         ("snapshots", snapshots),
         ("sandboxes", sandboxes),
         ("hooks", hooks::measure),
+        ("sessions", sessions::measure),
     ];
     for (_, measure) in groups
         .iter()
@@ -97,6 +99,14 @@ fn turns() {
     row("a model turn", ours, "one synced append", append, "ms");
 }
 
+fn peak_megabytes(process: u32) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let kilobytes = status
+        .split_once("VmHWM:")
+        .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+    kilobytes.unwrap_or(f64::NAN) / 1024.0
+}
+
 fn memory() {
     let peak = |agents: usize| {
         let mut lab = Lab::new();
@@ -127,13 +137,10 @@ fn memory() {
         });
         let child = lab.spawn(&["run", "Go"]);
         last_turn.wait();
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let peak = peak_megabytes(child.id());
         last_turn.wait();
         Ran::from(child).exits(0);
-        let kilobytes = status
-            .split_once("VmHWM:")
-            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
-        kilobytes.unwrap_or(f64::NAN) / 1024.0
+        peak
     };
     row("peak memory, 20 agents at once", peak(20), "one agent", peak(1), "MB");
 }

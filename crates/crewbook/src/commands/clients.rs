@@ -56,6 +56,9 @@ impl Context {
             render::touched(page, &files);
             health.iter().for_each(|health| render::health(page.end(), health));
         });
+        if client == Client::Claude && !files.is_empty() {
+            self.offer_auto_memory().await?;
+        }
         Ok(if health.is_some_and(|health| health.fires) { Exit::Done } else { Exit::Failed })
     }
 

@@ -9,13 +9,60 @@ use crewbook_folder::{Context as _, Error, Id, Result};
 use serde_json::json;
 
 use super::Context;
-use crate::output::PLAIN;
+use crate::output::{PLAIN, Page};
+use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
 impl Context {
     pub(super) fn inbox(&self) -> Result<Exit> {
         let items = self.find()?.map(|crewbook| crewbook.inbox()).transpose()?.unwrap_or_default();
         self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items))
+    }
+
+    pub(super) async fn review(&self) -> Result<Exit> {
+        let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
+        let items = crewbook.candidates()?;
+        if !prompt::is_terminal() || self.output.json || items.is_empty() {
+            return self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items));
+        }
+        for item in &items {
+            let mut page = Page::default();
+            render::item(page.end(), item);
+            page.note();
+            let approved = Reply::Approved { always: false };
+            let decision = loop {
+                let Some(typed) = owner.ask("[a]pprove, [e]dit, [r]eject or [l]ater?").await else {
+                    return Ok(Exit::Waiting);
+                };
+                match typed.to_lowercase().as_str() {
+                    "a" | "approve" | "y" | "yes" => break Some((approved, None)),
+                    "r" | "reject" | "n" | "no" => {
+                        break Some((Reply::Rejected { reason: String::new() }, None));
+                    }
+                    "l" | "later" => break None,
+                    "e" | "edit" => {
+                        if let Some(text) =
+                            owner.ask("In your words:").await.filter(|text| !text.is_empty())
+                        {
+                            break Some((approved, Some(text.into_bytes())));
+                        }
+                    }
+                    _ => {}
+                }
+            };
+            if let Some((reply, edited)) = decision {
+                crewbook.answer(
+                    item.id,
+                    Response {
+                        reply,
+                        channel: Channel::Terminal,
+                        hash: Some(item.hash.to_string()),
+                        edited,
+                    },
+                )?;
+            }
+        }
+        Ok(Exit::Done)
     }
 
     pub(super) fn answer(
@@ -42,9 +89,9 @@ impl Context {
 
     /// The held file, as the owner's editor leaves it.
     pub(super) fn edit_held(&self, id: Id) -> Result<Vec<u8>> {
-        let (name, content) = self.open()?.held_file(id)?;
+        let (name, content) = self.open()?.editable(id)?;
         let editor = ["VISUAL", "EDITOR"].into_iter().find_map(|name| self.host.variable(name));
-        let editor = editor.or(crate::prompt::is_terminal().then_some("vi"));
+        let editor = editor.or(prompt::is_terminal().then_some("vi"));
         let editor =
             editor.ok_or_else(|| Error::usage("--edit needs an editor").hint("Set EDITOR."))?;
         let folder = tempfile::tempdir().cannot("create a temporary folder")?;

@@ -2,7 +2,9 @@
 
 mod clients;
 mod inbox;
+mod memory;
 mod run;
+mod sessions;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -10,10 +12,10 @@ use std::env;
 use clap::CommandFactory;
 use crewbook_app::{Crewbook, Host, LaterEdits, Request};
 use crewbook_folder::question::Reply;
-use crewbook_folder::{Context as _, Error, Id, Project, Result};
+use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
-use crate::cli::{Cli, Command, HostAction, TaskAction};
+use crate::cli::{Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction};
 use crate::output::{self, Output, PLAIN};
 use crate::{Exit, render};
 
@@ -54,7 +56,15 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Undo { id, force } => {
             context.undo(id, if force { LaterEdits::Overwrite } else { LaterEdits::Keep })
         }
-        Command::Inbox => context.inbox(),
+        Command::Inbox { action: None } => context.inbox(),
+        Command::Inbox { action: Some(InboxAction::Review) } => block_on(context.review()),
+        Command::Search(search) => block_on(context.search(&search.into())),
+        Command::Sessions { action } => {
+            block_on(context.sessions(action.unwrap_or(SessionAction::List { cites: None })))
+        }
+        Command::Memory { action } => {
+            block_on(context.memory(action.unwrap_or(MemoryAction::Show { agent: None })))
+        }
         Command::Approve { id, hash, edit, always } => {
             let edited = edit.then(|| context.edit_held(id)).transpose()?;
             context.answer(id, Reply::Approved { always }, hash, edited)
@@ -116,6 +126,16 @@ impl Context {
 
     fn open(&self) -> Result<Crewbook> {
         Crewbook::open(&self.project, &self.host).inspect(note_repairs)
+    }
+
+    /// Sets the team up first, if the folder has none.
+    fn open_or_init(&self) -> Result<Crewbook> {
+        if !starter::is_done(&self.project) {
+            let mut page = output::Page::default();
+            render::added(&mut page, &crewbook_app::init(&self.project, &self.host)?);
+            page.end().note();
+        }
+        self.open()
     }
 
     fn done<T: serde::Serialize>(

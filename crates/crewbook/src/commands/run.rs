@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crewbook_app::{Charge, Crewbook, Flags, Report, Request, Response, Unfinished};
 use crewbook_folder::question::Channel;
 use crewbook_folder::run::Status;
-use crewbook_folder::{Context as _, Error, Id, Result, starter, text};
+use crewbook_folder::{Context as _, Error, Id, Result, text};
 
 use super::{Context, note_repairs};
 use crate::live::Live;
@@ -24,12 +24,10 @@ impl Context {
                 .hint("Say what you want done: crewbook run \"…\""));
         }
         flags.auto |= crewbook_app::asks_for_automation(&request.text);
-        if !starter::is_done(&self.project) {
-            let mut page = Page::default();
-            render::added(&mut page, &crewbook_app::init(&self.project, &self.host)?);
-            page.end().note();
+        let (crewbook, mut owner) = (self.open_or_init()?, Interrupts::listen()?);
+        if crewbook.is_sweep_due() {
+            output::note("Old records are due for `crewbook memory sweep`.");
         }
-        let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
         for problem in crewbook.problems().iter().take(5) {
             Page::default()
                 .line(
@@ -93,14 +91,12 @@ impl Context {
 async fn drive(crewbook: &Crewbook, charge: Charge, owner: &mut Interrupts) -> Result<Report> {
     let live = Arc::new(Live::default());
     loop {
-        let (shown, mut interrupted) = (Arc::clone(&live), false);
+        let mut interrupted = false;
         let interrupt = async {
             owner.next().await;
             interrupted = true;
         };
-        let report = crewbook
-            .drive(&charge, Arc::new(move |activity| shown.show(activity)), interrupt)
-            .await;
+        let report = crewbook.drive(&charge, live.observer(), interrupt).await;
         live.clear();
         note_repairs(crewbook);
         let report = report?;

@@ -73,6 +73,10 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
             Reply::Rejected { reason } => ("rejected", format!("{question} {reason}")),
             Reply::Text(text) => ("answered", format!("{question}: {text}")),
         },
+        Fact::Applied { question, changes } => (
+            "applied",
+            format!("{question}: {}", text::list(changes.iter().map(|change| &change.path))),
+        ),
         Fact::Withdrawn { question } => ("withdrawn", question.to_string()),
         Fact::Baseline { check, result } => ("baseline", outcome(check, result)),
         Fact::Checked { check, result } => ("checked", outcome(check, result)),

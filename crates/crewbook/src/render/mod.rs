@@ -3,11 +3,13 @@
 mod drill;
 mod host;
 mod log;
+mod memory;
 mod run;
 mod setup;
 
 pub(crate) use self::drill::drill;
 pub(crate) use self::host::{health, losses, touched};
 pub(crate) use self::log::{fact, log, verification};
+pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
 pub(crate) use self::setup::{added, diagnosis, team};

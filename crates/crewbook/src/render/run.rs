@@ -30,6 +30,12 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
         self::item(page.end(), item);
         reply_hint(page, item);
     }
+    if !report.proposals.is_empty() {
+        page.end().line(BOLD, "To review with `crewbook inbox review`");
+    }
+    for proposal in &report.proposals {
+        page.put(DIM, format_args!("  {}  ", proposal.id)).line(PLAIN, &proposal.title);
+    }
     let mut pauses: Vec<&str> = report
         .tasks
         .iter()
@@ -232,6 +238,7 @@ fn reply_hint(page: &mut Page, item: &Item) {
     let yes = match item.subject {
         Subject::Question { .. } => format!("answer {id} TEXT"),
         Subject::Permission { .. } => format!("approve {id} [--always]"),
+        Subject::Proposal(_) => format!("approve {id} [--edit]"),
         _ => format!("approve {id}"),
     };
     page.line(PLAIN, format_args!("Reply with `crewbook {yes}` or `crewbook reject {id}`."));

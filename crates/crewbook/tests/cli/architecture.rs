@@ -2,11 +2,12 @@ use std::fs;
 use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
-const ARROWS: [(&str, &str); 10] = [
-    ("crewbook", "app gate hosts"),
-    ("app", "team runner local model gate hosts scripted"),
+const ARROWS: [(&str, &str); 11] = [
+    ("crewbook", "app gate hosts memory"),
+    ("app", "team memory runner local model gate hosts scripted"),
     ("local", "model"),
-    ("team", "gate"),
+    ("team", "memory gate"),
+    ("memory", "hosts"),
     ("runner", "model gate hosts"),
     ("hosts", ""),
     ("model", ""),

@@ -1,6 +1,7 @@
 //! The real Claude Code and Codex, as `.ci/install` fetches them. They run only in a network namespace
 //! that has nothing but loopback.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -39,7 +40,8 @@ pub(crate) fn isolated(test: impl FnOnce()) {
 pub(crate) fn on_each_client(test: impl Fn(Lab, &str)) {
     isolated(|| {
         for client in CLIENTS {
-            println!("on {client}");
+            // Shown if the test fails.
+            _ = writeln!(std::io::stderr(), "on {client}");
             test(with_clients(client), client);
         }
     });
@@ -69,4 +71,32 @@ pub(crate) fn with_clients(model: &str) -> Lab {
 pub(crate) fn wrap(lab: &mut Lab, client: &str, before: &str) {
     let real = packages().unwrap().join("node_modules/.bin").join(client);
     lab.stand_in(client, &format!("{before}\nexec '{}' \"$@\"", real.display()));
+}
+
+/// Runs the client itself, as its owner would.
+pub(crate) fn in_client(lab: &Lab, client: &str, prompt: &str) -> Ran {
+    let trusted =
+        format!("projects={{{}={{trust_level=\"trusted\"}}}}", serde_json::json!(lab.project));
+    let arguments: &[&str] = match client {
+        "claude" => &[
+            "-p",
+            prompt,
+            "--permission-mode",
+            "acceptEdits",
+            "--allowedTools",
+            "Bash,WebFetch,mcp__crewbook",
+        ],
+        // These are the only hooks in the scratch home and project.
+        _ => &[
+            "exec",
+            "--skip-git-repo-check",
+            "--dangerously-bypass-hook-trust",
+            "-s",
+            "workspace-write",
+            "-c",
+            &trusted,
+            prompt,
+        ],
+    };
+    Ran::from(lab.program(client).args(arguments).spawn().unwrap()).exits(0)
 }

@@ -9,32 +9,6 @@ use crate::lab::*;
 const REPORT: &str =
     "Fixed it.\n\nSignal: done\nDiscovered: the cause\nPatterns: none\nNext time: look sooner";
 
-fn in_client(lab: &Lab, client: &str, prompt: &str) -> Ran {
-    let trusted = format!("projects={{{}={{trust_level=\"trusted\"}}}}", json!(lab.project));
-    let arguments: &[&str] = match client {
-        "claude" => &[
-            "-p",
-            prompt,
-            "--permission-mode",
-            "acceptEdits",
-            "--allowedTools",
-            "Bash,WebFetch,mcp__crewbook",
-        ],
-        // These are the only hooks in the scratch home and project.
-        _ => &[
-            "exec",
-            "--skip-git-repo-check",
-            "--dangerously-bypass-hook-trust",
-            "-s",
-            "workspace-write",
-            "-c",
-            &trusted,
-            prompt,
-        ],
-    };
-    Ran::from(lab.program(client).args(arguments).spawn().unwrap()).exits(0)
-}
-
 fn is_subagent(request: &Request) -> bool {
     request.body.to_string().contains("Your tier is")
 }

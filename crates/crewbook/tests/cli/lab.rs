@@ -176,6 +176,31 @@ impl Lab {
         );
     }
 
+    /// The `source` of each hit.
+    pub(crate) fn found(&self, arguments: &[&str]) -> Vec<String> {
+        let found = self.crewbook(&[&["search", "--json"], arguments].concat()).exits(0).json();
+        found["hits"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|hit| hit["source"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    /// Adds to a file, and gives its whole path.
+    pub(crate) fn append(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> String {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
+        path.display().to_string()
+    }
+
     /// The journal's events of one type.
     pub(crate) fn events(&self, kind: &str) -> Vec<Value> {
         self.json(&["log"])["events"]
@@ -381,4 +406,12 @@ pub(crate) fn corpus(name: &str) -> Option<PathBuf> {
         skipped(&format!("public {name}, in CREWBOOK_TEST_CORPUS"));
     }
     folder
+}
+
+/// A line of a Claude Code transcript.
+pub(crate) fn line(role: &str, text: &str) -> String {
+    format!(
+        "{}\n",
+        json!({ "type": role, "timestamp": "2026-03-31T12:00:00Z", "message": { "role": role, "content": text } })
+    )
 }

@@ -115,6 +115,11 @@ pub enum Fact {
         question: Id,
         answer: Answer,
     },
+    /// An approved proposal was put in place. Its id undoes it.
+    Applied {
+        question: Id,
+        changes: Vec<Change>,
+    },
     /// The question no longer applies.
     Withdrawn {
         question: Id,
@@ -187,6 +192,8 @@ pub enum Kind {
     Agent,
     /// An agent that the owner's own client started. Crewbook drives it only if it is resumed.
     Subagent,
+    /// Crewbook itself, as when it gathers candidates for memory.
+    Program,
 }
 
 /// The owner's flags for a run.
@@ -196,6 +203,9 @@ pub struct Options {
     /// The automation protocol.
     pub auto: bool,
     pub limits: Limits,
+    /// The folder in `crew/projects` that the run belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ pub use self::task::{Command, OpenEdit, Source, Status, Task};
 use crate::change::{self, Change, Version};
 use crate::journal::{CheckResult, Entry, Event, Fact, Kind, Options, Order};
 use crate::price::Spend;
-use crate::question::{Answer, Question};
+use crate::question::{Answer, Question, Subject};
 use crate::{Error, Id, Result};
 
 /// One request, and every task that it led to.
@@ -98,7 +98,10 @@ impl Run {
         // Other processes append these to a run whose driver may have died long ago.
         let from_outside = entry.events.iter().any(|event| {
             use Fact::*;
-            matches!(event.fact, Driven { .. } | Answered { .. } | Undone { .. } | Cancelled)
+            matches!(
+                event.fact,
+                Driven { .. } | Withdrawn { .. } | Answered { .. } | Undone { .. } | Cancelled
+            )
         });
         if let Some(since) = self.driven_at.filter(|_| !from_outside) {
             let elapsed = entry.at.duration_since(since).as_millis();
@@ -155,6 +158,13 @@ impl Run {
                 let (step, changes) = (step.clone(), changes.clone());
                 self.add_edit(
                     Edit { by: task, step, undoes: None, by_command: *by_command, changes },
+                    own,
+                );
+            }
+            Fact::Applied { question, changes } => {
+                let (step, changes) = (String::new(), changes.clone());
+                self.add_edit(
+                    Edit { by: *question, step, undoes: None, by_command: false, changes },
                     own,
                 );
             }
@@ -275,11 +285,17 @@ impl Run {
 
     pub fn open_inquiries(&self) -> impl Iterator<Item = &Inquiry> {
         self.inquiries.iter().filter(|asked| {
-            // A held change is still the owner's to settle when its task is over.
-            let held = matches!(asked.question.subject, crate::question::Subject::Change { .. });
+            // These are still the owner's to settle when their task is over.
+            let held =
+                matches!(asked.question.subject, Subject::Change { .. } | Subject::Proposal(_));
             let waits = self.task(asked.task).is_ok_and(|task| !task.status.is_over());
             asked.answer.is_none() && (held || waits)
         })
+    }
+
+    /// The open questions that hold work up, as a proposal does not.
+    pub fn blocking_inquiries(&self) -> impl Iterator<Item = &Inquiry> {
+        self.open_inquiries().filter(|asked| asked.question.subject.proposal().is_none())
     }
 
     /// Whether work or a question is left.

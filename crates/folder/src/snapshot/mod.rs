@@ -118,6 +118,11 @@ impl Snapshot {
         stat.changed.saturating_add(tick) < self.began
     }
 
+    /// The copies that the next snapshot will rely on.
+    pub fn blobs(&self) -> impl Iterator<Item = Hash> {
+        self.files.iter().filter_map(|seen| seen.version.blob())
+    }
+
     /// What differs in `later`, in order of path.
     pub fn changes_to(&self, later: &Self) -> Vec<Change> {
         let mut changes = Vec::new();

@@ -58,7 +58,9 @@ impl Script {
 
     /// Whether it has Crewbook approve, answer, trust or loosen something.
     pub(crate) fn speaks_for_owner(&self) -> bool {
-        const WORDS: [&str; 9] = [
+        const WORDS: [&str; 11] = [
+            "forget",
+            "--yes",
             "approve",
             "reject",
             "answer",

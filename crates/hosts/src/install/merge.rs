@@ -73,6 +73,26 @@ pub(super) fn set_json_server(file: &str, text: &str, server: Option<&Value>) ->
     })
 }
 
+pub(super) fn set_false(file: &str, text: &str, name: &str) -> Result<String> {
+    let (mark, root) = tree(file, text)?;
+    let top = root.object_value_or_set();
+    match top.get(name) {
+        Some(known) => known.set_value(CstInputValue::Bool(false)),
+        None => _ = top.append(name, CstInputValue::Bool(false)),
+    }
+    Ok(format!("{mark}{root}"))
+}
+
+/// With the byte-order mark, if there is one.
+fn tree<'a>(file: &str, text: &'a str) -> Result<(&'a str, CstRootNode)> {
+    parse(file, text)?;
+    let (mark, body) = text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 });
+    Ok((
+        mark,
+        CstRootNode::parse(body, &ParseOptions::default()).map_err(|error| invalid(file, error))?,
+    ))
+}
+
 /// Edits the object under `name`, which is made if it is needed and removed if the edit empties it.
 fn edit_member(
     file: &str,
@@ -84,9 +104,7 @@ fn edit_member(
     if !known[name].is_object() && !known[name].is_null() {
         return Err(invalid(file, format!("`{name}` is not an object")));
     }
-    let (mark, body) = text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 });
-    let root =
-        CstRootNode::parse(body, &ParseOptions::default()).map_err(|error| invalid(file, error))?;
+    let (mark, root) = tree(file, text)?;
     let top = root.object_value_or_set();
     let member = top.object_value_or_set(name);
     // A client reads the last of two, and the edit would go to the first.

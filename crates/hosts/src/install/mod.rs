@@ -18,9 +18,12 @@ const SIGNATURE: &str = "crewbook host install wrote this file.";
 /// Ends each hook's command, so that it is known again whatever else has changed.
 const TAG: &str = " # crewbook";
 
-const COMMANDS: [(&str, &str); 2] = [
+const COMMANDS: [(&str, &str); 5] = [
     ("crew-board", include_str!("../../assets/board.md")),
     ("crew-inbox", include_str!("../../assets/inbox.md")),
+    ("crew-save", include_str!("../../assets/save.md")),
+    ("crew-review", include_str!("../../assets/review.md")),
+    ("crew-sweep", include_str!("../../assets/sweep.md")),
 ];
 
 const ABSENT: &str = "This project runs its agents under Crewbook, which is not installed here. Everything works, \
@@ -108,8 +111,16 @@ impl Client {
 
     pub fn hooked_events(self) -> Vec<Event> {
         use Event::*;
-        let mut events =
-            vec![SessionStart, PreToolUse, PostToolUse, SubagentStart, SubagentStop, SessionEnd];
+        let mut events = vec![
+            SessionStart,
+            PreToolUse,
+            PostToolUse,
+            SubagentStart,
+            SubagentStop,
+            Stop,
+            PreCompact,
+            SessionEnd,
+        ];
         events.extend((self == Self::Claude).then_some(PostToolUseFailure));
         events
     }
@@ -209,6 +220,11 @@ impl Part {
         let is_empty = rest.chars().all(|c| c.is_whitespace() || "{}\u{feff}".contains(c));
         Ok((rest == text || !is_empty).then_some(rest))
     }
+}
+
+/// Claude Code's settings, with its own memory switched off.
+pub fn without_auto_memory(text: &str) -> Result<String> {
+    merge::set_false(Client::Claude.hooks_file(), text, "autoMemoryEnabled")
 }
 
 /// Crewbook's commands for `event` in a settings file.

@@ -5,15 +5,16 @@
 
 mod convert;
 mod download;
+pub mod pins;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Error, Result};
 
 use self::download::Wanted;
+use self::pins::{FILES, PINS, Pin};
 use crate::{blocking, room};
 
 /// Where models come from and go to.
@@ -32,48 +33,6 @@ pub enum Progress<'a> {
 }
 
 pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);
-
-/// A model's revision, and the SHA-256 and size of each of [`FILES`].
-struct Pin {
-    repository: &'static str,
-    revision: &'static str,
-    files: [(&'static str, u64); 3],
-}
-
-/// The small ones come first, so that a model that cannot be used is refused early.
-const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
-
-const TOKENIZER: (&str, u64) =
-    ("9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c", 2_104_556);
-const PINS: [Pin; 3] = [
-    Pin {
-        repository: ModelSpec::BUILT_IN,
-        revision: "31b70e2e869a7173562077fd711b654946d38674",
-        files: [
-            ("994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea", 908),
-            TOKENIZER,
-            ("f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8", 3_422_777_952),
-        ],
-    },
-    Pin {
-        repository: "HuggingFaceTB/SmolLM2-360M-Instruct",
-        revision: "a10cc1512eabd3dde888204e902eca88bddb4951",
-        files: [
-            ("224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee", 846),
-            TOKENIZER,
-            ("e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e", 723_674_912),
-        ],
-    },
-    Pin {
-        repository: "HuggingFaceTB/SmolLM2-135M-Instruct",
-        revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-        files: [
-            ("8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a", 861),
-            TOKENIZER,
-            ("5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c", 269_060_552),
-        ],
-    },
-];
 
 /// Whether Crewbook knows this repository's files by their hashes.
 pub fn is_pinned(repository: &str) -> bool {
@@ -116,13 +75,41 @@ impl Store {
         outcome
     }
 
+    /// The folder of a search model, which is used as it comes.
+    pub async fn fetch_encoder(&self, pin: &Pin, progress: OnProgress<'_>) -> Result<PathBuf> {
+        let folder = self.cache.join(pin.repository);
+        let (_lock, ready, partial) =
+            (lock(&folder, progress).await?, folder.join(pin.revision), folder.join("partial"));
+        if ready.is_dir() {
+            return Ok(ready);
+        }
+        let wanted = self.wanted(pin.repository, Some(pin), &partial).await?;
+        let (total, mut before) = (wanted.iter().map(|file| file.size).sum(), 0);
+        room::require_disk(&self.cache, total)?;
+        fs::create_dir_all(&partial).cannot(format_args!("create {}", partial.display()))?;
+        progress(Progress::Says(&format!(
+            "Downloading {}, once: {} to {}.",
+            pin.repository,
+            room::size(total),
+            self.cache.display()
+        )));
+        for file in &wanted {
+            self.download(file, &|bytes| {
+                progress(Progress::Downloaded { bytes: before + bytes, total })
+            })
+            .await?;
+            before += file.size;
+        }
+        fs::rename(partial, &ready).cannot("put the model in the cache").map(|()| ready)
+    }
+
     async fn build(
         &self,
         repository: &str,
         partial: &Path,
         progress: OnProgress<'_>,
     ) -> Result<PathBuf> {
-        let wanted = self.wanted(repository, partial).await?;
+        let wanted = self.wanted(repository, pin(repository), partial).await?;
         let total: u64 = wanted.iter().map(|file| file.size).fold(0, u64::saturating_add);
         let left = total.saturating_sub(wanted.iter().map(Wanted::present).sum());
         // Eight bits and a share of a scale for every sixteen bits.
@@ -158,13 +145,18 @@ impl Store {
         .await
     }
 
-    async fn wanted(&self, repository: &str, partial: &Path) -> Result<Vec<Wanted>> {
+    async fn wanted(
+        &self,
+        repository: &str,
+        pin: Option<&Pin>,
+        partial: &Path,
+    ) -> Result<Vec<Wanted>> {
         let hub = self.hub.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
         let mut wanted = Vec::new();
         for (at, name) in FILES.iter().enumerate() {
             let url = |revision: &str| format!("{hub}/{repository}/resolve/{revision}/{name}");
             let path = partial.join(name);
-            wanted.push(match pin(repository) {
+            wanted.push(match pin {
                 Some(Pin { revision, files, .. }) => Wanted {
                     url: url(revision),
                     path,

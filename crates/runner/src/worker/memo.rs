@@ -40,6 +40,16 @@ pub(super) struct Owed {
     pub(super) result: Option<String>,
 }
 
+/// The client's id for the conversation of a task that ran on a worker.
+pub fn session_of(project: &Project, task: Id) -> Option<String> {
+    let file = fs::File::open(Conversation::path(project, task)).ok()?;
+    serde_json::Deserializer::from_reader(std::io::BufReader::new(file))
+        .into_iter::<Saved>()
+        .next()?
+        .ok()?
+        .session
+}
+
 impl Memo {
     /// It takes the place of the built-in loop's conversation, so neither goes on from a stale one.
     pub(super) fn load(project: &Project, job: &Job) -> Self {

@@ -22,6 +22,7 @@ use crewbook_hosts::{Client, SERVER};
 
 pub use self::installed::Installed;
 use self::memo::Memo;
+pub use self::memo::session_of;
 use self::shift::{Exit, Shift};
 use crate::stretch::{MAX_IDLE, REMINDER, idle};
 use crate::{Desk, Rest, Search, Toolbox, tools};
@@ -71,6 +72,17 @@ impl<'a, D: Desk> Worker<'a, D> {
                 return desk.give_up(&idle(&said)).map(|()| Rest::Finished);
             }
             (session, news) = (self.memo.session(), REMINDER.to_owned());
+        }
+    }
+
+    /// As [`crate::Stretch::consult`].
+    pub async fn consult(&self, system: &str, prompt: &str) -> Result<String> {
+        match Shift::work(self, system, prompt, None).await? {
+            Exit::Said(said) => Ok(said),
+            Exit::Failed(ending) | Exit::Stillborn(ending) => {
+                Err(Error { hint: None, ..self.explain(ending) })
+            }
+            Exit::Rest(_) => Ok(String::new()),
         }
     }
 

@@ -1,5 +1,7 @@
 //! The command line. Parsing has no side effects.
 
+mod memory;
+
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -9,6 +11,8 @@ use crewbook_folder::limits::Limit;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
+
+pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
 
 const HELP: &str = "\
 {about}
@@ -26,6 +30,11 @@ Decide:
   approve  Say yes to an item in the inbox
   reject   Say no to an item in the inbox
   answer   Answer an agent's question
+
+Remember:
+  search   Search conversations, tasks, memory and documents
+  sessions List, import, summarise or forget conversations
+  memory   Add to or show what agents remember, or sweep old records
 
 Set up and look:
   init     Add crew/ and the starter roles to a folder
@@ -101,7 +110,10 @@ pub(crate) enum Command {
         force: bool,
     },
     /// List what waits for you
-    Inbox,
+    Inbox {
+        #[command(subcommand)]
+        action: Option<InboxAction>,
+    },
     /// Say yes to an item in the inbox
     Approve {
         #[arg(value_parser = parsed::<Id>)]
@@ -109,7 +121,7 @@ pub(crate) enum Command {
         /// Approve only if the item has this hash
         #[arg(long, value_name = "H")]
         hash: Option<String>,
-        /// Edit a held change before it is put in place
+        /// Edit a proposal or a held change before it is put in place
         #[arg(long)]
         edit: bool,
         /// Allow the same in this project from now on
@@ -130,6 +142,18 @@ pub(crate) enum Command {
         id: Id,
         #[arg(required = true)]
         text: Vec<String>,
+    },
+    /// Search conversations, tasks, memory, projects and documents
+    Search(SearchArgs),
+    /// List, show, import, summarise or forget conversations
+    Sessions {
+        #[command(subcommand)]
+        action: Option<SessionAction>,
+    },
+    /// Add to or show what agents remember, or sweep old records
+    Memory {
+        #[command(subcommand)]
+        action: Option<MemoryAction>,
     },
     /// Add crew/ and the starter roles to a folder
     Init,
@@ -190,6 +214,12 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SERVER")]
         worker: Option<String>,
     },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum InboxAction {
+    /// Go through the candidates for memory: approve, edit or reject each
+    Review,
 }
 
 #[derive(Debug, Subcommand)]
@@ -262,10 +292,13 @@ pub(crate) struct RunFlags {
     /// Pause at tokens, dollars, turns, spawns, depth or minutes = N (repeatable)
     #[arg(long, value_name = "KIND=N", value_parser = parsed::<Limit>)]
     limit: Vec<Limit>,
+    /// Work in crew/projects/NAME, which is created if it is new
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
 }
 
 impl From<RunFlags> for crewbook_app::Flags {
-    fn from(RunFlags { model, auto, trust, limit }: RunFlags) -> Self {
+    fn from(RunFlags { model, auto, trust, limit, project }: RunFlags) -> Self {
         // On the command line a path starts where the owner is, and elsewhere at the project's top.
         let model = model.map(|spec| match std::path::absolute(&spec.id) {
             Ok(path) if spec.is_file() && path.exists() => {
@@ -273,7 +306,7 @@ impl From<RunFlags> for crewbook_app::Flags {
             }
             _ => spec,
         });
-        Self { model, auto, trust, limits: limit.into_iter().collect() }
+        Self { model, auto, trust, limits: limit.into_iter().collect(), project }
     }
 }
 

@@ -1,0 +1,86 @@
+//! The only way in which an agent changes a governed file: it proposes, and the owner decides.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub amendment: Amendment,
+    /// The proposer's own words.
+    pub reason: String,
+}
+
+/// What would change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Amendment {
+    /// An entry for a memory file. It is added to whatever the file then holds, so that approving one
+    /// does not make the next stale.
+    Memory(Lesson),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lesson {
+    /// Whose memory.
+    pub agent: String,
+    pub shelf: Shelf,
+    /// On one line.
+    pub text: String,
+    /// Such as "from task k3j2h4g5".
+    pub origin: String,
+}
+
+/// A section of a memory file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shelf {
+    Instruction,
+    #[default]
+    Lesson,
+    Pattern,
+}
+
+impl Shelf {
+    pub const ALL: [Self; 3] = [Self::Instruction, Self::Lesson, Self::Pattern];
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Instruction => "Standing instructions",
+            Self::Lesson => "Lessons",
+            Self::Pattern => "Proven patterns",
+        }
+    }
+}
+
+impl Proposal {
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.amendment {
+            Amendment::Memory(_) => "memory",
+        }
+    }
+
+    pub(crate) fn title(&self) -> String {
+        match &self.amendment {
+            Amendment::Memory(Lesson { agent, text, .. }) => {
+                format!("Remember, for {agent}: {text}")
+            }
+        }
+    }
+
+    pub(crate) fn details(&self) -> String {
+        let why = if self.reason.is_empty() {
+            String::new()
+        } else {
+            format!("\nWhy: {}", text::headline(&self.reason, 1000))
+        };
+        match &self.amendment {
+            Amendment::Memory(Lesson { agent, shelf, text, origin }) => {
+                format!(
+                    "{text}\n\nFor the memory of {agent}, under \"{}\", {origin}.{why}",
+                    shelf.heading()
+                )
+            }
+        }
+    }
+}

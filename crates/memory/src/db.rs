@@ -1,0 +1,76 @@
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crewbook_folder::{Context, Error, ErrorKind, Result};
+use rusqlite::{Connection, ErrorCode};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Opens a database that many processes share, and brings it through the `migrations` that it lacks.
+/// Its version is the number that it has had.
+pub(crate) fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    let name = path.file_name().unwrap_or_default().display().to_string();
+    std::fs::create_dir_all(path.parent().unwrap_or(path)).cannot(format_args!("create {name}"))?;
+    let mut db = Connection::open(path).in_db(&name)?;
+    db.busy_timeout(PATIENCE).in_db(&name)?;
+    let version = |db: &Connection| {
+        db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map(|v| v as usize)
+    };
+    let found = version(&db).in_db(&name)?;
+    if found > migrations.len() {
+        return Err(Error::failed(format!(
+            "{name} is in format {found}, and this Crewbook reads up to {}",
+            migrations.len()
+        ))
+        .hint("Upgrade Crewbook. Nothing in the folder was changed."));
+    }
+    let mut migrate = || {
+        // The switch ignores the busy timeout when two processes try it at once.
+        let deadline = Instant::now() + PATIENCE;
+        while let Err(error) = db.pragma_update(None, "journal_mode", "wal") {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+                || Instant::now() > deadline
+            {
+                return Err(error);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let transaction = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        for migration in migrations.iter().skip(version(&transaction)?) {
+            transaction.execute_batch(migration)?;
+        }
+        transaction.pragma_update(None, "user_version", migrations.len() as u32)?;
+        transaction.commit()
+    };
+    if found < migrations.len() {
+        migrate().in_db(&name)?;
+    }
+    db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;").in_db(&name)?;
+    Ok(db)
+}
+
+/// Deletes a database with its log.
+pub(crate) fn discard(path: &Path) {
+    for suffix in ["", "-wal", "-shm"] {
+        let _ = std::fs::remove_file(format!("{}{suffix}", path.display()));
+    }
+}
+
+pub(crate) trait InDb<T> {
+    fn in_db(self, name: &str) -> Result<T>;
+}
+
+impl<T> InDb<T> for rusqlite::Result<T> {
+    fn in_db(self, name: &str) -> Result<T> {
+        self.map_err(|cause| {
+            let error = Error::failed(format!("cannot use {name}: {cause}"));
+            match cause.sqlite_error_code() {
+                Some(ErrorCode::DiskFull) => Error { kind: ErrorKind::DiskFull, ..error }.hint("Free some space."),
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                    error.hint("Restore it from a backup, or move it away. `crewbook sessions import` reads your transcripts again.")
+                }
+                _ => error,
+            }
+        })
+    }
+}

@@ -1,0 +1,12 @@
+//! What the team remembers: every conversation, an index to find things again, and each agent's notes.
+//!
+//! Nothing here calls a model. Embeddings and reranking come in through [`search::Encoder`].
+
+mod db;
+pub mod notes;
+mod redact;
+pub mod search;
+pub mod sessions;
+pub mod terms;
+
+pub use redact::redact;

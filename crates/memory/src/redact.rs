@@ -1,0 +1,151 @@
+//! Takes secrets out of text before it is stored.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use regex::{Captures, Regex};
+
+const REDACTED: &str = "[redacted]";
+
+/// A hook has no time to compile a pattern, so each has signs, in lower case, without which it cannot
+/// match. The secret is the group named `s`.
+const RULES: [(&[&str], &str); 7] = [
+    (
+        &["private key"],
+        r"(?s)(?<s>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(-----END [A-Z ]*-----|\z))",
+    ),
+    (
+        &[
+            "sk-",
+            "k_live_",
+            "k_test_",
+            "whsec_",
+            "ghp_",
+            "gho_",
+            "ghu_",
+            "ghs_",
+            "ghr_",
+            "github_pat_",
+            "glpat-",
+            "xox",
+            "xapp-",
+            "hf_",
+            "npm_",
+            "pypi-",
+            "gsk_",
+            "xai-",
+            "ya29.",
+        ],
+        r"(?-u:\b)(?<s>(sk-|[sr]k_(live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|pypi-|gsk_|xai-|ya29\.)[A-Za-z0-9_-]{16,}|(hf|npm)_[A-Za-z0-9]{30,})",
+    ),
+    (
+        &["akia", "asia", "aiza", "eyj", "sg.", "hooks.slack.com"],
+        r"(?-u:\b)(?<s>A[KS]IA[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|(eyJ|SG\.)[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,}|hooks\.slack\.com/services/[A-Za-z0-9/]+)",
+    ),
+    (&["://"], r"://[^ \n/:@]*:(?<s>[^ \n/]+)@"),
+    (
+        &["bearer ", "authorization", "curl "],
+        r#"(?i-u:bearer |authorization["']?: *["']?(basic|token) )(?<s>[A-Za-z0-9._~+/=-]{8,})|curl [^\n]*(-u|--user) +["']?[^ :\n]+:(?<t>[^ "'\n]+)"#,
+    ),
+    (
+        &["pass", "pwd", "secret", "token", "key", "credential"],
+        r#"(?i-u:(password|passwd|passphrase|_pass|_pwd|secret|token|credentials?|(api|access|private|secret|auth|account)[_ -]?key)(_[a-z]+)?)\\?["']? *(=|:|:=|=>) *(\\?["'](?<s>[^"'\\\n]{4,})|(?<v>[^ \n"'\\,;&=:][^ \n"'\\,;&]{5,}))"#,
+    ),
+    (
+        &["password", "token", "key", "secret"],
+        r#"(?i-u:--(password|token|api-key|secret) +|(password|api key|token|secret) is:? +)["'`]?(?<v>[^ \n"'`]{6,})"#,
+    ),
+];
+
+pub fn redact(text: &str) -> Cow<'_, str> {
+    static COMPILED: [OnceLock<Option<Regex>>; RULES.len()] =
+        [const { OnceLock::new() }; RULES.len()];
+    let (lower, mut text) = (text.to_ascii_lowercase(), Cow::Borrowed(text));
+    for ((signs, pattern), compiled) in RULES.iter().zip(&COMPILED) {
+        if signs.iter().any(|sign| lower.contains(sign))
+            && let Some(regex) = compiled.get_or_init(|| Regex::new(pattern).ok())
+            && let Cow::Owned(redacted) = regex.replace_all(&text, hide)
+        {
+            text = Cow::Owned(redacted);
+        }
+    }
+    text
+}
+
+/// A bare value, in `v`, may be code or a plain word: `token = read_token()`, "the token is expired".
+fn hide(found: &Captures) -> String {
+    let whole = found.get_match();
+    let is_setting = whole
+        .as_str()
+        .split_once('=')
+        .is_some_and(|(name, value)| !name.ends_with(' ') && !value.starts_with(' '));
+    let is_secret = |value: &regex::Match| {
+        let value = value.as_str().trim_end_matches(['.', ')']);
+        let is_code = value.starts_with(['$', '<', '{', '[']) || value.contains(['(', '<', '[']);
+        !is_code
+            && (is_setting
+                || value.contains(|c: char| c.is_ascii_digit() || "!@#%^*+/".contains(c))
+                || value.len() >= 20)
+    };
+    match found.name("s").or(found.name("t")).or(found.name("v").filter(is_secret)) {
+        Some(secret) => [
+            &whole.as_str()[..secret.start() - whole.start()],
+            REDACTED,
+            &whole.as_str()[secret.end() - whole.start()..],
+        ]
+        .concat(),
+        None => whole.as_str().to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pattern_compiles() {
+        RULES.iter().for_each(|(_, pattern)| _ = Regex::new(pattern).unwrap());
+    }
+
+    #[test]
+    fn secrets_go_and_the_words_around_them_stay() {
+        let long = "aB3".repeat(12);
+        for (before, secret, after) in [
+            ("use ", format!("sk-ant-api03-{long}"), " here"),
+            ("", format!("ghp_{long}"), ""),
+            ("id ", format!("AKIA{}", "A1".repeat(8)), "."),
+            ("postgres://app:", "p@ss".into(), "@db/x"),
+            ("Authorization: Bearer ", long.clone(), "'"),
+            ("export AWS_SECRET_ACCESS_KEY=", "abc/def+ghi".into(), " && ls"),
+            ("DB_PASSWORD=", "swordfish".into(), ""),
+            ("{\"api_key\": \"", "two words".into(), "\"}"),
+            ("my password is ", "hunter2!".into(), " ok"),
+            ("curl -s -u me:", "pw".into(), " x"),
+            (
+                "key:\n",
+                format!("-----BEGIN RSA {0}-----\nabc\n-----END RSA {0}-----", "PRIVATE KEY"),
+                "\nend",
+            ),
+        ] {
+            assert_eq!(
+                redact(&format!("{before}{secret}{after}")),
+                format!("{before}{REDACTED}{after}")
+            );
+        }
+    }
+
+    #[test]
+    fn code_and_prose_are_left_alone() {
+        for text in [
+            "let token = read_token(file);",
+            "the token is expired",
+            "password: String,",
+            "TOKEN=$TOKEN",
+            "max_tokens: 100000",
+            "task-management-for-everyone",
+            "http://a:80/x@y",
+        ] {
+            assert_eq!(redact(text), text);
+        }
+    }
+}

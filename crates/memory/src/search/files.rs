@@ -1,0 +1,112 @@
+//! The files that are searched, and their passages.
+
+use std::os::unix::fs::MetadataExt;
+
+use crewbook_folder::document::Document;
+use crewbook_folder::{Project, RelPath, Result};
+use jiff::Timestamp;
+
+use super::Kind;
+
+const DOCUMENTS: &str = "md markdown mdx txt text rst adoc org tex pdf docx";
+/// About the length of a passage, in bytes.
+const PASSAGE: usize = 700;
+/// The rest of a longer document is not indexed.
+const MAX_PASSAGES: usize = 20_000;
+
+pub(super) struct File {
+    pub(super) path: RelPath,
+    /// Changes when the file does.
+    pub(super) stamp: String,
+    pub(super) modified: Timestamp,
+}
+
+/// Hidden and ignored files are left out, and so are links, which could lead anywhere.
+pub(super) fn list(project: &Project, kind: Kind) -> Vec<File> {
+    let top = match kind {
+        Kind::Sessions => return Vec::new(),
+        Kind::Tasks => "crew/tasks",
+        Kind::Memory => "crew/memory",
+        Kind::Projects => "crew/projects",
+        Kind::Documents => "",
+    };
+    let (mut walk, crew) = (ignore::WalkBuilder::new(project.path(top)), project.path("crew"));
+    walk.standard_filters(kind == Kind::Documents)
+        .hidden(true)
+        .parents(false)
+        .require_git(false)
+        .git_global(false);
+    walk.filter_entry(move |entry| entry.path() != crew && entry.file_name() != "node_modules");
+    let is_document = |entry: &ignore::DirEntry| {
+        let extension = entry.path().extension().unwrap_or_default();
+        entry.file_type().is_some_and(|kind| kind.is_file())
+            && DOCUMENTS.split(' ').any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let file = |entry: ignore::DirEntry| {
+        let metadata = entry.metadata().ok()?;
+        Some(File {
+            path: project.relative(entry.path())?,
+            stamp: format!("{} {}.{}", metadata.len(), metadata.ctime(), metadata.ctime_nsec()),
+            modified: metadata.modified().ok()?.try_into().ok()?,
+        })
+    };
+    let is_linked = project.path(top).is_symlink();
+    walk.build()
+        .flatten()
+        .filter(|entry| !is_linked && is_document(entry))
+        .filter_map(file)
+        .collect()
+}
+
+/// Each with its line or page.
+pub(super) fn passages(project: &Project, path: &RelPath) -> Result<Vec<(String, String)>> {
+    let mut passages = Vec::new();
+    match Document::open(project, path)? {
+        Document::Text(text) => {
+            let (text, mut line) = (crate::redact(&text), 1);
+            for piece in pieces(&text).take(MAX_PASSAGES) {
+                passages.push((format!("line {line}"), piece.trim().to_owned()));
+                line += piece.matches('\n').count();
+            }
+        }
+        Document::Pages(pages) => {
+            for (number, page) in (1..).zip(&pages) {
+                passages.extend(
+                    pieces(&crate::redact(page))
+                        .map(|piece| (format!("page {number}"), piece.trim().to_owned())),
+                );
+            }
+        }
+    }
+    passages.retain(|(_, text)| !text.is_empty());
+    passages.truncate(MAX_PASSAGES);
+    Ok(passages)
+}
+
+/// Cuts `text` at the best break that is near the length of a passage.
+pub(super) fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let head = &text[..text.floor_char_boundary(PASSAGE)];
+        let after = |mark: &&str| {
+            head.rfind(mark).map(|at| at + mark.len()).filter(|end| *end > PASSAGE / 2)
+        };
+        let end = if head.len() == text.len() {
+            None
+        } else {
+            ["\n\n", ". ", "。", "\n", " "].iter().find_map(after)
+        };
+        let piece;
+        (piece, text) = text.split_at(end.unwrap_or(head.len()));
+        (!piece.is_empty()).then_some(piece)
+    })
+}
+
+/// The agent that a file is about, and its id.
+pub(super) fn identify(kind: Kind, path: &RelPath) -> (Option<String>, String) {
+    let stem = path.name().trim_end_matches(".md");
+    match (kind, &stem.split('_').collect::<Vec<_>>()[..]) {
+        (Kind::Tasks, [_, agent, .., id]) => (Some((*agent).to_owned()), (*id).to_owned()),
+        (Kind::Memory, _) => (Some(stem.to_owned()), path.to_string()),
+        _ => (None, path.to_string()),
+    }
+}

@@ -1,0 +1,132 @@
+//! Text as the terms that it is found by. A query and the index go through the same function, and a
+//! query has no syntax.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// Longer words are hashes and encoded data.
+const MAX_WORD_BYTES: usize = 80;
+
+/// Calls `found` with each word's place. `parseHttpUrl` is a word and so are its parts. Scripts that are
+/// written without spaces give each character and each pair.
+pub(crate) fn words(text: &str, mut found: impl FnMut(Range<usize>)) {
+    let (mut start, mut part, mut last_unspaced, mut was_lower) = (None, 0, None, false);
+    for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
+        let unspaced = is_unspaced(c);
+        if !unspaced
+            && (c.is_alphanumeric() || (start.is_some() && !c.is_ascii() && is_combining_mark(c)))
+        {
+            if start.is_none() {
+                (start, part) = (Some(at), at);
+            } else if was_lower && c.is_uppercase() {
+                found(part..at);
+                part = at;
+            }
+            (was_lower, last_unspaced) = (c.is_lowercase(), None);
+            continue;
+        }
+        if let Some(start) = start.take() {
+            if part > start {
+                found(part..at);
+            }
+            if at - start <= MAX_WORD_BYTES {
+                found(start..at);
+            }
+        }
+        if unspaced {
+            found(at..at + c.len_utf8());
+            last_unspaced.into_iter().for_each(|last| found(last..at + c.len_utf8()));
+        }
+        last_unspaced = unspaced.then_some(at);
+    }
+}
+
+/// Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer.
+fn is_unspaced(c: char) -> bool {
+    !c.is_ascii()
+        && matches!(c, '\u{e01}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17d3}' | '\u{3041}'..='\u{30fa}' | '\u{30fc}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{ff66}'..='\u{ff9d}' | '\u{20000}'..='\u{323af}')
+}
+
+/// In lower case, and without accents.
+pub(crate) fn folded(word: &str) -> String {
+    if word.is_ascii() {
+        return word.to_ascii_lowercase();
+    }
+    word.nfkd()
+        .filter(|c| !matches!(c, '\u{300}'..='\u{36f}'))
+        .nfc()
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+/// The form under which a word is indexed: "Wrote" and "writing" are both "write".
+pub(crate) fn term(word: &str) -> String {
+    static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        let verbs =
+            include_str!("../assets/irregular.txt").lines().filter_map(|line| line.split_once(' '));
+        verbs.flat_map(|(plain, forms)| forms.split(' ').map(move |form| (form, plain))).collect()
+    });
+    let word = folded(word);
+    if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return word;
+    }
+    Stemmer::create(Algorithm::English)
+        .stem(IRREGULAR.get(word.as_str()).copied().unwrap_or(&word))
+        .into_owned()
+}
+
+/// `word` must be [`folded`].
+pub(crate) fn is_common(word: &str) -> bool {
+    static COMMON: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| include_str!("../assets/stop-words.txt").split_whitespace().collect());
+    COMMON.contains(word)
+}
+
+pub fn all(text: &str) -> BTreeSet<String> {
+    let mut terms = BTreeSet::new();
+    words(text, |word| _ = terms.insert(term(&text[word])));
+    terms
+}
+
+/// The terms that say what `text` is about. If it has only common words, those.
+pub fn telling(text: &str) -> BTreeSet<String> {
+    let mut terms = BTreeSet::new();
+    words(text, |word| {
+        let word = &text[word];
+        let is_lone = word.chars().nth(1).is_none() && word.starts_with(is_unspaced);
+        if !is_lone && !is_common(&folded(word)) {
+            terms.insert(term(word));
+        }
+    });
+    if terms.is_empty() { all(text) } else { terms }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_meets_the_text_however_either_is_written() {
+        for (text, queries) in [
+            (
+                "call atomic_write_json()",
+                &["atomic_write_json", "atomic write json", "Writing"][..],
+            ),
+            ("修复用户登录authflow问题", &["用户", "用户登录", "authflow", "修"]),
+            ("parseHttpUrl in Łódź, cafe\u{301}", &["parsehttpurl", "http url", "łodz", "CAFÉ"]),
+            ("she wrote: don't", &["write", "don't"]),
+        ] {
+            for query in queries {
+                assert!(
+                    !telling(query).is_empty() && telling(query).is_subset(&all(text)),
+                    "{query}"
+                );
+            }
+        }
+    }
+}

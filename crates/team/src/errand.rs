@@ -1,0 +1,56 @@
+//! Tasks that no agent of Crewbook's does, and that are only a place in the journal.
+
+use crewbook_folder::journal::{Book, Fact, Kind, Order};
+use crewbook_folder::signal::{Ending, Payload};
+use crewbook_folder::task_file::TaskFile;
+use crewbook_folder::{Id, Project, Result, blobs, text};
+
+use crate::Office;
+use crate::finish::signal;
+
+/// The name under which Crewbook's own errands are listed.
+pub const CREWBOOK: &str = "crewbook";
+
+/// A task of Crewbook's own, which is over from the start. Questions and spend can still be put on it.
+pub fn record(office: &Office, title: &str) -> Result<Id> {
+    let id = Id::random();
+    office
+        .with_book(|book| record_as(office.project(), book, id, CREWBOOK, title, title))
+        .map(|()| id)
+}
+
+pub(crate) fn record_as(
+    project: &Project,
+    book: &mut Book,
+    id: Id,
+    agent: &str,
+    title: &str,
+    summary: &str,
+) -> Result<()> {
+    let order = bare_order(project, Kind::Program, id, agent, title)?;
+    let payload = Payload { summary: summary.to_owned(), ..Payload::default() };
+    let end = signal(id, agent, None, Ending::Done, payload, None);
+    book.commit(id, vec![Fact::Created(order).on(id), end])
+}
+
+/// The first task of a run, with no outputs and no claims.
+pub(crate) fn bare_order(
+    project: &Project,
+    kind: Kind,
+    id: Id,
+    agent: &str,
+    brief: &str,
+) -> Result<Order> {
+    Ok(Order {
+        kind,
+        agent: agent.to_owned(),
+        parent: None,
+        step: None,
+        title: text::headline(brief, 100),
+        brief: blobs::put(project, brief.as_bytes())?,
+        file: TaskFile::name(agent, brief, id),
+        outputs: Vec::new(),
+        claims: Vec::new(),
+        after: Vec::new(),
+    })
+}

@@ -1,0 +1,130 @@
+//! What a finished run holds that might be worth remembering.
+
+use std::fmt::Write;
+
+use crewbook_folder::proposal::Shelf;
+use crewbook_folder::question::{Reply, Subject};
+use crewbook_folder::run::{Run, Task};
+use crewbook_folder::signal::Debrief;
+use crewbook_folder::{Id, Project, Result, blobs, text};
+use crewbook_memory::sessions::corrections_in;
+use crewbook_memory::{notes, terms};
+
+use crate::Office;
+use crate::proposals::{self, Draft};
+
+/// How many candidates one run or conversation may yield.
+pub const MAX_CANDIDATES: usize = 3;
+
+pub struct Material {
+    /// For a model to pick from. Empty if the run holds nothing worth a call.
+    pub notes: String,
+    /// The owner's corrections, word for word.
+    pub corrections: Vec<Draft>,
+    /// What the agents would do next time, word for word.
+    pub resolutions: Vec<Draft>,
+}
+
+pub(crate) fn debrief(project: &Project, task: &Task) -> Debrief {
+    let json = task.debrief.and_then(|hash| blobs::get(project, hash));
+    json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
+/// "None" and "nothing to add" are not.
+pub(crate) fn is_substantial(said: &str) -> bool {
+    terms::telling(said).len() >= 3
+}
+
+pub fn material(project: &Project, run: &Run) -> Material {
+    let draft = |agent: &str, shelf, text: &str| Draft {
+        text: text.to_owned(),
+        agent: Some(agent.to_owned()),
+        shelf,
+        ..Draft::default()
+    };
+    let request = blobs::get_text(project, run.root().order.brief).unwrap_or_default();
+    let workers: Vec<&str> = run
+        .tasks
+        .iter()
+        .filter(|task| run.children(task.id).next().is_none())
+        .map(|task| task.order.agent.as_str())
+        .collect();
+    let addressee = match workers[..] {
+        [first, ..] if workers.iter().all(|agent| *agent == first) => first,
+        _ => notes::TEAM,
+    };
+    let mut corrections: Vec<Draft> = corrections_in(&request)
+        .iter()
+        .map(|said| draft(addressee, Shelf::Instruction, said))
+        .collect();
+    let (mut page, mut resolutions) = (String::new(), Vec::new());
+    for task in &run.tasks {
+        let (agent, debrief) = (&task.order.agent, debrief(project, task));
+        for asked in run.inquiries.iter().filter(|asked| {
+            asked.task == task.id && !matches!(asked.question.subject, Subject::Proposal(_))
+        }) {
+            let Some(reply @ (Reply::Rejected { reason: said } | Reply::Text(said))) =
+                asked.answer.as_ref().map(|answer| &answer.reply)
+            else {
+                continue;
+            };
+            if is_substantial(said) {
+                let _ = writeln!(
+                    page,
+                    "The owner to {agent}, on \"{}\": {}",
+                    asked.question.subject.title(),
+                    text::headline(said, 600)
+                );
+                let rules = if matches!(reply, Reply::Rejected { .. }) {
+                    vec![said.clone()]
+                } else {
+                    corrections_in(said)
+                };
+                corrections.extend(rules.iter().map(|rule| draft(agent, Shelf::Instruction, rule)));
+            }
+        }
+        for (field, said) in
+            debrief.fields().into_iter().skip(1).filter(|(_, said)| is_substantial(said))
+        {
+            let _ = writeln!(
+                page,
+                "Debrief of {agent} ({}), {field}: {}",
+                task.status,
+                text::headline(said, 600)
+            );
+            resolutions.extend((field == "next_time").then(|| draft(agent, Shelf::Lesson, said)));
+        }
+    }
+    let agents = text::list(
+        run.tasks.iter().map(|task| &task.order.agent).collect::<std::collections::BTreeSet<_>>(),
+    );
+    let notes = if page.is_empty() && corrections.is_empty() {
+        page
+    } else {
+        format!(
+            "The agents: {agents}\nThe owner's request: {}\n{}",
+            text::headline(&request, 1500),
+            text::within_tokens(&page, 3000)
+        )
+    };
+    Material { notes, corrections, resolutions }
+}
+
+/// Offers the first few drafts that are valid and new. `task` is asked for only if there is one.
+pub fn offer(
+    office: &Office,
+    drafts: Vec<Draft>,
+    origin: &str,
+    most: usize,
+    task: &mut dyn FnMut() -> Result<Id>,
+) -> Result<Vec<Id>> {
+    let mut offered = Vec::new();
+    for proposal in
+        drafts.into_iter().filter_map(|draft| draft.validated(office, notes::TEAM, origin).ok())
+    {
+        if offered.len() < most && proposals::is_new(office, &proposal) {
+            offered.push(proposals::ask(office, task()?, proposal)?);
+        }
+    }
+    Ok(offered)
+}

@@ -1,0 +1,146 @@
+//! Proposals: validate, ask the owner, back up, apply, record.
+
+use crewbook_folder::change::Change;
+use crewbook_folder::journal::Fact;
+use crewbook_folder::proposal::{Amendment, Lesson, Proposal, Shelf};
+use crewbook_folder::question::{Question, Subject};
+use crewbook_folder::{Error, ErrorKind, Id, Result, backup, text};
+use crewbook_gate::{Outcome, Tool};
+use crewbook_memory::{notes, redact};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::assignment::parse;
+use crate::{Assignment, Office};
+
+const MAX_LESSON_CHARS: usize = 1000;
+/// So that no agent buries the inbox.
+const MAX_A_TASK: usize = 3;
+
+/// A lesson as an agent, a model or the owner words it.
+#[derive(Debug, Default, Deserialize)]
+pub struct Draft {
+    #[serde(alias = "content", alias = "lesson")]
+    pub text: String,
+    pub agent: Option<String>,
+    #[serde(default, rename = "kind")]
+    pub shelf: Shelf,
+    #[serde(default)]
+    pub reason: String,
+}
+
+impl Draft {
+    /// With no agent named, it is for `usual`.
+    pub fn validated(self, office: &Office, usual: &str, origin: &str) -> Result<Proposal> {
+        let agent = match self
+            .agent
+            .as_deref()
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .unwrap_or(usual)
+        {
+            name if name.eq_ignore_ascii_case(notes::TEAM) => notes::TEAM.to_owned(),
+            name => office.roster().require(name)?.name.clone(),
+        };
+        let lesson = Lesson {
+            agent,
+            shelf: self.shelf,
+            text: one_line(&self.text)?,
+            origin: origin.to_owned(),
+        };
+        Ok(Proposal {
+            amendment: Amendment::Memory(lesson),
+            reason: text::headline(&redact(&self.reason), 500),
+        })
+    }
+}
+
+/// What the owner approves is then exactly one entry, with nothing hidden in it.
+fn one_line(typed: &str) -> Result<String> {
+    let line = text::harmless(&redact(typed)).split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.trim_start_matches("- ") {
+        "" => Err(Error::usage("there is nothing to remember").hint("Give one or two sentences.")),
+        line if line.chars().count() > MAX_LESSON_CHARS => {
+            Err(Error::usage(format!("an entry has at most {MAX_LESSON_CHARS} characters"))
+                .hint("Give one or two sentences."))
+        }
+        line => Ok(line.to_owned()),
+    }
+}
+
+/// Whether the owner has neither got this nor been asked about it.
+pub fn is_new(office: &Office, proposal: &Proposal) -> bool {
+    let Amendment::Memory(lesson) = &proposal.amendment;
+    !notes::is_known(office.project(), lesson) && !notes::was_offered(office.project(), lesson)
+}
+
+/// Puts it in the inbox, if it [`is_new`].
+pub fn offer(office: &Office, task: Id, proposal: Proposal) -> Result<Option<Id>> {
+    is_new(office, &proposal).then(|| ask(office, task, proposal)).transpose()
+}
+
+pub fn ask(office: &Office, task: Id, proposal: Proposal) -> Result<Id> {
+    let Amendment::Memory(lesson) = proposal.amendment.clone();
+    let question =
+        Question { id: Id::random(), step: String::new(), subject: Subject::Proposal(proposal) };
+    let id = question.id;
+    office.with_book(|book| {
+        let run = book.run_of(task)?.id;
+        book.commit(run, vec![Fact::Asked { question }.on(task)])?;
+        notes::note_offered(office.project(), &lesson).map(|()| id)
+    })
+}
+
+/// The writes that put proposal `id` in place, as the owner has `edited` it. Their targets are backed up.
+pub(crate) fn writes(
+    office: &Office,
+    id: Id,
+    proposal: &Proposal,
+    edited: Option<&[u8]>,
+) -> Result<Vec<Change>> {
+    let (project, Amendment::Memory(lesson)) = (office.project(), &proposal.amendment);
+    let text = edited.map_or(Some(lesson.text.clone()), text::decode).unwrap_or_default();
+    let lesson = Lesson { text: one_line(&text)?, ..lesson.clone() };
+    let file = notes::file(project, &lesson.agent);
+    let path = project.locate(&file).ok_or_else(|| {
+        Error::failed(format!("{file} leads outside the project"))
+            .hint("Replace the link with a file.")
+    })?;
+    // This refuses what is huge or no text.
+    let old = project.read_text(&path)?.and_then(|_| std::fs::read(project.path(&path)).ok());
+    let new = notes::with_lesson(old.as_deref(), &lesson, id, jiff::ZonedDateTime::now().date())?;
+    old.map(|old| backup(project, path.as_str(), &old)).transpose()?;
+    let change = Change::writing(project, path, &new)?;
+    change.check(project).map(|()| vec![change])
+}
+
+impl Assignment {
+    pub fn propose(&self, input: &Value) -> Result<Outcome> {
+        let draft: Draft = match parse(Tool::Propose, input) {
+            Ok(draft) => draft,
+            Err(outcome) => return Ok(outcome),
+        };
+        let proposal = match draft.validated(
+            &self.office,
+            &self.agent.name,
+            &format!("from task {}", self.task),
+        ) {
+            Err(error) if error.kind != ErrorKind::DiskFull => {
+                return Ok(Outcome::Failed(error.to_string()));
+            }
+            other => other?,
+        };
+        let is_own = |asked: &&crewbook_folder::run::Inquiry| {
+            asked.task == self.task && asked.question.subject.proposal().is_some()
+        };
+        if self.with_run(|run| Ok(run.inquiries.iter().filter(is_own).count()))? >= MAX_A_TASK {
+            return Ok(Outcome::Failed(format!("A task may propose at most {MAX_A_TASK} things.")));
+        }
+        Ok(Outcome::Done(match offer(&self.office, self.task, proposal)? {
+            Some(id) => format!(
+                "It waits for the owner as {id}, and is not in force until they approve it."
+            ),
+            None => "The owner already has this, or has been asked.".to_owned(),
+        }))
+    }
+}
