@@ -75,6 +75,10 @@ pub(crate) fn term(word: &str) -> String {
     if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return word;
     }
+    // The stemmer needs a vowel, which "PDFs" lacks.
+    if word.len() > 3 && !word.contains(['a', 'e', 'i', 'o', 'u', 'y']) {
+        return word.trim_end_matches('s').to_owned();
+    }
     Stemmer::create(Algorithm::English)
         .stem(IRREGULAR.get(word.as_str()).copied().unwrap_or(&word))
         .into_owned()

@@ -13,8 +13,6 @@ use crewbook_memory::terms;
 use crate::assignment::is_approved;
 use crate::{Assignment, lessons};
 
-/// Of the brief's weight. Less is a word in common, and not similar work.
-const SIMILAR: f32 = 0.4;
 const MAX_TASKS: usize = 2;
 
 impl Assignment {
@@ -47,7 +45,9 @@ impl Assignment {
 
     fn similar(&self, brief: &str, project: Option<&str>) -> Result<Vec<String>> {
         let (kinds, brief) = ([Kind::Tasks, Kind::Projects], text::clip(brief, 600));
-        if terms::telling(&brief).len() < 2 || self.agent.reads_selectively() {
+        // Less is a word or two in common, and not similar work.
+        let enough = (terms::telling(&brief).len() * 2).div_ceil(5).max(2);
+        if terms::telling(&brief).len() < enough || self.agent.reads_selectively() {
             return Ok(Vec::new());
         }
         let own: Vec<Id> =
@@ -63,7 +63,7 @@ impl Assignment {
         let mut hits = index
             .search(&Query { readable: &readable, ..Query::new(&brief, &kinds, 12) }, &|_| {})?;
         drop(index);
-        hits.retain(|hit| hit.coverage >= SIMILAR);
+        hits.retain(|hit| hit.matched >= enough);
 
         let (mut lines, mut runs) = (Vec::new(), Vec::new());
         for id in hits

@@ -13,8 +13,8 @@ use super::parsed;
 
 #[derive(Debug, Args)]
 pub(crate) struct SearchArgs {
-    /// Plain words. No character is special
-    #[arg(required = true, allow_hyphen_values = true, num_args = 1, action = clap::ArgAction::Append)]
+    /// Plain words. No character is special. Put -- before a query that starts with a dash
+    #[arg(required = true)]
     query: Vec<String>,
     /// Only sessions, tasks, memory, projects or documents (repeatable)
     #[arg(long = "in", value_name = "KIND", value_delimiter = ',', value_parser = parsed::<Kind>)]

@@ -24,7 +24,7 @@ fn no_query_is_syntax_and_each_finds_its_text() {
     lab.append("../t/b.jsonl", line("user", "something else"));
     lab.crewbook(&["sessions", "import", "../t"]).exits(0);
     for query in queries {
-        assert_eq!(lab.found(&[query, "--in", "sessions"]), ["a.jsonl"], "{query}");
+        assert_eq!(lab.found(&["--in", "sessions", "--", query]), ["a.jsonl"], "{query}");
     }
     for query in ["", "\"", "* AND (", "x' OR 1=1 --", "NEAR(", "😀", &"word ".repeat(5000)] {
         assert_eq!(lab.found(&[query]), [""; 0]);

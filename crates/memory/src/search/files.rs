@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use crewbook_folder::document::Document;
+use crewbook_folder::front_matter::field_and_body;
 use crewbook_folder::{Project, RelPath, Result};
 use jiff::Timestamp;
 
@@ -59,13 +60,20 @@ pub(super) fn list(project: &Project, kind: Kind) -> Vec<File> {
 }
 
 /// Each with its line or page.
-pub(super) fn passages(project: &Project, path: &RelPath) -> Result<Vec<(String, String)>> {
+pub(super) fn passages(
+    project: &Project,
+    kind: Kind,
+    path: &RelPath,
+) -> Result<Vec<(String, String)>> {
     let mut passages = Vec::new();
     match Document::open(project, path)? {
         Document::Text(text) => {
+            let text = if kind == Kind::Tasks { prose_of_task(&text) } else { text };
             let (text, mut line) = (crate::redact(&text), 1);
             for piece in pieces(&text).take(MAX_PASSAGES) {
-                passages.push((format!("line {line}"), piece.trim().to_owned()));
+                let blank =
+                    piece.chars().take_while(|c| c.is_whitespace()).filter(|c| *c == '\n').count();
+                passages.push((format!("line {}", line + blank), piece.trim().to_owned()));
                 line += piece.matches('\n').count();
             }
         }
@@ -81,6 +89,32 @@ pub(super) fn passages(project: &Project, path: &RelPath) -> Result<Vec<(String,
     passages.retain(|(_, text)| !text.is_empty());
     passages.truncate(MAX_PASSAGES);
     Ok(passages)
+}
+
+/// Blanks the lines that every task file has, and keeps the others where they are.
+fn prose_of_task(page: &str) -> String {
+    let body = field_and_body(page, "id").1;
+    let skipped = page.find(body).map_or(0, |start| page[..start].matches('\n').count());
+    let mut in_signal = false;
+    let prose = body.lines().map(|line| {
+        in_signal = if line.starts_with("## ") { line == "## Signal" } else { in_signal };
+        let value = line.trim().trim_start_matches("\"summary\": ").trim_end_matches(',');
+        match line.split_once(":** ") {
+            _ if in_signal => {
+                serde_json::from_str::<String>(value).unwrap_or_default().replace('\n', " ")
+            }
+            _ if line.starts_with("## ")
+                || (line.starts_with("# ")
+                    && body.starts_with(line)
+                    && body.contains("## Brief")) =>
+            {
+                String::new()
+            }
+            Some((label, said)) if label.starts_with("- **") => said.to_owned(),
+            _ => line.to_owned(),
+        }
+    });
+    "\n".repeat(skipped) + &prose.collect::<Vec<_>>().join("\n")
 }
 
 /// Cuts `text` at the best break that is near the length of a passage.

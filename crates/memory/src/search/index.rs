@@ -228,7 +228,7 @@ impl Writer<'_> {
         known.keys().try_for_each(|key| self.remove(kind, key)).in_db(FILE)?;
         for (done, file) in changed.iter().enumerate() {
             let path: &RelPath = &file.path;
-            let passages = files::passages(project, path).unwrap_or_else(|error| {
+            let passages = files::passages(project, kind, path).unwrap_or_else(|error| {
                 unread.extend(Document::is_named_like_one(path).then_some(error.message));
                 Vec::new()
             });

@@ -104,9 +104,9 @@ pub struct Hit {
     pub snippet: String,
     /// The bytes of `snippet` that match.
     pub highlights: Vec<Range<usize>>,
-    /// The share of the query's weight that the source holds, from 0 to 1.
+    /// How many of the query's terms the source holds.
     #[serde(skip)]
-    pub coverage: f32,
+    pub matched: usize,
 }
 
 /// How far a slow step has come.

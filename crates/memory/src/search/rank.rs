@@ -27,7 +27,7 @@ struct Score {
     window: f32,
     meaning: f32,
     total: f32,
-    coverage: f32,
+    matched: usize,
     /// The passage to show.
     best: u32,
     has_phrase: bool,
@@ -115,7 +115,7 @@ impl Index {
                 date: days.0,
                 snippet,
                 highlights,
-                coverage: score.coverage,
+                matched: score.matched,
             })
         };
         ranked.into_iter().take(query.limit).map(hit).collect()
@@ -191,7 +191,6 @@ fn by_keyword(sources: &[Source], terms: &[Term]) -> (Vec<Score>, Vec<(usize, u3
         .fold((1.0, 0), |(sum, count), s| (sum + words(&s.lengths), count + s.lengths.len()));
     let (usual_source, usual_window) =
         (all_words / sources.len() as f32, all_words * WINDOW as f32 / passages as f32);
-    let all_weight: f32 = terms.iter().map(|term| term.weights.0).sum();
 
     let (mut scores, mut complete) = (vec![Score::default(); sources.len()], Vec::new());
     let mut rests: Vec<&[Posting]> = terms.iter().map(|term| &term.postings[..]).collect();
@@ -224,7 +223,7 @@ fn by_keyword(sources: &[Source], terms: &[Term]) -> (Vec<Score>, Vec<(usize, u3
                     here.iter().map(|posting| posting.count).sum(),
                     words(&source.lengths) / usual_source,
                 );
-            score.coverage += term.weights.0 / all_weight;
+            score.matched += 1;
         }
         let best_window = (0..tally.len()).max_by(|a, b| tally[*a].0.total_cmp(&tally[*b].0));
         if let Some(middle) = best_window {
