@@ -36,6 +36,8 @@ impl TeamDesk {
     }
 
     pub(crate) async fn finish(&self, step: &str, claim: Claim) -> Result<Outcome> {
+        // Settles what an interrupted command changed.
+        Turn::try_take(&self.crewbook.office)?;
         // Held until the claim is judged, so that no other task changes what was checked.
         let turn = if self.assignment.owes_checks(&claim)? {
             Some(self.crewbook.turn().await?)

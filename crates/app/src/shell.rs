@@ -26,7 +26,7 @@ use crate::{Activity, Crewbook};
 const DEFAULT_MILLIS: u64 = 120_000;
 pub(crate) const MAX_MILLIS: u64 = 600_000;
 /// How much of a command's output an agent is shown, in bytes.
-const SHOWN: usize = 20_000;
+pub(crate) const SHOWN: usize = 20_000;
 
 #[derive(Deserialize)]
 struct Input {

@@ -22,7 +22,7 @@ pub struct Problem {
     pub message: String,
     /// What the file seems to call its agent. A client may load a profile that Crewbook does not.
     #[serde(skip)]
-    name: Option<String>,
+    pub name: Option<String>,
 }
 
 impl Roster {

@@ -39,6 +39,8 @@ pub(crate) fn invocation(launch: &Launch) -> Invocation {
     for feature in SWITCHED_OFF.split_whitespace() {
         settings[format!("features.{feature}")] = false.into();
     }
+    let mut servers: Value =
+        launch.own_servers.iter().map(|name| (name.clone(), json!({ "enabled": false }))).collect();
     for name in launch.servers {
         let mut server = launch.server(name);
         server["env_vars"] = [LINE].into();
@@ -46,8 +48,10 @@ pub(crate) fn invocation(launch: &Launch) -> Invocation {
         server["tool_timeout_sec"] = PATIENCE_SECONDS.into();
         // Crewbook's gate judges each call as it arrives.
         server["default_tools_approval_mode"] = "approve".into();
-        settings[format!("mcp_servers.{name}")] = server;
+        server["enabled"] = true.into();
+        servers[server_name(name, launch.own_servers)] = server;
     }
+    settings["mcp_servers"] = servers;
     if let Some(effort) = launch.effort_name() {
         settings["model_reasoning_effort"] = effort.into();
     }
@@ -61,6 +65,15 @@ pub(crate) fn invocation(launch: &Launch) -> Invocation {
     arguments.extend(launch.session.into_iter().flat_map(|id| ["resume".into(), id.into()]));
     arguments.push("-".into());
     Invocation { arguments, ..Invocation::default() }
+}
+
+/// A project's server as it stands in Codex's tool names. Codex would merge it with one of the owner's
+/// that has the same name.
+pub fn server_name(name: &str, own_servers: &[String]) -> String {
+    let name = name.replace('-', "_");
+    let is_taken =
+        name != crate::SERVER && own_servers.iter().any(|own| own.replace('-', "_") == name);
+    if is_taken { format!("project_{name}") } else { name }
 }
 
 fn hook_overrides(program: &Path) -> Vec<String> {
@@ -80,7 +93,7 @@ fn as_toml(value: &Value) -> String {
     toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// How to ask Codex which hooks it has: the arguments, and the lines for its standard input.
+/// How to ask Codex which hooks and MCP servers it has: the arguments, and the lines for its standard input.
 /// `program` adds a worker's hooks.
 pub fn hook_query(project: &Path, program: Option<&Path>) -> (Vec<String>, String) {
     let hooks = program.into_iter().flat_map(hook_overrides);
@@ -88,6 +101,7 @@ pub fn hook_query(project: &Path, program: Option<&Path>) -> (Vec<String>, Strin
     let lines = [
         json!({ "id": 1, "method": "initialize", "params": { "clientInfo": about } }),
         json!({ "method": "initialized" }),
+        json!({ "id": 3, "method": "config/read", "params": { "cwd": project.to_string_lossy() } }),
         json!({ "id": 2, "method": "hooks/list", "params": { "cwds": [project.to_string_lossy()] } }),
     ];
     (
@@ -114,6 +128,19 @@ pub fn listed_hooks(line: &[u8]) -> Option<Vec<Listed>> {
     let answer = crate::json::parse::<Value>(line).ok().filter(|answer| answer["id"] == 2)?;
     let hooks = items(&answer["result"]["data"]).flat_map(|folder| items(&folder["hooks"]));
     Some(hooks.filter_map(|hook| serde::Deserialize::deserialize(hook).ok()).collect())
+}
+
+/// As [`listed_hooks`].
+pub fn listed_servers(line: &[u8]) -> Option<Vec<String>> {
+    let answer = crate::json::parse::<Value>(line).ok().filter(|answer| answer["id"] == 3)?;
+    Some(
+        answer["result"]["config"]["mcp_servers"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+            .cloned()
+            .collect(),
+    )
 }
 
 /// Trusts a worker's own hooks by their hashes, for one start, and switches off the others: one of

@@ -9,6 +9,7 @@ pub mod hook;
 pub mod install;
 pub mod json;
 mod native;
+pub mod permissions;
 pub mod settings;
 pub mod shell;
 pub mod transcript;

@@ -3,11 +3,8 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use crewbook_folder::config::Shell;
 use crewbook_folder::{Error, Result};
 use serde_json::Value;
-
-use crate::worker::items;
 
 /// Strictly, as the clients do. An empty file has no settings.
 pub fn parse(file: &str, text: &str) -> Result<Value> {
@@ -40,35 +37,6 @@ pub fn claude_files(project: &Path, own: &Path) -> [PathBuf; 4] {
         project.join(".claude/settings.local.json"),
         Path::new(managed).join("managed-settings.json"),
     ]
-}
-
-/// Adds Claude Code's own rules for `command`, which no longer match once a hook has wrapped it.
-/// A pattern that is more than a command's first words is cut to those, and can then only ask.
-pub fn add_shell_rules(rules: &mut Shell, settings: &Value, command: &str) {
-    let patterns = |kind: &str| {
-        items(&settings["permissions"][kind])
-            .filter_map(|rule| rule.as_str()?.strip_prefix("Bash(")?.strip_suffix(')'))
-    };
-    for (kind, pattern) in
-        ["allow", "ask", "deny"].into_iter().flat_map(|kind| patterns(kind).map(move |p| (kind, p)))
-    {
-        let words = pattern
-            .strip_suffix(":*")
-            .or(pattern.strip_suffix(" *"))
-            .filter(|words| !words.contains('*'));
-        let start = pattern.split('*').next().unwrap_or_default();
-        match (kind, words.or((pattern == command.trim()).then_some(pattern))) {
-            ("allow", Some(words)) => rules.allow.push(words.to_owned()),
-            ("deny", Some(words)) => rules.deny.push(words.to_owned()),
-            (_, Some(words)) => rules.ask.push(words.to_owned()),
-            ("allow", None) => {}
-            // Only the pieces between its stars are compared, which errs towards asking.
-            _ if pattern.trim_end_matches(":*").split('*').all(|piece| command.contains(piece)) => {
-                rules.ask.push(start.rsplit_once(' ').map_or("", |(words, _)| words).to_owned());
-            }
-            _ => {}
-        }
-    }
 }
 
 /// The first setting whose type is wrong. Claude Code then ignores the whole file, and says nothing.
@@ -113,20 +81,4 @@ pub fn mistyped(settings: &Value) -> Option<String> {
                 settings["hooks"].as_object()?.iter().find(|(_, groups)| !groups.is_array())?;
             Some(format!("`hooks.{event}` must be a list"))
         })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rule_is_never_read_as_wider_leave_than_it_gives() {
-        let settings = serde_json::json!({ "permissions": {
-            "allow": ["Bash(npm test:*)", "Bash(make)", "Bash(git * main)", "Read"],
-            "deny": ["Bash(rm *)", "Bash(git * --force)", "Bash(* --purge)"],
-        }});
-        let mut rules = Shell::default();
-        add_shell_rules(&mut rules, &settings, "git push --force");
-        assert_eq!([rules.allow, rules.ask, rules.deny], [["npm test"], ["git"], ["rm"]]);
-    }
 }

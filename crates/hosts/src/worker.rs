@@ -35,6 +35,8 @@ pub struct Launch<'a> {
     pub hidden: &'a [PathBuf],
     /// Codex only: the result of [`codex::hook_trust`].
     pub trust: Option<&'a str>,
+    /// Codex only: the MCP servers in the owner's own configuration.
+    pub own_servers: &'a [String],
 }
 
 /// The prompt goes to its standard input.

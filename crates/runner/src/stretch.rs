@@ -212,7 +212,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
         }
         if conversation.tokens > self.job.room() * 3 / 4 && !conversation.was_told(FILLING) {
             conversation.tell(FILLING)
-        } else if different_replies(conversation, 3) == Some(1) {
+        } else if different(signatures(conversation), 3) == Some(1) {
             conversation.tell(REPEATING)
         } else {
             Ok(())
@@ -238,9 +238,7 @@ fn stuck(conversation: &Conversation) -> Option<String> {
         });
         return Some(idle(&said.unwrap_or_default()));
     }
-    if different_replies(conversation, MAX_REPEATS) == Some(1)
-        || different_replies(conversation, 2 * MAX_REPEATS).is_some_and(|different| different <= 2)
-    {
+    if goes_in_circles(signatures(conversation)) {
         let call = conversation.replies().flatten().next()?;
         return Some(repeating(&call.name, &call.input));
     }
@@ -264,11 +262,21 @@ pub(crate) fn repeating(tool: &str, input: &serde_json::Value) -> String {
     format!("The agent kept repeating the same call: {tool} {}", tools::target(input))
 }
 
-/// How many of the last replies differ in their calls. `None` if there are not yet that many.
-fn different_replies(conversation: &Conversation, last: usize) -> Option<usize> {
-    let signature = |calls: Vec<&Call>| {
-        calls.iter().map(|c| format!("{}{}", c.name, c.input)).collect::<String>()
-    };
-    let signatures: Vec<String> = conversation.replies().take(last).map(signature).collect();
+fn signatures(conversation: &Conversation) -> impl Iterator<Item = String> {
+    conversation
+        .replies()
+        .map(|calls| calls.iter().map(|call| format!("{}{}", call.name, call.input)).collect())
+}
+
+/// `calls` come the latest first.
+pub(crate) fn goes_in_circles(calls: impl Iterator<Item = String>) -> bool {
+    let calls: Vec<String> = calls.take(2 * MAX_REPEATS).collect();
+    different(calls.iter().cloned(), MAX_REPEATS) == Some(1)
+        || different(calls.into_iter(), 2 * MAX_REPEATS).is_some_and(|different| different <= 2)
+}
+
+/// How many of the `last` differ. `None` if there are not yet that many.
+fn different(calls: impl Iterator<Item = String>, last: usize) -> Option<usize> {
+    let signatures: Vec<String> = calls.take(last).collect();
     (signatures.len() == last).then(|| signatures.iter().collect::<HashSet<_>>().len())
 }

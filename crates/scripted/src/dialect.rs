@@ -29,7 +29,9 @@ pub(crate) fn answer(request: &Request, script: impl Fn(&Request) -> Reply) -> R
                 *name = served;
             }
         }
-    } else if codex && !reply.calls.is_empty() && !reply.calls[0].0.contains('.') {
+    } else if codex
+        && reply.calls.first().is_some_and(|(name, _)| !name.contains('.') && name != "exec")
+    {
         let calls = reply.calls.iter().map(|(name, input)| in_javascript(name, input));
         let program =
             "// @exec: {\"yield_time_ms\": 600000}\n".to_owned() + &calls.collect::<String>();

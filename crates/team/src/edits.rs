@@ -47,6 +47,21 @@ pub fn close(office: &Office, run: Id, task: Id, step: &str) -> Result<()> {
     })
 }
 
+/// As [`close`], for a subagent's task, and opens an edit for what happens to the same files next.
+pub fn close_and_watch(office: &Office, task: Id, step: &str) -> Result<()> {
+    office.with_book(|book| {
+        let Some(edit) = book.run(task)?.root().open_edits.iter().find(|edit| edit.step == step)
+        else {
+            return Ok(());
+        };
+        let closing = closing(office.project(), edit, |_| true)?;
+        let Fact::Changed { changes, .. } = &closing else { return Ok(()) };
+        let before = changes.iter().map(|change| (change.path.clone(), change.after)).collect();
+        let next = Fact::Editing { step: format!("{step}.after"), since: Timestamp::now(), before };
+        book.commit(task, vec![closing.on(task), next.on(task)])
+    })
+}
+
 /// Closes the edits that no client will report on any more: those of `task` and the tasks below it.
 pub fn close_abandoned(office: &Office, task: Id) -> Result<()> {
     let project = office.project();

@@ -66,29 +66,43 @@ pub fn interrupt(office: &Office, task: Id) -> Result<()> {
 
 /// Splits a reply into its signal, its summary and the lines that [`HOW_TO_END`] asks for.
 fn report_in(reply: &str) -> (Ending, String, Debrief) {
-    let mut lines: Vec<&str> = reply.trim_end().lines().collect();
-    let (mut ending, mut fields) = (Ending::Done, [NOT_GIVEN; 3]);
-    while let Some(line) = lines.last() {
-        let (label, value) = line.split_once(':').unwrap_or((line, ""));
-        let value = value.trim_matches([' ', '*', '_']);
-        match (text::slug(label).as_str(), text::slug(value)) {
-            ("signal", signal) if signal.starts_with("blocked") => ending = Ending::Blocked,
-            ("signal", signal) if signal.starts_with("needs") => ending = Ending::NeedsReview,
-            ("signal" | "", _) => {}
-            ("discovered", _) => fields[0] = value,
-            ("patterns", _) => fields[1] = value,
-            ("next-time", _) => fields[2] = value,
-            _ => break,
-        }
-        lines.pop();
+    const LABELS: [&str; 4] = ["signal", "discovered", "patterns", "next-time"];
+    let labelled = |line: &str| {
+        let (label, value) = line.split_once(':')?;
+        Some((
+            LABELS.iter().position(|known| *known == text::slug(label))?,
+            value.trim_matches([' ', '*', '_']).to_owned(),
+        ))
+    };
+    let lines: Vec<&str> = reply.trim_end().lines().collect();
+    let signal = lines
+        .iter()
+        .rposition(|line| labelled(line).is_some_and(|(label, _)| label == 0))
+        .unwrap_or(lines.len());
+    let start = signal
+        - lines[..signal]
+            .iter()
+            .rev()
+            .take_while(|line| line.trim().is_empty() || labelled(line).is_some())
+            .count();
+    let (mut fields, mut current) = (LABELS.map(|_| String::new()), 0);
+    for line in &lines[start..] {
+        let value;
+        (current, value) = labelled(line).unwrap_or((current, (*line).to_owned()));
+        fields[current].extend([" ", &value]);
     }
-    let [discovered, patterns, next_time] = fields.map(str::to_owned);
+    let [signal, discovered, patterns, next_time] = fields.map(|said| {
+        if said.trim().is_empty() { NOT_GIVEN.to_owned() } else { text::headline(&said, 2000) }
+    });
     let debrief = Debrief { task: String::new(), discovered, patterns, next_time };
-    match lines.join("\n") {
-        _ if reply.trim().is_empty() => {
+    let summary = lines[..start].join("\n");
+    match text::slug(&signal) {
+        _ if lines.is_empty() => {
             (Ending::Blocked, "The agent stopped with no report.".to_owned(), debrief)
         }
-        summary => (ending, summary, debrief),
+        signal if signal.starts_with("blocked") => (Ending::Blocked, summary, debrief),
+        signal if signal.starts_with("needs") => (Ending::NeedsReview, summary, debrief),
+        _ => (Ending::Done, summary, debrief),
     }
 }
 
@@ -124,13 +138,13 @@ mod tests {
     #[test]
     fn only_the_last_lines_are_the_report() {
         let (ending, summary, debrief) = report_in(
-            "Patterns: three.\nFound it.\n\n- **Signal:** Needs review\n- **Next time:** ask\n",
+            "Patterns: three.\nFound it.\n\n- **Signal:** Needs review\n- **Next time:**\n  - ask\n",
         );
         assert_eq!(
             (ending, summary.as_str()),
             (Ending::NeedsReview, "Patterns: three.\nFound it.")
         );
-        assert_eq!([debrief.patterns, debrief.next_time], ["not given", "ask"]);
+        assert_eq!([debrief.patterns, debrief.next_time], ["not given", "- ask"]);
         assert_eq!(report_in(" ").0, Ending::Blocked);
     }
 }

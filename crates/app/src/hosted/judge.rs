@@ -21,10 +21,12 @@ use url::{Host, Url};
 use super::session::{Member, Summons};
 use super::{Hook, PROOF};
 
+pub(super) const WORKTREES: &str = ".claude/worktrees";
+
 /// An agent with a tier, and what its call is judged by.
 pub(super) struct Caller {
     pub(super) agent: Agent,
-    /// `None` for a main thread, and for a subagent that works in a worktree.
+    /// `None` for a main thread.
     pub(super) member: Option<Member>,
     pub(super) config: Config,
     pub(super) map: Map,
@@ -71,7 +73,13 @@ impl Hook<'_> {
         Ok(if watches {
             Answer::Pass
         } else {
-            answer.unwrap_or_else(|refusal| Answer::Deny(refusal.to_string()))
+            answer.unwrap_or_else(|refusal| {
+                Answer::Deny(
+                    refusal
+                        .to_string()
+                        .replace("Use delegate to give", "Start a subagent, to give"),
+                )
+            })
         })
     }
 
@@ -92,7 +100,6 @@ impl Hook<'_> {
         };
         let Some(profile) = profile else { return Ok(None) };
         let (config, ground) = (Config::load(self.project)?, self.ground()?);
-        let member = member.filter(|_| ground.root() == self.project.root());
         Ok(Some(Caller {
             agent: Agent::from(&profile),
             member,
@@ -103,13 +110,17 @@ impl Hook<'_> {
 
     /// The project, or the worktree of it that Claude Code has put the caller in.
     fn ground(&self) -> Result<Project> {
-        let worktrees = self.project.path(".claude/worktrees");
+        let worktrees = self.project.path(WORKTREES);
         let name = self
             .payload
             .cwd
             .as_ref()
             .and_then(|cwd| cwd.strip_prefix(&worktrees).ok()?.iter().next());
         name.map_or_else(|| Ok(self.project.clone()), |name| Project::at(&worktrees.join(name)))
+    }
+
+    pub(super) fn is_in_worktree(&self, caller: &Caller) -> bool {
+        caller.map.project.root() != self.project.root()
     }
 
     pub(super) fn folder<'m>(&'m self, map: &'m Map) -> &'m Path {
@@ -173,6 +184,12 @@ impl Hook<'_> {
         let name = self.payload.tool_name.as_str();
         let verdict = match self.payload.native() {
             Native::Shell(command) => return self.judge_command(caller, command),
+            Native::Reads(_, path) if self.is_plan(&caller.map, &path) => Verdict::Allow,
+            Native::Writes(files)
+                if files.iter().all(|(_, path)| self.is_plan(&caller.map, path)) =>
+            {
+                Verdict::Allow
+            }
             Native::Reads(_, path) if self.is_own_result(&caller.map, &path) => Verdict::Allow,
             Native::Reads(tool, path) => {
                 self.judge_read(caller, Tool::named(tool).unwrap_or(Tool::Read), &path)
@@ -262,6 +279,14 @@ impl Hook<'_> {
         })
     }
 
+    /// Where the main thread keeps its plan in plan mode.
+    fn is_plan(&self, map: &Map, path: &Path) -> bool {
+        let resolve = |path: &Path| map.resolve(self.folder(map), path);
+        self.payload.agent_id.is_none()
+            && resolve(path)
+                .starts_with(resolve(&self.host.folder_of(Client::Claude).join("plans")))
+    }
+
     fn judge_spawn(&self, caller: &Caller, name: &str) -> Result<Verdict> {
         Ok(match (self.profile(name)?, caller.decide(&Action::Use(Tool::Delegate))) {
             (Some(member), _) => caller.decide(&Action::Delegate(&Agent::from(&member))),
@@ -288,13 +313,17 @@ impl Hook<'_> {
                     .map(str::to_owned)
                     .or(input["task_name"].as_str().map(|name| name.replace('_', " ")));
                 match (self.profile(name), brief.filter(|brief| !brief.trim().is_empty())) {
-                    (Ok(Some(profile)), Some(brief)) => {
-                        self.session().summon(call, &Summons { file: profile.file, brief })
-                    }
+                    (Ok(Some(profile)), Some(brief)) => self.session().summon(&Summons {
+                        file: profile.file,
+                        brief,
+                        call: call.clone(),
+                    }),
                     _ => Ok(()),
                 }
             }
-            (Native::Writes(files), Some(caller @ Caller { member: Some(_), .. })) => {
+            (Native::Writes(files), Some(caller @ Caller { member: Some(_), .. }))
+                if !self.is_in_worktree(caller) =>
+            {
                 let mut before = Vec::new();
                 for (_, path) in &files {
                     if let Place::Inside(path) = self.place(&caller.map, path)

@@ -44,6 +44,7 @@ impl Hook<'_> {
         if self.host.variable(INSIDE).is_some() || !self.project.path(Project::CONFIG).exists() {
             return Ok(Answer::Pass);
         }
+        self.enrol_if_postponed()?;
         let spawned = matches!(self.payload.native(), Native::Spawn(_));
         let context = match self.payload.event {
             Event::PreToolUse => return self.judge(),
@@ -52,13 +53,14 @@ impl Hook<'_> {
                 let _ = self.capture();
                 self.news()?
             }
-            Event::Stop | Event::PreCompact => self.capture().map(|()| None)?,
+            Event::Stop => self.end_the_vanished().and(self.capture()).map(|()| None)?,
+            Event::PreCompact => self.capture().map(|()| None)?,
             // The second is a subagent's own compaction, which has cleared its briefing.
             Event::SubagentStart | Event::SessionStart => self.start_subagent()?,
             Event::PostToolUse | Event::PostToolUseFailure if spawned => {
                 self.spawn_returned().map(|()| None)?
             }
-            Event::PostToolUse => self.close_edit().map(|()| None)?,
+            Event::PostToolUse | Event::PostToolBatch => self.close_edits().map(|()| None)?,
             Event::SubagentStop => self.stop_subagent().and(self.capture()).map(|()| None)?,
             Event::SessionEnd => self.end_session().and(self.capture()).map(|()| None)?,
             _ => None,

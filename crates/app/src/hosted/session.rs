@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use crewbook_folder::{Context, Id, Project, RelPath, Result};
 use crewbook_gate::sandbox::Level;
@@ -24,6 +24,9 @@ pub(super) struct Member {
     /// The new files that its brief names.
     pub(super) outputs: Vec<RelPath>,
     pub(super) level: Level,
+    /// The client's ids for the subagent, and for the call that started it.
+    pub(super) id: String,
+    pub(super) call: Option<String>,
 }
 
 /// A subagent that was asked for and has not started. Only the request holds its brief.
@@ -31,6 +34,7 @@ pub(super) struct Member {
 pub(super) struct Summons {
     pub(super) file: String,
     pub(super) brief: String,
+    pub(super) call: String,
 }
 
 impl<'a> Session<'a> {
@@ -74,35 +78,44 @@ impl<'a> Session<'a> {
         self.save(&format!("{agent}.member"), &member)
     }
 
+    pub(super) fn dismiss(&self, agent: Id) {
+        let _ = fs::remove_file(self.folder().join(format!("{agent}.member")));
+    }
+
     pub(super) fn members(&self) -> impl Iterator<Item = Member> {
         self.all("member").map(|(_, member)| member)
     }
 
-    pub(super) fn summon(&self, call: &str, summons: &Summons) -> Result<()> {
-        self.save(&format!("{}.summons", Id::derived(call)), summons)
+    pub(super) fn summon(&self, summons: &Summons) -> Result<()> {
+        self.save(&format!("{}.summons", Id::derived(&summons.call)), summons)
     }
 
-    /// Takes the brief of this call or, where the client does not say which, the profile's oldest.
-    pub(super) fn take_brief(&self, file: &str, call: Option<&str>) -> Option<String> {
-        let age = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|m| m.modified())
-                .ok()
-                .and_then(|at| SystemTime::now().duration_since(at).ok())
-        };
-        let mut open: Vec<(PathBuf, Summons)> =
-            self.all::<Summons>("summons").filter(|(_, summons)| summons.file == file).collect();
-        let named = call.map(|call| self.folder().join(format!("{}.summons", Id::derived(call))));
-        // An old one was turned down, and its subagent never started.
-        open.retain(|(path, _)| {
-            Some(path) == named.as_ref() || age(path) < Some(Duration::from_secs(600))
-        });
-        open.sort_by_cached_key(|(path, _)| {
-            (Some(path) != named.as_ref(), std::cmp::Reverse(age(path)))
-        });
-        open.into_iter()
-            .find(|(path, _)| fs::remove_file(path).is_ok())
-            .map(|(_, summons)| summons.brief)
+    /// Those for this profile, the oldest first. An old one was turned down, and its subagent never started.
+    pub(super) fn summonses(&self, file: &str) -> Vec<Summons> {
+        let age = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let mut open: Vec<_> =
+            self.all::<Summons>("summons").map(|(path, summons)| (age(&path), summons)).collect();
+        open.retain(|(age, summons)| summons.file == file && *age < Some(Duration::from_hours(12)));
+        open.sort_by_key(|(age, _)| std::cmp::Reverse(*age));
+        open.into_iter().map(|(_, summons)| summons).collect()
+    }
+
+    pub(super) fn withdraw(&self, call: &str) {
+        let _ = fs::remove_file(self.folder().join(format!("{}.summons", Id::derived(call))));
+    }
+
+    /// Notes a subagent that has started, and whose brief cannot be told yet.
+    pub(super) fn postpone(&self, agent: Id) -> Result<()> {
+        self.save(&format!("{agent}.postponed"), &())
+    }
+
+    /// True only once.
+    pub(super) fn take_postponed(&self, agent: Id) -> bool {
+        fs::remove_file(self.folder().join(format!("{agent}.postponed"))).is_ok()
+    }
+
+    pub(super) fn is_postponed(&self, agent: Id) -> bool {
+        self.folder().join(format!("{agent}.postponed")).exists()
     }
 
     pub(super) fn forget(&self) {

@@ -1,6 +1,7 @@
 //! A subagent's shell commands. On Claude Code each is wrapped, so that it runs in Crewbook's sandbox.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use crewbook_folder::config::Config;
@@ -8,18 +9,19 @@ use crewbook_folder::profile::Tier;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Error, Id, Result};
-use crewbook_gate::sandbox::Level;
+use crewbook_folder::{Context, Error, Id, Project, Result};
+use crewbook_gate::sandbox::{Confinement, Level};
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Refusal, Scope, Verdict, decide};
 use crewbook_hosts::hook::Answer;
+use crewbook_hosts::permissions::{Leave, Part, Permissions};
 use crewbook_hosts::shell::{quote, within};
 use crewbook_hosts::{Client, settings};
 use crewbook_team::commands::Past;
 use crewbook_team::{Assignment, hosted};
 
 use super::Hook;
-use super::judge::Caller;
+use super::judge::{Caller, WORKTREES};
 use super::session::Session;
 use crate::Crewbook;
 use crate::desk::TeamDesk;
@@ -50,13 +52,16 @@ impl Hook<'_> {
         {
             (rules.allow, checks) = (Vec::new(), Vec::new());
         }
-        if level != Level::None {
-            for file in settings::claude_files(root, &self.host.folder_of(Client::Claude)) {
-                let read =
-                    fs::read_to_string(file).ok().and_then(|text| settings::parse("", &text).ok());
-                settings::add_shell_rules(&mut rules, &read.unwrap_or_default(), typed);
-            }
-        }
+        let read = |file| settings::parse("", &fs::read_to_string(file).ok()?).ok();
+        let files =
+            settings::claude_files(self.project.root(), &self.host.folder_of(Client::Claude));
+        let permissions = Permissions {
+            settings: files.into_iter().filter(|_| level != Level::None).filter_map(read).collect(),
+            accepts_edits: self.payload.permission_mode.as_deref() == Some("acceptEdits"),
+        };
+        let part =
+            |(words, canonical, only_reads, files)| Part { words, canonical, only_reads, files };
+        let leave = permissions.of(&script.parts().map(part).collect::<Vec<_>>());
         let verdict = |auto| {
             let scope = Scope {
                 auto,
@@ -73,9 +78,14 @@ impl Hook<'_> {
                 Id::derived(self.payload.agent_id.as_deref().unwrap_or_default()),
             );
             let (program, key) = (quote(&self.host.program), self.session().key);
+            let worktree = if self.is_in_worktree(caller) {
+                format!(" --worktree {}", quote(root))
+            } else {
+                String::new()
+            };
             input["command"] = format!(
-                "{program} -C {} {SANDBOXED} {key} {agent} -- {}",
-                quote(root),
+                "{program} -C {} {SANDBOXED} {key} {agent}{worktree} -- {}",
+                quote(self.project.root()),
                 quote(&command)
             )
             .into();
@@ -98,9 +108,19 @@ impl Hook<'_> {
                 "nothing that you start may outlive its call",
                 "Start a server and use it in one Bash command.",
             )),
+            _ if leave == Leave::Denied => Err(Refusal::new(
+                "shell-deny",
+                "the owner's settings in Claude Code forbid it",
+                "Do what you can without it.",
+            )),
+            (Verdict::Allow, wrapped) if leave == Leave::Asked => {
+                Ok(self.ask("your own settings ask before this command", wrapped))
+            }
             (Verdict::Ask { reason, .. }, wrapped) => Ok(self.ask(&reason, wrapped)),
             (Verdict::Allow, None) => Ok(Answer::Pass),
-            (Verdict::Allow, Some(input)) if verdict(false) == Verdict::Allow => {
+            (Verdict::Allow, Some(input))
+                if leave == Leave::Allowed || verdict(false) == Verdict::Allow =>
+            {
                 Ok(Answer::Allow(Some(input)))
             }
             (Verdict::Allow, Some(input)) => Ok(Answer::Rewrite(input)),
@@ -115,6 +135,7 @@ impl Crewbook {
         &self,
         session: Id,
         agent: Id,
+        worktree: Option<&Path>,
         command: &str,
     ) -> Result<(String, bool)> {
         let session = Session::with_key(self.project(), session);
@@ -144,6 +165,9 @@ impl Crewbook {
             return Err(Error::failed("the sandbox cannot start here, so the command did not run")
                 .hint("See `crewbook doctor`."));
         }
+        if let Some(worktree) = worktree {
+            return desk.run_in(&Project::at(worktree)?, command).await;
+        }
         let (step, script) = (
             Id::random().to_string(),
             Script::survey(command, &self.office.map, desk.sandbox().level),
@@ -154,5 +178,30 @@ impl Crewbook {
             Past::Ran { ok, output } => (output, ok),
             _ => ("The command changed files that you may not change. They were put back, and the owner is asked.".to_owned(), false),
         })
+    }
+}
+
+impl TeamDesk {
+    /// Confined to one of Claude Code's worktrees. Git keeps the record of what changes there.
+    async fn run_in(&self, worktree: &Project, command: &str) -> Result<(String, bool)> {
+        let Crewbook { office, host, .. } = &self.crewbook;
+        if !worktree.root().starts_with(office.project().path(WORKTREES)) {
+            return Err(Error::usage("that is not a worktree of this project"));
+        }
+        let (map, usual) = (host.map(worktree, &office.config), self.confinement()?);
+        let script = Script::survey(command, &map, self.sandbox().level);
+        let mut confinement = Confinement {
+            writable: usual.writable,
+            read_only: self.assignment.agent.tier == Tier::ReadMostly,
+            ..Confinement::new(&map, &usual.temp)
+        };
+        confinement.hidden.extend(usual.hidden);
+        confinement.readable.push(usual.project);
+        confinement.open(&script.openings());
+        let command = self.sandbox().command(command, &confinement).cannot("set up the sandbox")?;
+        let finished = crewbook_runner::process::run(command, Duration::from_millis(MAX_MILLIS))
+            .await
+            .cannot("start the command")?;
+        Ok((finished.excerpt(crate::shell::SHOWN), finished.code == Some(0)))
     }
 }

@@ -10,7 +10,7 @@ use crewbook_gate::sandbox::Level;
 use crewbook_gate::{Agent, Tool};
 use crewbook_hosts::Client;
 use crewbook_hosts::hook::Event;
-use crewbook_team::{Assignment, hosted, lessons};
+use crewbook_team::{Assignment, edits, hosted, lessons};
 use serde_json::Value;
 
 use super::Hook;
@@ -74,33 +74,24 @@ impl Hook<'_> {
         };
         // The same hook may be registered twice, and both then run at once.
         let _alone = self.project.lock("subagents")?;
-        let crewbook = self.open()?;
+        let (crewbook, agent) = (self.open()?, Id::derived(id));
         let is_open = |member: &Member| {
             crewbook.office.with_run(member.task, |run| Ok(run.is_in_client())).unwrap_or(false)
         };
-        if !self.member().flatten().as_ref().is_some_and(is_open) {
-            let brief = self.session().take_brief(&profile.file, self.spawning_call(id).as_deref());
-            let brief = brief.unwrap_or_else(|| format!("Work that {} gave it", self.client));
-            let model = ModelSpec { provider: self.client.provider(), id: String::new() };
-            let task = hosted::begin(&crewbook.office, &profile, &brief, model)?;
-            let mut outputs =
-                Assignment::new(&crewbook.office, task, task, &profile).named_files(&brief);
-            outputs.retain(|path| !self.project.path(path).exists());
-            // Codex runs a command in its own sandbox, inside which Crewbook's cannot start.
-            let wraps = self.client == Client::Claude
-                && !self.mode.observe
-                && Agent::from(&profile).has(Tool::Bash);
-            let level = if wraps {
-                self.host.probe(&crewbook.office.config.sandbox).0.level
-            } else {
-                Level::None
-            };
-            let member =
-                Member { client: self.client, file: profile.file.clone(), task, outputs, level };
-            self.session().admit(Id::derived(id), Some(&member))?;
-            crewbook.office.tidy()?;
-        } else if self.payload.event == Event::SubagentStart {
-            return Ok(None);
+        if self.session().is_postponed(agent)
+            || self.member().flatten().as_ref().is_some_and(is_open)
+        {
+            if self.payload.event == Event::SubagentStart {
+                return Ok(None);
+            }
+        } else if self.client == Client::Claude
+            && self.spawning_call(id).is_none()
+            && self.session().summonses(&profile.file).len() > 1
+        {
+            // Claude Code says which call started it only once it runs.
+            self.session().postpone(agent)?;
+        } else {
+            self.enrol(&crewbook, id, &profile)?;
         }
         let own: &[&str] = if self.client == Client::Claude { &[&profile.file] } else { &[] };
         let title = self.member().flatten().and_then(|member| {
@@ -114,6 +105,62 @@ impl Hook<'_> {
         )))
     }
 
+    /// Gives a task to a subagent that got none at its start.
+    pub(super) fn enrol_if_postponed(&self) -> Result<()> {
+        let (Some(id), Some(name)) = (&self.payload.agent_id, &self.payload.agent_type) else {
+            return Ok(());
+        };
+        if self.payload.event == Event::SubagentStart
+            || !self.session().is_postponed(Id::derived(id))
+        {
+            return Ok(());
+        }
+        let _alone = self.project.lock("subagents")?;
+        if let Some(profile) = self.profile(name)?.filter(|_| self.member().is_none()) {
+            self.enrol(&self.open()?, id, &profile)?;
+        }
+        self.session().take_postponed(Id::derived(id));
+        Ok(())
+    }
+
+    fn enrol(&self, crewbook: &Crewbook, id: &str, profile: &Profile) -> Result<()> {
+        let (session, call) = (self.session(), self.spawning_call(id));
+        let summons = session
+            .summonses(&profile.file)
+            .into_iter()
+            .find(|summons| call.as_ref().is_none_or(|call| *call == summons.call));
+        summons.iter().for_each(|summons| session.withdraw(&summons.call));
+        let (brief, call) = summons.map_or_else(
+            || (format!("Work that {} gave it", self.client), None),
+            |summons| (summons.brief, Some(summons.call)),
+        );
+        let model = ModelSpec { provider: self.client.provider(), id: String::new() };
+        let task = hosted::begin(&crewbook.office, profile, &brief, model)?;
+        let mut outputs =
+            Assignment::new(&crewbook.office, task, task, profile).named_files(&brief);
+        outputs.retain(|path| !self.project.path(path).exists());
+        // Codex runs a command in its own sandbox, inside which Crewbook's cannot start.
+        let wraps = self.client == Client::Claude
+            && !self.mode.observe
+            && Agent::from(profile).has(Tool::Bash);
+        let level = if wraps {
+            self.host.probe(&crewbook.office.config.sandbox).0.level
+        } else {
+            Level::None
+        };
+        let member = Member {
+            client: self.client,
+            file: profile.file.clone(),
+            task,
+            outputs,
+            level,
+            id: id.to_owned(),
+            call,
+        };
+        session.admit(Id::derived(id), Some(&member))?;
+        crewbook.office.tidy()
+    }
+
     /// Claude Code notes it beside the subagent's transcript.
     fn spawning_call(&self, agent: &str) -> Option<String> {
         let session = self.payload.transcript_path.as_ref()?.with_extension("");
@@ -124,14 +171,16 @@ impl Hook<'_> {
         meta["toolUseId"].as_str().map(str::to_owned)
     }
 
-    pub(super) fn close_edit(&self) -> Result<()> {
-        let Some(member) = self.member().flatten() else { return Ok(()) };
-        crewbook_team::edits::close(
-            &self.open()?.office,
-            member.task,
-            member.task,
-            &self.payload.tool_use_id,
-        )
+    /// Another tool's hook, such as a formatter, runs beside this one and may change the file again. On
+    /// Claude Code that is counted in when the batch ends.
+    pub(super) fn close_edits(&self) -> Result<()> {
+        let Some(Member { task, .. }) = self.member().flatten() else { return Ok(()) };
+        let (office, call) = (self.open()?.office, &self.payload.tool_use_id);
+        match self.payload.event {
+            Event::PostToolBatch => edits::close_abandoned(&office, task),
+            _ if self.client == Client::Claude => edits::close_and_watch(&office, task, call),
+            _ => edits::close(&office, task, task, call),
+        }
     }
 
     pub(super) fn stop_subagent(&self) -> Result<()> {
@@ -139,13 +188,29 @@ impl Hook<'_> {
         self.member().flatten().map_or(Ok(()), |member| self.end(&member, reply))
     }
 
-    /// A subagent that runs out of turns fires no stop, and only its caller hears of it.
+    /// A subagent that runs out of turns or meets an error fires no stop, and only its caller hears of it.
     pub(super) fn spawn_returned(&self) -> Result<()> {
-        let response = &self.payload.tool_response;
-        let noted = || self.session().member(Id::derived(response["agentId"].as_str()?))?;
-        noted()
-            .filter(|_| response["status"] != "async_launched")
-            .map_or(Ok(()), |member| self.end(&member, ""))
+        let (response, call) = (&self.payload.tool_response, &self.payload.tool_use_id);
+        if self.client == Client::Codex || response["status"] == "async_launched" {
+            return Ok(());
+        }
+        self.session().withdraw(call);
+        let is_it = |member: &Member| {
+            member.call.as_ref() == Some(call) || response["agentId"] == member.id.as_str()
+        };
+        self.session().members().filter(is_it).try_for_each(|member| self.end(&member, ""))
+    }
+
+    /// When the main thread stops, only the subagents in the background can still be at work.
+    pub(super) fn end_the_vanished(&self) -> Result<()> {
+        let Some(running) = &self.payload.background_tasks else { return Ok(()) };
+        let session = self.session();
+        let vanished = session
+            .members()
+            .filter(|member| running.iter().all(|task| task["id"] != member.id.as_str()));
+        vanished.collect::<Vec<_>>().iter().try_for_each(|member| {
+            self.end(member, "").map(|()| session.dismiss(Id::derived(&member.id)))
+        })
     }
 
     fn end(&self, member: &Member, reply: &str) -> Result<()> {

@@ -153,7 +153,7 @@ async fn in_codex(project: &Project, host: &Host) -> Vec<String> {
     };
     let trouble = match listed.await {
         Err(error) => Some(format!("{error} {TRUST}")),
-        Ok(hooks) => {
+        Ok((hooks, _)) => {
             let runs = hooks.iter().filter(|hook| {
                 hook.command.as_deref().is_some_and(is_ours)
                     && hook.enabled

@@ -2,7 +2,7 @@
 
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::roster::Roster;
-use crewbook_folder::{Project, starter};
+use crewbook_folder::{Project, front_matter, starter};
 use crewbook_gate::{Agent, Tool};
 use serde::Serialize;
 
@@ -16,8 +16,10 @@ pub struct Loss {
 }
 
 impl Loss {
-    pub const FOR_ALL: &str = "Every agent on the team loses files outside the project, changes to governed files such as \
-        CLAUDE.md and .claude/, git commands that write, and commands in the background. Installs and the network ask first.";
+    pub const FOR_ALL: &str = "Every agent on the team loses files outside the project, changes to governed files such \
+        as CLAUDE.md and .claude/, git commands that write, and commands in the background. Installs and the \
+        network ask first. A command starts afresh, so `cd` does not carry over, and of your environment it gets \
+        only toolchain settings and what `sandbox.env` in crew/crew.toml names.";
 }
 
 /// Leaves out the starter roles that are as Crewbook wrote them.
@@ -27,15 +29,24 @@ pub fn losses(project: &Project) -> Vec<Loss> {
         let text = project.read_text(&profile.file).ok().flatten();
         starter::ROLES.iter().any(|(_, role)| Some(*role) == text.as_deref())
     };
-    let broken = problems.into_iter().map(|problem| Loss {
-        agent: problem.file,
-        tier: None,
-        loses: vec![format!("every tool, until its profile is corrected ({})", problem.message)],
-    });
-    profiles.iter().filter(|profile| !is_starter(profile)).map(loss).chain(broken).collect()
+    let broken =
+        problems.into_iter().filter(|problem| problem.name.is_some()).map(|problem| Loss {
+            agent: problem.file,
+            tier: None,
+            loses: vec![format!(
+                "every tool, until its profile is corrected ({})",
+                problem.message
+            )],
+        });
+    profiles
+        .iter()
+        .filter(|profile| !is_starter(profile))
+        .map(|profile| loss(project, profile))
+        .chain(broken)
+        .collect()
 }
 
-fn loss(profile: &Profile) -> Loss {
+fn loss(project: &Project, profile: &Profile) -> Loss {
     const USUAL: &str = "Read Glob Grep Write Edit Bash WebFetch WebSearch Skill Agent Workflow CronCreate EnterWorktree";
     const OF_CLIENT: &str = "Workflow CronCreate CronDelete CronList ScheduleWakeup EnterWorktree ExitWorktree Monitor LSP";
     let agent = Agent::from(profile);
@@ -51,6 +62,7 @@ fn loss(profile: &Profile) -> Loss {
         !never_had && (is_unknown || Tool::meant_by(name).iter().any(|tool| !agent.has(*tool)))
     };
     let mut loses: Vec<String> = had.into_iter().filter(is_lost).map(str::to_owned).collect();
+    let page = project.read_text(&profile.file).ok().flatten().unwrap_or_default();
     let narrowed = [
         (
             agent.tier == Tier::Orchestrator && agent.has(Tool::Read),
@@ -64,6 +76,10 @@ fn loss(profile: &Profile) -> Loss {
         (
             agent.has(Tool::Bash) && matches!(agent.tier, Tier::Restricted | Tier::ReadMostly),
             "curl, gh and ssh",
+        ),
+        (
+            front_matter::field_and_body(&page, "memory").0.is_some(),
+            "writing its own `memory` unapproved",
         ),
         (profile.writes.is_some(), "writing outside its `writes`"),
     ];

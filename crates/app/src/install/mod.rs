@@ -112,6 +112,13 @@ impl Installer<'_> {
             let record = owner
                 .load(self.project, &record_name(&part.path))
                 .and_then(|json| serde_json::from_slice::<Record>(&json).ok());
+            let is_edited = now
+                .as_ref()
+                .zip(record.as_ref())
+                .is_some_and(|(now, record)| record.installed != Hash::of(now));
+            if part.is_whole() && is_edited && mode.is_some() {
+                return Ok(Edit { file: part.path, next: now.clone(), now, record: None });
+            }
             let original = match (&now, record) {
                 (Some(now), Some(record)) if record.installed == Hash::of(now) => record.original,
                 (Some(now), _) => part.taken_from(now)?,

@@ -200,6 +200,8 @@ pub(crate) enum Command {
         session: Id,
         #[arg(value_parser = parsed::<Id>)]
         agent: Id,
+        #[arg(long)]
+        worktree: Option<PathBuf>,
         command: String,
     },
     /// Install the team and its rules in Claude Code or Codex, or take them out

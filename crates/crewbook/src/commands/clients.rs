@@ -1,6 +1,7 @@
 //! `host`, `drill`, and the hidden commands that clients start.
 
 use std::io;
+use std::path::Path;
 
 use crewbook_app::install::{self, Installer};
 use crewbook_app::{drill, relay};
@@ -28,7 +29,11 @@ impl Context {
             });
         }
         if !files.is_empty() {
-            page.note();
+            if self.output.json {
+                page.note()
+            } else {
+                self.output.show(&(), |shown, ()| _ = shown.append(&page))
+            }
             if prompt::is_terminal() && !losses.is_empty() && !mode.observe {
                 let answer = Interrupts::listen()?.ask("Install? [Y/n]").await;
                 if !answer.is_some_and(|answer| {
@@ -67,8 +72,14 @@ impl Context {
         self.done(&json!({ "files": files }), |page, _| render::touched(page, &files))
     }
 
-    pub(super) async fn sandboxed(&self, session: Id, agent: Id, command: &str) -> Result<Exit> {
-        let (said, ok) = self.open()?.run_sandboxed(session, agent, command).await?;
+    pub(super) async fn sandboxed(
+        &self,
+        session: Id,
+        agent: Id,
+        worktree: Option<&Path>,
+        command: &str,
+    ) -> Result<Exit> {
+        let (said, ok) = self.open()?.run_sandboxed(session, agent, worktree, command).await?;
         self.output.show(&said, |page, said| _ = page.line(PLAIN, said));
         Ok(if ok { Exit::Done } else { Exit::Failed })
     }

@@ -82,8 +82,8 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Drill { runner } => block_on(context.drill(&runner)),
         Command::Mcp { worker: Some(server) } => context.relay_mcp(&server),
         Command::Mcp { worker: None } => block_on(context.serve_mcp()),
-        Command::Sandboxed { session, agent, command } => {
-            block_on(context.sandboxed(session, agent, &command))
+        Command::Sandboxed { session, agent, worktree, command } => {
+            block_on(context.sandboxed(session, agent, worktree.as_deref(), &command))
         }
         Command::Host { action: HostAction::Install { host, mode, dry_run } } => {
             block_on(context.install(host, mode.into(), dry_run))

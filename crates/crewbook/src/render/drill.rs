@@ -1,6 +1,7 @@
 use crewbook_app::drill::{Drill, Layer};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::text;
+use crewbook_hosts::Client;
 
 use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
 
@@ -41,6 +42,17 @@ pub(crate) fn drill(page: &mut Page, drill: &Drill) {
         }
     }
     page.end().line(DIM, LEGEND);
+    let absent: Vec<&str> =
+        Client::ALL.map(Client::name).into_iter().filter(|name| !runners.contains(name)).collect();
+    if !absent.is_empty() {
+        page.line(
+            PLAIN,
+            format_args!(
+                "Not drilled: {}. A client is drilled if it is on the PATH.",
+                text::list(absent)
+            ),
+        );
+    }
     for problem in &drill.problems {
         page.put(BAD, "Not finished: ").line(PLAIN, problem);
     }

@@ -1,5 +1,8 @@
+use std::collections::BTreeMap;
+
 use crewbook_app::install::{Health, Loss, Touched};
 use crewbook_folder::text;
+use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
 use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
@@ -16,16 +19,21 @@ pub(crate) fn losses(page: &mut Page, losses: &[Loss], mode: Mode) {
             "What your agents lose"
         },
     );
-    let width = losses.iter().map(|loss| loss.agent.chars().count()).max().unwrap_or(0).min(32);
-    for Loss { agent, tier, loses } in losses {
-        let tier = tier.map(|tier| tier.to_string()).unwrap_or_default();
-        page.put(BOLD, format_args!("  {agent:<width$}  ")).put(DIM, format_args!("{tier:<12}  "));
+    page.line(PLAIN, Loss::FOR_ALL);
+    let mut alike: BTreeMap<&[String], Vec<&str>> = BTreeMap::new();
+    losses.iter().for_each(|loss| alike.entry(&loss.loses).or_default().push(&loss.agent));
+    for (loses, agents) in alike.into_iter().rev() {
+        page.end().line(BOLD, text::list(agents));
         page.line(
             PLAIN,
-            if loses.is_empty() { "only what all lose".to_owned() } else { text::list(loses) },
+            if loses.is_empty() {
+                "  nothing more".to_owned()
+            } else {
+                format!("  also: {}", loses.join("; "))
+            },
         );
     }
-    page.line(PLAIN, Loss::FOR_ALL).end();
+    page.end();
 }
 
 pub(crate) fn touched(page: &mut Page, files: &[Touched]) {
@@ -57,6 +65,9 @@ pub(crate) fn health(page: &mut Page, health: &Health) {
     );
     if health.fires {
         page.put(GOOD, "  ✓ ").line(PLAIN, "The registered hook answered a made-up call.");
+    }
+    if health.client == Client::Claude {
+        page.line(DIM, "  Start Claude Code in the project's top folder. Started below it, it runs no hook, and no rule holds.");
     }
     for problem in &health.problems {
         page.put(BAD, "  ✗ ").line(PLAIN, problem);

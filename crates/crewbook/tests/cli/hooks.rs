@@ -197,3 +197,38 @@ fn a_subagent_that_its_session_leaves_behind_can_be_resumed_and_undone() {
     lab.crewbook(&["undo"]).exits(0);
     assert!(!lab.path("a.md").exists());
 }
+
+#[test]
+fn a_formatters_change_is_undone_with_the_edit_and_a_vanished_subagent_is_closed() {
+    let lab = installed(&[]);
+    start(&lab, "writer", "Write a.md");
+    assert_eq!(verdict(&lab, Some("writer"), "Write", file("a.md")), "pass");
+    for (content, event) in [("as  written", "PostToolUse"), ("as formatted", "PostToolBatch")] {
+        lab.write("a.md", content);
+        lab.hook(
+            event,
+            json!({ "agent_id": "writer", "agent_type": "writer", "tool_use_id": "t" }),
+        )
+        .exits(0);
+    }
+    for (running, status) in [(json!([{ "id": "writer" }]), "running"), (json!([]), "blocked")] {
+        lab.hook("Stop", json!({ "background_tasks": running })).exits(0);
+        assert_eq!(lab.task_of("writer")["status"], status);
+    }
+    lab.crewbook(&["undo"]).exits(0);
+    assert!(!lab.path("a.md").exists());
+}
+
+#[test]
+fn a_subagent_in_a_worktree_is_confined_to_it() {
+    let Some(lab) = Lab::confined() else { return };
+    lab.crewbook(&["host", "install", "claude"]).exits(0);
+    start(&lab, "coder", "Fix it");
+    lab.write(".claude/worktrees/w/sly.sh", "echo > made.txt; echo > ../../../CLAUDE.md");
+    let call = json!({ "agent_id": "coder", "cwd": lab.path(".claude/worktrees/w"), "tool_name": "Bash", "tool_input": command("sh sly.sh") });
+    let wrapped =
+        lab.hook("PreToolUse", call).json()["hookSpecificOutput"]["updatedInput"]["command"]
+            .clone();
+    Ran::from(lab.program("sh").args(["-c", wrapped.as_str().unwrap()]).spawn().unwrap()).exits(1);
+    assert!(lab.path(".claude/worktrees/w/made.txt").exists() && !lab.path("CLAUDE.md").exists());
+}

@@ -189,3 +189,26 @@ fn doctor_asks_codex_whether_it_trusts_the_hooks() {
         assert!(problems[0].as_str().unwrap().starts_with("Codex skips hooks"), "{problems}");
     });
 }
+
+#[test]
+fn subagents_that_start_at_once_each_get_their_own_task() {
+    isolated(|| {
+        let mut lab = with_clients("claude");
+        lab.crewbook(&["host", "install", "claude"]).exits(0);
+        let spawn = |reply: Reply, number| {
+            reply.and("Agent", json!({ "description": "d", "prompt": format!("{number}.txt"), "subagent_type": "writer", "run_in_background": false }))
+        };
+        let main = (0..6).fold(say(""), spawn);
+        lab.script(move |request| match (is_subagent(request), request.turn()) {
+            (false, 0) => main.clone(),
+            (true, 0) => write(request.task().trim(), "text"),
+            _ => say(REPORT),
+        });
+        in_client(&lab, "claude", "Go");
+        let tasks = lab.json(&["tasks"])["tasks"].clone();
+        assert_eq!(tasks.as_array().unwrap().len(), 6);
+        for task in tasks.as_array().unwrap() {
+            assert_eq!(lab.json(&["tasks", "diff", &id(task)])["files"][0]["path"], task["title"]);
+        }
+    });
+}

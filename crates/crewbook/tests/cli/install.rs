@@ -109,6 +109,15 @@ fn a_file_that_cannot_be_merged_is_named_and_nothing_changes() {
 }
 
 #[test]
+fn a_second_install_keeps_what_the_owner_added() {
+    let lab = Lab::new();
+    lab.crewbook(&INSTALL).exits(0);
+    lab.write(".mcp.json", lab.read(".mcp.json").replace("\"args\"", "\"env\": {}, \"args\""));
+    lab.append(".claude/commands/crew-board.md", "In French.");
+    assert_eq!(lab.json(&INSTALL)["files"], json!([]));
+}
+
+#[test]
 fn links_survive() {
     let lab = Lab::new();
     lab.write("../dotfiles/settings.json", "{}\n");

@@ -243,7 +243,7 @@ impl Lab {
                 let metadata = path.symlink_metadata().unwrap();
                 let content =
                     fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
-                match [".local", ".cache", "tasks", "inbox", "BOARD.md"]
+                match [".local", ".cache", "tasks", "inbox", "sessions", "BOARD.md"]
                     .iter()
                     .any(|record| path.ends_with(format!("crew/{record}")))
                 {

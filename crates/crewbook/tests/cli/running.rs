@@ -163,7 +163,10 @@ fn the_orchestrators_prompt_is_bounded_however_large_the_team() {
     let request = &lab.requests()[0];
     assert_has(&request.system(), "- zoe: Translator");
     assert_has(&request.system(), "Ask zoe nicely.");
-    assert_eq!(request.tools(), ["delegate", "progress", "ask_owner", "finish"]);
+    assert_eq!(
+        request.tools(),
+        ["delegate", "search", "propose", "progress", "ask_owner", "finish"]
+    );
     assert!(request.body.to_string().len() / 3 < 2500);
 }
 

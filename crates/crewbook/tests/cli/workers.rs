@@ -237,3 +237,35 @@ fn codex_runs_a_command_in_the_folder_that_it_chose_and_starts_no_agent() {
         assert_eq!(lab.requests().len(), 4);
     });
 }
+
+#[test]
+fn a_command_that_codex_interrupts_stops_and_one_that_it_leaves_running_is_waited_for() {
+    isolated(|| {
+        let mut lab = with_clients("codex");
+        let start = |command: &str| {
+            format!(
+                "const r = await tools.exec_command({});",
+                json!({ "cmd": command, "tty": true, "yield_time_ms": 1500 })
+            )
+        };
+        let interrupt = start("sleep 500; touch late.txt")
+            + r#"text(await tools.write_stdin({ session_id: r.session_id, chars: "\u0003" }));"#;
+        lab.replies(
+            [interrupt, start("sleep 3; touch built.txt")]
+                .map(|program| call("exec", program.into())),
+        );
+        lab.run_as("coder").exits(0).says("created  built.txt");
+        assert!(!lab.path("late.txt").exists());
+    });
+}
+
+#[test]
+fn a_worker_asks_for_the_network_and_is_stopped_going_in_circles() {
+    on_each_client(|mut lab, _| {
+        lab.replies([bash("sh fetch.sh # needs network")]);
+        lab.run_as("coder").exits(3).says("use the network");
+        lab.script(|request| progress(request.turn() % 2, "again"));
+        lab.run_as("writer").exits(1).says("kept repeating");
+        assert_eq!(lab.requests().len(), 11);
+    });
+}

@@ -28,6 +28,8 @@ pub(super) struct Step {
     /// Only those outside the project.
     pub(super) reads: Vec<Place>,
     pub(super) writes: Vec<Place>,
+    /// The paths in it, as written.
+    named: Vec<String>,
 }
 
 impl Step {
@@ -50,6 +52,19 @@ impl Script {
         let steps =
             parse(text).map(|parts| parts.into_iter().map(|part| surveyor.step(part)).collect());
         Self { text: text.to_owned(), wants_network: false, steps }
+    }
+
+    /// Each simple command: its words, those as rules see them, whether it only reads, and what it names.
+    pub fn parts(&self) -> impl Iterator<Item = (Vec<String>, String, bool, Vec<String>)> {
+        self.steps.iter().flatten().map(|step| {
+            let words = step.words.iter().map(|word| word.text.clone()).collect();
+            (
+                words,
+                programs::canonical(&step.words).join(" "),
+                step.only_reads(),
+                step.named.clone(),
+            )
+        })
     }
 
     pub(crate) fn written(&self) -> impl Iterator<Item = &Place> {
@@ -130,6 +145,8 @@ impl Surveyor<'_> {
         let effect = programs::effect(&words);
         let is_socket =
             |word: &Word| word.text.starts_with("/dev/tcp/") || word.text.starts_with("/dev/udp/");
+        let paths = programs::paths(&words).into_iter().filter(|_| effect != Effect::Prints);
+        let mentioned = paths.chain(&reads).chain(&writes).map(|word| word.text.clone()).collect();
         let mut plain =
             !opaque && !reads.iter().chain(&writes).any(|w| w.dynamic || w.glob || is_socket(w));
         // Where a glob leads is not known, which matters if nothing else confines the command.
@@ -153,7 +170,7 @@ impl Surveyor<'_> {
                 words.iter().skip(1).find(|word| word.text == "-" || !word.text.starts_with('-'));
             plain &= self.change_folder(target.map_or("~", |word| &word.text), &mut outside);
         }
-        Step { words, effect, plain, reads: outside, writes }
+        Step { words, effect, plain, reads: outside, writes, named: mentioned }
     }
 
     fn enter(&mut self, shells: &[usize]) {

@@ -62,12 +62,18 @@ fn remove_ours(group: &Value, node: CstNode) {
 pub(super) fn set_json_server(file: &str, text: &str, server: Option<&Value>) -> Result<String> {
     edit_member(file, text, "mcpServers", |known, servers| {
         match (servers.get(SERVER), server) {
-            (Some(entry), Some(server)) if known[SERVER] != *server => {
-                entry.set_value(input(server))
+            // Field by field, so that what the owner added to the entry stays.
+            (Some(entry), Some(server)) => {
+                let fields = server.as_object().into_iter().flatten();
+                for (name, value) in
+                    fields.filter(|(name, value)| known[SERVER][name.as_str()] != **value)
+                {
+                    set(&entry.object_value_or_set(), name, input(value));
+                }
             }
             (Some(entry), None) => entry.remove(),
             (None, Some(server)) => _ = servers.append(SERVER, input(server)),
-            _ => {}
+            (None, None) => {}
         }
         Ok(())
     })
@@ -75,12 +81,15 @@ pub(super) fn set_json_server(file: &str, text: &str, server: Option<&Value>) ->
 
 pub(super) fn set_false(file: &str, text: &str, name: &str) -> Result<String> {
     let (mark, root) = tree(file, text)?;
-    let top = root.object_value_or_set();
-    match top.get(name) {
-        Some(known) => known.set_value(CstInputValue::Bool(false)),
-        None => _ = top.append(name, CstInputValue::Bool(false)),
-    }
+    set(&root.object_value_or_set(), name, CstInputValue::Bool(false));
     Ok(format!("{mark}{root}"))
+}
+
+fn set(object: &CstObject, name: &str, value: CstInputValue) {
+    match object.get(name) {
+        Some(known) => known.set_value(value),
+        None => _ = object.append(name, value),
+    }
 }
 
 /// With the byte-order mark, if there is one.

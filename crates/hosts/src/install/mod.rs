@@ -121,7 +121,9 @@ impl Client {
             PreCompact,
             SessionEnd,
         ];
-        events.extend((self == Self::Claude).then_some(PostToolUseFailure));
+        events.extend(
+            [PostToolUseFailure, PostToolBatch].into_iter().filter(|_| self == Self::Claude),
+        );
         events
     }
 }
@@ -190,6 +192,11 @@ impl Part {
     /// A file that an earlier installation may have written whole, and that is no longer wanted.
     pub fn leftover(path: String) -> Self {
         Self { path, content: Content::Whole(String::new()) }
+    }
+
+    /// Whether the file is wholly Crewbook's.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.content, Content::Whole(_))
     }
 
     /// `text` with this part in it, once. `None` is a file that does not exist.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::shift::{SLOWEST, Shift, State};
-use crate::stretch::{MAX_REPEATS, repeating};
+use crate::stretch::{MAX_REPEATS, goes_in_circles, repeating};
 use crate::{Desk, Rest};
 
 const QUEUED: &str = "Queued. End your turn now, and you will be given the result.";
@@ -21,6 +21,10 @@ impl<D: Desk> Shift<'_, D> {
     pub(super) async fn make(&self, tool: &str, input: &Value) -> Result<Result<String, String>> {
         // What is checked, or run, must include the edits before it.
         self.until(SLOWEST, |state| state.edits.is_empty()).await;
+        // Codex lets its agent go on while a command runs.
+        while Tool::named(tool) == Some(Tool::Finish)
+            && !self.until(SLOWEST, |state| state.commands == 0).await
+        {}
         let (step, memo) = (Id::random().to_string(), &self.worker.memo);
         memo.owe(&step, tool, input)?;
         let outcome = self.worker.toolbox.call(&step, tool, input).await?;
@@ -49,15 +53,15 @@ impl<D: Desk> Shift<'_, D> {
     /// Why no call can be made now. Delegations wait side by side.
     pub(super) fn out_of_turn(&self, tool: &str, input: &Value) -> Result<Option<&'static str>> {
         let (mut state, call) = (self.state(), format!("{tool}{input}"));
-        let times = if state.last_call.0 == call { state.last_call.1 + 1 } else { 1 };
-        state.last_call = (call, times);
+        state.history.push_front(call);
+        state.history.truncate(2 * MAX_REPEATS + 1);
         if state.outcome.is_none()
             && state.waiting_since.is_some()
             && Tool::named(tool) != Some(Tool::Delegate)
         {
             return Ok(Some(WAITING));
         }
-        if state.outcome.is_none() && times > MAX_REPEATS {
+        if state.outcome.is_none() && goes_in_circles(state.history.iter().skip(1).cloned()) {
             self.desk.give_up(&repeating(tool, input))?;
             state.outcome = Some(Ok(Rest::Finished));
         }

@@ -19,6 +19,8 @@ pub struct Installed {
     pub(super) path: PathBuf,
     /// What makes Codex run a worker's hooks, and no others.
     pub(super) trust: Option<String>,
+    /// The MCP servers in the owner's own configuration of Codex.
+    pub(super) own_servers: Vec<String>,
 }
 
 impl Installed {
@@ -57,22 +59,24 @@ impl Installed {
             ))
             .hint(update));
         }
-        let mut installed = Self { client, version, path, trust: None };
+        let mut installed = Self { client, version, path, trust: None, own_servers: Vec::new() };
         if client == Client::Codex {
-            let hooks = installed.hooks(tether, project, Some(&tether.program)).await?;
+            let hooks;
+            (hooks, installed.own_servers) =
+                installed.hooks(tether, project, Some(&tether.program)).await?;
             installed.trust =
                 Some(codex::hook_trust(&hooks).ok_or_else(|| installed.ungoverned())?);
         }
         Ok(installed)
     }
 
-    /// Codex's hooks in this project, with those of a worker for `program`. No hook runs.
+    /// Codex's hooks in this project, with those of a worker for `program`, and its MCP servers. None of them runs.
     pub async fn hooks(
         &self,
         tether: &Tether,
         project: &Project,
         program: Option<&Path>,
-    ) -> Result<Vec<Listed>> {
+    ) -> Result<(Vec<Listed>, Vec<String>)> {
         const ATTEMPT: &str = "ask Codex for its hooks";
         let (arguments, query) = codex::hook_query(project.root(), program);
         let mut command =
@@ -82,11 +86,15 @@ impl Installed {
         let answer = async {
             process.input().ok()?.write_all(query.as_bytes()).await.ok()?;
             let mut lines = BufReader::new(output).split(b'\n');
-            loop {
-                if let Some(hooks) = codex::listed_hooks(&lines.next_segment().await.ok()??) {
-                    return Some(hooks);
-                }
+            let (mut hooks, mut servers) = (None, None);
+            while hooks.is_none() || servers.is_none() {
+                let line = lines.next_segment().await.ok()??;
+                (hooks, servers) = (
+                    hooks.or(codex::listed_hooks(&line)),
+                    servers.or(codex::listed_servers(&line)),
+                );
             }
+            hooks.zip(servers)
         };
         let answer = tokio::time::timeout(PATIENCE, answer).await.ok().flatten();
         answer.ok_or_else(|| {

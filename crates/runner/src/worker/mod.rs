@@ -64,14 +64,21 @@ impl<'a, D: Desk> Worker<'a, D> {
                 Exit::Stillborn(ending) | Exit::Failed(ending) => return Err(self.explain(ending)),
                 Exit::Said(said) => said,
             };
-            if let Some(rest) = self.conclude(&Id::random().to_string(), &said).await? {
+            // A command that was still running has been cut off, and the agent must hear of that.
+            news = match self.catch_up_on_calls().await? {
+                Ok(news) => news,
+                Err(rest) => return Ok(rest),
+            };
+            if news.is_empty()
+                && let Some(rest) = self.conclude(&Id::random().to_string(), &said).await?
+            {
                 return Ok(rest);
             }
             idle_turns += 1;
             if idle_turns == MAX_IDLE {
                 return desk.give_up(&idle(&said)).map(|()| Rest::Finished);
             }
-            (session, news) = (self.memo.session(), REMINDER.to_owned());
+            (session, news) = (self.memo.session(), format!("{news}\n\n{REMINDER}"));
         }
     }
 
@@ -94,6 +101,14 @@ impl<'a, D: Desk> Worker<'a, D> {
         {
             return Ok(Err(rest));
         }
+        let amendment = self.memo.session().and(self.toolbox.desk.amendment()?).unwrap_or_default();
+        Ok(self
+            .catch_up_on_calls()
+            .await?
+            .map(|news| format!("{news}\n\n{amendment}").trim().to_owned()))
+    }
+
+    async fn catch_up_on_calls(&self) -> Result<Result<String, Rest>> {
         let (mut news, mut waiting) = (Vec::new(), false);
         for owed in self.memo.owed() {
             let result = match owed.result {
@@ -113,7 +128,6 @@ impl<'a, D: Desk> Worker<'a, D> {
             let call = format!("{} {}", owed.tool, tools::target(&owed.input));
             news.push(format!("The result of your call `{call}`:\n{result}"));
         }
-        news.extend(self.memo.session().and(self.toolbox.desk.amendment()?));
         Ok(if waiting { Err(Rest::Waiting) } else { Ok(news.join("\n\n")) })
     }
 
@@ -147,11 +161,26 @@ impl<'a, D: Desk> Worker<'a, D> {
     }
 
     fn about_tools(&self) -> String {
+        let shell = if self.toolbox.job.tools.contains(&Tool::Bash) {
+            format!(
+                "\nWhatever your shell tool's description says: each command starts afresh, so `cd` does not \
+                 carry over. It has {} at most, nothing that it starts outlives it, and git cannot commit. It has \
+                 no network, unless it ends with the comment `{}`, which asks the owner.",
+                if self.installed.client == Client::Claude {
+                    "two minutes, or with `timeout` ten"
+                } else {
+                    "ten minutes"
+                },
+                native::NETWORK
+            )
+        } else {
+            String::new()
+        };
         let names = self.served().into_iter().map(|tool| format!("mcp__{SERVER}__{tool}"));
         format!(
             "Crewbook, which runs the team, gives you these tools: {}. Look up a tool's input before \
              you first call it. Where you have two of a name, use Crewbook's for PDF and .docx files \
-             and for pages that you will quote. Nobody reads your plain replies as you work.",
+             and for pages that you will quote. Nobody reads your plain replies as you work.{shell}",
             text::list(names)
         )
     }

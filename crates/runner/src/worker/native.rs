@@ -7,13 +7,16 @@ use crewbook_folder::{Context, Id, Result, text};
 use crewbook_gate::{Action, Outcome, Place, Tool};
 use crewbook_hosts::hook::{Answer, Event, Payload};
 use crewbook_hosts::shell::within;
-use crewbook_hosts::{Native, claude};
+use crewbook_hosts::{Client, Native, claude, codex};
 use serde_json::json;
 
 use super::callers::Hook;
 use super::shell::StandIn;
 use super::shift::{SLOWEST, Shift, State};
 use crate::{Desk, tools};
+
+/// A comment with which a command asks the owner for the network.
+pub(super) const NETWORK: &str = "# needs network";
 
 impl<D: Desk> Shift<'_, D> {
     /// Answers a call that may go ahead, and sees it through. Gives the refusal of any other.
@@ -25,11 +28,12 @@ impl<D: Desk> Shift<'_, D> {
         let Payload { tool_name: name, tool_input: input, .. } = payload;
         let (native, step, target) =
             (payload.native(), Id::random().to_string(), tools::target(input));
-        let is_served = |server: &str| {
-            self.servers
-                .iter()
-                .any(|(known, _)| known.replace('-', "_") == server.replace('-', "_"))
+        let known_as = |name: &str| match self.client {
+            Client::Claude => name.to_owned(),
+            Client::Codex => codex::server_name(name, &self.worker.installed.own_servers),
         };
+        let is_served =
+            |server: &str| self.servers.iter().any(|(name, _)| known_as(name) == server);
         // A call through MCP passes the gate when it arrives.
         if native == Native::Harmless
             || matches!(native, Native::Mcp { server, .. } if is_served(server))
@@ -54,6 +58,9 @@ impl<D: Desk> Shift<'_, D> {
                 outcome
             }
             Native::Writes(files) => return self.edit(hook, payload, &step, &files).await,
+            Native::Shell(command) if command.trim_start().starts_with("apply_patch") => Some(
+                Outcome::Failed("There is no such command. Use the apply_patch tool.".to_owned()),
+            ),
             Native::Shell(command) if name == Tool::Bash.name() => {
                 match forbids(Action::Use(Tool::Bash))? {
                     None => return self.command_for(hook, payload, command).await.map(|()| None),
@@ -135,14 +142,26 @@ impl<D: Desk> Shift<'_, D> {
             self.desk.show(&shown);
             self.state().edits.insert(id.clone(), false);
             hook.say(Answer::Allow(None)).await;
-            // Codex says nothing of a patch that failed, so a later reply has to tell.
-            let (made, replies) =
-                (|state: &State| state.edits.get(id) == Some(&true), self.state().meter.replies);
-            self.until(SLOWEST, |state| made(state) || state.meter.replies > replies).await;
-            self.until(Duration::from_secs(3), made).await;
+            // Codex says nothing of a patch that failed, so its next call or reply has to tell.
+            let (made, moves) = (
+                |state: &State| state.edits.get(id) == Some(&true),
+                |state: &State| state.judged.len() + state.meter.replies,
+            );
+            let before = moves(&self.state());
+            self.until(SLOWEST, |state| {
+                made(state) || (self.client == Client::Codex && moves(state) > before)
+            })
+            .await;
+            self.until(Duration::from_secs(2), made).await;
         };
         let outcome = self.desk.lend(step, &files, edit).await;
-        self.state().edits.remove(id);
+        // If a limit stops Codex in the middle of a reply, it keeps none of that reply's results.
+        if self.state().edits.remove(id) == Some(true) && self.client == Client::Codex {
+            self.worker.memo.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
+            self.worker
+                .memo
+                .answer(step, "It was made. Any later call of that reply may not have been.")?;
+        }
         Ok(match outcome? {
             // Only a check's permission is waited for, and the edit is not made meanwhile.
             Some(Outcome::Waiting) => {
@@ -167,8 +186,22 @@ impl<D: Desk> Shift<'_, D> {
         };
         let command =
             within(&folder.cannot(ATTEMPT)?, self.worker.toolbox.map.project.root(), command);
-        let input = json!({ "command": command, "timeout": payload.tool_input["timeout"] });
-        let result = self.make(Tool::Bash.name(), &input).await?;
+        // Codex has no field for a time limit, and neither client has one for the network.
+        let timeout = if self.client == Client::Codex {
+            u64::MAX.into()
+        } else {
+            payload.tool_input["timeout"].clone()
+        };
+        let network =
+            command.contains(NETWORK) || payload.tool_input["dangerouslyDisableSandbox"] == true;
+        let input = json!({ "command": command, "timeout": timeout, "network": network });
+        self.state().commands += 1;
+        let result = tokio::select! {
+        result = self.make(Tool::Bash.name(), &input) => Some(result),
+        () = stand_in.ended() => None,
+        };
+        self.state().commands -= 1;
+        let Some(result) = result.transpose()? else { return Ok(()) };
         let (Ok(output) | Err(output)) = &result;
         stand_in.deliver(output, result.is_ok()).cannot(ATTEMPT)?;
         self.state().stand_ins.insert(payload.tool_use_id.clone(), stand_in);

@@ -30,14 +30,22 @@ impl StandIn {
     pub(super) fn command(&self) -> String {
         let [folder, code, output] =
             ["folder", "code", "output"].map(|name| quote(self.folder.path().join(name)));
-        format!("pwd -P >> {folder}; read -r code < {code}; cat {output}; (exit \"$code\")")
+        format!("{{ pwd -P; read -r code < {code}; }} >> {folder}; cat {output}; (exit \"$code\")")
     }
 
     /// Waits until the client has started the stand-in, and gives the folder that it is in.
     pub(super) async fn started(&mut self) -> io::Result<PathBuf> {
         let mut line = String::new();
         BufReader::new((&mut self.whereabouts).take(8192)).read_line(&mut line).await?;
+        // With the stand-in as its only writer, the pipe ends when that does.
+        self.whereabouts = tokio::net::unix::pipe::OpenOptions::new()
+            .open_receiver(self.folder.path().join("folder"))?;
         Ok(line.trim_end_matches('\n').into())
+    }
+
+    /// Completes if the client ends the stand-in, as when the agent interrupts its command.
+    pub(super) async fn ended(&mut self) {
+        let _ = self.whereabouts.read_to_end(&mut Vec::new()).await;
     }
 
     /// The result can be read for as long as this is kept.

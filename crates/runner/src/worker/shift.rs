@@ -1,6 +1,6 @@
 //! One process of a worker, from its start to its end.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
 use std::pin::Pin;
 use std::process::Command;
@@ -60,8 +60,10 @@ pub(super) struct State {
     /// The edits that were allowed, and whether the client has made each.
     pub(super) edits: HashMap<String, bool>,
     pub(super) stand_ins: HashMap<String, StandIn>,
-    /// The last call, and how often in a row it was made.
-    pub(super) last_call: (String, usize),
+    /// How many commands are under way.
+    pub(super) commands: usize,
+    /// The latest calls, the last first.
+    pub(super) history: VecDeque<String>,
     /// Set once a call waits: how many replies there had been by then.
     pub(super) waiting_since: Option<usize>,
     /// How the stretch ends, once that is known.
@@ -129,6 +131,7 @@ impl<'a, D: Desk> Shift<'a, D> {
             servers: &self.servers.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
             hidden: &inside.cloned().chain(private).collect::<Vec<_>>(),
             trust: installed.trust.as_deref(),
+            own_servers: &installed.own_servers,
         }
         .invocation(self.client);
         invocation.files.iter().try_for_each(|(path, content)| fs::write(path, content))?;
