@@ -6,11 +6,13 @@ use crewbook_folder::config::Check;
 use crewbook_folder::journal::{CheckResult, Fact};
 use crewbook_folder::question::Grant;
 use crewbook_folder::run::Edit;
+use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::{Id, RelPath, Result};
 use crewbook_gate::Outcome;
 use crewbook_gate::sandbox::{Level, Stoppage, diagnose};
-use crewbook_runner::Desk;
+use crewbook_plans::CHECK_RESULT;
 use crewbook_runner::process::Finished;
+use crewbook_runner::{Desk, Rest};
 use crewbook_team::watch::Turn;
 use crewbook_team::{Claim, checks};
 
@@ -63,6 +65,35 @@ impl TeamDesk {
             }
         }
         self.assignment.finish(step, claim, &failures)
+    }
+
+    /// A check that is a task of its own.
+    pub(crate) async fn check_alone(&self, check: &Check) -> Result<Rest> {
+        let turn = self.crewbook.turn().await?;
+        let noted = |_, result| Fact::Noted {
+            name: CHECK_RESULT.to_owned(),
+            value: serde_json::json!(result),
+        };
+        let (ending, summary) = match self.check(&turn, check, "", noted).await? {
+            Outcome::Waiting => return Ok(Rest::Waiting),
+            Outcome::Failed(output) => {
+                (Ending::Blocked, format!("`{}` failed.\n{output}", check.command))
+            }
+            Outcome::Done(_) | Outcome::Finished => {
+                (Ending::Done, format!("`{}` passed.", check.command))
+            }
+        };
+        self.assignment.with_book(|book| {
+            let run = book.run(self.assignment.run)?;
+            let end = crewbook_team::finished(
+                run,
+                run.task(self.assignment.task)?,
+                ending,
+                Payload { summary, ..Payload::default() },
+                None,
+            );
+            book.commit(self.assignment.run, vec![end]).map(|()| Rest::Finished)
+        })
     }
 
     async fn check(

@@ -231,7 +231,7 @@ impl Desk for TeamDesk {
     async fn call(&self, step: &str, tool: Tool, input: &Value) -> Result<Outcome> {
         let outcome = match tool {
             Tool::Bash => return self.bash(step, input).await,
-            Tool::Delegate => self.assignment.delegate(step, input)?,
+            Tool::Delegate => self.crewbook.delegate(&self.assignment, step, input)?,
             Tool::AskOwner => self.assignment.ask_owner(step, input)?,
             Tool::Propose => self.assignment.propose(input)?,
             Tool::Search => {

@@ -1,18 +1,21 @@
 //! Carries a run out: asks the scheduler, starts stretches, and records how each ends.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crewbook_folder::journal::{Fact, Options};
+use crewbook_folder::journal::{Fact, Kind, Options, Order};
 use crewbook_folder::limits::LimitKind;
-use crewbook_folder::profile::Tier;
+use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::{Ending, Payload};
+use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Id, Result, servers};
 use crewbook_gate::Tool;
+use crewbook_plans::Conductor;
 use crewbook_runner::worker::Worker;
 use crewbook_runner::{Job, Rest, Stretch, Toolbox};
 use crewbook_team::schedule::{self, Move};
@@ -91,6 +94,7 @@ impl Crewbook {
                 observer: Arc::clone(&observer),
                 stretches: JoinSet::new(),
                 running: HashMap::new(),
+                plans: HashMap::new(),
                 settled: Arc::default(),
             };
             let trusted = self.take_charge(charge)?;
@@ -151,6 +155,7 @@ struct Driver<'a> {
     observer: Observer,
     stretches: JoinSet<Result<Rest>>,
     running: HashMap<Id, AbortHandle>,
+    plans: HashMap<Id, Arc<Mutex<Conductor>>>,
     /// Signalled when a model call is settled, for those that wait on the budget.
     settled: Arc<Notify>,
 }
@@ -239,13 +244,19 @@ impl Driver<'_> {
         let (order, again) = office.with_run(self.run, |run| {
             run.task(task).map(|task| (task.order.clone(), task.model.is_some()))
         })?;
+        match order.kind {
+            Kind::Plan => return self.advance(task),
+            Kind::Check => return self.start_check(task, &order),
+            Kind::Agent | Kind::Subagent | Kind::Program => {}
+        }
         let profile = office.roster().require(&order.agent)?;
         let model = models::for_profile(profile, self.options.model.as_ref(), &office.config)
             .ok_or_else(models::none_chosen)?;
         let engine =
             self.crewbook.engine(&model, self.options.model.as_ref(), &self.observer).await?;
 
-        let assignment = Assignment::new(office, self.run, task, profile);
+        let mut assignment = Assignment::new(office, self.run, task, profile);
+        assignment.agent.keep_to(&order.terms);
         let offers = |tool: &Tool| match tool {
             Tool::Read => assignment.agent.tier != Tier::Orchestrator,
             Tool::Skill => !office.skills().is_empty(),
@@ -301,6 +312,49 @@ impl Driver<'_> {
             }
         });
         self.running.insert(task, stretch);
+        Ok(())
+    }
+
+    /// A plan's pass may call git, so it is kept off the thread that all agents share.
+    fn advance(&mut self, task: Id) -> Result<()> {
+        let conductor =
+            match self.plans.entry(task) {
+                Entry::Occupied(known) => Arc::clone(known.get()),
+                Entry::Vacant(place) => Arc::clone(place.insert(Arc::new(
+                    Conductor::new(&self.crewbook.office, self.run, task)?.into(),
+                ))),
+            };
+        self.commit(task, Fact::Woken)?;
+        let pass = move || {
+            conductor
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .advance()
+                .map(|()| Rest::Waiting)
+        };
+        self.running.insert(task, self.stretches.spawn_blocking(pass));
+        Ok(())
+    }
+
+    fn start_check(&mut self, task: Id, order: &Order) -> Result<()> {
+        let office = &self.crewbook.office;
+        let check = crewbook_plans::spec_of(office, self.run, task)?;
+        let nobody = Profile { name: order.agent.clone(), ..Profile::default() };
+        let desk = TeamDesk::aside(
+            self.crewbook,
+            Assignment::new(office, self.run, task, &nobody),
+            ModelSpec { provider: Provider::Local, id: String::new() },
+            None,
+        );
+        self.commit(task, Fact::Woken)?;
+        (self.observer)(Activity::Started {
+            task,
+            agent: &order.agent,
+            title: &order.title,
+            again: false,
+        });
+        self.running
+            .insert(task, self.stretches.spawn(async move { desk.check_alone(&check).await }));
         Ok(())
     }
 

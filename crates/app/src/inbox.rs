@@ -12,8 +12,8 @@ use crate::Crewbook;
 #[derive(Debug, Clone, Serialize)]
 pub struct Item {
     pub id: Id,
-    /// `question`, `permission`, `rerun`, `change`, `trust` or `memory`.
-    pub kind: &'static str,
+    /// Such as `question`, `permission`, `gate` or `memory`.
+    pub kind: String,
     pub title: String,
     /// Names exactly this item, for `approve --hash`.
     pub hash: Hash,
@@ -48,14 +48,15 @@ impl Crewbook {
     /// A name for what the owner can edit of item `id`, and its content.
     pub fn editable(&self, id: Id) -> Result<(String, Vec<u8>)> {
         let item = self.inbox()?.into_iter().find(|item| item.id == id);
-        item.and_then(|item| inbox::editable(&self.office, &item.subject)).ok_or_else(|| Error::usage(format!("{id} is neither a proposal nor a held change to one file, so there is nothing to edit")))
+        item.and_then(|item| inbox::editable(&self.office, &item.subject))
+            .ok_or_else(|| Error::usage(format!("{id} has nothing that can be edited")))
     }
 
     pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {
         let subject = asked.question.subject.clone();
         Item {
             id: asked.question.id,
-            kind: subject.kind(),
+            kind: subject.kind().to_owned(),
             title: subject.title(),
             hash: asked.question.hash(),
             task: asked.task,

@@ -16,6 +16,7 @@ mod log;
 mod mcp;
 pub mod memory;
 mod models;
+mod plans;
 mod report;
 mod runs;
 pub mod search;
@@ -24,6 +25,7 @@ mod shell;
 pub mod sweep;
 mod tasks;
 mod team;
+pub mod workflows;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};

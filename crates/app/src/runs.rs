@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use crewbook_folder::config::Config;
-use crewbook_folder::journal::{Fact, Options};
+use crewbook_folder::journal::{Fact, Kind, Options, Order};
 use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::question::{Question, Subject};
@@ -64,9 +64,20 @@ impl Crewbook {
 
     /// Journals a new run. Nothing is spent until it is driven.
     pub fn start(&self, request: &Request, flags: Flags) -> Result<Charge> {
-        let (config, lead) = (&self.office.config, self.lead(request)?);
-        let (run, order) =
+        let lead = self.lead(request)?;
+        let order =
             crewbook_team::order(&self.office, &lead.into(), &request.text, &request.outputs)?;
+        self.launch(order, lead, flags)
+    }
+
+    /// `lead` is the first agent that will need a model.
+    pub(crate) fn launch(
+        &self,
+        (run, order): (Id, Order),
+        lead: &Profile,
+        flags: Flags,
+    ) -> Result<Charge> {
+        let config = &self.office.config;
         let model = flags
             .model
             .map_or_else(|| models::configured(&self.host, config), |model| Ok(Some(model)))?;
@@ -109,6 +120,7 @@ impl Crewbook {
             model => model,
         };
         self.trust_if(flags.trust)?;
+        flags.trust.then(|| self.trust_workflows_of(run)).transpose()?;
         let options = Options {
             model,
             auto: kept.auto || flags.auto,
@@ -262,6 +274,9 @@ fn describe(run: &Run) -> String {
     let state = |task: &crewbook_folder::run::Task| {
         let asks = run.blocking_inquiries().any(|asked| asked.task == task.id);
         match (&task.progress, task.status) {
+            _ if asks && task.order.kind == Kind::Plan => {
+                format!("{} waits for your decision", task.order.agent)
+            }
             _ if asks => format!("the {} waits for your answer", task.order.agent),
             (Some(progress), _) => format!("the {} is at {}%", task.order.agent, progress.percent),
             (None, Status::Queued) if task.model.is_none() => {

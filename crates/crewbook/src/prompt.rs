@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use crewbook_app::Item;
-use crewbook_folder::question::{Reply, Subject};
+use crewbook_folder::question::{Decision, Reply, Subject};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -54,33 +54,58 @@ impl Interrupts {
             .is_some_and(|answer| answer.to_lowercase().starts_with('y'))
     }
 
-    /// `None` leaves the item in the inbox.
-    pub(crate) async fn decide(&mut self, item: &Item) -> Option<Reply> {
+    /// The reply, and the owner's checklist if there is one. `None` leaves the item in the inbox.
+    pub(crate) async fn decide(&mut self, item: &Item) -> Option<(Reply, Option<Vec<u8>>)> {
         let mut page = Page::default();
         render::item(page.end(), item);
         page.note();
-        let choices = match item.subject {
+        let choices = match &item.subject {
             Subject::Question { .. } => {
-                return self
-                    .ask("Your answer, or Enter to answer later:")
-                    .await
-                    .filter(|text| !text.is_empty())
-                    .map(Reply::Text);
+                let text = self.ask("Your answer, or Enter to answer later:").await;
+                return text.filter(|text| !text.is_empty()).map(|text| (Reply::Text(text), None));
             }
             Subject::Permission { .. } => "[o]nce, [a]lways, [n]o or [l]ater?",
+            Subject::Decision(decision) if !decision.items.is_empty() => {
+                "[y]es to all, [n]o to all, [i]tem by item or [l]ater?"
+            }
+            Subject::Decision(_) => "[y]es, [n]o, [s]ay what to change or [l]ater?",
             _ => "[y]es, [n]o or [l]ater?",
         };
+        let approved = Reply::Approved { always: false };
         loop {
-            match self.ask(choices).await?.to_lowercase().as_str() {
-                "y" | "yes" | "o" | "once" => return Some(Reply::Approved { always: false }),
-                "a" | "always" if choices.contains("[a]") => {
-                    return Some(Reply::Approved { always: true });
+            let reply = match (self.ask(choices).await?.to_lowercase().as_str(), &item.subject) {
+                ("y" | "yes" | "o" | "once", _) => approved,
+                ("a" | "always", Subject::Permission { .. }) => Reply::Approved { always: true },
+                ("n" | "no", _) => Reply::Rejected { reason: String::new() },
+                ("s" | "say", Subject::Decision(_)) => {
+                    Reply::Text(self.ask("What?").await.filter(|text| !text.is_empty())?)
                 }
-                "n" | "no" => return Some(Reply::Rejected { reason: String::new() }),
-                "l" | "later" => return None,
+                ("i" | "item", Subject::Decision(decision)) if !decision.items.is_empty() => {
+                    return Some((approved, Some(self.pick(decision).await?.into_bytes())));
+                }
+                ("l" | "later", _) => return None,
+                _ => continue,
+            };
+            return Some((reply, None));
+        }
+    }
+
+    async fn pick(&mut self, decision: &Decision) -> Option<String> {
+        let mut picks: Vec<(String, Option<String>)> = Vec::new();
+        while let Some(item) = decision.items.get(picks.len()) {
+            Page::default().line(PLAIN, format_args!("{}. {item}", picks.len() + 1)).note();
+            match self.ask("[a]pprove, [e]dit or [r]eject?").await?.to_lowercase().as_str() {
+                "a" | "approve" | "y" => picks.push((item.clone(), None)),
+                "e" | "edit" => picks.extend(
+                    Some(self.ask("In your words:").await?)
+                        .filter(|text| !text.is_empty())
+                        .map(|text| (text, None)),
+                ),
+                "r" | "reject" | "n" => picks.push((item.clone(), Some(self.ask("Why?").await?))),
                 _ => {}
             }
         }
+        Some(Decision::checklist(picks.iter().map(|(item, why)| (item.as_str(), why.as_deref()))))
     }
 
     pub(crate) async fn choose(&mut self, models: &[ModelSpec]) -> Option<ModelSpec> {

@@ -117,6 +117,16 @@ pub struct Check {
 }
 
 impl Check {
+    /// For every path, with the usual time limit.
+    pub fn new(name: &str, command: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            command: command.to_owned(),
+            paths: Vec::new(),
+            seconds: Self::default_seconds(),
+        }
+    }
+
     fn default_seconds() -> u64 {
         600
     }

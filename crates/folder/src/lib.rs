@@ -31,12 +31,15 @@ pub mod starter;
 pub mod task_file;
 pub mod text;
 pub mod views;
+pub mod workflow;
 
 pub use backup::backup;
 pub use error::{Context, Error, ErrorKind, Result};
 pub use id::{Hash, Id};
 pub use path::{PathSet, Protection, RelPath};
 pub use project::Project;
+#[doc(hidden)]
+pub use regex::Regex;
 
 /// The newest folder format that this build reads, and the one that it writes.
 pub const FORMAT: u32 = 1;

@@ -24,7 +24,8 @@ pub enum Protection {
 impl RelPath {
     /// Files of instructions, which are governed in any folder.
     const INSTRUCTIONS: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
-    const RECORDS: [&str; 6] = ["tasks", "inbox", "sessions", "BOARD.md", ".local", ".cache"];
+    const RECORDS: [&str; 7] =
+        ["tasks", "inbox", "sessions", "BOARD.md", "INDEX.md", ".local", ".cache"];
 
     pub fn as_str(&self) -> &str {
         &self.0

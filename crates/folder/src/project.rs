@@ -14,6 +14,8 @@ impl Project {
     pub const CONFIG: &str = "crew/crew.toml";
     pub const CHARTER: &str = "crew/charter.md";
     pub const BOARD: &str = "crew/BOARD.md";
+    pub const INDEX: &str = "crew/INDEX.md";
+    pub const WORKFLOWS: &str = "crew/workflows";
     pub const AGENTS: &str = ".claude/agents";
     pub const SKILLS: &str = ".claude/skills";
     pub const JOURNAL: &str = "crew/.local/journal.jsonl";

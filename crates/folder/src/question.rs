@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
 use crate::proposal::Proposal;
-use crate::{Hash, Id, text};
+use crate::{Error, Hash, Id, Result, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -33,6 +33,80 @@ pub enum Subject {
     Server { name: String, definition: String },
     /// A change to a governed file. No task waits for it.
     Proposal(Proposal),
+    /// What a plan leaves to the owner.
+    Decision(Decision),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    /// What the inbox calls it, such as `gate`.
+    pub label: String,
+    pub title: String,
+    pub text: String,
+    /// A list that can be decided item by item.
+    pub items: Vec<String>,
+    /// A file's name and content, which the owner may edit.
+    pub draft: Option<(String, Hash)>,
+}
+
+impl Decision {
+    /// The form in which items are chosen and edited. `picks` has each item's text, and why it is
+    /// rejected if it is.
+    pub fn checklist<'a>(picks: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> String {
+        let mut page = "Keep [x] to approve an item, and edit it as you like. Clear the x to reject it, and say why on a\nline below it that starts with \"Why:\".\n\n".to_owned();
+        for (number, (item, rejected)) in (1..).zip(picks) {
+            page +=
+                &format!("- [{}] {number}. {item}\n", if rejected.is_some() { ' ' } else { 'x' });
+            page.extend(
+                rejected.filter(|why| !why.is_empty()).map(|why| format!("  Why: {why}\n")),
+            );
+        }
+        page
+    }
+
+    /// What [`Self::checklist`] wrote, as the owner left it. An item that is gone is rejected.
+    pub fn picks(&self, checklist: &str) -> Result<Vec<(String, Option<String>)>> {
+        let mut picks: Vec<_> =
+            self.items.iter().map(|item| (item.clone(), Some(String::new()))).collect();
+        let (mut last, mut found) = (None, false);
+        for (line, at) in
+            checklist.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty())
+        {
+            let unclear = || {
+                Error::usage(format!("line {at} of the checklist is not an item"))
+                    .hint("Write `- [x] 1. text` or `- [ ] 1. text`. Nothing was approved.")
+            };
+            if let Some((mark, rest)) = line
+                .trim_start_matches(['-', '*', ' '])
+                .strip_prefix('[')
+                .and_then(|rest| rest.split_once(']'))
+            {
+                let (number, item) = rest.split_once('.').ok_or_else(unclear)?;
+                let index = number
+                    .trim()
+                    .parse::<usize>()
+                    .ok()
+                    .and_then(|number| number.checked_sub(1))
+                    .filter(|index| *index < picks.len())
+                    .ok_or_else(unclear)?;
+                picks[index] = (
+                    item.trim().to_owned(),
+                    (!mark.trim().eq_ignore_ascii_case("x")).then(String::new),
+                );
+                (last, found) = (Some(index), true);
+            } else if let Some(index) = last {
+                let (_, why) = line
+                    .split_once(':')
+                    .filter(|(label, _)| label.eq_ignore_ascii_case("why"))
+                    .ok_or_else(unclear)?;
+                picks[index].1.iter_mut().for_each(|reason| why.trim().clone_into(reason));
+            }
+        }
+        found.then_some(picks).ok_or_else(|| {
+            Error::usage("the checklist has no items")
+                .hint("To turn them all down, use `crewbook reject`.")
+        })
+    }
 }
 
 /// One thing that the owner can allow.
@@ -76,8 +150,9 @@ impl Question {
 }
 
 impl Subject {
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> &str {
         match self {
+            Self::Decision(decision) => &decision.label,
             Self::Question { .. } => "question",
             Self::Permission { .. } => "permission",
             Self::Rerun { .. } => "rerun",
@@ -103,6 +178,7 @@ impl Subject {
 
     pub fn title(&self) -> String {
         let title = match self {
+            Self::Decision(decision) => decision.title.clone(),
             Self::Question { text } => text.clone(),
             Self::Permission { action, .. } => format!("Allow {action}"),
             Self::Rerun { command, .. } => format!("Run again with more access: {command}"),
@@ -120,6 +196,11 @@ impl Subject {
     pub fn details(&self) -> String {
         let needs = text::list(self.grants());
         match self {
+            Self::Decision(Decision { title, text, items, .. }) => {
+                let items: String =
+                    (1..).zip(items).map(|(number, item)| format!("\n{number}. {item}")).collect();
+                format!("{title}\n\n{text}\n{items}").trim_end().to_owned()
+            }
             Self::Question { text } => text.clone(),
             Self::Permission { action, reason, .. } => {
                 format!("{action}\n\nWhy it asks: {reason}\nIt needs to: {needs}")
@@ -153,6 +234,9 @@ pub struct Answer {
     /// The [`Question::hash`] of what was answered.
     pub hash: Hash,
     pub channel: Channel,
+    /// A decision's draft or checklist, as the owner left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited: Option<Hash>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

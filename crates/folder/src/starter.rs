@@ -23,6 +23,12 @@ pub const ROLES: [(&str, &str); 9] = [
     ("sysadmin", include_str!("../assets/agents/sysadmin.md")),
 ];
 
+const WORKFLOWS: [(&str, &str); 3] = [
+    ("research-brief", include_str!("../assets/workflows/research-brief.md")),
+    ("translate-and-review", include_str!("../assets/workflows/translate-and-review.md")),
+    ("write-and-fact-check", include_str!("../assets/workflows/write-and-fact-check.md")),
+];
+
 /// Adds what is missing, overwrites nothing, and lists what it added.
 pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
     let roster = Roster::load(project);
@@ -30,6 +36,13 @@ pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
         vec![("crew/.gitignore".to_owned(), include_str!("../assets/gitignore").to_owned())];
     for (name, text) in ROLES.iter().filter(|(name, _)| roster.get(name).is_none()) {
         files.push((format!("{}/{name}.md", Project::AGENTS), (*text).to_owned()));
+    }
+    // Those that the owner has removed stay removed.
+    if !project.path(Project::CHARTER).exists() {
+        files
+            .extend(WORKFLOWS.map(|(name, text)| {
+                (format!("{}/{name}.md", Project::WORKFLOWS), text.to_owned())
+            }));
     }
     if !project.path(Project::CONFIG).exists() {
         let text = config(project);
@@ -68,7 +81,7 @@ fn in_the_way(error: Error) -> Error {
 }
 
 /// False if something is there already.
-fn create(project: &Project, path: &str, text: &str) -> io::Result<bool> {
+pub(crate) fn create(project: &Project, path: &str, text: &str) -> io::Result<bool> {
     let path = project.path(path);
     if path.symlink_metadata().is_ok() {
         return Ok(false);

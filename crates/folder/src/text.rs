@@ -133,6 +133,17 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A constant regular expression, compiled when it is first used.
+#[macro_export]
+macro_rules! pattern {
+    ($pattern:literal) => {{
+        #[allow(clippy::unwrap_used, reason = "the pattern is a constant")]
+        static PATTERN: std::sync::LazyLock<$crate::Regex> =
+            std::sync::LazyLock::new(|| $crate::Regex::new($pattern).unwrap());
+        &*PATTERN
+    }};
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

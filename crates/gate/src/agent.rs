@@ -1,3 +1,4 @@
+use crewbook_folder::journal::Terms;
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::{PathSet, RelPath};
 
@@ -86,6 +87,13 @@ fn lowest_tier(listed: Option<&[Permit]>) -> Tier {
 }
 
 impl Agent {
+    /// Narrows the agent to what a plan has set for its task.
+    pub fn keep_to(&mut self, terms: &Terms) {
+        if terms.read_only && matches!(self.tier, Tier::Full | Tier::Standard | Tier::Restricted) {
+            self.tier = Tier::ReadMostly;
+        }
+    }
+
     /// Whether the agent can use the tool for anything at all.
     pub fn has(&self, tool: Tool) -> bool {
         let barred = self.barred.iter().any(|permit| permit.covers(tool, &|_| false));

@@ -130,7 +130,8 @@ pub(crate) fn matches_glob(path: &RelPath) -> impl Fn(&str) -> bool {
 
 fn read(agent: &Agent, tool: Tool, place: &Place) -> Result<(), Refusal> {
     let is_memory = |path: &RelPath| {
-        path.as_str().starts_with("crew/memory/") || path.as_str() == Project::BOARD
+        path.as_str().starts_with("crew/memory/")
+            || [Project::BOARD, Project::INDEX].contains(&path.as_str())
     };
     if agent.tier == Tier::Orchestrator && !matches!(place, Place::Inside(path) if is_memory(path))
     {

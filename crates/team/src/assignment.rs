@@ -8,7 +8,7 @@ use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::question::{Grant, Question, Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run, Status};
-use crewbook_folder::{Error, ErrorKind, Id, RelPath, Result, skill, text};
+use crewbook_folder::{ErrorKind, Id, RelPath, Result, skill, text};
 use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -45,10 +45,7 @@ impl Assignment {
 
     /// Works with the journal locked, unless the task has been cancelled meanwhile.
     pub fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
-        self.office.with_book(|book| match book.run(self.run)?.task(self.task)?.status {
-            Status::Running => work(book),
-            status => Err(Error::failed(format!("task {} is {status}", self.task))),
-        })
+        self.office.while_running(self.run, self.task, work)
     }
 
     pub fn record(&self, fact: Fact) -> Result<()> {
@@ -87,11 +84,12 @@ impl Assignment {
         confined: bool,
     ) -> Result<Verdict> {
         let config = &self.office.config;
+        let order = &run.task(self.task)?.order;
         let scope = Scope {
-            outputs: &run.task(self.task)?.order.outputs,
+            outputs: &order.outputs,
             taken: &self.taken(run),
             grants,
-            auto: run.options.auto,
+            auto: run.options.auto || order.terms.auto,
             confined,
             rules: Some(&config.shell),
             checks: &config.checks,

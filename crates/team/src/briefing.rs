@@ -8,6 +8,7 @@ use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
 use crewbook_folder::task_file::{Section as Part, TaskFile};
+use crewbook_folder::workflow::{self, Page};
 use crewbook_folder::{Project, Result, blobs, skill, starter, text};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 
@@ -18,13 +19,15 @@ use crate::assignment::in_words;
 use crate::mentions::{self, stems};
 
 /// The roster's share of the budget, however large the team.
-const ROSTER_TOKENS: u64 = 900;
+const ROSTER_TOKENS: u64 = 600;
 const SKILLS_TOKENS: u64 = 600;
+const PLANS_TOKENS: u64 = 450;
 /// For each memory file, however large the window.
 const MEMORY_TOKENS: u64 = 3000;
-/// A small model takes earlier work for its own task.
+/// A small model takes earlier work for its own task, and cannot start a plan.
 const ROOM_TO_RECALL: u64 = 2000;
 const ROSTER: &str = "your roster";
+const PLANS: &str = "plans, which delegate starts as it does an agent";
 const SKILLS: &str = "skills, which Skill loads";
 
 #[derive(Debug)]
@@ -51,10 +54,9 @@ impl Assignment {
         })?;
         let recalled =
             if budget >= ROOM_TO_RECALL { self.recalled(&brief)? } else { String::new() };
-        Ok(Briefing {
-            system: self.laid_out(self.sections(&brief)?, budget),
-            task: task + &recalled,
-        })
+        let mut sections = self.sections(&brief)?;
+        sections.retain(|section| section.origin != PLANS || budget >= ROOM_TO_RECALL);
+        Ok(Briefing { system: self.laid_out(sections, budget), task: task + &recalled })
     }
 
     /// For a subagent in the owner's client, which has itself loaded the files in `loaded`.
@@ -62,7 +64,7 @@ impl Assignment {
         let mut sections = self.sections(brief)?;
         sections.retain(|section| {
             !loaded.contains(&section.origin.as_str())
-                && ![ROSTER, SKILLS].contains(&section.origin.as_str())
+                && ![ROSTER, SKILLS, PLANS].contains(&section.origin.as_str())
         });
         Ok(self.laid_out(sections, budget))
     }
@@ -156,6 +158,9 @@ impl Assignment {
         if self.agent.has(Tool::Delegate) {
             sections.push(section(ROSTER, &self.roster(brief)));
         }
+        if self.agent.tier == Tier::Orchestrator {
+            sections.push(section(PLANS, &self.plans()));
+        }
         Ok(sections)
     }
 
@@ -201,6 +206,26 @@ impl Assignment {
             members = ranked.into_iter().map(|(_, member)| member).collect();
         }
         members
+    }
+
+    fn plans(&self) -> String {
+        let line = |page: &Page| {
+            let values: Vec<String> =
+                page.workflow.placeholders().iter().map(|name| format!("{name}=…")).collect();
+            let values = if values.is_empty() {
+                String::new()
+            } else {
+                format!(" Brief, a line each: {}", values.join(" "))
+            };
+            format!(
+                "- workflow:{}: {}{values}",
+                page.workflow.name,
+                text::headline(&page.workflow.trigger, 120)
+            )
+        };
+        let pages =
+            workflow::load_all(self.office.project(), self.office.roster(), self.office.skills());
+        first_lines(pages.iter().filter(|page| page.is_sound()).map(line).collect(), PLANS_TOKENS)
     }
 
     fn roster(&self, brief: &str) -> String {

@@ -3,6 +3,7 @@
 
 use std::ops::RangeInclusive;
 
+use crewbook_folder::journal::Kind;
 use crewbook_folder::limits::{LimitKind, Limits};
 use crewbook_folder::price::{Price, Spend, Usage};
 use crewbook_folder::run::Run;
@@ -77,7 +78,12 @@ fn room(limits: &Limits, spent: Spend, call: &ModelCall) -> (LimitKind, u64) {
 
 /// The limit that one more task below `parent` would pass.
 pub fn refuses_child(run: &Run, limits: &Limits, parent: Id) -> Option<LimitKind> {
-    let after = [(LimitKind::Spawns, run.tasks.len()), (LimitKind::Depth, run.depth(parent) + 1)];
+    let spawned = run.tasks.iter().skip(1).filter(|task| task.order.kind == Kind::Agent).count();
+    let delegates = run.task(parent).is_ok_and(|task| task.order.kind != Kind::Plan);
+    let after = [
+        (LimitKind::Spawns, spawned + 1),
+        (LimitKind::Depth, run.depth(parent) + usize::from(delegates)),
+    ];
     after.into_iter().find(|(kind, count)| *count as f64 > limits.get(*kind)).map(|(kind, _)| kind)
 }
 

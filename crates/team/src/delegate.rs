@@ -1,6 +1,6 @@
 //! Creating tasks, and handing their signals back.
 
-use crewbook_folder::journal::{Fact, Kind, Order};
+use crewbook_folder::journal::{Fact, Kind, Order, Terms};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::task_file::TaskFile;
@@ -60,6 +60,7 @@ pub fn order(
         outputs,
         claims,
         after: Vec::new(),
+        terms: Terms::default(),
     };
     Ok((id, order))
 }
@@ -86,7 +87,7 @@ fn output(office: &Office, agent: &Agent, typed: &str) -> Result<RelPath> {
 }
 
 /// Whether the agent could write `path` as an output, or have it written.
-pub(crate) fn may_produce(agent: &Agent, path: &RelPath) -> bool {
+pub fn may_produce(agent: &Agent, path: &RelPath) -> bool {
     let scope = Scope { outputs: std::slice::from_ref(path), ..Scope::default() };
     let writes = |tool| {
         decide(agent, &scope, &Action::Write(tool, Place::Inside(path.clone()))) == Verdict::Allow
@@ -105,9 +106,7 @@ impl Assignment {
         let call = Call { step, tool: Tool::Delegate.name(), target: &agent };
         self.with_book(|book| {
             let run = book.run(self.run)?;
-            if let Some(child) =
-                run.children(self.task).find(|child| child.order.step.as_deref() == Some(step))
-            {
+            if let Some(child) = run.child(self.task, step) {
                 return Ok(result_of(child));
             }
             let member = match self.office.roster().require(&agent) {
@@ -139,8 +138,45 @@ impl Assignment {
                 !sibling.status.is_over() && made.any(|path| mentions::names(&brief, path.as_str()))
             };
             let after = run.children(self.task).filter(feeds).map(|sibling| sibling.id).collect();
-            let order =
-                Order { parent: Some(self.task), step: Some(step.to_owned()), after, ..order };
+            let terms = run.task(self.task)?.order.terms.clone();
+            let order = Order {
+                parent: Some(self.task),
+                step: Some(step.to_owned()),
+                after,
+                terms,
+                ..order
+            };
+            book.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
+        })
+    }
+
+    /// As [`Self::delegate`], to a plan. `draw` makes its task.
+    pub fn delegate_to_plan(
+        &self,
+        step: &str,
+        name: &str,
+        draw: impl FnOnce() -> Result<(Id, Order)>,
+    ) -> Result<Outcome> {
+        if let Some(result) = self.with_run(|run| Ok(run.child(self.task, step).map(result_of)))? {
+            return Ok(result);
+        }
+        let drawn = match self.agent.tier {
+            Tier::Orchestrator => draw(),
+            _ => Err(Error::usage(format!("only the orchestrator starts {name}"))
+                .hint("Choose an agent from your roster.")),
+        };
+        self.with_book(|book| {
+            let (id, order) = match drawn {
+                Err(error) if error.kind != ErrorKind::DiskFull => {
+                    let call = Call { step, tool: Tool::Delegate.name(), target: name };
+                    return self.refuse(book, call, &refusal("plan", error));
+                }
+                other => other?,
+            };
+            if let Some(twin) = twin(book.run(self.run)?, self.task, &order, order.brief) {
+                return Ok(result_of(twin));
+            }
+            let order = Order { parent: Some(self.task), step: Some(step.to_owned()), ..order };
             book.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
         })
     }

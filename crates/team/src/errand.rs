@@ -1,6 +1,6 @@
 //! Tasks that no agent of Crewbook's does, and that are only a place in the journal.
 
-use crewbook_folder::journal::{Book, Fact, Kind, Order};
+use crewbook_folder::journal::{Book, Fact, Kind, Order, Terms};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Project, Result, blobs, text};
@@ -33,8 +33,8 @@ pub(crate) fn record_as(
     book.commit(id, vec![Fact::Created(order).on(id), end])
 }
 
-/// The first task of a run, with no outputs and no claims.
-pub(crate) fn bare_order(
+/// A task with no parent, no outputs and no claims.
+pub fn bare_order(
     project: &Project,
     kind: Kind,
     id: Id,
@@ -52,5 +52,6 @@ pub(crate) fn bare_order(
         outputs: Vec::new(),
         claims: Vec::new(),
         after: Vec::new(),
+        terms: Terms::default(),
     })
 }

@@ -279,7 +279,7 @@ pub(crate) fn signal(
 }
 
 /// What is wrong with an output. White space alone is empty, and so is a folder with nothing in it.
-pub(crate) fn lack(project: &Project, path: &RelPath) -> Option<String> {
+pub fn lack(project: &Project, path: &RelPath) -> Option<String> {
     let full = project.locate(path).map(|real| project.path(real));
     let Some((full, Ok(metadata))) = full.as_ref().map(|full| (full, fs::metadata(full))) else {
         return Some(format!("the output {path} is missing"));

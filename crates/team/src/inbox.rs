@@ -4,10 +4,10 @@ use crewbook_folder::change::{Change, Version};
 use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::proposal::{Amendment, Proposal};
-use crewbook_folder::question::{Answer, Channel, Reply, Subject};
+use crewbook_folder::question::{Answer, Channel, Decision, Reply, Subject};
 use crewbook_folder::run::Run;
 use crewbook_folder::servers::Server;
-use crewbook_folder::{Error, Id, Result, blobs};
+use crewbook_folder::{Error, Id, Result, blobs, text};
 
 use crate::assignment::MAX_NOTE_BYTES;
 use crate::{Office, proposals};
@@ -34,17 +34,26 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
             return Err(Error::failed(format!("{id} is not what that hash names")).hint("Look at it again with `crewbook inbox`."));
         }
         if response.edited.is_some() && editable(office, subject).is_none() {
-            return Err(Error::usage("only a proposal, or a held change to one file, can be edited"));
+            return Err(Error::usage(format!("{id} has nothing that can be edited")));
         }
 
-        let answer = Answer { reply: response.reply.clone(), hash, channel: response.channel };
+        let edited = match (subject, &response.edited) {
+            (Subject::Decision(decision), Some(edited)) => {
+                if !decision.items.is_empty() {
+                    decision.picks(&text::decode(edited).unwrap_or_default())?;
+                }
+                Some(blobs::put(office.project(), edited)?)
+            }
+            _ => None,
+        };
+        let answer = Answer { reply: response.reply.clone(), hash, channel: response.channel, edited };
         let (mut events, mut writes) = (vec![Fact::Answered { question: id, answer }.on(task)], Vec::new());
         match (subject, &response.reply) {
             (_, Reply::Text(text) | Reply::Rejected { reason: text }) if text.len() > MAX_NOTE_BYTES => {
                 return Err(Error::usage(format!("an answer has at most {MAX_NOTE_BYTES} bytes")).hint("Put long text in a file, and name the file."));
             }
-            (Subject::Question { .. }, Reply::Text(text)) if text.trim().is_empty() => return Err(Error::usage("the answer is empty")),
-            (Subject::Question { .. }, _) => {}
+            (_, Reply::Text(text)) if text.trim().is_empty() => return Err(Error::usage("the answer is empty")),
+            (Subject::Question { .. } | Subject::Decision(_), _) => {}
             (_, Reply::Text(_)) => {
                 return Err(Error::usage(format!("{id} needs a yes or a no")).hint(format!("Use `crewbook approve {id}` or `crewbook reject {id}`.")));
             }
@@ -82,6 +91,13 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
 /// What the owner can edit before approving: a name for it, and its content.
 pub fn editable(office: &Office, subject: &Subject) -> Option<(String, Vec<u8>)> {
     match subject {
+        Subject::Decision(Decision { items, .. }) if !items.is_empty() => Some((
+            "checklist.md".to_owned(),
+            Decision::checklist(items.iter().map(|item| (item.as_str(), None))).into_bytes(),
+        )),
+        Subject::Decision(Decision { draft: Some((name, content)), .. }) => {
+            Some((name.replace('/', "-"), blobs::get(office.project(), *content)?))
+        }
         Subject::Change { changes, .. } if changes.len() == 1 => {
             Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(office.project())?))
         }

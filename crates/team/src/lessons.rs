@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crewbook_folder::journal::Kind;
 use crewbook_folder::proposal::Shelf;
 use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::{Run, Task};
@@ -43,10 +44,12 @@ pub fn material(project: &Project, run: &Run) -> Material {
         ..Draft::default()
     };
     let request = blobs::get_text(project, run.root().order.brief).unwrap_or_default();
+    let parents: std::collections::HashSet<Id> =
+        run.tasks.iter().filter_map(|task| task.order.parent).collect();
     let workers: Vec<&str> = run
         .tasks
         .iter()
-        .filter(|task| run.children(task.id).next().is_none())
+        .filter(|task| task.order.kind != Kind::Check && !parents.contains(&task.id))
         .map(|task| task.order.agent.as_str())
         .collect();
     let addressee = match workers[..] {

@@ -27,6 +27,6 @@ pub mod undo;
 pub mod watch;
 
 pub use assignment::{Assignment, Call};
-pub use delegate::{MAX_BRIEF_BYTES, order, setbacks};
-pub use finish::{Claim, finished};
+pub use delegate::{MAX_BRIEF_BYTES, may_produce, order, setbacks};
+pub use finish::{Claim, finished, lack};
 pub use office::Office;

@@ -5,9 +5,9 @@ use crewbook_folder::journal::{Book, Ledger};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::question::Grant;
 use crewbook_folder::roster::Roster;
-use crewbook_folder::run::Run;
+use crewbook_folder::run::{Run, Status};
 use crewbook_folder::skill::Skill;
-use crewbook_folder::{Id, Project, Result, skill, views};
+use crewbook_folder::{Error, Id, Project, Result, skill, views};
 use crewbook_gate::Map;
 use crewbook_memory::sessions::Sessions;
 
@@ -51,6 +51,19 @@ impl Office {
     /// Works with the journal locked. `work` must not call this again.
     pub fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
         work(&mut self.ledger.lock().unwrap_or_else(PoisonError::into_inner).lock()?)
+    }
+
+    /// As [`Self::with_book`], unless the task has been cancelled or paused meanwhile.
+    pub fn while_running<T>(
+        &self,
+        run: Id,
+        task: Id,
+        work: impl FnOnce(&mut Book) -> Result<T>,
+    ) -> Result<T> {
+        self.with_book(|book| match book.run(run)?.task(task)?.status {
+            Status::Running => work(book),
+            status => Err(Error::failed(format!("task {task} is {status}"))),
+        })
     }
 
     pub fn with_run<T>(&self, run: Id, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {

@@ -19,7 +19,14 @@ impl Assignment {
     /// Empty if there is nothing to say.
     pub(crate) fn recalled(&self, brief: &str) -> Result<String> {
         let mut page = String::new();
-        let project = self.with_run(|run| Ok(run.options.project.clone()))?;
+        let (project, is_step) = self.with_run(|run| {
+            let parent =
+                run.task(self.task)?.order.parent.map(|parent| run.task(parent)).transpose()?;
+            Ok((
+                run.options.project.clone(),
+                parent.is_some_and(|parent| parent.order.kind == TaskKind::Plan),
+            ))
+        })?;
         let mut data = Vec::new();
         if let Some(name) = &project {
             let _ = write!(
@@ -31,8 +38,11 @@ impl Assignment {
             let read = self.office.project().read_text(&context).ok().flatten().filter(|_| inside);
             data.extend(read.map(|read| format!("{context}:\n{}", text::clip(read.trim(), 4000))));
         }
-        // A briefing without it is better than a task that cannot start.
-        data.extend(self.similar(brief, project.as_deref()).unwrap_or_default());
+        // A plan's step is like itself in every earlier run, and must not lean on those.
+        if !is_step {
+            // A briefing without it is better than a task that cannot start.
+            data.extend(self.similar(brief, project.as_deref()).unwrap_or_default());
+        }
         if !data.is_empty() {
             let data = data.join("\n\n").replace("</recalled", "<\\/recalled");
             let _ = write!(

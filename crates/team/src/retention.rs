@@ -194,7 +194,9 @@ fn needed_blobs(office: &Office, open: &HashSet<Id>) -> Result<HashSet<Hash>> {
     for entry in entries()? {
         for event in &entry.events {
             match &event.fact {
-                Fact::Created(order) => needed.extend([order.brief]),
+                Fact::Created(order) => {
+                    needed.extend(order.terms.spec.into_iter().chain([order.brief]))
+                }
                 Fact::Finished { debrief, .. } => needed.extend(debrief),
                 fact if kept.contains(&entry.run) => needed.extend(
                     serde_json::json!(fact).to_string().split('"').filter_map(Hash::from_hex),

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crewbook_folder::journal::Kind;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::{Id, RelPath};
 
@@ -23,10 +24,11 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
         // A parent may still be adding to what it delegates, and holds its own paths meanwhile.
         let parent_rests =
             task.order.parent.is_none_or(|parent| status.get(&parent) != Some(&Status::Running));
-        matches!(task.status, Status::Queued | Status::Waiting)
-            && parent_rests
-            && !delegating.contains(&task.id)
-            && !asking.contains(&task.id)
+        let is_free = match task.order.kind {
+            Kind::Plan => task.has_news || task.status == Status::Queued,
+            _ => !delegating.contains(&task.id) && !asking.contains(&task.id),
+        };
+        matches!(task.status, Status::Queued | Status::Waiting) && parent_rests && is_free
     };
 
     // A task that waits for the owner keeps its half-written files. One that waits for its children
@@ -37,8 +39,9 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
             && (task.status == Status::Running || !delegating.contains(&task.id))
     };
     let mut held: Vec<&RelPath> = open().filter(holds).flat_map(|task| claims(run, task)).collect();
-    let mut free =
-        parallel.saturating_sub(open().filter(|task| task.status == Status::Running).count());
+    let working =
+        open().filter(|task| task.status == Status::Running && task.order.kind != Kind::Plan);
+    let mut free = parallel.saturating_sub(working.count());
 
     let (begun, fresh): (Vec<&Task>, Vec<&Task>) =
         open().filter(is_ready).partition(|task| task.model.is_some());
@@ -49,6 +52,10 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
             before.clone().find(|(_, status)| status.is_over() && *status != Status::Done)
         {
             moves.push(Move::Block { task: task.id, after });
+        } else if task.order.kind == Kind::Plan {
+            moves.extend(
+                before.all(|(_, status)| status == Status::Done).then_some(Move::Start(task.id)),
+            );
         } else if free > 0 && before.all(|(_, status)| status == Status::Done) {
             if !claims(run, task).any(|path| held.iter().any(|other| other.overlaps(path))) {
                 moves.push(Move::Start(task.id));
@@ -63,7 +70,7 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
 
 /// The paths that a task was given, and the others that it has since changed.
 pub(crate) fn claims<'a>(run: &'a Run, task: &'a Task) -> impl Iterator<Item = &'a RelPath> {
-    let edits = run.edits.iter().filter(|edit| edit.by == task.id && !edit.is_by_check());
+    let edits = run.edits.iter().filter(|edit| edit.by == task.id && edit.is_work());
     task.order.claims.iter().chain(edits.flat_map(|edit| &edit.changes).map(|change| &change.path))
 }
 

@@ -11,6 +11,7 @@ mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/cli/lab.rs"]
 mod lab;
+mod plans;
 mod sessions;
 
 use std::fs::{self, File};
@@ -45,6 +46,7 @@ fn main() {
         ("sandboxes", sandboxes),
         ("hooks", hooks::measure),
         ("sessions", sessions::measure),
+        ("workflows", plans::workflows),
     ];
     for (_, measure) in groups
         .iter()
@@ -178,6 +180,7 @@ fn history(tasks: usize) -> Lab {
             outputs: vec![],
             claims: vec![],
             after: vec![],
+            terms: Default::default(),
             title: brief,
         };
         let payload =

@@ -1,6 +1,7 @@
 //! The command line. Parsing has no side effects.
 
 mod memory;
+mod workflow;
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -13,6 +14,7 @@ use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
 pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
+pub(crate) use self::workflow::WorkflowAction;
 
 const HELP: &str = "\
 {about}
@@ -21,6 +23,7 @@ const HELP: &str = "\
 
 Work:
   run      Take a request through the team
+  workflow List, check, draw, create or run workflows
   resume   Go on with a run that paused or was interrupted
   tasks    List tasks, or show, diff or cancel one
   undo     Take back what a run or a task changed
@@ -81,6 +84,11 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
+    /// List, check, draw, create or run workflows
+    Workflow {
+        #[command(subcommand)]
+        action: Option<WorkflowAction>,
+    },
     /// Go on with a run that paused or was interrupted
     Resume {
         /// Any task of the run [default: the latest unfinished run]
@@ -121,9 +129,12 @@ pub(crate) enum Command {
         /// Approve only if the item has this hash
         #[arg(long, value_name = "H")]
         hash: Option<String>,
-        /// Edit a proposal or a held change before it is put in place
+        /// Edit it first, or go through its list in your editor
         #[arg(long)]
         edit: bool,
+        /// Of a list, approve only these items and reject the rest
+        #[arg(long, value_name = "N,N", value_delimiter = ',', conflicts_with = "edit")]
+        only: Vec<usize>,
         /// Allow the same in this project from now on
         #[arg(long)]
         always: bool,

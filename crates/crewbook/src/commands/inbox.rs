@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use crewbook_app::Response;
-use crewbook_folder::question::{Channel, Reply};
+use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::{Context as _, Error, Id, Result};
 use serde_json::json;
 
@@ -85,6 +85,31 @@ impl Context {
                 page.end();
             },
         )
+    }
+
+    /// The checklist that approves `only` these items. With none, there is no checklist.
+    pub(super) fn choose(&self, id: Id, only: &[usize]) -> Result<Option<Vec<u8>>> {
+        if only.is_empty() {
+            return Ok(None);
+        }
+        let items = match self
+            .open()?
+            .inbox()?
+            .into_iter()
+            .find(|item| item.id == id)
+            .map(|item| item.subject)
+        {
+            Some(Subject::Decision(decision)) => decision.items,
+            _ => Vec::new(),
+        };
+        if let Some(number) = only.iter().find(|number| !(1..=items.len()).contains(number)) {
+            return Err(Error::usage(format!("{id} has no item {number}"))
+                .hint("`crewbook inbox` numbers the items of a list."));
+        }
+        let picks = (1..)
+            .zip(&items)
+            .map(|(number, item)| (item.as_str(), (!only.contains(&number)).then_some("")));
+        Ok(Some(Decision::checklist(picks).into_bytes()))
     }
 
     /// The held file, as the owner's editor leaves it.

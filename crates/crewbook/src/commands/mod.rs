@@ -5,6 +5,7 @@ mod inbox;
 mod memory;
 mod run;
 mod sessions;
+mod workflow;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -15,7 +16,9 @@ use crewbook_folder::question::Reply;
 use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
-use crate::cli::{Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction};
+use crate::cli::{
+    Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction, WorkflowAction,
+};
 use crate::output::{self, Output, PLAIN};
 use crate::{Exit, render};
 
@@ -48,6 +51,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Run { request, agent, output, flags } => block_on(
             context.run(Request { text: request.join(" "), agent, outputs: output }, flags.into()),
         ),
+        Command::Workflow { action } => context.workflow(action.unwrap_or(WorkflowAction::List)),
         Command::Resume { task, flags } => block_on(context.resume(task, flags.into())),
         Command::Tasks { action: Some(action), .. } => context.task(&action),
         Command::Tasks { last, all, .. } => {
@@ -65,8 +69,9 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Memory { action } => {
             block_on(context.memory(action.unwrap_or(MemoryAction::Show { agent: None })))
         }
-        Command::Approve { id, hash, edit, always } => {
-            let edited = edit.then(|| context.edit_held(id)).transpose()?;
+        Command::Approve { id, hash, edit, only, always } => {
+            let edited =
+                if edit { Some(context.edit_held(id)?) } else { context.choose(id, &only)? };
             context.answer(id, Reply::Approved { always }, hash, edited)
         }
         Command::Reject { id, reason } => {

@@ -37,6 +37,7 @@ impl Context {
                 .note();
         }
 
+        offer_workflows(&crewbook)?;
         let unfinished = crewbook.unfinished()?;
         note_unfinished(&unfinished);
         if let Some(earlier) = unfinished.last().filter(|_| prompt::is_terminal()) {
@@ -77,6 +78,10 @@ impl Context {
         self.conclude(&drive(&crewbook, charge, &mut owner).await?)
     }
 
+    pub(super) async fn see_through(&self, crewbook: &Crewbook, charge: Charge) -> Result<Exit> {
+        self.conclude(&drive(crewbook, charge, &mut Interrupts::listen()?).await?)
+    }
+
     fn conclude(&self, report: &Report) -> Result<Exit> {
         self.output.show(report, render::report);
         Ok(match report.status {
@@ -104,18 +109,30 @@ async fn drive(crewbook: &Crewbook, charge: Charge, owner: &mut Interrupts) -> R
             return Ok(report);
         }
         for item in &report.questions {
-            let Some(reply) = owner.decide(item).await else { return crewbook.report(charge.run) };
+            let Some((reply, edited)) = owner.decide(item).await else {
+                return crewbook.report(charge.run);
+            };
             crewbook.answer(
                 item.id,
                 Response {
                     reply,
                     channel: Channel::Terminal,
                     hash: Some(item.hash.to_string()),
-                    edited: None,
+                    edited,
                 },
             )?;
         }
     }
+}
+
+pub(super) fn offer_workflows(crewbook: &Crewbook) -> Result<()> {
+    for page in crewbook.workflows()?.iter().filter(|page| page.workflow.starts_with_a_session()) {
+        output::note(format_args!(
+            "A workflow is due at start-up: `crewbook workflow run {}`.",
+            page.workflow.name
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn note_unfinished(runs: &[Unfinished]) {

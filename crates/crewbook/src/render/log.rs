@@ -84,6 +84,8 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
             ("undone", format!("{of} by {id}: {}", text::count(changes.len(), "file")))
         }
         Fact::Driven { .. }
+        | Fact::Woken
+        | Fact::Noted { .. }
         | Fact::Rested
         | Fact::Waiting
         | Fact::Reserved { .. }

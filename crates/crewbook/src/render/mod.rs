@@ -6,6 +6,7 @@ mod log;
 mod memory;
 mod run;
 mod setup;
+mod workflow;
 
 pub(crate) use self::drill::drill;
 pub(crate) use self::host::{health, losses, touched};
@@ -13,3 +14,4 @@ pub(crate) use self::log::{fact, log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
 pub(crate) use self::setup::{added, diagnosis, team};
+pub(crate) use self::workflow::{mermaid, rehearsal, workflow, workflows};

@@ -222,7 +222,7 @@ pub(crate) fn inbox(page: &mut Page, items: &[Item]) {
 }
 
 pub(crate) fn item(page: &mut Page, item: &Item) {
-    page.put(WARN.bold(), item.kind).put(PLAIN, format_args!(" · {}", item.agent));
+    page.put(WARN.bold(), &item.kind).put(PLAIN, format_args!(" · {}", item.agent));
     page.line(DIM, format_args!(" · {} · hash {:.12}", item.id, item.hash));
     // The bar keeps an agent's text from passing for Crewbook's.
     for line in item.details.lines() {
@@ -235,7 +235,11 @@ pub(crate) fn item(page: &mut Page, item: &Item) {
 
 fn reply_hint(page: &mut Page, item: &Item) {
     let id = item.id;
-    let yes = match item.subject {
+    let yes = match &item.subject {
+        Subject::Decision(decision) if !decision.items.is_empty() => {
+            format!("approve {id} [--only 1,3 | --edit]")
+        }
+        Subject::Decision(decision) if decision.draft.is_some() => format!("approve {id} [--edit]"),
         Subject::Question { .. } => format!("answer {id} TEXT"),
         Subject::Permission { .. } => format!("approve {id} [--always]"),
         Subject::Proposal(_) => format!("approve {id} [--edit]"),

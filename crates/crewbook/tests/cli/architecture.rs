@@ -2,9 +2,10 @@ use std::fs;
 use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
-const ARROWS: [(&str, &str); 11] = [
+const ARROWS: &[(&str, &str)] = &[
+    ("plans", "team gate"),
     ("crewbook", "app gate hosts memory"),
-    ("app", "team memory runner local model gate hosts scripted"),
+    ("app", "plans team memory runner local model gate hosts scripted"),
     ("local", "model"),
     ("team", "memory gate"),
     ("memory", "hosts"),

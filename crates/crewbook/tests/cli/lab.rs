@@ -106,6 +106,20 @@ impl Lab {
         Ran::from(self.spawn(arguments))
     }
 
+    /// `kill -9`, once the journal has grown by this many bytes. False if the command ended first.
+    pub(crate) fn kill_after(&self, arguments: &[&str], bytes: u64) -> bool {
+        let length =
+            || fs::metadata(self.path("crew/.local/journal.jsonl")).map_or(0, |file| file.len());
+        let (point, mut child) = (length() + bytes, self.spawn(arguments));
+        while length() < point && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        child.kill().unwrap();
+        let killed = child.wait().unwrap().code().is_none();
+        self.assert_no_process_is_left();
+        killed
+    }
+
     /// Runs the command that is registered for the payload's event, as the client would.
     pub(crate) fn fire(&self, client: &str, event: &str, payload: impl AsRef<[u8]>) -> Ran {
         let file = if client == "claude" { ".claude/settings.json" } else { ".codex/hooks.json" };
@@ -174,6 +188,19 @@ impl Lab {
             format!(".claude/agents/{name}.md"),
             format!("---\nname: {name}\ndescription: For a test\n{fields}\n---\nWork.\n"),
         );
+    }
+
+    /// A workflow named `flow`, whose page goes on from the heading of its steps.
+    pub(crate) fn workflow(&self, steps: &str) {
+        self.write(
+            "crew/workflows/flow.md",
+            format!("# Flow\n**Purpose:** Test.\n**Trigger:** A test asks.\n## Steps\n{steps}\n"),
+        );
+    }
+
+    /// The agent of each conversation so far, in order.
+    pub(crate) fn agents(&self) -> Vec<String> {
+        self.requests().iter().filter(|request| request.turn() == 0).map(Request::agent).collect()
     }
 
     /// The `source` of each hit.

@@ -40,3 +40,5 @@ mod undo;
 mod web;
 mod worker_endings;
 mod workers;
+mod workflow_pages;
+mod workflows;

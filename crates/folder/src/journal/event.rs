@@ -48,6 +48,13 @@ pub enum Fact {
     Started {
         model: ModelSpec,
     },
+    /// As `Started`, for a task that needs no model.
+    Woken,
+    /// What a plan found or decided. It reads this back, and does not look again.
+    Noted {
+        name: String,
+        value: serde_json::Value,
+    },
     /// The task waits for its children or for the owner.
     Waiting,
     Paused {
@@ -165,6 +172,28 @@ pub struct Order {
     pub claims: Vec<RelPath>,
     /// The tasks that must be done first.
     pub after: Vec<Id>,
+    #[serde(default, skip_serializing_if = "Terms::are_usual")]
+    pub terms: Terms,
+}
+
+/// What a plan sets for a task. Those that the task delegates inherit it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// The automation protocol, from a workflow that the owner trusts.
+    pub auto: bool,
+    /// Whatever its tier, it writes only its outputs.
+    pub read_only: bool,
+    /// The worktree that it works in, below the owner's folder of them.
+    pub tree: Option<RelPath>,
+    /// The blob that says what a plan or a check is to do.
+    pub spec: Option<Hash>,
+}
+
+impl Terms {
+    fn are_usual(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Order {
@@ -181,6 +210,7 @@ impl Order {
             outputs: Vec::new(),
             claims: Vec::new(),
             after: Vec::new(),
+            terms: Terms::default(),
         }
     }
 }
@@ -194,6 +224,10 @@ pub enum Kind {
     Subagent,
     /// Crewbook itself, as when it gathers candidates for memory.
     Program,
+    /// A workflow, or another graph of tasks. It goes on whenever one of them ends.
+    Plan,
+    /// One command, in the sandbox.
+    Check,
 }
 
 /// The owner's flags for a run.

@@ -14,7 +14,7 @@ use crate::run::Run;
 use crate::{Hash, Id, Project};
 
 /// The number changes whenever [`Run`] does.
-const FILE: &str = "runs-1.db";
+const FILE: &str = "runs-2.db";
 
 const SCHEMA: &str = "
     PRAGMA synchronous = NORMAL;

@@ -40,6 +40,7 @@ impl Fixture {
             outputs: vec![],
             claims: vec![],
             after: vec![],
+            terms: Default::default(),
         };
         self.commit(id, Fact::Created(order));
         id
@@ -149,6 +150,7 @@ fn another_owners_answer_and_automation_count_for_nothing() {
         reply: Reply::Approved { always: false },
         hash: question.hash(),
         channel: Channel::Command,
+        edited: None,
     };
     let events = vec![
         Fact::Asked { question: question.clone() }.on(run),

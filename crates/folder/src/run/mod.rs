@@ -2,6 +2,8 @@
 
 mod task;
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -52,12 +54,19 @@ pub struct Edit {
     /// What an undo reversed.
     pub undoes: Option<Id>,
     pub by_command: bool,
+    /// In a worktree, and so not in the owner's files.
+    pub in_tree: bool,
     pub changes: Vec<Change>,
 }
 
 impl Edit {
     /// Starts the step of whatever a check does, which is not the agent's doing.
     pub const CHECK: &str = "check:";
+
+    /// Whether an agent made it, in the owner's files.
+    pub fn is_work(&self) -> bool {
+        !self.is_by_check() && !self.in_tree
+    }
 
     pub fn is_by_check(&self) -> bool {
         self.step.starts_with(Self::CHECK)
@@ -86,7 +95,7 @@ impl Run {
                 && matches!(&event.fact, Fact::Created(order) if order.parent.is_none())
         };
         if !entry.events.first().is_some_and(creates) {
-            run.tasks.push(Task::new(run.id, Order::lost(run.id), entry));
+            run.tasks.push(Task::new(run.id, Order::lost(run.id), entry, false));
         }
         run.apply(entry, own);
         run
@@ -120,7 +129,7 @@ impl Run {
                 // Parents come first, so the tree has no cycle whatever the file says.
                 let rooted = order.parent.map_or(self.tasks.is_empty(), |p| self.task(p).is_ok());
                 if rooted && self.task(task).is_err() {
-                    self.tasks.push(Task::new(task, order.clone(), entry));
+                    self.tasks.push(Task::new(task, order.clone(), entry, own));
                 }
             }
             Fact::Driven { options } => {
@@ -138,6 +147,7 @@ impl Run {
                 if let Some(asked) = open.find(|asked| asked.question.hash() == answer.hash) {
                     asked.answer = Some(answer.clone());
                 }
+                self.wake(Some(task));
             }
             Fact::Withdrawn { question } if own => {
                 self.inquiries.retain(|asked| asked.question.id != *question)
@@ -149,37 +159,66 @@ impl Run {
                 self.checked.retain(|(name, _)| name != check);
                 self.checked.push((check.clone(), result.clone()));
             }
-            // Undo would put its versions in place.
-            Fact::Editing { .. } if !own => {}
+            // Undo would put its versions in place, and a plan would act on it.
+            Fact::Editing { .. } | Fact::Noted { .. } if !own => {}
             Fact::Changed { step, changes, by_command } => {
                 for known in self.tasks.iter_mut().filter(|known| known.id == task) {
                     known.open_edits.retain(|open| open.step != *step);
                 }
                 let (step, changes) = (step.clone(), changes.clone());
                 self.add_edit(
-                    Edit { by: task, step, undoes: None, by_command: *by_command, changes },
+                    Edit {
+                        in_tree: self.task(task).is_ok_and(|task| task.order.terms.tree.is_some()),
+                        by: task,
+                        step,
+                        undoes: None,
+                        by_command: *by_command,
+                        changes,
+                    },
                     own,
                 );
             }
             Fact::Applied { question, changes } => {
                 let (step, changes) = (String::new(), changes.clone());
                 self.add_edit(
-                    Edit { by: *question, step, undoes: None, by_command: false, changes },
+                    Edit {
+                        in_tree: false,
+                        by: *question,
+                        step,
+                        undoes: None,
+                        by_command: false,
+                        changes,
+                    },
                     own,
                 );
             }
             Fact::Undone { id, of, changes } => {
                 let (step, changes) = (String::new(), changes.clone());
                 self.add_edit(
-                    Edit { by: *id, step, undoes: Some(*of), by_command: false, changes },
+                    Edit {
+                        in_tree: false,
+                        by: *id,
+                        step,
+                        undoes: Some(*of),
+                        by_command: false,
+                        changes,
+                    },
                     own,
                 );
             }
             fact => {
                 if let Some(task) = self.tasks.iter_mut().rfind(|known| known.id == task) {
                     task.apply(fact, entry.seq);
+                    let parent = task.order.parent.filter(|_| task.status.is_over());
+                    self.wake(parent);
                 }
             }
+        }
+    }
+
+    fn wake(&mut self, id: Option<Id>) {
+        if let Some(task) = id.and_then(|id| self.tasks.iter_mut().find(|task| task.id == id)) {
+            task.has_news = true;
         }
     }
 
@@ -224,17 +263,35 @@ impl Run {
     pub fn subtree(&self, id: Id) -> Vec<(usize, &Task)> {
         let mut found = Vec::new();
         let mut stack: Vec<(usize, &Task)> = self.task(id).into_iter().map(|t| (0, t)).collect();
+        // Children come after their parents, so only the later tasks need a look.
+        let mut children: HashMap<Option<Id>, Vec<&Task>> = HashMap::new();
+        for task in self.tasks.iter().rev().take_while(|task| task.id != id) {
+            children.entry(task.order.parent).or_default().push(task);
+        }
         while let Some((depth, task)) = stack.pop() {
             found.push((depth, task));
-            let children = self.tasks.iter().rev().filter(|c| c.order.parent == Some(task.id));
-            stack.extend(children.map(|child| (depth + 1, child)));
+            stack.extend(
+                children
+                    .remove(&Some(task.id))
+                    .into_iter()
+                    .flatten()
+                    .map(|child| (depth + 1, child)),
+            );
         }
         found
     }
 
-    /// How many delegations lie between the request and the task.
+    /// How many delegations lie between the request and the task. A plan's steps are none.
     pub fn depth(&self, id: Id) -> usize {
-        self.lineage(id).count() - 1
+        let is_agent = |id: &Id| self.task(*id).is_ok_and(|task| task.order.kind != Kind::Plan);
+        self.lineage(id).skip(1).filter(is_agent).count()
+    }
+
+    /// The child that `step` of `parent` created.
+    pub fn child(&self, parent: Id, step: &str) -> Option<&Task> {
+        self.tasks.iter().rfind(|task| {
+            task.order.parent == Some(parent) && task.order.step.as_deref() == Some(step)
+        })
     }
 
     /// The task, and then each one above it.
@@ -277,7 +334,7 @@ impl Run {
     /// a check can take minutes, in which the owner goes on working.
     pub fn changes(&self, by: &[Id]) -> Vec<Change> {
         let mut net = Vec::new();
-        for edit in self.edits.iter().filter(|edit| by.contains(&edit.by) && !edit.is_by_check()) {
+        for edit in self.edits.iter().filter(|edit| by.contains(&edit.by) && edit.is_work()) {
             edit.changes.iter().for_each(|change| change::accumulate(&mut net, change));
         }
         net

@@ -36,6 +36,12 @@ pub struct Task {
     pub open_edits: Vec<OpenEdit>,
     /// What the agent last saw in each file, so that it replaces no later edit.
     pub seen: BTreeMap<String, Hash>,
+    /// False for a task that came with the folder.
+    pub own: bool,
+    /// Whether a child has ended, or an answer has come, since a plan last looked.
+    pub has_news: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, serde_json::Value>,
 }
 
 /// An edit by a client's own tool, whose result is not yet journalled.
@@ -80,8 +86,12 @@ pub struct Source {
 }
 
 impl Task {
-    pub(super) fn new(id: Id, order: Order, entry: &Entry) -> Self {
+    pub(super) fn new(id: Id, mut order: Order, entry: &Entry, own: bool) -> Self {
+        order.terms.auto &= own;
         Self {
+            own,
+            has_news: false,
+            notes: BTreeMap::new(),
             id,
             order,
             created: entry.at,
@@ -128,6 +138,8 @@ impl Task {
             Fact::Started { model } => {
                 (self.status, self.model) = (Status::Running, Some(model.clone()))
             }
+            Fact::Woken => (self.status, self.has_news) = (Status::Running, false),
+            Fact::Noted { name, value } => _ = self.notes.insert(name.clone(), value.clone()),
             Fact::Declared { outputs } => self.order.outputs.clone_from(outputs),
             Fact::Waiting => self.status = Status::Waiting,
             Fact::Paused { reason } => {
@@ -167,6 +179,7 @@ impl Task {
     }
 
     pub(super) fn requeue(&mut self) {
+        self.has_news = true;
         self.abandon_call();
         if matches!(self.status, Status::Running | Status::Paused) {
             (self.status, self.pause) = (Status::Queued, None);

@@ -25,15 +25,33 @@ pub trait Reranker: Sync {
     fn relevance(&self, query: &str, text: &str) -> Result<f32>;
 }
 
+#[derive(Default, Clone, Copy)]
+pub(super) struct Likeness {
+    /// Of its best window, and that window's middle passage.
+    pub(super) best: (f32, u32),
+    pub(super) mean: f32,
+    windows: f32,
+}
+
+impl Likeness {
+    fn add(&mut self, likeness: f32, middle: u32) {
+        self.windows += 1.0;
+        self.mean += (likeness - self.mean) / self.windows;
+        if likeness > self.best.0 {
+            self.best = (likeness, middle);
+        }
+    }
+}
+
 impl Index {
-    /// For each source, how like the query its best window is, and that window's middle passage.
+    /// How like the query each source is.
     pub(super) fn by_meaning(
         &self,
         query: &str,
         sources: &[Source],
         encoder: &dyn Encoder,
         progress: &dyn Fn(Progress),
-    ) -> Result<Vec<(f32, u32)>> {
+    ) -> Result<Vec<Likeness>> {
         let (path, schema) = (
             self.project.cache(FILE),
             ["CREATE TABLE vectors (text INTEGER PRIMARY KEY, vector BLOB NOT NULL)"],
@@ -43,7 +61,7 @@ impl Index {
             db::open(&path, &schema)
         })?;
         let wanted = encoder.embed(&[query])?.concat();
-        let (mut best, mut missing) = (vec![(0.0_f32, 0); sources.len()], Vec::new());
+        let (mut best, mut missing) = (vec![Likeness::default(); sources.len()], Vec::new());
         let mut weigh = |at: usize, middle: u32, vector: &[u8]| {
             let likeness: f32 = vector
                 .as_chunks()
@@ -52,7 +70,7 @@ impl Index {
                 .zip(&wanted)
                 .map(|(bytes, w)| f32::from_le_bytes(*bytes) * w)
                 .sum();
-            best[at] = if likeness > best[at].0 { (likeness, middle) } else { best[at] };
+            best[at].add(likeness, middle);
         };
         let window = |at: usize, first: u32| -> Result<(i64, String)> {
             let passages = self.passages(sources[at].number, first..first + WINDOW as u32)?;

@@ -1,5 +1,5 @@
-//! Ranking. A source is scored by BM25 twice, whole and by its best run of passages, and by meaning if
-//! there is an encoder. Each score is standardised over the sources, and they are added.
+//! Ranking. A source is scored by BM25 twice, whole and by its best run of passages, and likewise by
+//! meaning if there is an encoder. Each score is standardised over the sources, and they are added.
 
 use std::collections::HashMap;
 
@@ -7,6 +7,7 @@ use crewbook_folder::{RelPath, Result, text};
 
 use super::dates::Named;
 use super::index::{FILE, Index, Source};
+use super::meaning::Likeness;
 use super::postings::{self, Posting};
 use super::{Hit, Kind, Progress, Query, snippet};
 use crate::db::InDb;
@@ -18,6 +19,8 @@ const MAX_TERMS: usize = 64;
 /// How many passages are read to see whether they hold the query word for word.
 const MAX_PHRASE_READS: usize = 200;
 const RERANKED: usize = 20;
+/// Meaning is the weaker witness, so its two scores count as one.
+const WEIGHTS: [f32; 4] = [1.0, 1.0, 0.5, 0.5];
 /// In standard deviations.
 const DATE_BONUS: f32 = 4.0;
 
@@ -25,7 +28,7 @@ const DATE_BONUS: f32 = 4.0;
 struct Score {
     whole: f32,
     window: f32,
-    meaning: f32,
+    meaning: Likeness,
     total: f32,
     matched: usize,
     /// The passage to show.
@@ -71,22 +74,31 @@ impl Index {
             self.mark_phrases(query.text, &sources, &mut scores, complete)?;
         }
         if let Some(encoder) = query.encoder {
-            for (score, (likeness, passage)) in
+            for (score, likeness) in
                 scores.iter_mut().zip(self.by_meaning(query.text, &sources, encoder, progress)?)
             {
                 (score.meaning, score.best) =
-                    (likeness, if score.whole > 0.0 { score.best } else { passage });
+                    (likeness, if score.whole > 0.0 { score.best } else { likeness.best.1 });
             }
         }
-        let parts: [fn(&Score) -> f32; 3] =
-            [|score| score.whole, |score| score.window, |score| score.meaning];
+        let parts: [fn(&Score) -> f32; 4] = [
+            |score| score.whole,
+            |score| score.window,
+            |score| score.meaning.mean,
+            |score| score.meaning.best.0,
+        ];
         let (spreads, named) =
             (parts.map(|part| spread(scores.iter().map(part))), Named::find(query.text));
         for (score, source) in scores.iter_mut().zip(&sources) {
             let date =
                 named.as_ref().map_or(0.0, |named| DATE_BONUS * named.closeness(source.days));
             score.total = date
-                + parts.iter().zip(spreads).map(|(part, spread)| part(score) / spread).sum::<f32>();
+                + parts
+                    .iter()
+                    .zip(spreads)
+                    .zip(WEIGHTS)
+                    .map(|((part, spread), weight)| weight * part(score) / spread)
+                    .sum::<f32>();
         }
         let mut ranked: Vec<(&Source, Score)> =
             sources.iter().zip(scores).filter(|(_, score)| score.total > 0.0).collect();

@@ -83,7 +83,7 @@ fn owed<'a>(assignment: &'a Assignment, run: &Run, claim: &Claim) -> Result<Vec<
 fn touches<'a>(check: &Check, edits: impl Iterator<Item = &'a Edit>) -> Result<bool> {
     let covered = check.covers()?;
     Ok(edits
-        .filter(|edit| !edit.is_by_check())
+        .filter(|edit| edit.is_work())
         .flat_map(|edit| &edit.changes)
         .any(|change| covered.matches(&change.path)))
 }

@@ -46,6 +46,7 @@ fn created(parent: Option<Id>, claims: &[&str], after: Vec<Id>) -> Fact {
         outputs: vec![],
         claims: claims.iter().map(|&path| path.to_owned().try_into().unwrap()).collect(),
         after,
+        terms: Default::default(),
     })
 }
 
@@ -98,6 +99,7 @@ impl World {
                 reply: Reply::Text("ok".into()),
                 hash: asked.question.hash(),
                 channel: Channel::Command,
+                edited: None,
             };
             self.happen(asked.task, Fact::Answered { question: asked.question.id, answer });
         }

@@ -1,0 +1,114 @@
+//! How workflows' pages are read.
+
+use serde_json::{Value, json};
+
+use crate::lab::*;
+
+fn check(lab: &Lab) -> Value {
+    lab.json(&["workflow", "check", "crew/workflows/flow.md"])
+}
+
+#[test]
+fn what_is_ambiguous_is_an_error_with_its_line() {
+    let lab = Lab::new();
+    for (steps, line, said) in [
+        ("1. Summarise it in `a.md`.", 5, "does not start with who does it"),
+        ("1. Writer and Coder write `a.md`.", 5, "names both Writer and Coder"),
+        ("1. Poet writes `a.md`.", 5, "no agent is named `Poet`"),
+        ("1. The Orchestrator writes `a.md`.", 5, "does no work"),
+        ("1. Auditor writes `a.md`.", 5, "does not let it write a.md"),
+        ("1. Writer handles `a.md`.", 5, "whether it reads or writes a.md"),
+        ("1. Writer writes `~/a.md`.", 5, "outside the project"),
+        ("1. Writer loads /none and writes `a.md`.", 5, "loads /none"),
+        (
+            "1. Writer writes `a.md`.\n2. Coder writes `./A.md`.\n   - Parallel: with step 1",
+            6,
+            "run in parallel, and both write",
+        ),
+        ("1. Writer writes `a.md`.\n   - Repeat: until done", 6, "needs a bound"),
+        ("1. Writer writes `a.md`.\n   - If: it looks fine", 6, "is not a condition"),
+        ("1. Writer writes `a.md`.\n   - Chek: `true`", 6, "did you mean `check`"),
+        ("1. Writer writes `a.md`.\n   - On error: continue or stop", 6, "could mean"),
+        ("1. Writer writes `a.md`.\n   - On error: skip to step 7", 5, "there is none"),
+        (
+            "1. Writer writes `a.md`.\n3. Coder writes `b.md`.\n2. Coder writes `c.md`.",
+            7,
+            "out of order",
+        ),
+        (
+            "1. Writer writes `a.md`.\n## Handoffs\n- `x/a.md`\n- `y/a.md`",
+            5,
+            "could be any of x/a.md, y/a.md",
+        ),
+        (
+            "1. Writer writes `a.md`.\n## Errors\n- Agent fails: stop\n- Agent error: continue",
+            8,
+            "another response",
+        ),
+        ("Nothing.", 4, "no numbered steps"),
+    ] {
+        lab.workflow(steps);
+        let found = lab.crewbook(&["workflow", "check", "flow", "--json"]).exits(1).json();
+        let errors: Vec<&Value> = found["problems"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|problem| problem["severity"] == "error")
+            .collect();
+        assert_has(errors[0]["message"].as_str().unwrap(), said);
+        assert_eq!((errors.len(), &errors[0]["line"]), (1, &json!(line)), "{errors:?}");
+    }
+}
+
+#[test]
+fn a_page_reads_the_same_however_it_is_saved() {
+    let lab = Lab::new();
+    let (head, steps) = (
+        "# Flow\n**Purpose:** Test.\n",
+        "## 2. Step Sequence\n1. **Do.** Writer writes `a.md`.\n2. Owner reviews `a.md`.\n   - If: `a.md` contains \"x\"\n",
+    );
+    let rest = "## 3. Handoff Specifications\n- `Owner's Inbox/a.md`\n## 4. Error Handling\n| a | b |\n|---|---|\n| Agent fails | Retry once |\n";
+    let understood = |bytes: &[u8]| {
+        lab.write("crew/workflows/flow.md", bytes);
+        let mut steps = check(&lab)["steps"].clone();
+        steps.as_array_mut().unwrap().iter_mut().for_each(|step| step["line"] = 0.into());
+        steps
+    };
+    let page = [head, steps, rest].concat();
+    let clean = understood(page.as_bytes());
+    assert_eq!(
+        (&clean[1]["gate"], &clean[1]["reads"]),
+        (&json!(true), &json!(["Owner's Inbox/a.md"]))
+    );
+    for variant in [
+        [head, rest, steps].concat(),
+        page.replace("Step Sequence", "STEP SEQUENCE").replace("Error Handling", "error handling"),
+        format!("\u{feff}{}", page.replace('\n', "  \r\n")),
+        page.replace('\'', "’").replace("\"x\"", "“x”"),
+    ] {
+        assert_eq!(understood(variant.as_bytes()), clean, "{variant}");
+    }
+    assert_eq!(
+        understood(
+            &format!("\u{feff}{page}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        ),
+        clean
+    );
+}
+
+#[test]
+fn a_new_workflow_is_clean_listed_and_drawn() {
+    let lab = Lab::new();
+    lab.crewbook(&["workflow", "new", "Flow"]).exits(0);
+    lab.crewbook(&["workflow", "new", "flow"]).exits(1).says("already exists");
+    assert_eq!(check(&lab)["problems"], json!([]));
+    lab.crewbook(&["workflow", "list"]).says("flow OUTPUT_FILE=… SOURCE_FILE=…");
+    lab.workflow("1. **A \"<b>\".** Writer writes `a.md`.\n2. Owner reviews `a.md`.");
+    assert_eq!(
+        lab.crewbook(&["workflow", "graph", "flow"]).stdout,
+        "flowchart TD\n    s1[\"1. A #34;#60;b#62;#34; (Writer)\"]\n    s2{\"2. (Owner)\"}\n    s1 --> s2\n"
+    );
+}

@@ -1,0 +1,198 @@
+//! What a step's sentences name: files, skills and placeholders.
+
+use std::collections::BTreeMap;
+
+use regex::Captures;
+
+use crate::pattern;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    Read,
+    Write,
+    Append,
+}
+
+const READS: &str = "read review receive check compare verify verifie load open scan take use using from against of on about with in \
+    translate summarise summarize analyse analyze examine inspect approve proofread test merge combine consult follow given convert";
+const WRITES: &str = "write writing produce save create draft output generate deliver return record store put export compile";
+const APPENDS: &str = "append add log update edit revise correct fix fixe amend integrate";
+
+/// Each file, and what the nearest verb before it in its sentence does to it.
+pub(super) fn files(text: &str) -> Vec<(String, Option<Use>)> {
+    let (mut found, mut usage, mut writing, mut adjacent) = (Vec::new(), None, None, false);
+    for token in pattern!(r"`[^`]+`|[^\s`]+").find_iter(text).map(|token| token.as_str()) {
+        let quoted = token.strip_prefix('`').and_then(|inner| inner.strip_suffix('`'));
+        let word = quoted
+            .unwrap_or_else(|| {
+                token
+                    .trim_matches(|c| "*\"'(),;:!?".contains(c))
+                    .trim_end_matches(['.', ')', '"', '*'])
+            })
+            .trim();
+        if is_path(word, quoted.is_some()) || (quoted.is_some() && adjacent && super::is_open(word))
+        {
+            found.push((word.trim_start_matches("./").to_owned(), usage));
+        } else if quoted.is_none() {
+            let lower = word.to_lowercase();
+            let among = |verbs: &str| {
+                verbs
+                    .split_whitespace()
+                    .any(|verb| lower == verb || lower.strip_suffix('s') == Some(verb))
+            };
+            // After a verb of writing, "the log" and "a review" are what is written.
+            let is_noun = |verbs: &str| {
+                among(verbs)
+                    && writing.is_some()
+                    && !lower.ends_with('s')
+                    && !["from", "against", "of", "on", "about", "using", "with"]
+                        .contains(&lower.as_str())
+            };
+            usage = match lower.as_str() {
+                "into" => writing.or(Some(Use::Write)),
+                "to" | "in" | "as" | "at" if writing.is_some() => writing,
+                _ if is_noun(READS) || is_noun(APPENDS) || is_noun(WRITES) => usage,
+                _ if among(READS) => Some(Use::Read),
+                _ if among(WRITES) => Some(*writing.insert(Use::Write)),
+                _ if among(APPENDS) => Some(*writing.insert(Use::Append)),
+                _ => usage,
+            };
+            writing =
+                writing.filter(|_| !["reads", "reviews", "receives"].contains(&lower.as_str()));
+            adjacent = ["reads", "writes", "reviews"].contains(&lower.as_str());
+        }
+        if quoted.is_none() && token.ends_with(['.', '!', '?']) {
+            (usage, writing) = (None, None);
+        }
+    }
+    found
+}
+
+/// The paths in a line that lists them.
+pub(super) fn paths(line: &str) -> impl Iterator<Item = String> {
+    files(line).into_iter().map(|(path, _)| path)
+}
+
+fn is_path(word: &str, is_quoted: bool) -> bool {
+    let is_placeholder =
+        pattern!(r"^\[[A-Z0-9_]*(FILE|PATH|DIR|FOLDER|DOCUMENT)[A-Z0-9_]*\]$").is_match(word);
+    let is_file = if is_quoted {
+        // A command has a flag or a program's name first, and a folder's name may have spaces.
+        pattern!(r"(\.[A-Za-z][A-Za-z0-9]{0,7}|[^/\s]/)$").is_match(word)
+            && !pattern!(r"^[a-z0-9]+ \S*[./]| -|[(){}=|]").is_match(word)
+    } else {
+        pattern!(r"(?i)[\w\]]\.(md|txt|csv|tsv|jsonl?|ya?ml|toml|html|pdf|docx|tex)$")
+            .is_match(word)
+    };
+    (is_placeholder || is_file) && !word.contains("://")
+}
+
+pub(super) fn skills(text: &str) -> Vec<String> {
+    let words = text
+        .split(|c: char| c.is_whitespace() || "`(),;".contains(c))
+        .map(|word| word.trim_end_matches(['.', ':']));
+    words
+        .filter(|word| pattern!(r"^/[A-Za-z][\w-]*$").is_match(word))
+        .map(|word| word[1..].to_owned())
+        .collect()
+}
+
+fn placeholder() -> &'static regex::Regex {
+    pattern!(r"\[([A-Z][A-Z0-9_]+)\](\()?")
+}
+
+/// A Markdown link is none.
+pub(super) fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+    placeholder()
+        .captures_iter(text)
+        .filter(|found| found.get(2).is_none())
+        .filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+fn replace(text: &str, value: impl Fn(&str, usize) -> Option<String>) -> String {
+    let filled = |found: &Captures| {
+        value(&found[1], found.get_match().start())
+            .filter(|_| found.get(2).is_none())
+            .unwrap_or_else(|| found[0].to_owned())
+    };
+    placeholder().replace_all(text, filled).into_owned()
+}
+
+pub(super) fn fill(text: &str, values: &BTreeMap<String, String>) -> String {
+    replace(text, |name, _| values.get(name).cloned())
+}
+
+/// A value stays one word, inside quotes or out of them.
+pub(super) fn fill_command(command: &str, values: &BTreeMap<String, String>) -> String {
+    replace(command, |name, at| {
+        let (mut open, mut escaped) = (None, false);
+        for c in command[..at].chars() {
+            match (open, c) {
+                _ if std::mem::take(&mut escaped) => {}
+                (None | Some('"'), '\\') => escaped = true,
+                (None, '\'' | '"') => open = Some(c),
+                (Some(quote), c) if c == quote => open = None,
+                _ => {}
+            }
+        }
+        let quote = open.map(String::from).unwrap_or_default();
+        Some(format!("{quote}'{}'{quote}", values.get(name)?.replace('\'', r"'\''")))
+    })
+}
+
+/// The names in `{a, b}` or after "columns" or "fields".
+pub(super) fn fields(text: &str) -> Vec<String> {
+    let found = pattern!(r"(?i)\{([^{}]+)\}|\b(?:columns|fields)\b:?\**\s+([^.;]+)").captures(text);
+    found
+        .as_ref()
+        .and_then(|found| found.get(1).or(found.get(2)))
+        .map(|list| names(list.as_str()))
+        .unwrap_or_default()
+}
+
+pub(super) fn names(list: &str) -> Vec<String> {
+    let list = pattern!(r"\([^)]*\)").replace_all(list, "").replace(" and ", ",");
+    let name = |item: &str| {
+        item.split(':')
+            .next()
+            .unwrap_or(item)
+            .trim_matches(|c: char| c.is_whitespace() || "`\"'.{}".contains(c))
+            .to_owned()
+    };
+    list.split(',').map(name).filter(|name| !name.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_verb_says_what_happens_to_a_file() {
+        for (text, wanted) in [
+            ("reads `a.md`, deduplicates, and writes `b.md`.", "Read a.md, Write b.md"),
+            ("writes a summary of `a.md` to `My Notes/b.md`", "Read a.md, Write My Notes/b.md"),
+            ("translates `[SOURCE]x.md` into b.md.", "Read [SOURCE]x.md, Write b.md"),
+            ("reads `[IN]` and appends a review to `log.md`", "Read [IN], Append log.md"),
+            ("checks the claims in `a.md` and writes the report `b.md`", "Read a.md, Write b.md"),
+            ("runs `python check.py` on `[TOPIC]`", ""),
+            ("writes `a.md`. Then `b.md`", "Write a.md, ? b.md"),
+        ] {
+            let shown = |(path, usage): (String, Option<Use>)| {
+                format!("{} {path}", usage.map_or("?".to_owned(), |usage| format!("{usage:?}")))
+            };
+            assert_eq!(crate::text::list(files(text).into_iter().map(shown)), wanted);
+        }
+    }
+
+    #[test]
+    fn a_value_stays_text_in_a_command() {
+        let values = [("IN".to_owned(), "a'; $(echo b) \"c".to_owned())].into();
+        for command in ["printf %s [IN]", "printf %s \"[IN]\"", "printf %s '[IN]'"] {
+            let output = std::process::Command::new("sh")
+                .args(["-c", &fill_command(command, &values)])
+                .output()
+                .unwrap();
+            assert_eq!(String::from_utf8(output.stdout).unwrap(), values["IN"]);
+        }
+    }
+}

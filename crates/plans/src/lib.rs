@@ -1,0 +1,84 @@
+//! Plans: tasks that a program does, by handing work to agents, checks and the owner.
+//!
+//! A plan is an ordinary function, run from its top whenever something that it waits for has ended.
+//! Each thing that it does has a name, under which the journal keeps the result. So a second pass
+//! repeats nothing, and resuming after a crash is one more pass.
+
+mod rounds;
+mod stage;
+pub mod workflow;
+
+use std::sync::Arc;
+
+use crewbook_folder::journal::{Kind, Order};
+use crewbook_folder::{Error, Id, Result, blobs};
+use crewbook_team::{Office, errand};
+use serde::{Deserialize, Serialize};
+
+pub use self::stage::CHECK_RESULT;
+use self::stage::{Halt, Stage};
+
+/// All that a plan needs. It is stored when its task is created, so a later edit changes nothing.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Plan {
+    Workflow(workflow::Execution),
+}
+
+impl Plan {
+    /// A new task for it. Nothing is committed yet.
+    pub fn order(&self, office: &Office) -> Result<(Id, Order)> {
+        let (name, brief) = match self {
+            Self::Workflow(execution) => execution.heading(),
+        };
+        let id = Id::random();
+        let mut order = errand::bare_order(office.project(), Kind::Plan, id, &name, &brief)?;
+        order.terms.spec =
+            Some(blobs::put(office.project(), serde_json::json!(self).to_string().as_bytes())?);
+        Ok((id, order))
+    }
+}
+
+/// One plan, on its task.
+pub struct Conductor {
+    stage: Stage,
+    plan: Plan,
+}
+
+impl Conductor {
+    pub fn new(office: &Arc<Office>, run: Id, task: Id) -> Result<Self> {
+        Ok(Self {
+            plan: spec_of(office, run, task)?,
+            stage: Stage { office: Arc::clone(office), run, task },
+        })
+    }
+
+    /// Starts whatever can start, and ends the task if nothing is left.
+    pub fn advance(&mut self) -> Result<()> {
+        let verdict = match &mut self.plan {
+            Plan::Workflow(execution) => execution.perform(&self.stage),
+        };
+        match verdict {
+            Ok(verdict) => self.stage.finish(verdict),
+            Err(Halt::Waiting) => Ok(()),
+            Err(Halt::Trouble(error)) => Err(error),
+        }
+    }
+}
+
+/// What a plan or a check is to do.
+pub fn spec_of<T: serde::de::DeserializeOwned>(office: &Office, run: Id, task: Id) -> Result<T> {
+    let anew = format!("Cancel it with `crewbook tasks cancel {run}`, and start it anew.");
+    let spec = office.with_run(run, |run| {
+        run.task(task).map(|task| task.order.terms.spec.filter(|_| task.own))
+    })?;
+    let spec = spec.ok_or_else(|| {
+        Error::failed(format!("task {task} came with this folder, and its plan is not yours"))
+            .hint(&anew)
+    })?;
+    let stored =
+        blobs::get(office.project(), spec).and_then(|json| serde_json::from_slice(&json).ok());
+    stored.ok_or_else(|| {
+        Error::failed(format!("the plan of task {task} is gone from crew/.local")).hint(anew)
+    })
+}

@@ -1,0 +1,128 @@
+//! Work, review, repair, at most so many rounds: the one loop that every plan uses.
+
+use crewbook_folder::Result;
+use crewbook_folder::journal::Terms;
+use crewbook_folder::run::Status;
+use crewbook_folder::workflow::Failure;
+use crewbook_folder::{pattern, text};
+use serde::{Deserialize, Serialize};
+
+use crate::stage::{Ended, Job, Pending, Stage};
+
+/// What is wrong with a piece of work.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Fault {
+    pub(crate) failure: Failure,
+    pub(crate) why: String,
+    /// How the task that found it ended.
+    pub(crate) status: Status,
+}
+
+impl Fault {
+    pub(crate) fn new(failure: Failure, why: impl AsRef<str>) -> Self {
+        Self { failure, why: text::clip(why.as_ref(), 8000).into_owned(), status: Status::Blocked }
+    }
+
+    pub(crate) fn of(failure: Failure, task: &Ended) -> Self {
+        Self { status: task.status, ..Self::new(failure, task.account()) }
+    }
+}
+
+pub(crate) type Judged<T> = Result<T, Fault>;
+
+/// Gives up on the round at a fault, as `?` gives up on the pass.
+macro_rules! passed {
+    ($judged:expr) => {
+        match $judged {
+            Ok(value) => value,
+            Err(fault) => return Ok(Err(fault)),
+        }
+    };
+}
+pub(crate) use passed;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Round<'a> {
+    /// Starts the name of all that is done in it.
+    pub(crate) name: &'a str,
+    /// What the last round got wrong.
+    pub(crate) fault: Option<&'a Fault>,
+}
+
+impl Round<'_> {
+    pub(crate) fn step(&self, part: &str) -> String {
+        format!("{}/{part}", self.name)
+    }
+
+    /// The brief, with what there is to repair.
+    pub(crate) fn brief(&self, brief: &str) -> String {
+        match self.fault {
+            Some(Fault { failure, why, .. }) => format!(
+                "{brief}\n\nAn earlier attempt was not accepted ({failure}). Its files are still there. Put this right:\n{why}"
+            ),
+            None => brief.to_owned(),
+        }
+    }
+}
+
+/// Makes attempts until one passes. `repairs` says how many more each kind of failure is worth.
+pub(crate) fn rounds<T>(
+    outer: Round,
+    repairs: impl Fn(Failure) -> usize,
+    mut attempt: impl FnMut(Round) -> Pending<Judged<T>>,
+) -> Pending<Judged<T>> {
+    let mut faults: Vec<Fault> = Vec::new();
+    loop {
+        let name = outer.step(&(faults.len() + 1).to_string());
+        let fault = match attempt(Round { name: &name, fault: faults.last().or(outer.fault) })? {
+            Ok(value) => return Ok(Ok(value)),
+            Err(fault) => fault,
+        };
+        let used = faults.iter().filter(|earlier| earlier.failure == fault.failure).count();
+        if used >= repairs(fault.failure) || fault.status == Status::Cancelled {
+            return Ok(Err(fault));
+        }
+        faults.push(fault);
+    }
+}
+
+const VERDICT: &str = "Finish as done only if the work passes. Otherwise finish as needs-review, with each fault and its remedy in your summary.";
+
+impl Stage {
+    pub(crate) fn work(
+        &self,
+        round: Round,
+        job: impl FnOnce() -> Result<Job>,
+    ) -> Pending<Judged<Ended>> {
+        let ended = self.agent(&round.step("work"), || {
+            job().map(|job| Job { brief: round.brief(&job.brief), ..job })
+        })?;
+        Ok(if ended.status == Status::Done {
+            Ok(ended)
+        } else {
+            Err(Fault::of(Failure::FailedAgent, &ended))
+        })
+    }
+
+    /// The reviewer can change nothing, whatever its profile allows.
+    pub(crate) fn review(
+        &self,
+        round: Round,
+        job: impl FnOnce() -> Result<Job>,
+    ) -> Pending<Judged<Ended>> {
+        let ended = self.agent(&round.step("review"), || {
+            job().map(|job| Job {
+                brief: format!("{VERDICT}\n\n{}", job.brief),
+                terms: Terms { read_only: true, ..job.terms },
+                ..job
+            })
+        })?;
+        // Models often take "done" to mean that the review is, and give their verdict in words.
+        let objects = !ended.payload.blockers.is_empty() || pattern!(r"(?i)^\W*(verdict\W+)?(reject(ed)?|fail(ed)?|changes requested|not approved)\b\s*([.:*—–-]|$)").is_match(&ended.payload.summary);
+        Ok(if ended.status == Status::Done && !objects {
+            Ok(ended)
+        } else {
+            Err(Fault::of(Failure::FailedReview, &ended))
+        })
+    }
+}

@@ -1,0 +1,274 @@
+//! What a plan can do. Each call has a name, and happens once.
+
+use std::sync::Arc;
+
+use crewbook_folder::change::Change;
+use crewbook_folder::config::Check;
+use crewbook_folder::journal::{Book, CheckResult, Fact, Kind, Order, Terms};
+use crewbook_folder::question::{Answer, Decision, Question, Subject};
+use crewbook_folder::run::{Run, Status};
+use crewbook_folder::signal::{Ending, Payload};
+use crewbook_folder::{Error, Id, Project, Result, blobs, text};
+use crewbook_team::{MAX_BRIEF_BYTES, Office, budget, errand};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+/// The note in which a check's task keeps how it fared.
+pub const CHECK_RESULT: &str = "result";
+
+/// Why a pass over a plan stops short.
+pub(crate) enum Halt {
+    /// For a task or for the owner.
+    Waiting,
+    /// The plan pauses.
+    Trouble(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Trouble(error)
+    }
+}
+
+pub(crate) type Pending<T> = Result<T, Halt>;
+
+/// `None` while it waits, so that the caller can get on with other branches.
+pub(crate) fn so_far<T>(pending: Pending<T>) -> Result<Option<T>> {
+    match pending {
+        Ok(value) => Ok(Some(value)),
+        Err(Halt::Waiting) => Ok(None),
+        Err(Halt::Trouble(error)) => Err(error),
+    }
+}
+
+/// Work for an agent.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Job {
+    pub(crate) agent: String,
+    pub(crate) title: String,
+    pub(crate) brief: String,
+    pub(crate) outputs: Vec<String>,
+    pub(crate) terms: Terms,
+}
+
+/// A task that is over.
+#[derive(Debug, Clone)]
+pub(crate) struct Ended {
+    pub(crate) id: Id,
+    pub(crate) status: Status,
+    pub(crate) payload: Payload,
+    pub(crate) created: Timestamp,
+}
+
+impl Ended {
+    /// Its summary and its blockers.
+    pub(crate) fn account(&self) -> String {
+        let Payload { summary, blockers, .. } = &self.payload;
+        let more =
+            blockers.iter().filter(|blocker| !summary.contains(blocker.trim_end_matches('…')));
+        let said = more.fold(summary.clone(), |said, blocker| format!("{said}\n- {blocker}"));
+        if self.status == Status::Cancelled { "The owner cancelled it.".to_owned() } else { said }
+    }
+}
+
+/// How a plan ends.
+pub(crate) struct Verdict {
+    pub(crate) ending: Ending,
+    pub(crate) payload: Payload,
+}
+
+impl Verdict {
+    pub(crate) fn new(ending: Ending, summary: impl Into<String>) -> Self {
+        Self { ending, payload: Payload { summary: summary.into(), ..Payload::default() } }
+    }
+}
+
+pub(crate) struct Stage {
+    pub(crate) office: Arc<Office>,
+    pub(crate) run: Id,
+    pub(crate) task: Id,
+}
+
+impl Stage {
+    pub(crate) fn project(&self) -> &Project {
+        self.office.project()
+    }
+
+    pub(crate) fn look<T>(&self, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
+        self.office.with_run(self.run, look)
+    }
+
+    /// A pass that was overtaken by Ctrl-C or a cancellation commits nothing more.
+    pub(crate) fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
+        self.office.while_running(self.run, self.task, work)
+    }
+
+    pub(crate) fn agent(&self, name: &str, job: impl FnOnce() -> Result<Job>) -> Pending<Ended> {
+        self.child(name, || {
+            let Job { agent, title, brief, outputs, terms } = job()?;
+            let mut agent = crewbook_gate::Agent::from(self.office.roster().require(&agent)?);
+            agent.keep_to(&terms);
+            let brief = &brief[..brief.floor_char_boundary(MAX_BRIEF_BYTES)];
+            let (id, mut order) = crewbook_team::order(&self.office, &agent, brief, &outputs)?;
+            order.claims.retain(|_| terms.tree.is_none());
+            self.look(|run| {
+                let limits = self.office.config.limits.with(&run.options.limits);
+                budget::refuses_child(run, &limits, self.task)
+                    .map_or(Ok(()), |kind| Err(budget::reached(kind, &limits, run.id)))
+            })?;
+            Ok((id, Order { title: text::headline(&title, 100), terms, ..order }))
+        })
+    }
+
+    /// How the command fared, and its output if it failed.
+    pub(crate) fn check(
+        &self,
+        name: &str,
+        check: &Check,
+        terms: &Terms,
+    ) -> Pending<(CheckResult, String)> {
+        let ended = self.child(name, || {
+            let id = Id::random();
+            let spec = Some(blobs::put(self.project(), json!(check).to_string().as_bytes())?);
+            let order =
+                errand::bare_order(self.project(), Kind::Check, id, "check", &check.command)?;
+            Ok((id, Order { terms: Terms { spec, ..terms.clone() }, ..order }))
+        })?;
+        let noted = self.look(|run| Ok(run.task(ended.id)?.notes.get(CHECK_RESULT).cloned()))?;
+        let result = noted.and_then(|result| serde_json::from_value(result).ok());
+        Ok((result.unwrap_or(CheckResult::Failed { tests: Vec::new() }), ended.account()))
+    }
+
+    fn child(&self, name: &str, order: impl FnOnce() -> Result<(Id, Order)>) -> Pending<Ended> {
+        let known = self.look(|run| {
+            Ok(run.child(self.task, name).map(|task| {
+                let payload = || {
+                    task.signal.as_ref().map(|signal| signal.payload.clone()).unwrap_or_default()
+                };
+                task.status.is_over().then(|| Ended {
+                    id: task.id,
+                    status: task.status,
+                    payload: payload(),
+                    created: task.created,
+                })
+            }))
+        })?;
+        if known.is_none() {
+            let (id, order) = order()?;
+            let order = Order { parent: Some(self.task), step: Some(name.to_owned()), ..order };
+            self.with_book(|book| book.commit(self.run, vec![Fact::Created(order).on(id)]))?;
+        }
+        known.flatten().ok_or(Halt::Waiting)
+    }
+
+    /// If the decision has changed since it was put, the owner is asked about the new one.
+    pub(crate) fn ask(&self, name: &str, decision: Decision) -> Pending<Answer> {
+        let subject = Subject::Decision(decision);
+        let answer = self.with_book(|book| {
+            let asked = book
+                .run(self.run)?
+                .inquiries
+                .iter()
+                .rfind(|asked| asked.task == self.task && asked.question.step == name);
+            let outdated = match asked {
+                Some(asked) if asked.question.subject == subject => {
+                    return Ok(asked.answer.clone());
+                }
+                asked => asked
+                    .filter(|asked| asked.answer.is_none())
+                    .map(|asked| Fact::Withdrawn { question: asked.question.id }),
+            };
+            let question = Question { id: Id::random(), step: name.to_owned(), subject };
+            let facts = outdated.into_iter().chain([Fact::Asked { question }]);
+            book.commit(self.run, facts.map(|fact| fact.on(self.task)).collect()).map(|()| None)
+        })?;
+        answer.ok_or(Halt::Waiting)
+    }
+
+    /// For a question that the owner has settled in another way.
+    pub(crate) fn withdraw(&self, name: &str) -> Result<()> {
+        self.with_book(|book| {
+            let open = book
+                .run(self.run)?
+                .open_inquiries()
+                .find(|asked| asked.task == self.task && asked.question.step == name);
+            let moot =
+                open.map(|asked| Fact::Withdrawn { question: asked.question.id }.on(self.task));
+            moot.map_or(Ok(()), |moot| book.commit(self.run, vec![moot]))
+        })
+    }
+
+    pub(crate) fn noted<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.look(|run| {
+            Ok(run.task(self.task)?.notes.get(name).and_then(|value| T::deserialize(value).ok()))
+        })
+    }
+
+    /// Keeps `value`, and makes `writes` in the same transaction.
+    pub(crate) fn note(
+        &self,
+        name: &str,
+        value: &impl Serialize,
+        writes: Vec<Change>,
+    ) -> Result<()> {
+        let mut facts = vec![Fact::Noted { name: name.to_owned(), value: json!(value) }];
+        if !writes.is_empty() {
+            writes.iter().try_for_each(|write| write.check(self.project()))?;
+            facts.push(Fact::Changed {
+                step: name.to_owned(),
+                changes: writes.clone(),
+                by_command: false,
+            });
+        }
+        self.with_book(|book| {
+            book.commit_with(
+                self.run,
+                facts.into_iter().map(|fact| fact.on(self.task)).collect(),
+                writes,
+            )
+        })
+    }
+
+    /// For whatever looks at the world or changes it. A crash can make `work` start over.
+    pub(crate) fn once<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> Pending<T>,
+    ) -> Pending<T> {
+        if let Some(value) = self.noted(name)? {
+            return Ok(value);
+        }
+        let value = work()?;
+        self.note(name, &value, Vec::new())?;
+        Ok(value)
+    }
+
+    /// Tasks that have begun are let finish first, and the others are cancelled.
+    pub(crate) fn finish(&self, Verdict { ending, payload }: Verdict) -> Result<()> {
+        self.with_book(|book| {
+            let run = book.run(self.run)?;
+            let (begun, fresh): (Vec<_>, Vec<_>) = run
+                .children(self.task)
+                .filter(|child| !child.status.is_over())
+                .partition(|child| child.model.is_some() || child.status == Status::Running);
+            let mut events: Vec<_> =
+                fresh.iter().map(|child| Fact::Cancelled.on(child.id)).collect();
+            let moot = run.blocking_inquiries().filter(|asked| asked.task == self.task);
+            events.extend(
+                moot.map(|asked| Fact::Withdrawn { question: asked.question.id }.on(self.task)),
+            );
+            if begun.is_empty() {
+                events.push(crewbook_team::finished(
+                    run,
+                    run.task(self.task)?,
+                    ending,
+                    payload,
+                    None,
+                ));
+            }
+            if events.is_empty() { Ok(()) } else { book.commit(self.run, events) }
+        })
+    }
+}

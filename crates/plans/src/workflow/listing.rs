@@ -1,0 +1,327 @@
+//! Handoffs that are lists: YAML, JSON, CSV, and Markdown's tables and lists.
+
+use crewbook_folder::{pattern, text};
+use serde_json::{Map, Value};
+
+/// What a Markdown file with no entries holds.
+const NONE: &str = "No entries.\n";
+const SEPARATOR: &str = " | ";
+
+#[derive(PartialEq)]
+enum Format {
+    Yaml,
+    Json,
+    Csv,
+    Markdown,
+}
+
+impl Format {
+    fn of(path: &str) -> Self {
+        match path.rsplit('.').next().unwrap_or_default().to_lowercase().as_str() {
+            "yaml" | "yml" => Self::Yaml,
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            _ => Self::Markdown,
+        }
+    }
+}
+
+/// `Null` for Markdown that is no table or list.
+fn parse(path: &str, page: &str) -> Result<Value, String> {
+    let value = match Format::of(path) {
+        Format::Json => {
+            serde_json::from_str(page).map_err(|error| format!("is not valid JSON: {error}"))?
+        }
+        Format::Yaml => serde_saphyr::from_str_with_options(
+            page,
+            serde_saphyr::options! { strict_booleans: true },
+        )
+        .map_err(|error| {
+            format!("is not valid YAML: {}", text::headline(&error.to_string(), 200))
+        })?,
+        Format::Csv => {
+            let rows = csv::ReaderBuilder::new()
+                .has_headers(false)
+                .flexible(true)
+                .from_reader(page.as_bytes())
+                .into_records();
+            let rows: Vec<Vec<String>> = rows
+                .map(|row| Ok(row?.iter().map(str::to_owned).collect()))
+                .collect::<csv::Result<_>>()
+                .map_err(|error| format!("is not valid CSV: {error}"))?;
+            table(&rows)
+        }
+        Format::Markdown => markdown(page),
+    };
+    // A list is often put under one key.
+    Ok(match value {
+        Value::Object(fields) if fields.len() == 1 && fields.values().all(Value::is_array) => {
+            fields.into_values().collect::<Vec<_>>().remove(0)
+        }
+        other => other,
+    })
+}
+
+fn table(rows: &[Vec<String>]) -> Value {
+    let Some((head, rows)) = rows.split_first() else { return Value::Array(Vec::new()) };
+    rows.iter()
+        .map(|row| {
+            head.iter()
+                .cloned()
+                .zip(row.iter().map(|cell| Value::from(cell.as_str())))
+                .collect::<Value>()
+        })
+        .collect()
+}
+
+fn markdown(page: &str) -> Value {
+    let lines: Vec<&str> =
+        page.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).collect();
+    let is_rule = |line: &str| {
+        line.contains('|') && line.contains('-') && line.chars().all(|c| "|-: \t".contains(c))
+    };
+    let cells = |line: &&str| {
+        let line = line.trim().replace("\\|", "\0");
+        let line = line.strip_prefix('|').unwrap_or(&line);
+        line.strip_suffix('|')
+            .unwrap_or(line)
+            .split('|')
+            .map(|cell| cell.trim().replace('\0', "|"))
+            .collect::<Vec<_>>()
+    };
+    let mut entries = Vec::new();
+    for block in lines
+        .chunk_by(|a, b| a.contains('|') && b.contains('|'))
+        .filter(|block| block.get(1).is_some_and(|line| is_rule(line)))
+    {
+        // Tables that follow each other repeat their head.
+        let rows = block.iter().enumerate().filter(|(at, line)| {
+            !is_rule(line) && (*at == 0 || !block.get(at + 1).is_some_and(|next| is_rule(next)))
+        });
+        entries.push(table(&rows.map(|(_, line)| cells(line)).collect::<Vec<_>>()));
+    }
+    let mut items: Vec<String> = Vec::new();
+    let mut prose = 0;
+    for line in &lines {
+        match (
+            pattern!(r"^(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)").captures(line),
+            items.last_mut(),
+        ) {
+            (Some(item), _) => items.push(item[1].to_owned()),
+            (None, Some(last)) if line.starts_with([' ', '\t']) => {
+                *last += &format!(" {}", line.trim())
+            }
+            _ => prose += usize::from(!line.contains('|')) * line.len(),
+        }
+    }
+    // A document that has a list in it is still a document.
+    let is_mostly = |listed: usize| prose <= 200 || listed > 2 * prose;
+    if !entries.is_empty() && is_mostly(page.len() - prose.min(page.len())) {
+        entries.iter().flat_map(Value::as_array).flatten().cloned().collect()
+    } else if page == NONE || (!items.is_empty() && prose < items.iter().map(String::len).sum()) {
+        items.into()
+    } else {
+        Value::Null
+    }
+}
+
+pub(super) fn entries(path: &str, page: &str) -> Option<Vec<Value>> {
+    parse(path, page).ok()?.as_array().cloned()
+}
+
+pub(super) fn is_empty(path: &str, page: &str) -> bool {
+    !page.is_empty() && entries(path, page).is_some_and(|entries| entries.is_empty())
+}
+
+/// What keeps the file from being the handoff that was asked for.
+pub(super) fn flaw(path: &str, page: &str, fields: &[String]) -> Option<String> {
+    if fields.is_empty() {
+        return None;
+    }
+    let lacking = |has: &dyn Fn(&str) -> bool| {
+        Some(text::list(fields.iter().filter(|field| !has(&text::slug(field)))))
+            .filter(|list| !list.is_empty())
+    };
+    let of_entry = |entry: &Value| {
+        lacking(&|field| {
+            entry.as_object().is_some_and(|entry| entry.keys().any(|key| text::slug(key) == field))
+        })
+    };
+    match parse(path, page) {
+        Err(why) => Some(why),
+        Ok(Value::Array(entries))
+            if Format::of(path) != Format::Markdown || entries.iter().all(Value::is_object) =>
+        {
+            (1..).zip(&entries).find_map(|(number, entry)| {
+                Some(format!("lacks {} in entry {number}", of_entry(entry)?))
+            })
+        }
+        Ok(_) if Format::of(path) == Format::Markdown => {
+            let labels: Vec<String> = page
+                .lines()
+                .filter_map(|line| line.strip_prefix('#').or(Some(line.split_once(':')?.0)))
+                .map(text::slug)
+                .collect();
+            lacking(&|field| labels.iter().any(|label| label == field))
+                .map(|list| format!("has no column, heading or label for {list}"))
+        }
+        Ok(other) => of_entry(&other).map(|list| format!("lacks {list}")),
+    }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(
+        || value.to_string(),
+        |text| text.split_whitespace().collect::<Vec<_>>().join(" "),
+    )
+}
+
+/// An entry on one line, for the owner.
+pub(super) fn line(entry: &Value) -> String {
+    let fields = |fields: &Map<String, Value>| {
+        fields
+            .iter()
+            .map(|(key, value)| format!("{key}: {}", plain(value)))
+            .collect::<Vec<_>>()
+            .join(SEPARATOR)
+    };
+    entry.as_object().map_or_else(|| plain(entry), fields).trim().to_owned()
+}
+
+/// The entry as the owner has left its [`line`]. Text under no known key stays with the field before it.
+pub(super) fn edited(entry: &Value, typed: &str) -> Value {
+    let Some(known) = entry.as_object().filter(|_| line(entry) != typed) else {
+        return if line(entry) == typed { entry.clone() } else { typed.into() };
+    };
+    let mut parts: Vec<(&String, String)> = Vec::new();
+    for part in typed.split(SEPARATOR) {
+        let keyed = known.keys().find_map(|key| {
+            Some((key, part.strip_prefix(key.as_str())?.strip_prefix(':')?.trim().to_owned()))
+        });
+        match (keyed, parts.last_mut()) {
+            (Some(keyed), _) => parts.push(keyed),
+            (None, Some((_, last))) => *last += &format!("{SEPARATOR}{part}"),
+            (None, None) => parts.extend(known.keys().next().map(|key| (key, part.to_owned()))),
+        }
+    }
+    let mut fields = known.clone();
+    fields.extend(
+        parts
+            .into_iter()
+            .filter(|(key, text)| plain(&known[*key]) != *text)
+            .map(|(key, text)| (key.clone(), text.into())),
+    );
+    fields.into()
+}
+
+pub(super) fn with_reason(entry: Value, why: &str) -> Value {
+    let mut fields = if let Value::Object(fields) = entry {
+        fields
+    } else {
+        Map::from_iter([("item".to_owned(), entry)])
+    };
+    fields.insert("rationale".to_owned(), if why.is_empty() { "none given" } else { why }.into());
+    fields.into()
+}
+
+pub(super) fn render(path: &str, entries: &[Value]) -> String {
+    let mut columns: Vec<&String> = Vec::new();
+    for key in entries.iter().filter_map(Value::as_object).flat_map(Map::keys) {
+        columns.extend((!columns.contains(&key)).then_some(key));
+    }
+    let cells = |entry: &Value| -> Vec<String> {
+        if columns.is_empty() {
+            vec![plain(entry)]
+        } else {
+            columns.iter().map(|key| entry.get(key).map(plain).unwrap_or_default()).collect()
+        }
+    };
+    let rows = || {
+        [columns.iter().map(|key| (*key).clone()).collect::<Vec<_>>()]
+            .into_iter()
+            .filter(|head| !head.is_empty())
+            .chain(entries.iter().map(cells))
+    };
+    match Format::of(path) {
+        Format::Json => format!("{:#}\n", Value::from(entries)),
+        Format::Yaml if entries.is_empty() => "[]\n".to_owned(),
+        // A JSON value is a YAML value too.
+        Format::Yaml => {
+            let field = |(key, value): (&String, &Value)| {
+                format!(
+                    "{}: {value}",
+                    Some(text::slug(key).replace('-', "_"))
+                        .filter(|key| !key.is_empty())
+                        .unwrap_or_else(|| "item".to_owned())
+                )
+            };
+            let entry = |entry: &Value| {
+                entry.as_object().map_or_else(
+                    || entry.to_string(),
+                    |fields| fields.iter().map(field).collect::<Vec<_>>().join("\n  "),
+                )
+            };
+            entries.iter().map(|each| format!("- {}\n", entry(each))).collect()
+        }
+        Format::Csv => rows()
+            .map(|row| {
+                row.iter()
+                    .map(|cell| format!("\"{}\"", cell.replace('"', "\"\"")))
+                    .collect::<Vec<_>>()
+                    .join(",")
+                    + "\n"
+            })
+            .collect(),
+        Format::Markdown if entries.is_empty() => NONE.to_owned(),
+        Format::Markdown if columns.is_empty() => {
+            entries.iter().map(|entry| format!("- {}\n", plain(entry))).collect()
+        }
+        Format::Markdown => {
+            let mut lines: Vec<String> = rows()
+                .map(|row| {
+                    format!(
+                        "| {} |\n",
+                        row.iter()
+                            .map(|cell| cell.replace('|', "\\|"))
+                            .collect::<Vec<_>>()
+                            .join(SEPARATOR)
+                    )
+                })
+                .collect();
+            lines.insert(1, format!("|{}\n", "---|".repeat(columns.len())));
+            lines.concat()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_format_reads_back_what_it_wrote() {
+        let list = [
+            json!({ "fact": "a | \"b\": c, Łódź", "page": "2" }),
+            json!({ "fact": "- no", "page": "" }),
+        ];
+        for path in ["a.yaml", "a.json", "a.csv", "a.md"] {
+            assert_eq!(entries(path, &render(path, &list)).unwrap(), list, "{path}");
+        }
+    }
+
+    #[test]
+    fn an_edited_line_changes_only_its_field() {
+        let entry = json!({ "fact": "a | b", "page": 2 });
+        assert_eq!(edited(&entry, "fact: a | c | page: 2"), json!({ "fact": "a | c", "page": 2 }));
+    }
+
+    #[test]
+    fn a_document_with_a_list_is_no_list() {
+        assert_eq!(
+            entries("a.md", "# T\n\nA long paragraph of running prose.\n\n- one\n- two\n"),
+            None
+        );
+    }
+}

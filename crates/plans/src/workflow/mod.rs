@@ -1,0 +1,407 @@
+//! A workflow as a plan: each step starts once those before it are over.
+
+mod gate;
+mod listing;
+mod prepare;
+mod step;
+
+use crewbook_folder::change::Change;
+use crewbook_folder::question::{Decision, Reply};
+use crewbook_folder::run::Status;
+use crewbook_folder::signal::Ending;
+use crewbook_folder::workflow::{Condition, Failure, Step, Then, Workflow};
+use crewbook_folder::{Result, text};
+use crewbook_team::lack;
+use serde::{Deserialize, Serialize};
+
+pub use self::prepare::{Start, check, prepare, values};
+use crate::rounds::{Fault, Judged, Round, passed, rounds};
+use crate::stage::{Halt, Pending, Stage, Verdict, so_far};
+
+#[derive(Serialize, Deserialize)]
+pub struct Execution {
+    pub workflow: Workflow,
+    /// `KEY=VALUE`, as they were given.
+    values: Vec<String>,
+    /// What the owner must trust first, and the agreement that says so.
+    untrusted: Option<(Vec<String>, String)>,
+    /// The steps that are over, in the workflow's order. They spare a pass over a long one.
+    #[serde(skip)]
+    outcomes: Vec<Option<Outcome>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Outcome {
+    Done(String),
+    Skipped(String),
+    Failed(Fault, Then),
+}
+
+/// One pass over a workflow.
+struct Pass<'a> {
+    stage: &'a Stage,
+    workflow: &'a Workflow,
+    outcomes: &'a [Option<Outcome>],
+    auto: bool,
+}
+
+impl Execution {
+    pub(crate) fn heading(&self) -> (String, String) {
+        let Workflow { name, purpose, .. } = &self.workflow;
+        (
+            format!("workflow:{name}"),
+            format!("Run the workflow {name}. {purpose}\n{}", self.values.join("\n"))
+                .trim()
+                .to_owned(),
+        )
+    }
+
+    pub(crate) fn perform(&mut self, stage: &Stage) -> Pending<Verdict> {
+        let is_trusted = self.is_trusted(stage)?;
+        if !is_trusted && self.workflow.steps.iter().any(|step| step.check.is_some()) {
+            return Ok(Verdict::new(
+                Ending::Blocked,
+                "Not started: the owner does not trust its checks.",
+            ));
+        }
+        let steps = &self.workflow.steps;
+        if self.outcomes.is_empty() {
+            self.outcomes = steps
+                .iter()
+                .map(|step| stage.noted(&step.number.to_string()))
+                .collect::<Result<_>>()?;
+        }
+        // A step may wait for one with a higher number, so go round until nothing moves.
+        let mut moved = true;
+        while std::mem::take(&mut moved) && self.halt().is_none() {
+            for (at, step) in steps.iter().enumerate() {
+                let pass = Pass {
+                    stage,
+                    workflow: &self.workflow,
+                    outcomes: &self.outcomes,
+                    auto: self.workflow.automation && is_trusted,
+                };
+                if self.outcomes[at].is_some()
+                    || step.after.iter().any(|number| pass.outcome(*number).is_none())
+                {
+                    continue;
+                }
+                if let Some((outcome, writes)) = so_far(pass.settle(step))? {
+                    stage.note(&step.number.to_string(), &outcome, writes)?;
+                    (self.outcomes[at], moved) = (Some(outcome), true);
+                    if self.halt().is_some() {
+                        break;
+                    }
+                }
+            }
+        }
+        if self.halt().is_none() && self.outcomes.iter().any(Option::is_none) {
+            return Err(Halt::Waiting);
+        }
+        Ok(self.verdict(stage))
+    }
+
+    fn is_trusted(&self, stage: &Stage) -> Pending<bool> {
+        let Some((powers, agreement)) = &self.untrusted else { return Ok(true) };
+        stage.once("trusted", || {
+            let owner = &stage.office.owner;
+            if owner.agreements(stage.project())?.contains(agreement) {
+                return stage.withdraw("trust").map(|()| true).map_err(Halt::from);
+            }
+            let (title, text) = (
+                format!("Trust the workflow {}", self.workflow.name),
+                format!("It would:\n- {}", powers.join("\n- ")),
+            );
+            let answer = stage.ask(
+                "trust",
+                Decision { label: "trust".to_owned(), title, text, ..Decision::default() },
+            )?;
+            let approved = matches!(answer.reply, Reply::Approved { .. });
+            approved.then(|| owner.agree(stage.project(), agreement)).transpose()?;
+            Ok(approved)
+        })
+    }
+
+    /// What ended the workflow early.
+    fn halt(&self) -> Option<Then> {
+        self.outcomes.iter().find_map(|outcome| match outcome {
+            Some(Outcome::Failed(_, then @ (Then::Stop | Then::End))) => Some(*then),
+            _ => None,
+        })
+    }
+
+    fn verdict(&self, stage: &Stage) -> Verdict {
+        let ending = if self.halt() == Some(Then::Stop) { Ending::Blocked } else { Ending::Done };
+        let (mut verdict, mut lines) = (Verdict::new(ending, ""), Vec::new());
+        for (step, outcome) in self.workflow.steps.iter().zip(&self.outcomes) {
+            let label = label(step);
+            lines.push(match outcome {
+                Some(Outcome::Done(said)) if step.gate => format!("{label}: {said}"),
+                Some(Outcome::Done(_)) => format!("{label}: done"),
+                Some(Outcome::Skipped(why)) => format!("{label}: skipped, as {why}"),
+                Some(Outcome::Failed(fault, then)) => format!(
+                    "{label}: {}, so {then}: {}",
+                    fault.failure,
+                    text::headline(&fault.why, 500)
+                ),
+                None => format!("{label}: not run"),
+            });
+            if matches!(outcome, Some(Outcome::Done(_))) {
+                verdict.payload.artifacts.extend(
+                    step.writes
+                        .iter()
+                        .map(|output| output.path.clone())
+                        .filter(|path| stage.project().path(path).exists()),
+                );
+            }
+        }
+        // In a long workflow, only what did not simply go well is news.
+        if lines.len() > 30 {
+            lines.retain(|line| !line.ends_with(": done") && !line.ends_with(": not run"));
+            let done = self
+                .outcomes
+                .iter()
+                .filter(|outcome| matches!(outcome, Some(Outcome::Done(_))))
+                .count();
+            lines.insert(0, format!("{done} of {} steps are done.", self.outcomes.len()));
+        }
+        verdict.payload.summary = lines.join("\n");
+        verdict
+    }
+}
+
+fn label(step: &Step) -> String {
+    format!(
+        "Step {} ({})",
+        step.number,
+        if step.title.is_empty() { &step.role } else { &step.title }
+    )
+}
+
+impl Pass<'_> {
+    fn outcome(&self, number: usize) -> Option<&Outcome> {
+        self.outcomes.get(self.workflow.index(number)?)?.as_ref()
+    }
+
+    /// How the step ends, and the files that Crewbook then writes for it.
+    fn settle(&self, step: &Step) -> Pending<(Outcome, Vec<Change>)> {
+        let name = step.number.to_string();
+        let holds =
+            |condition| self.stage.once(&format!("{name}/if"), || Ok(self.holds(condition, None)));
+        if let Some((why, writes)) = self.reason_to_skip(step)? {
+            return Ok((Outcome::Skipped(why), writes));
+        }
+        if let Some(condition) = &step.condition
+            && !holds(condition)?
+        {
+            return Ok((
+                Outcome::Skipped(format!("its condition does not hold: {condition}")),
+                Vec::new(),
+            ));
+        }
+        // Each further try is one that the owner has asked for.
+        let mut guidance = None;
+        for attempt in 1.. {
+            let name = format!("{name}/try-{attempt}");
+            let fault =
+                match self.repeated(step, Round { name: &name, fault: guidance.as_ref() })? {
+                    Ok(said) => return Ok((Outcome::Done(said), Vec::new())),
+                    Err(fault) => fault,
+                };
+            let then = match self.then(step, &fault) {
+                Then::Ask => match self.ask_about(step, &name, &fault)? {
+                    Reply::Approved { .. } => Then::Continue,
+                    Reply::Rejected { .. } => Then::Stop,
+                    Reply::Text(said) => {
+                        guidance = Some(Fault::new(
+                            fault.failure,
+                            format!("The owner says: {said}\n\n{}", fault.why),
+                        ));
+                        continue;
+                    }
+                },
+                then => then,
+            };
+            let writes = if fault.failure == Failure::EmptyOutput && then != Then::Stop {
+                self.empty_sets(step)?
+            } else {
+                Vec::new()
+            };
+            return Ok((Outcome::Failed(fault, then), writes));
+        }
+        Err(Halt::Waiting)
+    }
+
+    fn then(&self, step: &Step, fault: &Fault) -> Then {
+        let is_watched = || {
+            self.workflow.steps.iter().any(|later| {
+                later.condition.as_ref().and_then(Condition::step) == Some(step.number)
+            })
+        };
+        let is_recorded = fault.failure == Failure::OwnerRejection
+            && step.writes.iter().any(gate::takes_rejected);
+        match step.responses.get(&fault.failure).map(|response| response.then) {
+            _ if fault.status == Status::Cancelled => Then::Stop,
+            // The steps that log what was rejected still have their work to do.
+            None | Some(Then::End) if is_recorded => Then::Continue,
+            _ if matches!(fault.failure, Failure::FailedAgent | Failure::OwnerRejection)
+                && is_watched() =>
+            {
+                Then::Continue
+            }
+            then => then.unwrap_or_default(),
+        }
+    }
+
+    fn ask_about(&self, step: &Step, name: &str, fault: &Fault) -> Pending<Reply> {
+        let title = format!("{} of {}: {}", label(step), self.workflow.name, fault.failure);
+        let text = format!(
+            "{}\n\nApprove to go on all the same, reject to stop, or answer with what another try should do.",
+            fault.why
+        );
+        Ok(self
+            .stage
+            .ask(
+                name,
+                Decision { label: "blocker".to_owned(), title, text, ..Decision::default() },
+            )?
+            .reply)
+    }
+
+    fn reason_to_skip(&self, step: &Step) -> Result<Option<(String, Vec<Change>)>> {
+        for (earlier, outcome) in self.workflow.steps.iter().zip(self.outcomes) {
+            let Some(Outcome::Failed(fault, then)) = outcome else { continue };
+            if matches!(then, Then::SkipTo(target) if step.number < *target && self.workflow.precedes(earlier.number, step))
+            {
+                let writes = if fault.failure == Failure::EmptyOutput {
+                    self.empty_sets(step)?
+                } else {
+                    Vec::new()
+                };
+                return Ok(Some((
+                    format!("step {} had {}", earlier.number, fault.failure),
+                    writes,
+                )));
+            }
+            let needs_approved = earlier
+                .writes
+                .iter()
+                .any(|output| !gate::takes_rejected(output) && step.reads.contains(&output.path));
+            if fault.failure == Failure::OwnerRejection
+                && needs_approved
+                && step.condition.is_none()
+            {
+                return Ok(Some(("the owner approved nothing".to_owned(), Vec::new())));
+            }
+        }
+        Ok(None)
+    }
+
+    /// So that a later step finds no entries, and not those of an earlier run.
+    fn empty_sets(&self, step: &Step) -> Result<Vec<Change>> {
+        let is_handoff = |path: &String| {
+            !step.reads.contains(path)
+                && self.workflow.steps.iter().any(|other| other.reads.contains(path))
+        };
+        let handoffs =
+            step.writes.iter().filter(|output| !output.appends && is_handoff(&output.path));
+        handoffs
+            .map(|output| self.writing(&output.path, listing::render(&output.path, &[]).as_bytes()))
+            .collect()
+    }
+
+    /// The step, and the loop that it closes.
+    fn repeated(&self, step: &Step, round: Round) -> Pending<Judged<String>> {
+        let Some(repeat) = &step.repeat else { return self.attempt(step, round) };
+        let repairs = |failure| match failure {
+            Failure::FailedReview | Failure::OwnerRejection => repeat.rounds - 1,
+            _ => 0,
+        };
+        rounds(round, repairs, |round| {
+            for earlier in self.workflow.body(step).filter(|earlier| {
+                round.fault.is_some()
+                    && !matches!(self.outcome(earlier.number), Some(Outcome::Skipped(_)))
+            }) {
+                passed!(self.attempt(
+                    earlier,
+                    Round { name: &round.step(&format!("step-{}", earlier.number)), ..round }
+                )?);
+            }
+            let judged = self.attempt(
+                step,
+                Round { fault: round.fault.filter(|_| repeat.from == step.number), ..round },
+            )?;
+            let status = judged.as_ref().map_or_else(|fault| fault.status, |_| Status::Done);
+            let holds = |until| {
+                self.stage.once(&round.step("until"), || {
+                    Ok(self.holds(until, Some((step.number, status))))
+                })
+            };
+            Ok(match (judged, &repeat.until) {
+                (Err(fault), _) if fault.failure == Failure::FailedAgent => {
+                    Err(Fault { failure: Failure::FailedReview, ..fault })
+                }
+                (Ok(said), Some(until)) if !holds(until)? => {
+                    let reports = text::list(step.writes.iter().map(|output| &output.path));
+                    Err(Fault::new(
+                        Failure::FailedReview,
+                        format!("This does not hold yet: {until}. See {reports}\n{said}"),
+                    ))
+                }
+                (judged, _) => judged,
+            })
+        })
+    }
+
+    /// `own` is how a step that is not yet settled has just ended.
+    fn holds(&self, condition: &Condition, own: Option<(usize, Status)>) -> bool {
+        let project = self.stage.project();
+        match condition {
+            Condition::Not(condition) => !self.holds(condition, own),
+            Condition::Ended { step, ending } => {
+                let settled = self.outcome(*step).and_then(|outcome| match outcome {
+                    Outcome::Done(_) => Some(Status::Done),
+                    Outcome::Failed(fault, _) => Some(fault.status),
+                    Outcome::Skipped(_) => None,
+                });
+                own.filter(|(number, _)| number == step).map(|(_, status)| status).or(settled)
+                    == Some((*ending).into())
+            }
+            Condition::Filled { path } => {
+                project.locate(path).is_some_and(|inside| lack(project, &inside).is_none())
+                    && !listing::is_empty(path, &self.text_of(path))
+            }
+            Condition::Contains { path, text } => self.text_of(path).contains(text),
+        }
+    }
+
+    /// Empty if it is no text in the project.
+    fn text_of(&self, path: &str) -> String {
+        self.bytes_of(path).and_then(|bytes| text::decode(&bytes)).unwrap_or_default()
+    }
+
+    fn bytes_of(&self, path: &str) -> Option<Vec<u8>> {
+        let crewbook_gate::Place::Inside(inside) = self.stage.office.map.place(path) else {
+            return None;
+        };
+        let full = self.stage.project().path(inside);
+        full.metadata()
+            .ok()
+            .filter(|file| file.is_file() && file.len() <= crewbook_folder::change::MAX_KEPT_BYTES)
+            .and_then(|_| std::fs::read(full).ok())
+    }
+
+    /// A link may have been put in the path since the workflow was checked.
+    fn writing(&self, path: &str, bytes: &[u8]) -> Result<Change> {
+        let inside =
+            self.stage.project().locate(path).filter(|inside| inside.protection().is_none());
+        Change::writing(
+            self.stage.project(),
+            inside.ok_or_else(|| {
+                crewbook_folder::Error::failed(format!("no step may write where {path} leads"))
+            })?,
+            bytes,
+        )
+    }
+}

@@ -1,0 +1,189 @@
+//! Everything that can refuse a workflow before any spend.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use crewbook_folder::workflow::{self, Failure, Page, Severity, Team, Then};
+use crewbook_folder::{Error, Hash, Result, pattern, text};
+use crewbook_gate::Agent;
+use crewbook_team::{Office, may_produce};
+
+use super::{Execution, step};
+
+pub struct Start<'a> {
+    pub name: &'a str,
+    pub values: BTreeMap<String, String>,
+    /// Only this step.
+    pub step: Option<usize>,
+}
+
+/// The `KEY=VALUE` among `lines`.
+pub fn values<'a>(lines: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, String> {
+    let pairs = lines
+        .into_iter()
+        .filter_map(|line| pattern!(r"(?s)^\s*\[?(\w+)\]?\s*=(.*)").captures(line));
+    pairs.map(|pair| (pair[1].to_uppercase(), pair[2].trim().to_owned())).collect()
+}
+
+/// The page, held also against what its roles may do.
+pub fn check(team: Team, file: &Path, values: &BTreeMap<String, String>) -> Page {
+    let mut page = Page::load(team, file, values);
+    for step in page.workflow.steps.clone() {
+        let Some(agent) = team.roster.get(&step.role).filter(|_| !step.gate).map(Agent::from)
+        else {
+            continue;
+        };
+        let outputs = step
+            .writes
+            .iter()
+            .filter(|output| !workflow::is_open(&output.path))
+            .filter_map(|output| team.project.locate(&output.path));
+        for path in outputs.filter(|path| {
+            path.protection().is_none() && (path.is_root() || !may_produce(&agent, path))
+        }) {
+            page.error(
+                step.line,
+                "deliverables",
+                format!("the profile of {} does not let it write {path}", agent.name),
+            );
+        }
+    }
+    page.problems.sort();
+    page
+}
+
+pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<Execution> {
+    let team = Team { project: office.project(), roster: office.roster(), skills: office.skills() };
+    let file = workflow::locate(team.project, name)?;
+    let mut blank = Page::load(team, &file, &BTreeMap::new()).workflow;
+    let page = check(team, &file, &values);
+    if !page.is_sound() {
+        let errors =
+            page.problems.iter().filter(|problem| problem.severity == Severity::Error).take(10);
+        let errors: Vec<String> = errors
+            .map(|problem| format!("{}:{}: {}", page.file, problem.line, problem.message))
+            .collect();
+        return Err(Error::failed(errors.join("\n")).hint(format!(
+            "Nothing was started. `crewbook workflow check {}` shows how it was read.",
+            blank.name
+        )));
+    }
+    let checks = blank
+        .steps
+        .iter()
+        .filter_map(|step| step.check.as_ref())
+        .map(|command| format!("run the check {command:?}"));
+    let powers: Vec<String> = checks
+        .chain(
+            blank.automation.then(|| "run whatever the sandbox confines without asking".to_owned()),
+        )
+        .collect();
+    // The automation protocol trusts every word of the steps, and not only their commands.
+    let agreement = format!(
+        "workflow {}",
+        Hash::of(if blank.automation {
+            team.project.read_text(&file)?.unwrap_or_default()
+        } else {
+            powers.join("\n")
+        })
+    );
+
+    let known = blank.placeholders();
+    if let Some(key) = values.keys().find(|key| !known.contains(*key)) {
+        return Err(Error::usage(format!("{} has no [{key}]", blank.name)).hint(
+            if known.is_empty() {
+                "It takes no values.".to_owned()
+            } else {
+                format!("It takes {}.", text::list(known))
+            },
+        ));
+    }
+    let mut workflow = page.workflow;
+    if let Some(number) = step {
+        workflow.step(number).ok_or_else(|| {
+            Error::usage(format!("{} has no step {number}", blank.name))
+                .hint("`crewbook workflow check` lists them.")
+        })?;
+        [&mut workflow, &mut blank]
+            .into_iter()
+            .for_each(|workflow| workflow.steps.retain(|step| step.number == number));
+        workflow
+            .steps
+            .iter_mut()
+            .for_each(|step| (step.after, step.condition, step.repeat) = (Vec::new(), None, None));
+    }
+    let open: Vec<String> = blank
+        .placeholders()
+        .into_iter()
+        .filter(|key| values.get(key).is_none_or(String::is_empty))
+        .collect();
+    if !open.is_empty() {
+        let example: Vec<String> = open.iter().map(|key| format!("{key}=…")).collect();
+        return Err(Error::usage(format!(
+            "{} needs a value for {}",
+            blank.name,
+            text::list(open.iter().map(|key| format!("[{key}]")))
+        ))
+        .hint(format!("Add {}", example.join(" "))));
+    }
+    let values = values.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    Ok(Execution {
+        workflow,
+        values,
+        untrusted: (!powers.is_empty()).then_some((powers, agreement)),
+        outcomes: Vec::new(),
+    })
+}
+
+impl Execution {
+    /// Refuses a run that is bound to stop for lack of a file which no step writes.
+    pub fn require_inputs(&self, office: &Office) -> Result<()> {
+        let written: HashSet<&String> = self
+            .workflow
+            .steps
+            .iter()
+            .flat_map(|step| &step.writes)
+            .map(|output| &output.path)
+            .collect();
+        let is_made = |path: &String| {
+            written.contains(path)
+                || Path::new(path)
+                    .ancestors()
+                    .any(|folder| written.contains(&folder.display().to_string()))
+        };
+        for step in self.workflow.steps.iter().filter(|step| {
+            step.condition.is_none() && step.response(Failure::MissingInput).then == Then::Stop
+        }) {
+            if let Some(path) = step
+                .reads
+                .iter()
+                .find(|path| !is_made(path) && !office.project().path(path).exists())
+            {
+                return Err(Error::failed(format!(
+                    "missing input: step {} reads {path}, which does not exist",
+                    step.number
+                ))
+                .hint("Nothing was started. Paths start at the project's top."));
+            }
+        }
+        Ok(())
+    }
+
+    /// What `--trust` agrees to.
+    pub fn agreement(&self) -> Option<&str> {
+        self.untrusted.as_ref().map(|(_, agreement)| agreement.as_str())
+    }
+
+    /// What each step would be told, in an order that they can run in.
+    pub fn briefs(&self, office: &Office) -> Vec<(usize, String)> {
+        let steps = self
+            .workflow
+            .order()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|at| &self.workflow.steps[at]);
+        steps
+            .map(|each| (each.number, step::brief(&self.workflow, each, office.skills())))
+            .collect()
+    }
+}

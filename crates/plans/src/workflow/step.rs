@@ -1,0 +1,191 @@
+//! One step of an agent's: its brief, and what its work must pass.
+
+use std::fmt::Write;
+
+use crewbook_folder::config::Check;
+use crewbook_folder::journal::{CheckResult, Terms};
+use crewbook_folder::run::Status;
+use crewbook_folder::skill::{self, Skill};
+use crewbook_folder::workflow::{Failure, Output, Step, Workflow};
+use crewbook_folder::{Result, text};
+use crewbook_team::lack;
+
+use super::{Outcome, Pass, label, listing};
+use crate::rounds::{Fault, Judged, Round, passed, rounds};
+use crate::stage::{Ended, Job, Pending};
+
+impl Pass<'_> {
+    /// Gives the step's summary.
+    pub(super) fn attempt(&self, step: &Step, round: Round) -> Pending<Judged<String>> {
+        let is_missing = |path: &&String| {
+            !step.writes.iter().any(|output| output.appends && output.path == **path)
+                && !self.stage.project().path(path).exists()
+        };
+        if !step.reads.is_empty() {
+            let missing: Vec<String> = self.stage.once(&round.step("inputs"), || {
+                Ok(step.reads.iter().filter(is_missing).cloned().collect())
+            })?;
+            if !missing.is_empty() {
+                return Ok(Err(Fault::new(
+                    Failure::MissingInput,
+                    format!("there is no {}", text::list(missing)),
+                )));
+            }
+        }
+        if step.gate {
+            return self.gate(step, round);
+        }
+        let repairs = |failure| match (failure, &step.review) {
+            (Failure::FailedReview, Some(review)) => review.rounds - 1,
+            _ => step.response(failure).retries,
+        };
+        let terms = Terms { auto: self.auto, ..Terms::default() };
+        rounds(round, repairs, |round| {
+            let worked = self.stage.work(round, || Ok(self.job(step, &terms)))?;
+            let ended = passed!(
+                self.stage
+                    .once(&round.step("handoff"), || Ok(self.delivery(step, &worked)?))?
+                    .and(worked)
+            );
+            if let Some(command) = &step.check {
+                let check = Check::new(&label(step), command);
+                if let (CheckResult::Failed { .. } | CheckResult::TimedOut, output) =
+                    self.stage.check(&round.step("check"), &check, &terms)?
+                {
+                    return Ok(Err(Fault::new(
+                        Failure::FailedCheck,
+                        format!("$ {command}\n{output}"),
+                    )));
+                }
+            }
+            if let Some(review) = &step.review {
+                let brief = || {
+                    format!(
+                        "Review what {} did for this task. It says: {}\n\n{}",
+                        step.role,
+                        ended.payload.summary,
+                        brief(self.workflow, step, &[])
+                    )
+                };
+                let title = format!("Review: {}", label(step));
+                passed!(self.stage.review(round, || Ok(Job {
+                    agent: review.role.clone(),
+                    title,
+                    brief: brief(),
+                    outputs: Vec::new(),
+                    terms: terms.clone()
+                }))?);
+            }
+            Ok(Ok(ended.payload.summary))
+        })
+    }
+
+    fn job(&self, step: &Step, terms: &Terms) -> Job {
+        let mut brief = brief(self.workflow, step, self.stage.office.skills());
+        for number in step.after.iter().take(20) {
+            let said = match self.outcome(*number) {
+                Some(Outcome::Done(said)) => said,
+                Some(Outcome::Failed(fault, _)) => &fault.why,
+                _ => continue,
+            };
+            let _ = write!(brief, "\n\nThe result of step {number}: {}", text::clip(said, 4000));
+        }
+        let outputs = step.writes.iter().map(|output| output.path.clone()).collect();
+        Job {
+            agent: step.role.clone(),
+            title: format!("{}: {}", label(step), step.text),
+            brief,
+            outputs,
+            terms: terms.clone(),
+        }
+    }
+
+    /// Names the failure, where it is more than that the agent did not finish.
+    fn delivery(&self, step: &Step, worked: &Judged<Ended>) -> Result<Judged<()>> {
+        let said = worked.as_ref().map_or_else(|fault| &fault.why, |ended| &ended.payload.summary);
+        let marked = step.responses.iter().find(|(_, response)| {
+            response.marker.as_ref().is_some_and(|marker| {
+                marker.contains(' ') && text::slug(said).contains(&text::slug(marker))
+            })
+        });
+        let ended = match (worked, marked) {
+            (_, Some((failure, _))) => return Ok(Err(Fault::new(*failure, said))),
+            (Err(fault), _)
+                if fault.status == Status::Blocked && said.contains("\n- the output ") =>
+            {
+                return Ok(Err(Fault::new(Failure::EmptyOutput, said)));
+            }
+            (Err(fault), _) => return Ok(Err(fault.clone())),
+            (Ok(ended), _) => ended,
+        };
+        for Output { path, appends, fields, .. } in &step.writes {
+            let Some(inside) = self.stage.project().locate(path) else { continue };
+            let was_written = self.stage.look(|run| {
+                Ok(run.edits.iter().rev().any(|edit| {
+                    edit.by == ended.id
+                        && edit.changes.iter().any(|change| inside.contains(&change.path))
+                }))
+            })?;
+            let was_touched = || {
+                self.stage
+                    .project()
+                    .path(path)
+                    .metadata()
+                    .and_then(|file| file.modified())
+                    .is_ok_and(|at| {
+                        jiff::Timestamp::try_from(at).is_ok_and(|at| at > ended.created)
+                    })
+            };
+            let text = self.text_of(path);
+            let empty = match lack(self.stage.project(), &inside) {
+                _ if *appends || step.reads.contains(path) => None,
+                None if !was_written && !was_touched() => {
+                    Some(format!("{path} was there before, and was not written"))
+                }
+                None => listing::is_empty(path, &text).then(|| format!("{path} has no entries")),
+                lack => lack,
+            };
+            if let Some(why) = empty {
+                return Ok(Err(Fault::new(Failure::EmptyOutput, why)));
+            }
+            if let Some(why) = listing::flaw(path, &text, fields) {
+                return Ok(Err(Fault::new(Failure::MalformedHandoff, format!("{path} {why}"))));
+            }
+        }
+        Ok(Ok(()))
+    }
+}
+
+pub(super) fn brief(workflow: &Workflow, step: &Step, skills: &[Skill]) -> String {
+    let mut page = format!("{} of the workflow {}.\n{}\n", label(step), workflow.name, step.text);
+    for path in &step.reads {
+        let _ = write!(page, "\nInput: `{path}`");
+    }
+    for Output { path, appends, fields, format } in &step.writes {
+        let _ = write!(
+            page,
+            "\nOutput: `{path}`{}",
+            if *appends { " (keep what it already holds)" } else { "" }
+        );
+        page.extend((!format.is_empty()).then(|| format!("\n  Its handoff: {format}")));
+        page.extend(
+            (!fields.is_empty()).then(|| format!("\n  Every entry needs: {}", fields.join(", "))),
+        );
+    }
+    page.extend(step.check.iter().map(|command| format!("\nThis must then pass: `{command}`")));
+    if !workflow.advice.is_empty() {
+        let _ = write!(
+            page,
+            "\n\nWhat the workflow says about errors:\n- {}",
+            workflow.advice.join("\n- ")
+        );
+    }
+    for skill in step.skills.iter().filter_map(|name| skill::find(skills, name)) {
+        let _ = write!(
+            page,
+            "\n\nThe skill /{}, whose files are in {}:\n{}",
+            skill.name, skill.folder, skill.body
+        );
+    }
+    page
+}
