@@ -118,7 +118,10 @@ impl TeamDesk {
         let network = Grant::Network(check.command.clone());
         let granted = self.assignment.is_granted(&network)?;
         let mut confinement = self.confinement()?;
-        confinement.network = granted == Some(true);
+        confinement.network = granted == Some(true)
+            || self
+                .assignment
+                .with_run(|run| Ok(run.task(self.assignment.task)?.order.terms.network))?;
 
         // Landlock alone has no loopback. Tests that fail for that reason say nothing about the work.
         let lacks_loopback = |finished: &Finished| {

@@ -255,7 +255,8 @@ impl Driver<'_> {
         let engine =
             self.crewbook.engine(&model, self.options.model.as_ref(), &self.observer).await?;
 
-        let mut assignment = Assignment::new(office, self.run, task, profile);
+        let crewbook = self.crewbook.at_work(&order.terms)?;
+        let mut assignment = Assignment::new(&crewbook.office, self.run, task, profile);
         assignment.agent.keep_to(&order.terms);
         let offers = |tool: &Tool| match tool {
             Tool::Read => assignment.agent.tier != Tier::Orchestrator,
@@ -292,8 +293,7 @@ impl Driver<'_> {
             again,
         });
 
-        let (crewbook, observer, settled) =
-            (self.crewbook.clone(), Arc::clone(&self.observer), Arc::clone(&self.settled));
+        let (observer, settled) = (Arc::clone(&self.observer), Arc::clone(&self.settled));
         let desk =
             TeamDesk { crewbook, assignment, model, price: engine.price.into(), observer, settled };
         let stretch = self.stretches.spawn(async move {
@@ -317,13 +317,20 @@ impl Driver<'_> {
 
     /// A plan's pass may call git, so it is kept off the thread that all agents share.
     fn advance(&mut self, task: Id) -> Result<()> {
-        let conductor =
-            match self.plans.entry(task) {
-                Entry::Occupied(known) => Arc::clone(known.get()),
-                Entry::Vacant(place) => Arc::clone(place.insert(Arc::new(
-                    Conductor::new(&self.crewbook.office, self.run, task)?.into(),
-                ))),
-            };
+        let conductor = match self.plans.entry(task) {
+            Entry::Occupied(known) => Arc::clone(known.get()),
+            Entry::Vacant(place) => Arc::clone(
+                place.insert(Arc::new(
+                    Conductor::new(
+                        &self.crewbook.office,
+                        self.crewbook.host.workshop(),
+                        self.run,
+                        task,
+                    )?
+                    .into(),
+                )),
+            ),
+        };
         self.commit(task, Fact::Woken)?;
         let pass = move || {
             conductor
@@ -337,11 +344,12 @@ impl Driver<'_> {
     }
 
     fn start_check(&mut self, task: Id, order: &Order) -> Result<()> {
-        let office = &self.crewbook.office;
+        let crewbook = self.crewbook.at_work(&order.terms)?;
+        let office = &crewbook.office;
         let check = crewbook_plans::spec_of(office, self.run, task)?;
         let nobody = Profile { name: order.agent.clone(), ..Profile::default() };
         let desk = TeamDesk::aside(
-            self.crewbook,
+            &crewbook,
             Assignment::new(office, self.run, task, &nobody),
             ModelSpec { provider: Provider::Local, id: String::new() },
             None,

@@ -7,6 +7,7 @@ use crewbook_folder::{Error, Id, Project, Result, text};
 use crewbook_gate::Map;
 use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Tether, Variables};
 use crewbook_hosts::Client;
+use crewbook_plans::Workshop;
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
@@ -84,6 +85,10 @@ impl Host {
         };
         self.variable(name)
             .map_or_else(|| self.home.join(format!(".{}", client.name())), PathBuf::from)
+    }
+
+    pub(crate) fn workshop(&self) -> Workshop {
+        Workshop { folder: self.cache.join("worktrees"), variables: self.tether().variables }
     }
 
     pub(crate) fn tether(&self) -> Tether {

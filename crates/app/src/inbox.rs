@@ -40,7 +40,9 @@ impl Crewbook {
 
     /// Records the answer. Gives the run, if it has work left to resume.
     pub fn answer(&self, id: Id, response: Response) -> Result<Option<Id>> {
-        let run = inbox::answer(&self.office, id, response)?;
+        let run = inbox::answer(&self.office, id, response, |branch| {
+            crewbook_plans::coding::accept(&self.office, &self.host.workshop(), branch)
+        })?;
         self.office.tidy()?;
         self.office.with_run(run, |run| Ok((!run.status().is_over()).then_some(run.id)))
     }

@@ -35,6 +35,7 @@ use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
 use crewbook_gate::sandbox::Sandbox;
+pub use crewbook_plans::coding::Lane;
 pub use crewbook_runner::worker::relay;
 use crewbook_team::Office;
 pub use crewbook_team::inbox::Response;

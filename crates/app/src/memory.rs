@@ -126,7 +126,7 @@ impl Crewbook {
                 sessions.revise(session, |digest| digest.corrections.clear())
             })?;
         }
-        Ok(self.inbox()?.into_iter().filter(|item| item.subject.proposal().is_some()).collect())
+        Ok(self.inbox()?.into_iter().filter(|item| !item.subject.holds_up_work()).collect())
     }
 
     /// For a client's `propose`. `None` if the owner has it, or has been asked.

@@ -1,15 +1,54 @@
-//! Plans that the orchestrator starts.
+//! Starting plans, and the worktrees that their tasks work in.
 
 use crewbook_folder::Result;
+use crewbook_folder::journal::Terms;
 use crewbook_gate::Outcome;
 use crewbook_plans::Plan;
+use crewbook_plans::coding::{self, Lane};
 use crewbook_plans::workflow::{self, Start};
 use crewbook_team::Assignment;
 use serde_json::Value;
 
-use crate::Crewbook;
+use crate::{Charge, Crewbook, Flags};
 
 impl Crewbook {
+    /// `plan` is the content of a plan's file.
+    pub fn start_in_lane(
+        &self,
+        text: &str,
+        lane: Lane,
+        plan: Option<&str>,
+        flags: Flags,
+    ) -> Result<Charge> {
+        let plan = plan.map(coding::Blueprint::parse).transpose()?;
+        let text = plan
+            .as_ref()
+            .filter(|_| text.trim().is_empty())
+            .map_or_else(|| text.to_owned(), |_| "Carry out the plan.".to_owned());
+        let request = coding::Request { text, lane, plan }.checked(&self.office)?;
+        self.launch(
+            Plan::Coding(request).order(&self.office)?,
+            self.office.roster().require(lane.roles()[0])?,
+            flags,
+        )
+    }
+
+    /// The project as a task on these terms sees it.
+    pub(crate) fn at_work(&self, terms: &Terms) -> Result<Self> {
+        let Some(tree) = &terms.tree else { return Ok(self.clone()) };
+        let workplace = self.project().in_tree(&self.host.workshop().folder.join(tree))?;
+        let mut map = self.host.map(&workplace, &self.office.config);
+        map.secrets.extend(
+            self.office
+                .map
+                .secrets
+                .iter()
+                .filter(|secret| secret.starts_with(self.project().root()))
+                .cloned(),
+        );
+        Ok(Self { office: self.office.in_tree(map).into(), ..self.clone() })
+    }
+
     /// The `delegate` tool, whose `agent` may name a plan.
     pub(crate) fn delegate(
         &self,
@@ -27,6 +66,9 @@ impl Crewbook {
                 )?;
                 execution.require_inputs(&self.office).map(|()| Plan::Workflow(execution))
             }
+            "lane" => coding::Request { text: brief.to_owned(), lane: name.parse()?, plan: None }
+                .checked(&self.office)
+                .map(Plan::Coding),
             _ => Err(crewbook_folder::Error::usage(format!("there is no plan named {agent}"))),
         };
         match agent.split_once(':').filter(|_| self.office.roster().get(agent).is_none()) {

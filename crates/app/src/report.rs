@@ -1,6 +1,7 @@
 //! What the owner is told of a run.
 
 use crewbook_folder::change::Change;
+use crewbook_folder::journal::Kind;
 use crewbook_folder::price::Spend;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::task_file::TaskFile;
@@ -24,6 +25,9 @@ pub struct Report {
     pub questions: Vec<Item>,
     /// They wait in the inbox, and hold nothing up.
     pub proposals: Vec<Item>,
+    /// Where a plan's work is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     #[serde(flatten)]
     pub cost: Cost,
     pub seconds: f64,
@@ -33,6 +37,7 @@ pub struct Report {
 pub struct TaskRow {
     pub id: Id,
     pub parent: Option<Id>,
+    pub kind: Kind,
     pub agent: String,
     pub status: Status,
     /// The agent's own words.
@@ -89,6 +94,7 @@ impl TaskRow {
         Self {
             id: task.id,
             parent: task.order.parent,
+            kind: task.order.kind,
             agent: task.order.agent.clone(),
             status: if task.status == Status::Running && !driven {
                 Status::Paused
@@ -125,7 +131,7 @@ impl Crewbook {
         self.office.with_run(id, |run| {
             let items = run.open_inquiries().map(|asked| self.item(run, asked));
             let (proposals, questions): (Vec<Item>, Vec<Item>) =
-                items.partition(|item| item.subject.proposal().is_some());
+                items.partition(|item| !item.subject.holds_up_work());
             let paused = run
                 .tasks
                 .iter()
@@ -147,6 +153,13 @@ impl Crewbook {
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 questions,
                 proposals,
+                branch: run.tasks.iter().rev().find_map(|task| {
+                    Some(
+                        task.notes.get(crewbook_plans::coding::BRANCH)?["name"]
+                            .as_str()?
+                            .to_owned(),
+                    )
+                }),
                 cost: run.spend().into(),
                 seconds: run.active_ms as f64 / 1000.0,
             })

@@ -163,8 +163,10 @@ impl TeamDesk {
 
     pub(crate) fn plan(&self, step: &str, command: &str, confinement: &Confinement) -> Launch {
         let shielded = self.sandbox().shielded(confinement);
-        let shielded =
-            shielded.iter().filter_map(|folder| self.crewbook.project().relative(folder)).collect();
+        let shielded = shielded
+            .iter()
+            .filter_map(|folder| self.crewbook.office.workplace().relative(folder))
+            .collect();
         Launch {
             run: self.assignment.run,
             task: self.assignment.task,

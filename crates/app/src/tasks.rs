@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crewbook_folder::journal::Kind;
 use crewbook_folder::signal::Signal;
 use crewbook_folder::task_file::{Section, TaskFile};
-use crewbook_folder::{Error, Id, Result};
+use crewbook_folder::{Error, Id, Result, change};
 use crewbook_team::edits;
 use crewbook_team::undo::{self, LaterEdits, Undone};
 use crewbook_team::watch::Turn;
@@ -78,7 +78,15 @@ impl Crewbook {
     /// What a task and those below it changed, or what an undo did.
     pub fn diff(&self, id: Id) -> Result<Diff> {
         Turn::try_take(&self.office)?;
-        let changes = self.office.with_book(|book| Ok(undo::changes_of(book.run_of(id)?, id)))?;
+        let changes = self.office.with_book(|book| {
+            let run = book.run_of(id)?;
+            let in_tree = run
+                .edits
+                .iter()
+                .filter(|edit| edit.by == id && edit.in_tree && !edit.is_by_check());
+            Ok([undo::changes_of(run, id), change::net(in_tree.flat_map(|edit| &edit.changes))]
+                .concat())
+        })?;
         Ok(Diff {
             tasks: self.subtree(id)?,
             files: FileRow::of(&changes),

@@ -203,6 +203,13 @@ fn put(project: &Project, path: &Path, version: Version, bytes: &[u8]) -> io::Re
     }
 }
 
+/// The net effect, in order of path.
+pub fn net<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<Change> {
+    let mut net = Vec::new();
+    changes.into_iter().for_each(|change| accumulate(&mut net, change));
+    net
+}
+
 /// Folds `change` into `changes`, which are in order of path. A change that starts where the last
 /// one ended joins it. So a path stands twice only if another hand changed it in between.
 pub(crate) fn accumulate(changes: &mut Vec<Change>, change: &Change) {

@@ -26,6 +26,7 @@ pub struct Config {
     pub shell: Shell,
     pub sandbox: Sandbox,
     pub memory: Memory,
+    pub worktrees: Worktrees,
     pub checks: Vec<Check>,
 }
 
@@ -103,6 +104,13 @@ impl Default for Memory {
     }
 }
 
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worktrees {
+    /// Run in each new one, with the network.
+    pub setup: Option<String>,
+}
+
 /// A command that must pass before a task that changed its paths is done.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -150,6 +158,7 @@ impl Default for Config {
             shell: Shell::default(),
             sandbox: Sandbox::default(),
             memory: Memory::default(),
+            worktrees: Worktrees::default(),
             checks: Vec::new(),
         }
     }
@@ -218,6 +227,12 @@ impl Config {
             self.endpoints
                 .iter()
                 .map(|(p, url)| format!("send {} requests and keys to {url:?}", p.name())),
+        );
+        lines.extend(
+            self.worktrees
+                .setup
+                .iter()
+                .map(|setup| format!("run {setup:?} in each worktree, with the network")),
         );
         lines.extend(self.web.searxng.iter().map(|url| format!("send searches to {url:?}")));
         lines.extend(self.shell.allow.iter().map(|rule| format!("run {rule:?} without asking")));

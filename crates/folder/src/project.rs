@@ -2,12 +2,14 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Context, Error, RelPath, Result, text};
+use crate::{Context, Error, Hash, RelPath, Result, text};
 
 /// A project's folder, and where things are in it.
 #[derive(Debug, Clone)]
 pub struct Project {
     root: PathBuf,
+    /// Whose records it uses. For a worktree, that is the owner's checkout.
+    home: PathBuf,
 }
 
 impl Project {
@@ -29,7 +31,7 @@ impl Project {
             Error::usage(format!("{} is not a folder", dir.display()))
                 .hint("Create it, or name another with -C.")
         })?;
-        let project = Self { root };
+        let project = Self { home: root.clone(), root };
         project.refuse_linked_records()?;
         Ok(project)
     }
@@ -46,6 +48,23 @@ impl Project {
             }
         }
         Ok(here)
+    }
+
+    /// This project's files in a worktree at `dir`.
+    pub fn in_tree(&self, dir: &Path) -> Result<Self> {
+        let root = dir.canonicalize().cannot(format_args!("use the worktree {}", dir.display()))?;
+        Ok(Self { root, home: self.home.clone() })
+    }
+
+    /// The owner's checkout, if this is a worktree of it.
+    pub fn home(&self) -> Option<&Path> {
+        (self.home != self.root).then_some(&self.home)
+    }
+
+    /// The name of a record or a lock of which each worktree has its own.
+    pub fn own(&self, name: &str) -> String {
+        let tree = || Hash::of(self.root.as_os_str().as_encoded_bytes());
+        self.home().map_or_else(|| name.to_owned(), |_| format!("trees/{:.16}-{name}", tree()))
     }
 
     /// A cloned folder could link the places that Crewbook writes to anywhere on the machine.
@@ -71,12 +90,12 @@ impl Project {
 
     /// A path in the folder of records that are kept, and stay out of git.
     pub fn local(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.root.join("crew/.local").join(name)
+        self.home.join("crew/.local").join(name)
     }
 
     /// A path in the folder that may be deleted at any time.
     pub fn cache(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.root.join("crew/.cache").join(name)
+        self.home.join("crew/.cache").join(name)
     }
 
     /// Where `path` really leads: `..` and every link followed, whether or not its end exists.

@@ -35,6 +35,17 @@ pub enum Subject {
     Proposal(Proposal),
     /// What a plan leaves to the owner.
     Decision(Decision),
+    /// Finished work, which touches the owner's checkout only once it is accepted.
+    Branch(Branch),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub name: String,
+    /// The commits that it started from, and that was checked.
+    pub base: String,
+    pub commit: String,
+    pub report: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -153,6 +164,7 @@ impl Subject {
     pub fn kind(&self) -> &str {
         match self {
             Self::Decision(decision) => &decision.label,
+            Self::Branch(_) => "branch",
             Self::Question { .. } => "question",
             Self::Permission { .. } => "permission",
             Self::Rerun { .. } => "rerun",
@@ -160,6 +172,11 @@ impl Subject {
             Self::Proposal(proposal) => proposal.kind(),
             Self::Trust { .. } | Self::Server { .. } => "trust",
         }
+    }
+
+    /// Whether a task waits for the answer.
+    pub fn holds_up_work(&self) -> bool {
+        !matches!(self, Self::Proposal(_) | Self::Branch(_))
     }
 
     pub fn proposal(&self) -> Option<&Proposal> {
@@ -179,6 +196,7 @@ impl Subject {
     pub fn title(&self) -> String {
         let title = match self {
             Self::Decision(decision) => decision.title.clone(),
+            Self::Branch(branch) => format!("Merge {} into your checkout", branch.name),
             Self::Question { text } => text.clone(),
             Self::Permission { action, .. } => format!("Allow {action}"),
             Self::Rerun { command, .. } => format!("Run again with more access: {command}"),
@@ -217,6 +235,9 @@ impl Subject {
                 )
             }
             Self::Proposal(proposal) => proposal.details(),
+            Self::Branch(Branch { name, base, report, .. }) => format!(
+                "{report}\n\n`git diff {base:.10} {name}` shows it. Approve to merge it into your checkout. If you reject it, the branch stays."
+            ),
             Self::Server { name, definition } => format!(
                 "An agent would use the MCP server `{name}` in .mcp.json. It runs with your rights, \
                  outside the sandbox.\n\n{definition}"

@@ -4,6 +4,8 @@
 //! Each thing that it does has a name, under which the journal keeps the result. So a second pass
 //! repeats nothing, and resuming after a crash is one more pass.
 
+pub mod coding;
+mod git;
 mod rounds;
 mod stage;
 pub mod workflow;
@@ -15,6 +17,7 @@ use crewbook_folder::{Error, Id, Result, blobs};
 use crewbook_team::{Office, errand};
 use serde::{Deserialize, Serialize};
 
+pub use self::git::Workshop;
 pub use self::stage::CHECK_RESULT;
 use self::stage::{Halt, Stage};
 
@@ -23,6 +26,7 @@ use self::stage::{Halt, Stage};
 #[serde(rename_all = "kebab-case")]
 pub enum Plan {
     Workflow(workflow::Execution),
+    Coding(coding::Request),
 }
 
 impl Plan {
@@ -30,6 +34,7 @@ impl Plan {
     pub fn order(&self, office: &Office) -> Result<(Id, Order)> {
         let (name, brief) = match self {
             Self::Workflow(execution) => execution.heading(),
+            Self::Coding(request) => (format!("lane:{}", request.lane), request.text.clone()),
         };
         let id = Id::random();
         let mut order = errand::bare_order(office.project(), Kind::Plan, id, &name, &brief)?;
@@ -46,10 +51,10 @@ pub struct Conductor {
 }
 
 impl Conductor {
-    pub fn new(office: &Arc<Office>, run: Id, task: Id) -> Result<Self> {
+    pub fn new(office: &Arc<Office>, workshop: Workshop, run: Id, task: Id) -> Result<Self> {
         Ok(Self {
             plan: spec_of(office, run, task)?,
-            stage: Stage { office: Arc::clone(office), run, task },
+            stage: Stage { office: Arc::clone(office), workshop, run, task },
         })
     }
 
@@ -57,6 +62,7 @@ impl Conductor {
     pub fn advance(&mut self) -> Result<()> {
         let verdict = match &mut self.plan {
             Plan::Workflow(execution) => execution.perform(&self.stage),
+            Plan::Coding(request) => request.perform(&self.stage),
         };
         match verdict {
             Ok(verdict) => self.stage.finish(verdict),
@@ -69,9 +75,7 @@ impl Conductor {
 /// What a plan or a check is to do.
 pub fn spec_of<T: serde::de::DeserializeOwned>(office: &Office, run: Id, task: Id) -> Result<T> {
     let anew = format!("Cancel it with `crewbook tasks cancel {run}`, and start it anew.");
-    let spec = office.with_run(run, |run| {
-        run.task(task).map(|task| task.order.terms.spec.filter(|_| task.own))
-    })?;
+    let spec = office.with_run(run, |run| run.task(task).map(|task| task.order.terms.spec))?;
     let spec = spec.ok_or_else(|| {
         Error::failed(format!("task {task} came with this folder, and its plan is not yours"))
             .hint(&anew)

@@ -2,6 +2,7 @@
 
 use crewbook_folder::Result;
 use crewbook_folder::journal::Terms;
+use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::run::Status;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{pattern, text};
@@ -49,7 +50,11 @@ pub(crate) struct Round<'a> {
     pub(crate) fault: Option<&'a Fault>,
 }
 
-impl Round<'_> {
+impl<'a> Round<'a> {
+    pub(crate) fn first(name: &'a str) -> Self {
+        Self { name, fault: None }
+    }
+
     pub(crate) fn step(&self, part: &str) -> String {
         format!("{}/{part}", self.name)
     }
@@ -86,9 +91,65 @@ pub(crate) fn rounds<T>(
     }
 }
 
+/// How work ends that the owner has the last word on.
+pub(crate) enum Settled<T> {
+    Passed(T),
+    /// The owner takes it as it is.
+    Overruled(Fault),
+    Failed(Fault),
+}
+
 const VERDICT: &str = "Finish as done only if the work passes. Otherwise finish as needs-review, with each fault and its remedy in your summary.";
 
 impl Stage {
+    /// Leaves a fault to the owner if `asks` says so. Each further try is one that the owner has asked for.
+    pub(crate) fn escalating<T>(
+        &self,
+        outer: Round,
+        about: &str,
+        asks: impl Fn(&Fault) -> bool,
+        mut attempt: impl FnMut(Round) -> Pending<Judged<T>>,
+    ) -> Pending<Settled<T>> {
+        let (mut guidance, mut tries) = (None, 0);
+        loop {
+            tries += 1;
+            let name = outer.step(&format!("try-{tries}"));
+            let fault =
+                match attempt(Round { name: &name, fault: guidance.as_ref().or(outer.fault) })? {
+                    Ok(value) => return Ok(Settled::Passed(value)),
+                    Err(fault) if fault.status == Status::Cancelled || !asks(&fault) => {
+                        return Ok(Settled::Failed(fault));
+                    }
+                    Err(fault) => fault,
+                };
+            let text = format!(
+                "{}\n\nApprove to go on with it as it is, reject to give it up, or answer with what another try should do.",
+                fault.why
+            );
+            match self
+                .ask(
+                    &name,
+                    Decision {
+                        label: "blocker".to_owned(),
+                        title: format!("{about}: {}", fault.failure),
+                        text,
+                        ..Decision::default()
+                    },
+                )?
+                .reply
+            {
+                Reply::Approved { .. } => return Ok(Settled::Overruled(fault)),
+                Reply::Rejected { .. } => return Ok(Settled::Failed(fault)),
+                Reply::Text(said) => {
+                    guidance = Some(Fault::new(
+                        fault.failure,
+                        format!("The owner says: {said}\n\n{}", fault.why),
+                    ))
+                }
+            }
+        }
+    }
+
     pub(crate) fn work(
         &self,
         round: Round,

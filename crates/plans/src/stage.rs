@@ -85,8 +85,27 @@ impl Verdict {
     }
 }
 
+impl From<Ended> for Verdict {
+    fn from(ended: Ended) -> Self {
+        let ending = match ended.status {
+            Status::Done => Ending::Done,
+            Status::NeedsReview => Ending::NeedsReview,
+            _ => Ending::Blocked,
+        };
+        Self {
+            ending,
+            payload: Payload {
+                summary: ended.account(),
+                artifacts: ended.payload.artifacts,
+                ..Payload::default()
+            },
+        }
+    }
+}
+
 pub(crate) struct Stage {
     pub(crate) office: Arc<Office>,
+    pub(crate) workshop: crate::Workshop,
     pub(crate) run: Id,
     pub(crate) task: Id,
 }
@@ -185,6 +204,22 @@ impl Stage {
             book.commit(self.run, facts.map(|fact| fact.on(self.task)).collect()).map(|()| None)
         })?;
         answer.ok_or(Halt::Waiting)
+    }
+
+    /// Leaves something in the inbox that nothing waits for.
+    pub(crate) fn offer(&self, name: &str, subject: Subject) -> Result<()> {
+        self.with_book(|book| {
+            if book
+                .run(self.run)?
+                .inquiries
+                .iter()
+                .any(|asked| asked.task == self.task && asked.question.step == name)
+            {
+                return Ok(());
+            }
+            let question = Question { id: Id::random(), step: name.to_owned(), subject };
+            book.commit(self.run, vec![Fact::Asked { question }.on(self.task)])
+        })
     }
 
     /// For a question that the owner has settled in another way.

@@ -101,7 +101,11 @@ impl Assignment {
     pub fn taken(&self, run: &Run) -> Vec<RelPath> {
         let others =
             run.tasks.iter().filter(|task| task.status == Status::Running && task.id != self.task);
-        others.flat_map(|task| schedule::claims(run, task)).cloned().collect()
+        others
+            .filter(|_| !self.office.is_tree())
+            .flat_map(|task| schedule::claims(run, task))
+            .cloned()
+            .collect()
     }
 
     /// `None` once the owner has approved exactly these grants for this step.
@@ -179,7 +183,16 @@ impl Assignment {
         self.with_book(|book| {
             let done = Outcome::Done(format!("Wrote {path}."));
             let run = book.run(self.run)?;
-            if run.edits.iter().any(|edit| edit.by == self.task && edit.step == call.step) {
+            if let Some(edit) =
+                run.edits.iter().find(|edit| edit.by == self.task && edit.step == call.step)
+            {
+                // The journal replays only its writes to the owner's files.
+                for change in edit.changes.iter().filter(|_| edit.in_tree) {
+                    change
+                        .is_current(self.office.workplace())?
+                        .then(|| change.apply(self.office.workplace()))
+                        .transpose()?;
+                }
                 return Ok(done);
             }
             if let Verdict::Deny(refusal) =
@@ -188,7 +201,7 @@ impl Assignment {
                 return self.refuse(book, call, &refusal);
             }
             let change = match change()
-                .and_then(|change| change.check(self.office.project()).map(|()| change))
+                .and_then(|change| change.check(self.office.workplace()).map(|()| change))
             {
                 Ok(change) => change,
                 Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
@@ -206,7 +219,9 @@ impl Assignment {
                 changes: vec![change.clone()],
                 by_command: false,
             };
-            book.commit_with(self.run, vec![fact.on(self.task)], vec![change]).map(|()| done)
+            self.office
+                .commit_work(book, self.run, vec![fact.on(self.task)], vec![change])
+                .map(|()| done)
         })
     }
 

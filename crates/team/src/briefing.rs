@@ -113,7 +113,9 @@ impl Assignment {
         let project = self.office.project();
         // In a cloned folder, a link could otherwise put any file of the owner's into a prompt.
         let read = |path: &str| {
-            let inside = matches!(self.office.map.place(path), crewbook_gate::Place::Inside(_));
+            let inside = project.locate(path).is_some_and(|real| {
+                matches!(self.office.map.place(real), crewbook_gate::Place::Inside(_))
+            });
             let text = inside.then(|| project.read_text(path)).transpose()?.flatten();
             Ok(text.map(|text| Section { origin: path.to_owned(), text: text.trim().to_owned() }))
         };
@@ -225,7 +227,14 @@ impl Assignment {
         };
         let pages =
             workflow::load_all(self.office.project(), self.office.roster(), self.office.skills());
-        first_lines(pages.iter().filter(|page| page.is_sound()).map(line).collect(), PLANS_TOKENS)
+        let codes = ["coder", "reviewer", "validator"]
+            .iter()
+            .all(|role| self.office.roster().get(role).is_some());
+        let lanes = include_str!("../assets/lanes.md").lines().filter(|_| codes).map(str::to_owned);
+        first_lines(
+            lanes.chain(pages.iter().filter(|page| page.is_sound()).map(line)).collect(),
+            PLANS_TOKENS,
+        )
     }
 
     fn roster(&self, brief: &str) -> String {

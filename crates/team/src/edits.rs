@@ -28,7 +28,7 @@ impl Assignment {
                     return self.refuse(book, call, &refusal).map(Some);
                 }
                 if before.iter().all(|(known, _)| known != path) {
-                    before.push((path.clone(), Version::capture(self.office.project(), path)?));
+                    before.push((path.clone(), Version::capture(self.office.workplace(), path)?));
                 }
             }
             let fact = Fact::Editing { step: step.to_owned(), since: Timestamp::now(), before };
@@ -42,7 +42,7 @@ pub fn close(office: &Office, run: Id, task: Id, step: &str) -> Result<()> {
     office.with_book(|book| {
         let open = &book.run(run)?.task(task)?.open_edits;
         let Some(edit) = open.iter().find(|edit| edit.step == step) else { return Ok(()) };
-        let closing = closing(office.project(), edit, |_| true)?;
+        let closing = closing(office.workplace(), edit, |_| true)?;
         book.commit(run, vec![closing.on(task)])
     })
 }
@@ -54,7 +54,7 @@ pub fn close_and_watch(office: &Office, task: Id, step: &str) -> Result<()> {
         else {
             return Ok(());
         };
-        let closing = closing(office.project(), edit, |_| true)?;
+        let closing = closing(office.workplace(), edit, |_| true)?;
         let Fact::Changed { changes, .. } = &closing else { return Ok(()) };
         let before = changes.iter().map(|change| (change.path.clone(), change.after)).collect();
         let next = Fact::Editing { step: format!("{step}.after"), since: Timestamp::now(), before };
@@ -64,7 +64,7 @@ pub fn close_and_watch(office: &Office, task: Id, step: &str) -> Result<()> {
 
 /// Closes the edits that no client will report on any more: those of `task` and the tasks below it.
 pub fn close_abandoned(office: &Office, task: Id) -> Result<()> {
-    let project = office.project();
+    let project = office.workplace();
     office.with_book(|book| {
         let (run, mut events) = (book.run_of(task)?, Vec::<Event>::new());
         for (_, task) in run.subtree(task) {

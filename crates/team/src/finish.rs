@@ -117,7 +117,7 @@ impl Assignment {
 
     /// What can be held against "done" without running anything.
     pub(crate) fn objections(&self, run: &Run, task: &Task, claim: &Claim) -> Vec<String> {
-        let project = self.office.project();
+        let project = self.office.workplace();
         let mut found: Vec<String> =
             task.order.outputs.iter().filter_map(|path| lack(project, path)).collect();
         let changed = |path: &RelPath| {
@@ -175,7 +175,7 @@ impl Assignment {
 
     /// The files that the owner's request names, and that neither exist nor were removed by the run.
     fn absent_files(&self, run: &Run, task: &Task) -> Vec<RelPath> {
-        let project = self.office.project();
+        let project = self.office.workplace();
         let request = task
             .order
             .parent
@@ -198,7 +198,7 @@ impl Assignment {
     }
 
     fn end(&self, book: &mut Book, claim: Claim, mut notes: Vec<String>) -> Result<Outcome> {
-        let (project, run) = (self.office.project(), book.run(self.run)?);
+        let (project, run) = (self.office.workplace(), book.run(self.run)?);
         let task = run.task(self.task)?;
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
         let changed = run.changes(&below);

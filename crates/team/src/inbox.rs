@@ -4,7 +4,7 @@ use crewbook_folder::change::{Change, Version};
 use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::proposal::{Amendment, Proposal};
-use crewbook_folder::question::{Answer, Channel, Decision, Reply, Subject};
+use crewbook_folder::question::{Answer, Branch, Channel, Decision, Reply, Subject};
 use crewbook_folder::run::Run;
 use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs, text};
@@ -23,7 +23,12 @@ pub struct Response {
 }
 
 /// Records the answer and does what it decides. Gives the run that may now go on.
-pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
+pub fn answer(
+    office: &Office,
+    id: Id,
+    response: Response,
+    merge: impl FnOnce(&Branch) -> Result<()>,
+) -> Result<Id> {
     office.with_book(|book| {
         let run = book.run_of(id)?;
         let asked = run.open_inquiries().find(|asked| asked.question.id == id).ok_or_else(|| {
@@ -69,7 +74,8 @@ pub fn answer(office: &Office, id: Id, response: Response) -> Result<Id> {
                 }
                 office.owner.agree(office.project(), &Config::agreement(settings))?;
             }
-            (Subject::Server { definition, .. }, Reply::Approved { .. }) => {
+            (Subject::Branch(branch), Reply::Approved { .. }) => merge(branch)?,
+(Subject::Server { definition, .. }, Reply::Approved { .. }) => {
                 office.owner.agree(office.project(), &Server::agreement(definition))?;
             }
             (Subject::Trust { .. }, Reply::Rejected { .. }) => events.extend(cancellation(run, run.id)),

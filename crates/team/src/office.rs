@@ -1,7 +1,9 @@
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use crewbook_folder::change::Change;
 
 use crewbook_folder::config::Config;
-use crewbook_folder::journal::{Book, Ledger};
+use crewbook_folder::journal::{Book, Event, Ledger};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::question::Grant;
 use crewbook_folder::roster::Roster;
@@ -12,32 +14,67 @@ use crewbook_gate::Map;
 use crewbook_memory::sessions::Sessions;
 
 /// One project, open: its settings, its team and its journal.
+#[derive(Clone)]
 pub struct Office {
     pub map: Map,
     pub config: Config,
     pub owner: Owner,
-    roster: std::sync::OnceLock<Roster>,
-    skills: std::sync::OnceLock<Vec<Skill>>,
-    ledger: Mutex<Ledger>,
+    /// The owner's checkout, wherever `map` leads.
+    project: Project,
+    roster: Arc<OnceLock<Roster>>,
+    skills: Arc<OnceLock<Vec<Skill>>>,
+    ledger: Arc<Mutex<Ledger>>,
 }
 
 impl Office {
     const GRANT: &str = "always ";
 
     pub fn open(map: Map, config: Config, owner: Owner) -> Result<Self> {
-        let ledger = Mutex::new(Ledger::open(&map.project, &owner)?);
+        let (project, ledger) =
+            (map.project.clone(), Arc::new(Ledger::open(&map.project, &owner)?.into()));
         Ok(Self {
             map,
             config,
             owner,
-            roster: Default::default(),
-            skills: Default::default(),
+            project,
+            roster: Arc::default(),
+            skills: Arc::default(),
             ledger,
         })
     }
 
+    /// The same team and journal, at work in the worktree that `map` is of.
+    pub fn in_tree(&self, map: Map) -> Self {
+        Self { map, ..self.clone() }
+    }
+
+    pub fn is_tree(&self) -> bool {
+        self.workplace().home().is_some()
+    }
+
+    /// Where the team's own files are.
     pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// Where agents read and write.
+    pub fn workplace(&self) -> &Project {
         &self.map.project
+    }
+
+    /// Commits `events`, and makes `writes` in the workplace.
+    pub(crate) fn commit_work(
+        &self,
+        book: &mut Book,
+        run: Id,
+        events: Vec<Event>,
+        writes: Vec<Change>,
+    ) -> Result<()> {
+        if !self.is_tree() {
+            return book.commit_with(run, events, writes);
+        }
+        book.commit(run, events)?;
+        writes.iter().try_for_each(|write| write.apply(self.workplace()))
     }
 
     pub fn roster(&self) -> &Roster {

@@ -16,10 +16,11 @@ const MAX_AGENTS: usize = 12;
 
 impl Assignment {
     pub fn outlook(&self) -> Result<Outlook> {
-        let project = self.office.project();
+        let project = self.office.workplace();
         self.with_run(|run| {
             let task = run.task(self.task)?;
-            let brief = TaskFile::load(project, task).section(Section::Brief).to_owned();
+            let brief =
+                TaskFile::load(self.office.project(), task).section(Section::Brief).to_owned();
             let outputs = task.order.outputs.clone();
             let changes = undo::changes_of(run, self.task);
             // A file that was written with what it already held has no net change, but was written.
@@ -122,7 +123,7 @@ impl Assignment {
     }
 
     pub fn named_files(&self, brief: &str) -> Vec<RelPath> {
-        let places = mentions::files(brief, self.office.project())
+        let places = mentions::files(brief, self.office.workplace())
             .into_iter()
             .map(|name| self.office.map.place(name));
         let inside = places.filter_map(|place| match place {

@@ -111,6 +111,7 @@ pub fn stale(office: &Office, is_live: impl Fn(&Run) -> bool) -> Result<Vec<Stal
         (Class::Auxiliary, "conversations"),
         (Class::Auxiliary, "staging"),
         (Class::Auxiliary, "clients"),
+        (Class::Auxiliary, "trees"),
         (Class::Backup, "backups"),
     ] {
         let old = files_in(&project.local(folder)).into_iter().filter(|path| {

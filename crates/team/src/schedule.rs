@@ -20,10 +20,16 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
     let open = || run.tasks.iter().filter(|task| !task.status.is_over());
     let delegating: HashSet<Id> = open().filter_map(|task| task.order.parent).collect();
     let asking: HashSet<Id> = run.blocking_inquiries().map(|asked| asked.task).collect();
+    let is_due = |task: &Task| {
+        task.order.kind == Kind::Plan && task.has_news && task.status != Status::Paused
+    };
+    let busy: HashSet<Id> = open()
+        .filter(|task| task.status == Status::Running || is_due(task))
+        .map(|task| task.id)
+        .collect();
     let is_ready = |task: &&Task| {
         // A parent may still be adding to what it delegates, and holds its own paths meanwhile.
-        let parent_rests =
-            task.order.parent.is_none_or(|parent| status.get(&parent) != Some(&Status::Running));
+        let parent_rests = task.order.parent.is_none_or(|parent| !busy.contains(&parent));
         let is_free = match task.order.kind {
             Kind::Plan => task.has_news || task.status == Status::Queued,
             _ => !delegating.contains(&task.id) && !asking.contains(&task.id),

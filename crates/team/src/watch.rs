@@ -48,15 +48,19 @@ pub struct Watch<'a> {
 impl Turn {
     /// `None` while another task has it. What a command that was cut off left is settled first.
     pub fn try_take(office: &Arc<Office>) -> Result<Option<Self>> {
-        let Some(lock) = office.project().try_lock("writing")? else { return Ok(None) };
+        let Some(lock) = office.project().try_lock(&office.workplace().own("writing"))? else {
+            return Ok(None);
+        };
         let turn = Self { office: Arc::clone(office), _lock: lock };
-        let (project, owner) = (office.project(), &office.owner);
-        if let Some(launch) =
-            owner.load(project, MARKER).and_then(|json| serde_json::from_slice(&json).ok())
+        let (project, owner) = (office.workplace(), &office.owner);
+        if let Some(launch) = owner
+            .load(project, &project.own(MARKER))
+            .and_then(|json| serde_json::from_slice(&json).ok())
             && let Some(before) = Snapshot::last(project, owner)
         {
-            let last_seen =
-                fs::metadata(project.local(MARKER)).and_then(|marker| marker.modified()).ok();
+            let last_seen = fs::metadata(project.local(project.own(MARKER)))
+                .and_then(|marker| marker.modified())
+                .ok();
             let last_seen = last_seen.and_then(|time| Timestamp::try_from(time).ok());
             let ended =
                 last_seen.and_then(|time| time.checked_add(SignedDuration::from_secs(1)).ok());
@@ -66,9 +70,13 @@ impl Turn {
     }
 
     pub fn watch(&self, launch: Launch) -> Result<Watch<'_>> {
-        let (project, owner) = (self.office.project(), &self.office.owner);
+        let (project, owner) = (self.office.workplace(), &self.office.owner);
         let before = Snapshot::take(project, owner)?;
-        owner.save(project, MARKER, serde_json::json!(launch).to_string().as_bytes())?;
+        owner.save(
+            project,
+            &project.own(MARKER),
+            serde_json::json!(launch).to_string().as_bytes(),
+        )?;
         Ok(Watch { turn: self, launch, before })
     }
 }
@@ -76,7 +84,8 @@ impl Turn {
 impl Watch<'_> {
     /// Call this a few times a second. If Crewbook is killed, later edits are then known to be the owner's.
     pub fn beat(&self) {
-        let marker = File::options().write(true).open(self.turn.office.project().local(MARKER));
+        let project = self.turn.office.workplace();
+        let marker = File::options().write(true).open(project.local(project.own(MARKER)));
         let _ = marker.and_then(|marker| marker.set_modified(SystemTime::now()));
     }
 
@@ -88,7 +97,7 @@ impl Watch<'_> {
     fn settle(self, ended: Option<Timestamp>, outcome: Option<Fact>) -> Result<()> {
         let (office, Launch { run, task, step, command, shielded }) =
             (&self.turn.office, &self.launch);
-        let project = office.project();
+        let project = office.workplace();
         let after = self.before.after(project)?;
         let mut changes = whole_repositories(project, self.before.changes_to(&after));
         changes.retain(|change| {
@@ -131,7 +140,24 @@ impl Watch<'_> {
             let mut restore: Vec<Change> = held.iter().map(Change::reversed).collect();
             restore.sort_by_key(|change| change.after.is_some());
             let mut facts = vec![Fact::Changed { step: step.clone(), changes, by_command: true }];
-            if !held.is_empty() {
+            if !held.is_empty() && project.home().is_some() {
+                // The owner could only approve it into a worktree that is soon gone.
+                let (target, reason) = (
+                    text::headline(command, 200),
+                    format!(
+                        "its change to {} was taken back",
+                        text::list(held.iter().map(|change| &change.path))
+                    ),
+                );
+                facts.push(Fact::Refused {
+                    step: step.clone(),
+                    tool: Tool::Bash.name().to_owned(),
+                    target,
+                    rule: "governed".to_owned(),
+                    reason,
+                    observed: false,
+                });
+            } else if !held.is_empty() {
                 let subject = Subject::Change {
                     command: text::clip(command, 2000).into_owned(),
                     changes: held,
@@ -140,13 +166,14 @@ impl Watch<'_> {
                     question: Question { id: Id::random(), step: step.clone(), subject },
                 });
             }
-            book.commit_with(
+            office.commit_work(
+                book,
                 *run,
                 facts.into_iter().chain(outcome).map(|fact| fact.on(*task)).collect(),
                 restore,
             )
         })?;
-        fs::remove_file(project.local(MARKER)).cannot("write to crew/.local")
+        fs::remove_file(project.local(project.own(MARKER))).cannot("write to crew/.local")
     }
 }
 

@@ -47,6 +47,7 @@ fn main() {
         ("hooks", hooks::measure),
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
+        ("waves", plans::waves),
     ];
     for (_, measure) in groups
         .iter()

@@ -1,4 +1,4 @@
-//! Workflows.
+//! Workflows and waves.
 
 use std::time::Instant;
 
@@ -28,4 +28,30 @@ pub(crate) fn workflows() {
         start.elapsed().as_secs_f64() * 1000.0 / count as f64
     };
     row("a step of 1,000", a_step(1000), "a step of 100", a_step(100), "ms");
+}
+
+/// Independent tasks, on a model that takes two seconds a call.
+pub(crate) fn waves() {
+    let seconds = |count: usize| {
+        let mut lab = Lab::new();
+        lab.write("crew/crew.toml", "parallel = 8\n");
+        lab.commit();
+        let tasks: Vec<_> = (0..count)
+            .map(|id| serde_json::json!({ "id": id, "brief": format!("{id}.txt") }))
+            .collect();
+        lab.write("../plan.json", serde_json::json!({ "tasks": tasks }).to_string());
+        lab.script(|request| {
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            nth(
+                request,
+                &Vec::from_iter(
+                    (request.agent() == "coder").then(|| write(&request.task()[..5], "x")),
+                ),
+            )
+        });
+        let start = Instant::now();
+        lab.crewbook(&["run", "--plan", "../plan.json"]).exits(0);
+        start.elapsed().as_secs_f64()
+    };
+    row("a plan of eight tasks", seconds(8), "of one", seconds(1), "s");
 }

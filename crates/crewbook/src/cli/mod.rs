@@ -73,8 +73,14 @@ pub(crate) enum Command {
     /// Take a request through the team
     Run {
         /// What you want done, or - to read it from standard input
-        #[arg(required = true)]
+        #[arg(required_unless_present = "plan")]
         request: Vec<String>,
+        /// For code: answer (read-only), small (one coder) or full (plan, waves and a branch)
+        #[arg(long, value_parser = parsed::<crewbook_app::Lane>, conflicts_with_all = ["agent", "output", "plan"])]
+        lane: Option<crewbook_app::Lane>,
+        /// Carry out the plan in this JSON file, in the full lane
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "output"])]
+        plan: Option<String>,
         /// Give the request straight to this agent
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,

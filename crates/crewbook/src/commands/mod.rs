@@ -48,9 +48,16 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
     let context = Context { project, host: host()?, output };
     let Some(command) = cli.command else { return context.welcome() };
     match command {
-        Command::Run { request, agent, output, flags } => block_on(
-            context.run(Request { text: request.join(" "), agent, outputs: output }, flags.into()),
-        ),
+        Command::Run { request, agent, output, lane, plan, flags } => {
+            let plan = plan.map(|file| context.read_plan(file)).transpose()?;
+            let lane = lane.or(plan.as_ref().map(|_| crewbook_app::Lane::Full));
+            block_on(context.run(
+                Request { text: request.join(" "), agent, outputs: output },
+                lane,
+                plan.as_deref(),
+                flags.into(),
+            ))
+        }
         Command::Workflow { action } => context.workflow(action.unwrap_or(WorkflowAction::List)),
         Command::Resume { task, flags } => block_on(context.resume(task, flags.into())),
         Command::Tasks { action: Some(action), .. } => context.task(&action),

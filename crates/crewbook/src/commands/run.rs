@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{Charge, Crewbook, Flags, Report, Request, Response, Unfinished};
+use crewbook_app::{Charge, Crewbook, Flags, Lane, Report, Request, Response, Unfinished};
 use crewbook_folder::question::Channel;
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
@@ -15,11 +15,17 @@ use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
 impl Context {
-    pub(super) async fn run(&self, mut request: Request, mut flags: Flags) -> Result<Exit> {
+    pub(super) async fn run(
+        &self,
+        mut request: Request,
+        lane: Option<Lane>,
+        plan: Option<&str>,
+        mut flags: Flags,
+    ) -> Result<Exit> {
         if request.text == "-" {
             request.text = standard_input()?;
         }
-        if request.text.trim().is_empty() {
+        if request.text.trim().is_empty() && plan.is_none() {
             return Err(Error::usage("the request is empty")
                 .hint("Say what you want done: crewbook run \"…\""));
         }
@@ -65,7 +71,19 @@ impl Context {
             let found = crewbook_app::found_models(&self.host, &self.project).await;
             flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
         }
-        self.conclude(&drive(&crewbook, crewbook.start(&request, flags)?, &mut owner).await?)
+        let charge = match lane {
+            Some(lane) => crewbook.start_in_lane(&request.text, lane, plan, flags)?,
+            None => crewbook.start(&request, flags)?,
+        };
+        self.conclude(&drive(&crewbook, charge, &mut owner).await?)
+    }
+
+    pub(super) fn read_plan(&self, file: String) -> Result<String> {
+        let found = self.project.read_text(self.here(file.clone()))?;
+        found.ok_or_else(|| {
+            Error::usage(format!("there is no plan at {file}"))
+                .hint("docs/coding.md shows how to write one.")
+        })
     }
 
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {

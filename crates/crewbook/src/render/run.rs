@@ -1,6 +1,7 @@
 use crewbook_app::{
     Cost, FileRow, Item, Report, TaskDetail, TaskList, TaskRow, Undone, Unfinished,
 };
+use crewbook_folder::journal::Kind;
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::Status;
 use crewbook_folder::text;
@@ -12,9 +13,17 @@ const MAX_FILES_SHOWN: usize = 50;
 pub(crate) fn report(page: &mut Page, report: &Report) {
     // The specialists first, and the orchestrator's word on them last.
     let (root, specialists) = report.tasks.split_at(report.tasks.len().min(1));
-    for task in specialists.iter().chain(root).filter(|task| task.status.is_over()) {
-        result(page.end(), task);
-    }
+    let mut results: Vec<&TaskRow> =
+        specialists.iter().chain(root).filter(|task| task.status.is_over()).collect();
+    // A plan may only pass on what its one agent said.
+    results.retain(|task| {
+        task.kind != Kind::Check
+            && (task.kind != Kind::Plan
+                || specialists
+                    .iter()
+                    .all(|below| below.id == task.id || below.summary != task.summary))
+    });
+    results.iter().for_each(|task| result(page.end(), task));
     // The paths are the project's, which need not be the folder that the owner is in.
     let elsewhere =
         std::env::current_dir().is_ok_and(|here| here != std::path::Path::new(&report.project));
@@ -24,7 +33,14 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
         &report.files,
     );
     if report.files.is_empty() && report.status.is_over() {
-        page.end().line(DIM, "No file was changed.");
+        page.end().line(
+            DIM,
+            if report.branch.is_some() {
+                "Your checkout is untouched."
+            } else {
+                "No file was changed."
+            },
+        );
     }
     for item in &report.questions {
         self::item(page.end(), item);

@@ -190,6 +190,20 @@ impl Lab {
         );
     }
 
+    #[track_caller]
+    pub(crate) fn git(&self, arguments: &[&str]) -> String {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=Owner", "-c", "user.email=owner@example.com"]).args(arguments);
+        Ran::from(git.spawn().unwrap()).exits(0).stdout.trim_end().to_owned()
+    }
+
+    /// Commits everything, in a repository that is made if there is none.
+    pub(crate) fn commit(&self) {
+        [&["init", "-q"][..], &["add", "-A"], &["commit", "-qm", "Work"]]
+            .iter()
+            .for_each(|arguments| _ = self.git(arguments));
+    }
+
     /// A workflow named `flow`, whose page goes on from the heading of its steps.
     pub(crate) fn workflow(&self, steps: &str) {
         self.write(

@@ -184,6 +184,8 @@ pub struct Terms {
     pub auto: bool,
     /// Whatever its tier, it writes only its outputs.
     pub read_only: bool,
+    /// For a command that the owner trusts to install things.
+    pub network: bool,
     /// The worktree that it works in, below the owner's folder of them.
     pub tree: Option<RelPath>,
     /// The blob that says what a plan or a check is to do.

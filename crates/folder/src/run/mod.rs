@@ -333,18 +333,19 @@ impl Run {
     /// The net effect of the edits made by these tasks. What changed while a check ran is left out:
     /// a check can take minutes, in which the owner goes on working.
     pub fn changes(&self, by: &[Id]) -> Vec<Change> {
-        let mut net = Vec::new();
-        for edit in self.edits.iter().filter(|edit| by.contains(&edit.by) && edit.is_work()) {
-            edit.changes.iter().for_each(|change| change::accumulate(&mut net, change));
-        }
-        net
+        change::net(
+            self.edits
+                .iter()
+                .filter(|edit| by.contains(&edit.by) && edit.is_work())
+                .flat_map(|edit| &edit.changes),
+        )
     }
 
     pub fn open_inquiries(&self) -> impl Iterator<Item = &Inquiry> {
         self.inquiries.iter().filter(|asked| {
             // These are still the owner's to settle when their task is over.
-            let held =
-                matches!(asked.question.subject, Subject::Change { .. } | Subject::Proposal(_));
+            let held = matches!(asked.question.subject, Subject::Change { .. })
+                || !asked.question.subject.holds_up_work();
             let waits = self.task(asked.task).is_ok_and(|task| !task.status.is_over());
             asked.answer.is_none() && (held || waits)
         })
@@ -352,7 +353,7 @@ impl Run {
 
     /// The open questions that hold work up, as a proposal does not.
     pub fn blocking_inquiries(&self) -> impl Iterator<Item = &Inquiry> {
-        self.open_inquiries().filter(|asked| asked.question.subject.proposal().is_none())
+        self.open_inquiries().filter(|asked| asked.question.subject.holds_up_work())
     }
 
     /// Whether work or a question is left.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Version;
-use crate::journal::{Entry, Fact, Order, Progress, Reading, Unit};
+use crate::journal::{Entry, Fact, Order, Progress, Reading, Terms, Unit};
 use crate::price::Spend;
 use crate::signal::{Ending, Signal};
 use crate::spec::ModelSpec;
@@ -36,8 +36,6 @@ pub struct Task {
     pub open_edits: Vec<OpenEdit>,
     /// What the agent last saw in each file, so that it replaces no later edit.
     pub seen: BTreeMap<String, Hash>,
-    /// False for a task that came with the folder.
-    pub own: bool,
     /// Whether a child has ended, or an answer has come, since a plan last looked.
     pub has_news: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -87,9 +85,14 @@ pub struct Source {
 
 impl Task {
     pub(super) fn new(id: Id, mut order: Order, entry: &Entry, own: bool) -> Self {
-        order.terms.auto &= own;
+        if !own {
+            order.terms = Terms {
+                read_only: order.terms.read_only,
+                tree: order.terms.tree,
+                ..Terms::default()
+            };
+        }
         Self {
-            own,
             has_news: false,
             notes: BTreeMap::new(),
             id,

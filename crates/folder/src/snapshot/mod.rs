@@ -71,14 +71,14 @@ impl Snapshot {
             || last.outline != next.outline
         {
             let bytes = postcard::to_stdvec(&next).map_err(std::io::Error::other);
-            owner.save(project, FILE, &bytes.cannot("encode a snapshot")?)?;
+            owner.save(project, &project.own(FILE), &bytes.cannot("encode a snapshot")?)?;
         }
         Ok(next)
     }
 
     /// The last one that was kept, if it can still be read.
     pub fn last(project: &Project, owner: &Owner) -> Option<Self> {
-        postcard::from_bytes(&owner.load(project, FILE)?).ok()
+        postcard::from_bytes(&owner.load(project, &project.own(FILE))?).ok()
     }
 
     /// The project after a command. It is seen by the ignore rules of `self`, so that the command

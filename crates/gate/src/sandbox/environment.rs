@@ -58,6 +58,14 @@ impl Variables {
         if !confinement.network {
             set("CARGO_NET_OFFLINE", "true");
         }
+        // An editable install points at the owner's checkout, which is not what is being tested.
+        if confinement.is_tree {
+            let (tree, own) = (
+                confinement.project.display(),
+                self.all.get("PYTHONPATH").map(|own| format!(":{own}")),
+            );
+            set("PYTHONPATH", &format!("{tree}/src:{tree}{}", own.unwrap_or_default()));
+        }
         if confinement.read_only {
             set("CARGO_TARGET_DIR", &format!("{temp}/target"));
             set("PYTEST_ADDOPTS", "-p no:cacheprovider");

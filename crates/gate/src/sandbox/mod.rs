@@ -71,6 +71,7 @@ pub struct Sandbox {
 pub struct Confinement {
     pub project: PathBuf,
     pub read_only: bool,
+    pub is_tree: bool,
     /// The task's own temporary folder.
     pub temp: PathBuf,
     /// Read-only inside the project.
@@ -114,7 +115,8 @@ impl Confinement {
                 .chain(private)
                 .filter(|path| path.exists())
                 .collect(),
-            readable: vec![map.home.clone()],
+            readable: [&*map.home].into_iter().chain(project.home()).map(Path::to_owned).collect(),
+            is_tree: project.home().is_some(),
             ..Self::default()
         }
     }

@@ -15,7 +15,7 @@ use crewbook_team::lack;
 use serde::{Deserialize, Serialize};
 
 pub use self::prepare::{Start, check, prepare, values};
-use crate::rounds::{Fault, Judged, Round, passed, rounds};
+use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Pending, Stage, Verdict, so_far};
 
 #[derive(Serialize, Deserialize)]
@@ -200,37 +200,27 @@ impl Pass<'_> {
                 Vec::new(),
             ));
         }
-        // Each further try is one that the owner has asked for.
-        let mut guidance = None;
-        for attempt in 1.. {
-            let name = format!("{name}/try-{attempt}");
-            let fault =
-                match self.repeated(step, Round { name: &name, fault: guidance.as_ref() })? {
-                    Ok(said) => return Ok((Outcome::Done(said), Vec::new())),
-                    Err(fault) => fault,
-                };
-            let then = match self.then(step, &fault) {
-                Then::Ask => match self.ask_about(step, &name, &fault)? {
-                    Reply::Approved { .. } => Then::Continue,
-                    Reply::Rejected { .. } => Then::Stop,
-                    Reply::Text(said) => {
-                        guidance = Some(Fault::new(
-                            fault.failure,
-                            format!("The owner says: {said}\n\n{}", fault.why),
-                        ));
-                        continue;
-                    }
-                },
-                then => then,
+        let (about, asks) =
+            (format!("{} of {}", label(step), self.workflow.name), |fault: &Fault| {
+                self.then(step, fault) == Then::Ask
+            });
+        let (then, fault) =
+            match self
+                .stage
+                .escalating(Round::first(&name), &about, asks, |round| self.repeated(step, round))?
+            {
+                Settled::Passed(said) => return Ok((Outcome::Done(said), Vec::new())),
+                Settled::Overruled(fault) => (Then::Continue, fault),
+                Settled::Failed(fault) => {
+                    (if asks(&fault) { Then::Stop } else { self.then(step, &fault) }, fault)
+                }
             };
-            let writes = if fault.failure == Failure::EmptyOutput && then != Then::Stop {
-                self.empty_sets(step)?
-            } else {
-                Vec::new()
-            };
-            return Ok((Outcome::Failed(fault, then), writes));
-        }
-        Err(Halt::Waiting)
+        let writes = if fault.failure == Failure::EmptyOutput && then != Then::Stop {
+            self.empty_sets(step)?
+        } else {
+            Vec::new()
+        };
+        Ok((Outcome::Failed(fault, then), writes))
     }
 
     fn then(&self, step: &Step, fault: &Fault) -> Then {
@@ -252,21 +242,6 @@ impl Pass<'_> {
             }
             then => then.unwrap_or_default(),
         }
-    }
-
-    fn ask_about(&self, step: &Step, name: &str, fault: &Fault) -> Pending<Reply> {
-        let title = format!("{} of {}: {}", label(step), self.workflow.name, fault.failure);
-        let text = format!(
-            "{}\n\nApprove to go on all the same, reject to stop, or answer with what another try should do.",
-            fault.why
-        );
-        Ok(self
-            .stage
-            .ask(
-                name,
-                Decision { label: "blocker".to_owned(), title, text, ..Decision::default() },
-            )?
-            .reply)
     }
 
     fn reason_to_skip(&self, step: &Step) -> Result<Option<(String, Vec<Change>)>> {

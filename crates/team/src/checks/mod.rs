@@ -31,6 +31,7 @@ impl Assignment {
                 if result(&run.baselines, check).is_none()
                     && !too_late
                     && !run.is_in_client()
+                    && !self.office.is_tree()
                     && path.is_none_or(|path| covered.matches(path))
                 {
                     due.push(check.clone());
@@ -64,7 +65,9 @@ impl Assignment {
 
 fn owed<'a>(assignment: &'a Assignment, run: &Run, claim: &Claim) -> Result<Vec<&'a Check>> {
     let answers_for = |edit: &&Edit| edit.by == assignment.task || assignment.task == run.id;
-    let checks = &assignment.office.config.checks;
+    // A plan runs them itself, on the commit.
+    let checks =
+        if assignment.office.is_tree() { &[][..] } else { &assignment.office.config.checks };
     let mut owed = Vec::new();
     for check in checks {
         if touches(check, run.edits.iter().filter(answers_for))? {
@@ -122,7 +125,7 @@ pub(crate) fn judge(
 }
 
 /// A note for the owner, or the objection.
-fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String, String> {
+pub fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String, String> {
     use CheckResult::*;
     let fails = |tests: &[&String]| match tests {
         [] => "fails".to_owned(),

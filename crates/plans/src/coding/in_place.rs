@@ -1,0 +1,154 @@
+//! Work in the owner's own folder, where `undo` takes it back.
+
+use crewbook_folder::change::Change;
+use crewbook_folder::config::Check;
+use crewbook_folder::journal::{CheckResult, Terms};
+use crewbook_folder::run::Status;
+use crewbook_folder::signal::Ending;
+use crewbook_folder::workflow::Failure;
+use crewbook_folder::{Result, text};
+use crewbook_team::undo;
+
+use super::{Blueprint, Request, repairs, review_of};
+use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
+use crate::stage::{Job, Pending, Stage, Verdict};
+
+/// The most files that a change in the small lane may touch.
+const SMALL: usize = 2;
+
+pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
+    let job = request.job(&Terms::default());
+    let first = stage.agent("small/first", || Ok(job.clone()))?;
+    let files = stage.once("files", || Ok(changes(stage, "small")?.len()))?;
+    if first.status != Status::Done || files <= SMALL {
+        return Ok(first.into());
+    }
+    let mut lines = vec![
+        first.payload.summary,
+        format!(
+            "\nIt changed {files} files, so it moved up to the full lane's review and validation."
+        ),
+    ];
+    let reviewed = stage.escalating(
+        Round::first("small"),
+        "The change",
+        |_| true,
+        |round| {
+            rounds(round, repairs, |round| {
+                if round.fault.is_some() {
+                    attempt(stage, round, "small", &job, &[])
+                } else {
+                    review(stage, round, "small", &job)
+                }
+            })
+        },
+    )?;
+    if let Settled::Failed(fault) = reviewed {
+        lines.push(format!("It was given up, and `crewbook undo` takes it back: {}", fault.why));
+        return Ok(Verdict::new(Ending::Blocked, lines.join("\n")));
+    }
+    conclude(stage, request, "", lines)
+}
+
+pub(super) fn one_at_a_time(
+    stage: &Stage,
+    request: &Request,
+    plan: &Blueprint,
+) -> Pending<Verdict> {
+    let mut lines = vec![
+        "There is no git commit to branch from, so the tasks ran one at a time, in place."
+            .to_owned(),
+    ];
+    for (at, task) in plan.tasks.iter().enumerate() {
+        let name = format!("task-{at}");
+        let job = Job {
+            title: format!("{}: {}", task.id, task.brief),
+            brief: task.brief(),
+            ..request.job(&Terms::default())
+        };
+        let build = |round: Round| {
+            rounds(round, repairs, |round| attempt(stage, round, &name, &job, &task.check))
+        };
+        match stage.escalating(
+            Round::first(&name),
+            &format!("Task {}", task.id),
+            |_| true,
+            build,
+        )? {
+            Settled::Passed(()) => lines.push(format!("- {}: done", task.id)),
+            Settled::Overruled(fault) => {
+                lines.push(format!("- {}: accepted by you after a {}", task.id, fault.failure))
+            }
+            Settled::Failed(fault) => {
+                lines.push(format!(
+                    "- {}: given up, and with it the rest: {}",
+                    task.id,
+                    text::headline(&fault.why, 300)
+                ));
+                return Ok(Verdict::new(Ending::Blocked, lines.join("\n")));
+            }
+        }
+    }
+    conclude(stage, request, &plan.to_string(), lines)
+}
+
+/// The project's own checks have had their say when the coder finished.
+fn attempt(
+    stage: &Stage,
+    round: Round,
+    name: &str,
+    job: &Job,
+    checks: &[String],
+) -> Pending<Judged<()>> {
+    passed!(stage.work(round, || Ok(job.clone()))?);
+    for (at, command) in checks.iter().enumerate() {
+        let (result, output) = stage.check(
+            &round.step(&format!("check-{at}")),
+            &Check::new(name, command),
+            &job.terms,
+        )?;
+        if result != CheckResult::Passed {
+            return Ok(Err(Fault::new(Failure::FailedCheck, output)));
+        }
+    }
+    review(stage, round, name, job)
+}
+
+fn review(stage: &Stage, round: Round, name: &str, job: &Job) -> Pending<Judged<()>> {
+    Ok(stage
+        .review(round, || Ok(review_of(job, &undo::diff(stage.project(), &changes(stage, name)?))))?
+        .map(drop))
+}
+
+fn conclude(
+    stage: &Stage,
+    request: &Request,
+    plan: &str,
+    mut lines: Vec<String>,
+) -> Pending<Verdict> {
+    let diff =
+        || stage.look(|run| Ok(undo::diff(stage.project(), &undo::changes_of(run, stage.task))));
+    let fault = request.validate(stage, plan, &Terms::default(), diff)?.err();
+    lines.push(fault.as_ref().map_or("The validator passed it.".to_owned(), |fault| {
+        format!("The validator did not pass it: {}", fault.why)
+    }));
+    Ok(Verdict::new(
+        if fault.is_none() { Ending::Done } else { Ending::NeedsReview },
+        lines.join("\n"),
+    ))
+}
+
+/// What was changed under this name, in every round.
+fn changes(stage: &Stage, name: &str) -> Result<Vec<Change>> {
+    stage.look(|run| {
+        let named = run.children(stage.task).filter(|child| {
+            child.order.step.as_ref().is_some_and(|step| step.starts_with(&format!("{name}/")))
+        });
+        Ok(run.changes(
+            &named
+                .flat_map(|child| run.subtree(child.id))
+                .map(|(_, task)| task.id)
+                .collect::<Vec<_>>(),
+        ))
+    })
+}

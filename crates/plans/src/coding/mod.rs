@@ -1,0 +1,313 @@
+//! Requests for code, each in the cheapest lane that serves.
+
+mod conflict;
+mod in_place;
+mod plan;
+mod waves;
+
+use std::fmt;
+use std::str::FromStr;
+
+use crewbook_folder::journal::Terms;
+use crewbook_folder::question::{Branch, Decision, Reply};
+use crewbook_folder::run::Status;
+use crewbook_folder::signal::Ending;
+use crewbook_folder::workflow::Failure;
+use crewbook_folder::{Error, Id, Result, blobs, text};
+use crewbook_team::Office;
+use serde::{Deserialize, Serialize};
+
+pub use self::plan::Blueprint;
+use crate::Workshop;
+use crate::git::{Repository, Tree};
+use crate::rounds::{Fault, Judged, Round, passed, rounds};
+use crate::stage::{Ended, Job, Pending, Stage, Verdict};
+
+/// The note that has the `name` of a plan's branch.
+pub const BRANCH: &str = "branch";
+
+/// How much of a diff a brief holds, in bytes.
+const DIFF_SHOWN: usize = 60_000;
+const CODER: &str = "coder";
+const REVIEWER: &str = "reviewer";
+const VALIDATOR: &str = "validator";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lane {
+    Answer,
+    Small,
+    Full,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    pub text: String,
+    pub lane: Lane,
+    /// With none, the team makes one.
+    pub plan: Option<Blueprint>,
+}
+
+impl Lane {
+    /// The first does the work.
+    pub fn roles(self) -> &'static [&'static str] {
+        match self {
+            Self::Answer => &["researcher"],
+            Self::Small | Self::Full => &[CODER, REVIEWER, VALIDATOR],
+        }
+    }
+}
+
+impl FromStr for Lane {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        let lane = [Self::Answer, Self::Small, Self::Full]
+            .into_iter()
+            .find(|lane| lane.to_string() == text::slug(typed));
+        lane.ok_or_else(|| {
+            Error::usage(format!("`{typed}` is not a lane")).hint("Use answer, small or full.")
+        })
+    }
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["answer", "small", "full"][*self as usize])
+    }
+}
+
+impl Request {
+    /// Refuses what cannot work, before any spend.
+    pub fn checked(self, office: &Office) -> Result<Self> {
+        if self.text.trim().is_empty() || self.text.len() > crewbook_team::MAX_BRIEF_BYTES {
+            return Err(Error::usage("the request is empty, or over 100,000 bytes"));
+        }
+        self.lane
+            .roles()
+            .iter()
+            .try_for_each(|role| office.roster().require(role).map(drop))
+            .map(|()| self)
+    }
+
+    pub(crate) fn perform(&self, stage: &Stage) -> Pending<Verdict> {
+        match self.lane {
+            Lane::Answer => {
+                let job = Job {
+                    agent: self.lane.roles()[0].to_owned(),
+                    ..self.job(&Terms { read_only: true, ..Terms::default() })
+                };
+                Ok(stage.agent("answer", || Ok(job))?.into())
+            }
+            Lane::Small => in_place::small(stage, self),
+            Lane::Full => {
+                let plan = match self.plan.clone().map_or_else(
+                    || stage.once("plan", || self.draw_up(stage)),
+                    |plan| Ok(Ok(plan)),
+                )? {
+                    Ok(plan) => plan,
+                    Err(fault) => {
+                        return Ok(Verdict::new(
+                            Ending::Blocked,
+                            format!("There is no approved plan: {}", fault.why),
+                        ));
+                    }
+                };
+                let repository = Repository::find(&stage.workshop, stage.project());
+                match stage.once(BRANCH, || {
+                    Ok(repository
+                        .as_ref()
+                        .map(|found| waves::Start::on(found, stage.task))
+                        .transpose()?
+                        .flatten())
+                })? {
+                    Some(start) => {
+                        let repository = repository
+                            .ok_or_else(|| Error::failed("the project's git repository is gone"))?;
+                        waves::Waves {
+                            stage,
+                            request: self,
+                            plan: &plan,
+                            repository: &repository,
+                            start,
+                        }
+                        .perform()
+                    }
+                    None => in_place::one_at_a_time(stage, self, &plan),
+                }
+            }
+        }
+    }
+
+    fn job(&self, terms: &Terms) -> Job {
+        Job {
+            agent: CODER.to_owned(),
+            title: self.text.clone(),
+            brief: self.text.clone(),
+            outputs: Vec::new(),
+            terms: terms.clone(),
+        }
+    }
+
+    fn draw_up(&self, stage: &Stage) -> Pending<Judged<Blueprint>> {
+        // Each try after a rejection is one that the owner has asked for.
+        let repairs = |failure| {
+            if failure == Failure::OwnerRejection {
+                usize::MAX
+            } else {
+                2 * usize::from(failure == Failure::MalformedHandoff)
+            }
+        };
+        rounds(Round::first("plan"), repairs, |round| {
+            let brief = format!(
+                "{}\n\nThe request:\n{}",
+                include_str!("../../assets/plan.md").trim(),
+                self.text
+            );
+            let job = Job {
+                title: format!("Plan: {}", self.text),
+                brief,
+                ..self.job(&Terms { read_only: true, ..Terms::default() })
+            };
+            let said = passed!(stage.work(round, || Ok(job))?).payload.summary;
+            let json = said
+                .find('{')
+                .zip(said.rfind('}'))
+                .and_then(|(start, end)| said.get(start..=end))
+                .unwrap_or(&said);
+            let plan = passed!(Blueprint::parse(json).map_err(|error| Fault::new(
+                Failure::MalformedHandoff,
+                format!("{error}\n\n{json}")
+            )));
+            let draft = Some((
+                "plan.json".to_owned(),
+                blobs::put(stage.project(), format!("{:#}\n", serde_json::json!(plan)).as_bytes())?,
+            ));
+            let mut text = plan.to_string();
+            for asked in 1.. {
+                let decision = Decision {
+                    label: "plan".to_owned(),
+                    title: format!("A plan for: {}", text::headline(&self.text, 80)),
+                    text,
+                    items: Vec::new(),
+                    draft: draft.clone(),
+                };
+                let answer = stage.ask(&round.step(&format!("approval-{asked}")), decision)?;
+                let edited = answer.edited.map(|hash| {
+                    Blueprint::parse(
+                        &blobs::get(stage.project(), hash)
+                            .and_then(|bytes| text::decode(&bytes))
+                            .unwrap_or_default(),
+                    )
+                });
+                match (answer.reply, edited) {
+                    (Reply::Approved { .. }, None) => break,
+                    (Reply::Approved { .. }, Some(Ok(edited))) => return Ok(Ok(edited)),
+                    (Reply::Approved { .. }, Some(Err(error))) => {
+                        text = format!("Your edit cannot be used: {error}\n\n{plan}")
+                    }
+                    (Reply::Text(said), _) => {
+                        return Ok(Err(Fault::new(
+                            Failure::OwnerRejection,
+                            format!("The owner says: {said}\n\n{json}"),
+                        )));
+                    }
+                    (Reply::Rejected { reason }, _) => {
+                        return Ok(Err(Fault {
+                            status: Status::Cancelled,
+                            ..Fault::new(
+                                Failure::OwnerRejection,
+                                format!("you rejected it. {reason}"),
+                            )
+                        }));
+                    }
+                }
+            }
+            Ok(Ok(plan))
+        })
+    }
+
+    /// The validator's word on the whole.
+    fn validate(
+        &self,
+        stage: &Stage,
+        plan: &str,
+        terms: &Terms,
+        diff: impl FnOnce() -> Result<String>,
+    ) -> Pending<Judged<Ended>> {
+        stage.review(Round::first("validation"), || {
+            let brief = format!("Hold the finished work against the request, point by point.\n\nThe request:\n{}\n\n{plan}\n{}", text::clip(&self.text, 20_000), shown(&diff()?));
+            Ok(Job { agent: VALIDATOR.to_owned(), title: format!("Validate: {}", self.text), brief, ..self.job(terms) })
+        })
+    }
+}
+
+/// One repair for a failed check, and one for a failed review.
+fn repairs(failure: Failure) -> usize {
+    usize::from(failure != Failure::FailedAgent)
+}
+
+fn review_of(job: &Job, diff: &str) -> Job {
+    let brief = format!(
+        "Review the coder's change for this task:\n{}\n\n{}",
+        text::clip(&job.brief, 30_000),
+        shown(diff)
+    );
+    Job {
+        agent: REVIEWER.to_owned(),
+        title: format!("Review: {}", job.title),
+        brief,
+        ..job.clone()
+    }
+}
+
+fn shown(diff: &str) -> String {
+    match diff.split_at(diff.floor_char_boundary(DIFF_SHOWN)) {
+        ("", _) => "The diff is empty: nothing was changed.".to_owned(),
+        (start, "") => format!("The diff:\n{start}"),
+        (start, rest) => format!(
+            "The diff:\n{start}\n[{} more bytes are left out. Read those files.]",
+            rest.len()
+        ),
+    }
+}
+
+/// Merges the branch into the owner's checkout, or changes nothing.
+pub fn accept(
+    office: &Office,
+    workshop: &Workshop,
+    Branch { name, base, commit, .. }: &Branch,
+) -> Result<()> {
+    let by_hand = |why: &str| {
+        Error::failed(why).hint(format!("Nothing was changed. Put that right and approve again, or use `git merge {name}` yourself."))
+    };
+    let repository = Repository::find(workshop, office.project())
+        .ok_or_else(|| by_hand("the project is not in a git repository"))?;
+    // A question may have come with the folder, and what it names goes on git's command line.
+    let is_sound = [base, commit].iter().all(|id| id.chars().all(|c| c.is_ascii_hexdigit()));
+    let head =
+        repository.commit_of("HEAD").filter(|head| is_sound && repository.contains(head, base));
+    let head = head
+        .ok_or_else(|| by_hand("your checkout is not on the history that the work started from"))?;
+    if repository.contains(&head, commit) {
+        return Ok(());
+    }
+    let mut merged = commit.clone();
+    if !repository.contains(commit, &head) {
+        let tree = Tree::new(&repository, format!("{}-accept", Id::random()));
+        let merge = tree
+            .create(commit, false)
+            .and_then(|()| tree.merge(&head, commit, &format!("Merge {name}")));
+        tree.remove()?;
+        merged = match merge? {
+            merge if merge.conflicts.is_empty() => merge.commit,
+            merge => {
+                return Err(by_hand(&format!(
+                    "your commits since then conflict with it in {}",
+                    text::list(merge.conflicts)
+                )));
+            }
+        };
+    }
+    repository.fast_forward(&merged).map_err(|error| by_hand(&error.message))
+}

@@ -1,0 +1,143 @@
+//! A plan for code: tasks, their order, their files and their checks.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use crewbook_folder::{Error, RelPath, Result, text, workflow};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+const MAX_TASKS: usize = 500;
+
+/// Only [`Blueprint::parse`] makes one, so its ids are sound and each task stands after those that it needs.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Blueprint {
+    pub(super) tasks: Vec<Item>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Item {
+    #[serde(deserialize_with = "word")]
+    pub(super) id: String,
+    pub(super) brief: String,
+    #[serde(default, deserialize_with = "words")]
+    pub(super) after: Vec<String>,
+    #[serde(default, deserialize_with = "words")]
+    pub(super) files: Vec<String>,
+    #[serde(default, deserialize_with = "words")]
+    pub(super) check: Vec<String>,
+}
+
+fn plain<E: serde::de::Error>(value: Value) -> Result<String, E> {
+    match value {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Number(number) => Ok(number.to_string()),
+        other => Err(E::custom(format!("{} is not text", text::headline(&other.to_string(), 40)))),
+    }
+}
+
+fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    plain(Value::deserialize(deserializer)?)
+}
+
+/// One, or a list of them.
+fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let values = match Value::deserialize(deserializer)? {
+        Value::Array(values) => values,
+        one => vec![one],
+    };
+    values.into_iter().filter(|value| !value.is_null() && value != "").map(plain).collect()
+}
+
+impl Blueprint {
+    pub fn parse(json: &str) -> Result<Self> {
+        let invalid = |why: String| {
+            Error::usage(format!("the plan is invalid: {why}")).hint(
+                "A plan is {\"tasks\": [{\"id\", \"brief\", \"after\"?, \"files\"?, \"check\"?}]}.",
+            )
+        };
+        let Self { tasks } =
+            serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
+        if !(1..=MAX_TASKS).contains(&tasks.len()) {
+            return Err(invalid(format!("it needs 1 to {MAX_TASKS} tasks")));
+        }
+        let mut places = HashMap::new();
+        for (at, Item { id, brief, files, .. }) in tasks.iter().enumerate() {
+            let is_barred = |file: &&String| {
+                !RelPath::try_from(file.trim_start_matches("./").trim_end_matches('/').to_owned())
+                    .is_ok_and(|path| path.protection().is_none())
+            };
+            if id.is_empty() || id.len() > 100 || brief.trim().is_empty() {
+                return Err(invalid(format!("task {} needs a short id and a brief", at + 1)));
+            } else if places.insert(id, at).is_some() {
+                return Err(invalid(format!("two tasks have the id `{id}`")));
+            } else if let Some(file) = files.iter().find(is_barred) {
+                return Err(invalid(format!("no agent may write {file}, which task `{id}` names")));
+            }
+        }
+        let earlier = |task: &Item| {
+            task.after
+                .iter()
+                .map(|id| {
+                    places.get(id).copied().ok_or_else(|| {
+                        invalid(format!("task `{}` comes after the unknown id `{id}`", task.id))
+                    })
+                })
+                .collect()
+        };
+        let order = workflow::order(&tasks.iter().map(earlier).collect::<Result<Vec<_>>>()?);
+        let order = order.map_err(|stuck| {
+            invalid(format!(
+                "it has a cycle, which holds up {}",
+                text::list(stuck.iter().map(|at| &tasks[*at].id))
+            ))
+        })?;
+        Ok(Self { tasks: order.into_iter().map(|at| tasks[at].clone()).collect() })
+    }
+}
+
+impl Item {
+    pub(super) fn brief(&self) -> String {
+        let part = |label: &str, items: &[String]| {
+            if items.is_empty() {
+                String::new()
+            } else {
+                format!("\n\n{label}:\n{}", items.join("\n"))
+            }
+        };
+        format!(
+            "{}{}{}",
+            self.brief,
+            part("Keep to these files", &self.files),
+            part("Crewbook will run this on your work, and it must pass", &self.check)
+        )
+    }
+}
+
+/// By waves. A task's wave is the one after the last that it needs.
+impl fmt::Display for Blueprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut waves: HashMap<&String, usize> = HashMap::new();
+        for task in &self.tasks {
+            waves.insert(
+                &task.id,
+                1 + task.after.iter().filter_map(|id| waves.get(id)).max().unwrap_or(&0),
+            );
+        }
+        for wave in 1..=waves.values().copied().max().unwrap_or(0) {
+            writeln!(f, "Wave {wave}")?;
+            for task in self.tasks.iter().filter(|task| waves.get(&task.id) == Some(&wave)) {
+                writeln!(f, "- {}: {}", task.id, task.brief.trim().replace('\n', "\n  "))?;
+                for (label, items) in
+                    [("after", &task.after), ("files", &task.files), ("check", &task.check)]
+                        .into_iter()
+                        .filter(|(_, items)| !items.is_empty())
+                {
+                    writeln!(f, "  {label}: {}", text::list(items))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

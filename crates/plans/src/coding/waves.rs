@@ -1,0 +1,461 @@
+//! A plan on a branch. Each task is built and reviewed in its own worktree once those before it are
+//! merged. Merges take turns, so that what is checked after one is what the branch then holds.
+
+use crewbook_folder::config::Check;
+use crewbook_folder::journal::{CheckResult, Terms};
+use crewbook_folder::question::{Branch, Subject};
+use crewbook_folder::signal::Ending;
+use crewbook_folder::workflow::Failure;
+use crewbook_folder::{Error, Id, Result, text};
+use crewbook_team::checks;
+use serde::{Deserialize, Serialize};
+
+use super::plan::Item;
+use super::{Blueprint, Request, conflict, repairs, review_of};
+use crate::git::{Merge, Repository, Tree};
+use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
+use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
+
+/// The note that names the task whose turn it is to merge.
+const MERGING: &str = "merging";
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Start {
+    name: String,
+    base: String,
+    was_dirty: bool,
+}
+
+impl Start {
+    /// `None` if there is no commit to start from.
+    pub(super) fn on(repository: &Repository, task: Id) -> Result<Option<Self>> {
+        let name = format!("crewbook/{task}");
+        // After a crash the branch may be there, and the owner may have moved on.
+        let base = repository.tip(&name).ok().or_else(|| repository.commit_of("HEAD"));
+        let Some(base) = base.filter(|base| repository.holds_project(base)) else {
+            return Ok(None);
+        };
+        repository
+            .advance(&name, "", &base)
+            .map(|()| Some(Self { name, base, was_dirty: repository.is_dirty() }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    is_merged: bool,
+    note: String,
+}
+
+pub(super) struct Waves<'a> {
+    pub(super) stage: &'a Stage,
+    pub(super) request: &'a Request,
+    pub(super) plan: &'a Blueprint,
+    pub(super) repository: &'a Repository<'a>,
+    pub(super) start: Start,
+}
+
+/// A worktree that is ready for work.
+struct Site<'a> {
+    tree: Tree<'a>,
+    terms: Terms,
+}
+
+/// What a coder's commits go on top of, and must pass.
+struct Stint<'a> {
+    task: &'a Item,
+    site: &'a Site<'a>,
+    /// Reviewers get the diff from the first.
+    parents: &'a [&'a str],
+    checks: &'a [&'a String],
+    merge: Option<&'a Merge>,
+}
+
+impl Waves<'_> {
+    pub(super) fn perform(&self) -> Pending<Verdict> {
+        let mut outcomes: Vec<Option<Outcome>> = self.plan.tasks.iter().map(|_| None).collect();
+        // A task that ends may hand the turn to merge to an earlier one.
+        let mut moved = true;
+        while std::mem::take(&mut moved) {
+            for at in 0..outcomes.len() {
+                if outcomes[at].is_none() {
+                    outcomes[at] = so_far(self.settle(at, &outcomes))?;
+                    moved |= outcomes[at].is_some();
+                }
+            }
+        }
+        self.conclude(&outcomes.into_iter().collect::<Option<Vec<_>>>().ok_or(Halt::Waiting)?)
+    }
+
+    fn settle(&self, at: usize, outcomes: &[Option<Outcome>]) -> Pending<Outcome> {
+        let (stage, task) = (self.stage, &self.plan.tasks[at]);
+        let name = text::slug(&format!("{} {}", at + 1, text::clip(&task.id, 30)));
+        for (earlier, outcome) in self
+            .plan
+            .tasks
+            .iter()
+            .zip(outcomes)
+            .filter(|(earlier, _)| task.after.contains(&earlier.id))
+        {
+            if !outcome.as_ref().ok_or(Halt::Waiting)?.is_merged {
+                return Ok(Outcome {
+                    is_merged: false,
+                    note: format!("not started, as it needs {}", earlier.id),
+                });
+            }
+        }
+        let outcome = stage.once(&name, || self.carry_out(task, &name, outcomes))?;
+        stage.once(&format!("{name}/tidy"), || {
+            if stage.noted(MERGING)? == Some(Some(name.clone())) {
+                stage.note(MERGING, &None::<String>, Vec::new())?;
+            }
+            Ok(outcome.is_merged.then(|| self.tree(&name).remove()).transpose()?.is_some())
+        })?;
+        Ok(outcome)
+    }
+
+    fn carry_out(&self, task: &Item, name: &str, outcomes: &[Option<Outcome>]) -> Pending<Outcome> {
+        let (stage, branch) = (self.stage, &self.start.name);
+        let start: String =
+            stage.once(&format!("{name}/start"), || Ok(self.repository.tip(branch)?))?;
+        let site = self.site(name, &start)?;
+        let given_up = |fault: Fault| Outcome {
+            is_merged: false,
+            note: format!(
+                "not merged, and kept on {}: {}",
+                site.tree.branch(),
+                text::headline(&fault.why, 300)
+            ),
+        };
+        let (mut notes, own): (_, Vec<&String>) =
+            (vec!["merged".to_owned()], task.check.iter().collect());
+
+        let stint = Stint { task, site: &site, parents: &[&start], checks: &own, merge: None };
+        let work = match self.build(Round::first(&format!("{name}/build")), &stint, &mut notes)? {
+            Ok(commit) => commit,
+            Err(fault) => return Ok(given_up(fault)),
+        };
+
+        let tip: String = stage.once(&format!("{name}/tip"), || {
+            if stage
+                .noted::<Option<String>>(MERGING)?
+                .flatten()
+                .is_some_and(|holder| holder != name)
+            {
+                return Err(Halt::Waiting);
+            }
+            stage.note(MERGING, &name, Vec::new())?;
+            Ok(self.repository.tip(branch)?)
+        })?;
+        let merge = stage.once(&format!("{name}/merged"), || {
+            Ok(site.tree.merge(&tip, &work, &message(task, true))?)
+        })?;
+        // Settling a conflict must not undo what the merged tasks were checked for.
+        let merged = self
+            .plan
+            .tasks
+            .iter()
+            .zip(outcomes)
+            .filter(|(_, outcome)| outcome.as_ref().is_some_and(|outcome| outcome.is_merged));
+        let mut all: Vec<String> = stage.once(&format!("{name}/owed"), || {
+            Ok(merged
+                .flat_map(|(other, _)| other.check.clone())
+                .filter(|_| !merge.conflicts.is_empty())
+                .collect())
+        })?;
+        all.splice(0..0, task.check.iter().cloned());
+        let stint = Stint {
+            parents: &[&tip, &work],
+            checks: &all.iter().collect::<Vec<_>>(),
+            merge: Some(&merge),
+            ..stint
+        };
+        let (round, mut commit) = (format!("{name}/merge"), merge.commit.clone());
+        let trouble = match &merge.conflicts[..] {
+            [] => self.checks(Round::first(&round), &site, &tip, &commit, stint.checks)?.err(),
+            files => Some(Fault::new(
+                Failure::FailedCheck,
+                format!("It conflicts in {}.", text::list(files)),
+            )),
+        };
+        if let Some(fault) = trouble {
+            notes.push(if merge.conflicts.is_empty() {
+                "repaired after merging".to_owned()
+            } else {
+                format!("settled a conflict in {}", text::list(&merge.conflicts))
+            });
+            commit = match self.build(
+                Round { name: &round, fault: Some(&fault).filter(|_| merge.conflicts.is_empty()) },
+                &stint,
+                &mut notes,
+            )? {
+                Ok(commit) => commit,
+                Err(fault) => return Ok(given_up(fault)),
+            };
+        }
+        self.repository.advance(branch, &tip, &commit)?;
+        Ok(Outcome { is_merged: true, note: notes.join(", ") })
+    }
+
+    /// Code, check, review and repair, until there is a commit that may be merged.
+    fn build(
+        &self,
+        round: Round,
+        stint: &Stint,
+        notes: &mut Vec<String>,
+    ) -> Pending<Judged<String>> {
+        let Stint { task, site, parents, .. } = *stint;
+        let (stage, mut last) = (self.stage, String::new());
+        let mut attempt =
+            |round: Round| {
+                let worked = stage.work(round, || Ok(self.job(stint)))?;
+                // Also unfinished work, so that it is never lost.
+                let commit: String = stage.once(&round.step("commit"), || {
+                    Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
+                })?;
+                last.clone_from(&commit);
+                notes.extend(
+                    round
+                        .fault
+                        .filter(|_| stint.merge.is_none())
+                        .map(|fault| format!("repaired after a {}", fault.failure)),
+                );
+                passed!(worked);
+                passed!(stage.once(&round.step("conflicts"), || Ok(
+                    self.conflicts_settled(stint, &commit)
+                ))?);
+                passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
+                Ok(stage
+                    .review(round, || {
+                        Ok(review_of(&self.job(stint), &self.repository.diff(parents[0], &commit)?))
+                    })?
+                    .map(drop))
+            };
+        Ok(
+            match stage.escalating(
+                round,
+                &format!("Task {}", task.id),
+                |_| true,
+                |round| rounds(round, repairs, &mut attempt),
+            )? {
+                Settled::Passed(()) => Ok(last),
+                Settled::Overruled(fault) => {
+                    notes.push(format!("accepted by you after a {}", fault.failure));
+                    Ok(last)
+                }
+                Settled::Failed(fault) => Err(fault),
+            },
+        )
+    }
+
+    fn job(&self, Stint { task, site, merge, .. }: &Stint) -> Job {
+        let (mut title, mut brief) = (format!("{}: {}", task.id, task.brief), task.brief());
+        if let Some(Merge { commit, conflicts }) = merge {
+            title = format!("Merge {title}");
+            brief +=
+                "\n\nThat work is done, and the work of other tasks has now been merged into it.";
+            for file in conflicts {
+                let both = self.repository.content(commit, file);
+                let both = both
+                    .find("<<<<<<< ")
+                    .map_or("One side removed it, or it is not text.", |start| &both[start..]);
+                brief += &format!(
+                    "\n\nThere is a conflict in {file}. Settle it so that what both sides do is kept:\n{}",
+                    text::clip(both, 8000)
+                );
+            }
+        }
+        Job { title, brief, ..self.request.job(&site.terms) }
+    }
+
+    fn conflicts_settled(&self, stint: &Stint, commit: &str) -> Judged<()> {
+        let Some(merge) = stint.merge else { return Ok(()) };
+        let flaw = |file: &String| {
+            Some(format!(
+                "{file} {}.",
+                conflict::flaw(
+                    &self.repository.content(&merge.commit, file),
+                    &self.repository.content(commit, file)
+                )?
+            ))
+        };
+        merge
+            .conflicts
+            .iter()
+            .find_map(flaw)
+            .map_or(Ok(()), |why| Err(Fault::new(Failure::FailedCheck, why)))
+    }
+
+    /// Runs `commands` on exactly `commit`, and those of the project's checks that cover its changes.
+    fn checks(
+        &self,
+        round: Round,
+        site: &Site,
+        from: &str,
+        commit: &str,
+        commands: &[&String],
+    ) -> Pending<Judged<()>> {
+        let (stage, configured) = (self.stage, &self.stage.office.config.checks);
+        if commands.is_empty() && configured.is_empty() {
+            return Ok(Ok(()));
+        }
+        let due: Vec<(Check, bool)> = stage.once(&round.step("due"), || {
+            let mut due: Vec<(Check, bool)> = Vec::new();
+            let changed = self.repository.changed(from, commit)?;
+            let covering = configured.iter().filter(|check| {
+                check.covers().is_ok_and(|paths| changed.iter().any(|file| paths.matches(file)))
+            });
+            for (check, is_own) in commands
+                .iter()
+                .map(|command| (Check::new("acceptance", command), true))
+                .chain(covering.map(|check| (check.clone(), false)))
+            {
+                due.extend(
+                    due.iter()
+                        .all(|(known, _)| known.command != check.command)
+                        .then_some((check, is_own)),
+                );
+            }
+            Ok(due)
+        })?;
+        for (at, (check, is_own)) in due.iter().enumerate() {
+            let name = round.step(&format!("check-{at}"));
+            let (result, output) = stage.check(&name, check, &site.terms)?;
+            stage.once(&format!("{name}/restore"), || Ok(site.tree.restore(commit)?))?;
+            // The project's own tests need only be no worse than they were.
+            if result != CheckResult::Passed
+                && (*is_own || checks::compare(Some(&self.baseline(check)?), &result).is_err())
+            {
+                return Ok(Err(Fault::new(Failure::FailedCheck, output)));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn baseline(&self, check: &Check) -> Pending<CheckResult> {
+        let name = format!("baseline/{}", check.name);
+        self.stage.once(&name, || {
+            Ok(self.stage.check(&name, check, &self.site("base", &self.start.base)?.terms)?.0)
+        })
+    }
+
+    fn tree(&self, name: &str) -> Tree<'_> {
+        Tree::new(self.repository, format!("{}-{name}", self.stage.task))
+    }
+
+    /// A worktree that has gone from the cache is made again from its branch.
+    fn site(&self, name: &str, start: &str) -> Pending<Site<'_>> {
+        let (stage, tree, setup) =
+            (self.stage, self.tree(name), &self.stage.office.config.worktrees.setup);
+        let made = format!("{name}/made");
+        let mut times: usize = stage.noted(&made)?.unwrap_or(0);
+        if times == 0 || !tree.exists() {
+            tree.create(start, setup.is_none())?;
+            times += 1;
+            stage.note(&made, &times, Vec::new())?;
+        }
+        tree.repair()?;
+        let terms = Terms { tree: Some(tree.place()?), ..Terms::default() };
+        if let Some(command) = setup.as_ref().filter(|_| {
+            stage.noted::<()>(&format!("{made}/{times}")).is_ok_and(|done| done.is_none())
+        }) {
+            let name = format!("{made}/{times}/{command}");
+            if let (CheckResult::Failed { .. } | CheckResult::TimedOut, output) = stage.check(
+                &name,
+                &Check::new("setup", command),
+                &Terms { network: true, ..terms.clone() },
+            )? {
+                return Err(Error::failed(format!("the set-up of a worktree failed: {output}"))
+                    .hint("Change `worktrees.setup` in crew/crew.toml, then run `crewbook resume`.")
+                    .into());
+            }
+            tree.restore("HEAD")?;
+            stage.note(&format!("{made}/{times}"), &(), Vec::new())?;
+        }
+        Ok(Site { tree, terms })
+    }
+
+    fn conclude(&self, outcomes: &[Outcome]) -> Pending<Verdict> {
+        let (stage, Start { name, base, was_dirty }) = (self.stage, &self.start);
+        let commit: String = stage.once("whole", || Ok(self.repository.tip(name)?))?;
+        let merged: Vec<&Item> = self
+            .plan
+            .tasks
+            .iter()
+            .zip(outcomes)
+            .filter(|(_, outcome)| outcome.is_merged)
+            .map(|(task, _)| task)
+            .collect();
+        let mut lines = vec![format!(
+            "{} of {} merged on the branch {name}.",
+            merged.len(),
+            text::count(outcomes.len(), "task")
+        )];
+        lines.extend(
+            self.plan
+                .tasks
+                .iter()
+                .zip(outcomes)
+                .map(|(task, outcome)| format!("- {}: {}", task.id, outcome.note)),
+        );
+        let mut ending = if merged.len() < outcomes.len() { Ending::Blocked } else { Ending::Done };
+
+        if !merged.is_empty() {
+            // A new worktree, which has nothing that a coder left where git ignores it.
+            let judged: Judged<()> = stage.once("judged", || {
+                let site = self.site("whole", &commit)?;
+                passed!(self.checks(
+                    Round::first("whole"),
+                    &site,
+                    base,
+                    &commit,
+                    &merged.iter().flat_map(|task| &task.check).collect::<Vec<_>>()
+                )?);
+                Ok(self
+                    .request
+                    .validate(stage, &self.plan.to_string(), &site.terms, || {
+                        self.repository.diff(base, &commit)
+                    })?
+                    .map(drop))
+            })?;
+            lines.push(match &judged {
+                Ok(()) => {
+                    "No check stands against the whole, and the validator passed it.".to_owned()
+                }
+                Err(fault) if fault.failure == Failure::FailedCheck => {
+                    format!("A check fails on the whole: {}", fault.why)
+                }
+                Err(fault) => format!("The validator did not pass it: {}", fault.why),
+            });
+            ending = if judged.is_err() && ending == Ending::Done {
+                Ending::NeedsReview
+            } else {
+                ending
+            };
+            lines.push(format!(
+                "Files: {}",
+                text::clip(&text::list(self.repository.changed(base, &commit)?), 2000)
+            ));
+            lines.extend(was_dirty.then(|| {
+                "It started from your last commit, without your uncommitted changes.".to_owned()
+            }));
+            stage.offer(
+                "accept",
+                Subject::Branch(Branch {
+                    name: name.clone(),
+                    base: base.clone(),
+                    commit,
+                    report: lines.join("\n"),
+                }),
+            )?;
+        }
+        ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
+        Ok(Verdict::new(ending, lines.join("\n")))
+    }
+}
+
+fn message(task: &Item, is_merge: bool) -> String {
+    let line =
+        text::harmless(&text::headline(&format!("{}: {}", task.id, task.brief), 72)).into_owned();
+    if is_merge { format!("Merge {line}") } else { line }
+}

@@ -1,0 +1,162 @@
+//! The project's repository, through the `git` program. No call runs a hook, and only
+//! [`Repository::fast_forward`] touches the owner's checkout or index.
+
+mod caches;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use crewbook_folder::{Context, Error, Project, Result, text};
+use crewbook_gate::sandbox::Variables;
+
+pub(crate) use self::tree::{Merge, Tree};
+
+/// What the owner's machine gives to plans.
+#[derive(Clone)]
+pub struct Workshop {
+    /// Where worktrees go. Inside the project they would pick up its workspace and its packages.
+    pub folder: PathBuf,
+    pub variables: Variables,
+}
+
+pub(crate) struct Repository<'a> {
+    workshop: &'a Workshop,
+    project: &'a Project,
+    program: PathBuf,
+    /// What all its worktrees share.
+    common: PathBuf,
+    /// Where the project is in it: empty, or ending in a slash.
+    prefix: String,
+}
+
+const SETTINGS: [&str; 7] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "merge.conflictStyle=merge",
+    "merge.autoStash=false",
+    "rerere.enabled=false",
+    "gc.auto=0",
+];
+
+impl<'a> Repository<'a> {
+    /// `None` without git, or outside a repository.
+    pub(crate) fn find(workshop: &'a Workshop, project: &'a Project) -> Option<Self> {
+        let program = workshop.variables.find("git", project.root())?;
+        let unplaced =
+            Self { workshop, project, program, common: PathBuf::new(), prefix: String::new() };
+        let found = unplaced.git(&["rev-parse", "--git-common-dir", "--show-prefix"]).ok()?;
+        let (common, prefix) = found.split_once('\n').unwrap_or((&found, ""));
+        Some(Self {
+            common: project.path(common).canonicalize().ok()?,
+            prefix: prefix.to_owned(),
+            ..unplaced
+        })
+    }
+
+    fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        // The owner may have started Crewbook from a hook, which points git at one index.
+        let passed = self
+            .workshop
+            .variables
+            .all
+            .iter()
+            .filter(|(name, _)| !name.starts_with("GIT_") || name.starts_with("GIT_CONFIG"));
+        command.env_clear().envs(passed).env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
+        for role in ["AUTHOR", "COMMITTER"] {
+            command
+                .env(format!("GIT_{role}_NAME"), "Crewbook")
+                .env(format!("GIT_{role}_EMAIL"), "crewbook@localhost");
+        }
+        command
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        command
+    }
+
+    pub(crate) fn git(&self, arguments: &[&str]) -> Result<String> {
+        printed(self.command(self.project.root()), arguments)
+    }
+
+    /// `None` if there is no such commit.
+    pub(crate) fn commit_of(&self, name: &str) -> Option<String> {
+        self.git(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).ok()
+    }
+
+    pub(crate) fn tip(&self, branch: &str) -> Result<String> {
+        self.commit_of(&format!("refs/heads/{branch}")).ok_or_else(|| {
+            Error::failed(format!("the branch {branch} is gone"))
+                .hint("Restore it, or start the plan anew.")
+        })
+    }
+
+    /// Whether the project has any file in this commit.
+    pub(crate) fn holds_project(&self, commit: &str) -> bool {
+        self.git(&["cat-file", "-e", &format!("{commit}:{}", self.prefix)]).is_ok()
+    }
+
+    pub(crate) fn contains(&self, later: &str, earlier: &str) -> bool {
+        self.git(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
+    }
+
+    /// Moves the branch on from `old`, which is empty for a new one. It never drops a commit.
+    pub(crate) fn advance(&self, branch: &str, old: &str, new: &str) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        self.git(&["update-ref", &name, new, old])
+            .map(drop)
+            .or_else(|error| if self.contains(&name, new) { Ok(()) } else { Err(error) })
+    }
+
+    /// Relative to the project.
+    pub(crate) fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        Ok(names(&self.git(&[
+            "diff",
+            "--name-only",
+            "--no-renames",
+            "--relative",
+            "-z",
+            from,
+            to,
+        ])?))
+    }
+
+    pub(crate) fn diff(&self, from: &str, to: &str) -> Result<String> {
+        self.git(&["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--relative", from, to])
+    }
+
+    /// Empty if the commit has no such file.
+    pub(crate) fn content(&self, commit: &str, path: &str) -> String {
+        self.git(&["cat-file", "blob", &format!("{commit}:{}{path}", self.prefix)])
+            .unwrap_or_default()
+    }
+
+    /// Whether the checkout has changes, besides the team's own files.
+    pub(crate) fn is_dirty(&self) -> bool {
+        self.git(&["status", "--porcelain", "--", ".", ":!crew", ":!.claude"])
+            .is_ok_and(|changes| !changes.is_empty())
+    }
+
+    /// Git refuses this if it would overwrite anything that is not committed.
+    pub(crate) fn fast_forward(&self, commit: &str) -> Result<()> {
+        self.git(&["merge", "--ff-only", "--no-overwrite-ignore", commit]).map(drop)
+    }
+}
+
+fn printed(mut command: Command, arguments: &[&str]) -> Result<String> {
+    let Output { status, stdout, stderr } = command.args(arguments).output().cannot("run git")?;
+    if !status.success() {
+        let verb = arguments.first().unwrap_or(&"");
+        return Err(Error::failed(format!(
+            "git {verb} failed: {}",
+            text::headline(&String::from_utf8_lossy(&stderr), 600)
+        )));
+    }
+    Ok(String::from_utf8_lossy(&stdout).trim_end_matches('\n').to_owned())
+}
+
+fn names(listing: &str) -> Vec<String> {
+    listing.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
