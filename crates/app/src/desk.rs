@@ -233,6 +233,7 @@ impl Desk for TeamDesk {
             Tool::Bash => return self.bash(step, input).await,
             Tool::Delegate => self.crewbook.delegate(&self.assignment, step, input)?,
             Tool::AskOwner => self.assignment.ask_owner(step, input)?,
+            Tool::ProposeChange => self.propose_change(step, input).await?,
             Tool::Propose => self.assignment.propose(input)?,
             Tool::Search => {
                 self.show(&format!("search {}", crewbook_runner::target(input)));

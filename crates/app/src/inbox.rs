@@ -1,6 +1,7 @@
 //! What waits for the owner.
 
-use crewbook_folder::question::Subject;
+use crewbook_folder::proposal::Revision;
+use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run};
 use crewbook_folder::{Error, Hash, Id, Result};
 use crewbook_team::inbox::{self, Response};
@@ -20,8 +21,10 @@ pub struct Item {
     pub task: Id,
     pub agent: String,
     pub details: String,
-    /// Of a held change.
+    /// Of a held change or a proposal.
     pub diff: Option<String>,
+    /// Approving it takes a confirmation of its own.
+    pub lowers_rail: bool,
     #[serde(skip)]
     pub subject: Subject,
 }
@@ -40,11 +43,25 @@ impl Crewbook {
 
     /// Records the answer. Gives the run, if it has work left to resume.
     pub fn answer(&self, id: Id, response: Response) -> Result<Option<Id>> {
+        let approved = self
+            .inbox()?
+            .into_iter()
+            .find(|item| item.id == id && matches!(response.reply, Reply::Approved { .. }));
+        let was_trusted = self.office.untrusted_settings()?.is_empty();
         let run = inbox::answer(&self.office, id, response, |branch| {
             crewbook_plans::coding::accept(&self.office, &self.host.workshop(), branch)
         })?;
+        let remedy = match approved {
+            Some(Item { subject: Subject::Report(report), .. }) => self.queue_remedy(&report)?,
+            Some(Item { subject: Subject::Proposal(_), title, details, .. }) => {
+                let message =
+                    format!("{title}\n\n{}", details.split_once('\n').unwrap_or_default().1.trim());
+                self.after_applying(id, &message, was_trusted).map(|()| None)?
+            }
+            _ => None,
+        };
         self.office.tidy()?;
-        self.office.with_run(run, |run| Ok((!run.status().is_over()).then_some(run.id)))
+        self.office.with_run(run, |run| Ok(remedy.or((!run.status().is_over()).then_some(run.id))))
     }
 
     /// A name for what the owner can edit of item `id`, and its content.
@@ -64,11 +81,18 @@ impl Crewbook {
             task: asked.task,
             agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),
             details: subject.details(),
+            lowers_rail: revision(&subject).is_some_and(|revision| !revision.rails.is_empty()),
             diff: match &subject {
                 Subject::Change { changes, .. } => Some(undo::diff(self.project(), changes)),
-                _ => None,
+                other => {
+                    revision(other).map(|revision| undo::diff(self.project(), &revision.changes))
+                }
             },
             subject,
         }
     }
+}
+
+fn revision(subject: &Subject) -> Option<&Revision> {
+    subject.proposal()?.revision()
 }

@@ -1,5 +1,7 @@
 //! The typed operations that every front end calls, and the driver that carries a run out.
 
+mod administrator;
+pub mod audit;
 #[cfg(feature = "local")]
 mod built_in;
 mod checks;
@@ -8,6 +10,7 @@ mod desk;
 mod doctor;
 pub mod drill;
 mod driver;
+mod hook_test;
 mod host;
 pub mod hosted;
 mod inbox;
@@ -18,6 +21,7 @@ pub mod memory;
 mod models;
 mod plans;
 mod report;
+mod revisions;
 mod runs;
 pub mod search;
 pub mod sessions;
@@ -93,6 +97,11 @@ impl Crewbook {
             Error::failed(format!("{} has no team yet", project.root().display()))
                 .hint("`crewbook run \"…\"` sets one up.")
         })
+    }
+
+    /// The same project, with its settings and its team as they are now.
+    pub fn reopened(&self) -> Result<Self> {
+        Ok(Self { office: Self::open(self.project(), &self.host)?.office, ..self.clone() })
     }
 
     pub fn project(&self) -> &Project {

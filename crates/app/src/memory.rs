@@ -5,7 +5,6 @@ use std::fs;
 use crewbook_folder::front_matter::field_and_body;
 use crewbook_folder::journal::Options;
 use crewbook_folder::proposal::Shelf;
-use crewbook_folder::question::{Channel, Reply};
 use crewbook_folder::{Error, Id, Project, Result, text};
 use crewbook_hosts::Client;
 use crewbook_memory::notes;
@@ -15,7 +14,7 @@ use crewbook_team::{errand, lessons, proposals};
 use serde::Serialize;
 
 use crate::consult::lessons_in;
-use crate::{Activity, Crewbook, Host, Item, Observer, Response};
+use crate::{Activity, Crewbook, Host, Item, Observer};
 
 /// How many corrections from conversations one review brings up.
 const MAX_GATHERED: usize = 10;
@@ -145,7 +144,7 @@ impl Crewbook {
     /// The owner's own entry, which needs no further approval. Gives the id that undoes it, and its file.
     pub fn remember(&self, draft: Draft) -> Result<(Id, String)> {
         let proposal = draft.validated(&self.office, notes::TEAM, "from the owner")?;
-        let crewbook_folder::proposal::Amendment::Memory(lesson) = proposal.amendment.clone();
+        let lesson = proposal.lesson().cloned().unwrap_or_default();
         let file = notes::file(self.project(), &lesson.agent);
         if self
             .project()
@@ -154,18 +153,7 @@ impl Crewbook {
         {
             return Err(Error::failed(format!("{file} already has this")));
         }
-        let id = proposals::ask(
-            &self.office,
-            errand::record(&self.office, &format!("Add to the memory of {}", lesson.agent))?,
-            proposal,
-        )?;
-        let approval = Response {
-            reply: Reply::Approved { always: false },
-            channel: Channel::Command,
-            hash: None,
-            edited: None,
-        };
-        self.answer(id, approval).map(|_| (id, file))
+        self.enact(proposal).map(|id| (id, file))
     }
 
     /// One agent's memory and the team's, or every file.

@@ -5,6 +5,7 @@ use crewbook_folder::journal::Terms;
 use crewbook_gate::Outcome;
 use crewbook_plans::Plan;
 use crewbook_plans::coding::{self, Lane};
+use crewbook_plans::governance::Hire;
 use crewbook_plans::workflow::{self, Start};
 use crewbook_team::Assignment;
 use serde_json::Value;
@@ -66,12 +67,19 @@ impl Crewbook {
                 )?;
                 execution.require_inputs(&self.office).map(|()| Plan::Workflow(execution))
             }
+            "hire" => {
+                Hire { need: brief.to_owned(), found: None }.checked(&self.office).map(Plan::Hire)
+            }
             "lane" => coding::Request { text: brief.to_owned(), lane: name.parse()?, plan: None }
                 .checked(&self.office)
                 .map(Plan::Coding),
             _ => Err(crewbook_folder::Error::usage(format!("there is no plan named {agent}"))),
         };
-        match agent.split_once(':').filter(|_| self.office.roster().get(agent).is_none()) {
+        match agent
+            .split_once(':')
+            .or((agent == "hire").then_some((agent, "")))
+            .filter(|_| self.office.roster().get(agent).is_none())
+        {
             // A path would let an agent run a page that it had written itself.
             Some((kind, name)) => assignment.delegate_to_plan(step, agent, || {
                 plan(kind, &crewbook_folder::text::slug(name.trim_end_matches(".md")))?

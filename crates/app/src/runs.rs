@@ -64,6 +64,7 @@ impl Crewbook {
 
     /// Journals a new run. Nothing is spent until it is driven.
     pub fn start(&self, request: &Request, flags: Flags) -> Result<Charge> {
+        self.notice_changes(&[])?;
         let lead = self.lead(request)?;
         let order =
             crewbook_team::order(&self.office, &lead.into(), &request.text, &request.outputs)?;
@@ -77,6 +78,7 @@ impl Crewbook {
         lead: &Profile,
         flags: Flags,
     ) -> Result<Charge> {
+        self.notice_changes(&[])?;
         let config = &self.office.config;
         let model = flags
             .model
@@ -103,7 +105,7 @@ impl Crewbook {
     pub fn resume(&self, id: Option<Id>, flags: Flags) -> Result<Charge> {
         let run = self.office.with_book(|book| match id {
             Some(id) => Ok(book.run_of(id)?.id),
-            None => latest(&book.recent(1)?),
+            None => latest(&book.recent(10)?),
         })?;
         if self.office.with_run(run, |run| Ok(run.is_in_client()))? {
             return Err(Error::failed(format!(
@@ -114,6 +116,7 @@ impl Crewbook {
             )));
         }
         let lock = self.take_run(run)?;
+        self.notice_changes(&[])?;
         let kept = self.office.with_run(run, |run| Ok(run.options.clone()))?;
         let model = match flags.model.or(kept.model) {
             None => models::configured(&self.host, &self.office.config)?,
@@ -251,7 +254,11 @@ pub(crate) fn lock_name(run: Id) -> String {
 fn latest(runs: &[&Run]) -> Result<Id> {
     let unfinished =
         || runs.iter().rev().filter(|run| !run.status().is_over() && !run.is_in_client());
-    match (unfinished().find(|run| run.own), unfinished().next(), runs.last()) {
+    match (
+        unfinished().find(|run| run.own),
+        unfinished().next(),
+        runs.iter().rfind(|run| !run.is_errand()),
+    ) {
         (Some(run), ..) | (None, None, Some(run)) => Ok(run.id),
         (None, Some(foreign), _) => Err(Error::failed(format!(
             "run {} came with this folder: you did not start it here",

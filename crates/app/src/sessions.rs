@@ -3,8 +3,6 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use crewbook_folder::journal::Fact;
-use crewbook_folder::proposal::Amendment;
 use crewbook_folder::question::Reply;
 use crewbook_folder::run::Run;
 use crewbook_folder::spec::ModelSpec;
@@ -100,11 +98,10 @@ impl Crewbook {
         sessions.forget(&session)?;
         let origins = [origin_of(session.id), format!("from task {}", session.id)];
         for item in self.inbox()? {
-            if item.subject.proposal().is_some_and(|proposal| matches!(&proposal.amendment, Amendment::Memory(lesson) if origins.contains(&lesson.origin))) {
-                self.office.with_book(|book| {
-                    let run = book.run_of(item.id)?.id;
-                    book.commit(run, vec![Fact::Withdrawn { question: item.id }.on(item.task)])
-                })?;
+            if item.subject.proposal().is_some_and(|proposal| {
+                proposal.lesson().is_some_and(|lesson| origins.contains(&lesson.origin))
+            }) {
+                self.withdraw(item.id)?;
             }
         }
         let tasks = self.office.with_run(session.id, |run| {

@@ -44,7 +44,12 @@ impl Crewbook {
     pub fn tasks(&self, latest: usize) -> Result<TaskList> {
         self.office.with_book(|book| {
             Ok(TaskList {
-                tasks: book.recent(latest)?.iter().flat_map(|run| self.rows(run)).collect(),
+                tasks: book
+                    .recent(latest)?
+                    .iter()
+                    .filter(|run| !run.is_errand())
+                    .flat_map(|run| self.rows(run))
+                    .collect(),
             })
         })
     }
@@ -134,6 +139,17 @@ impl Crewbook {
             if self.is_driven(run) {
                 return Err(busy());
             }
+            // The owner means what happened last, which may be a proposal's approval.
+            let approved = run.edits.last().filter(|edit| {
+                run.inquiries.iter().any(|asked| {
+                    asked.question.id == edit.by
+                        && asked
+                            .question
+                            .subject
+                            .proposal()
+                            .is_some_and(|proposal| proposal.revision().is_some())
+                })
+            });
             let is_whole = |of: Id| of == run.id || run.task(of).is_err();
             let last_undo = run
                 .edits
@@ -145,10 +161,17 @@ impl Crewbook {
                 .first()
                 .filter(|_| run.root().order.kind == Kind::Program)
                 .map(|edit| edit.by);
-            Ok(id.or(last_undo).or(applied).unwrap_or(run.id))
+            Ok(id.or(last_undo).or(approved.map(|edit| edit.by)).or(applied).unwrap_or(run.id))
         })?;
         edits::close_abandoned(&self.office, id)?;
-        undo::undo(&self.office, id, later_edits)
+        let undone = undo::undo(&self.office, id, later_edits)?;
+        let governed = undone
+            .restored
+            .iter()
+            .chain(&undone.removed)
+            .filter(|path| path.protection().is_some());
+        self.notice_changes(&governed.map(|path| path.as_str()).collect::<Vec<_>>())
+            .map(|()| undone)
     }
 
     fn turn_within(&self, patience: Duration) -> Result<Option<Turn>> {

@@ -29,7 +29,7 @@ pub struct AgentRow {
 
 pub fn team(project: &Project) -> Result<Team> {
     Config::load(project)?;
-    let Roster { profiles, problems } = Roster::load(project);
+    let Roster { profiles, problems, .. } = Roster::load(project);
     let row = |profile: Profile| {
         let tier = Agent::from(&profile).tier;
         let Profile { name, file, tools, model, description, .. } = profile;

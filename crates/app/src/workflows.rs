@@ -84,6 +84,7 @@ impl Crewbook {
     }
 
     pub fn start_workflow(&self, start: Start, flags: Flags) -> Result<Charge> {
+        self.notice_changes(&[])?;
         let execution = crewbook_plans::workflow::prepare(&self.office, start)?;
         execution.require_inputs(&self.office)?;
         execution

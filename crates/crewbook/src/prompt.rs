@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
-use crewbook_app::Item;
-use crewbook_folder::question::{Decision, Reply, Subject};
+use crewbook_app::{Item, Response};
+use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -12,20 +12,27 @@ use crate::output::{BOLD, PLAIN, Page};
 use crate::render;
 
 /// Ctrl-C, and the signals that mean the same.
-pub(crate) struct Interrupts([Signal; 3]);
+pub(crate) struct Interrupts {
+    signals: [Signal; 3],
+    /// Whether a question has met Ctrl-C or the end of input.
+    pub(crate) has_left: bool,
+}
 
 impl Interrupts {
     pub(crate) fn listen() -> Result<Self> {
         let listen = |kind| signal(kind).cannot("listen for Ctrl-C");
-        Ok(Self([
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-            listen(SignalKind::hangup())?,
-        ]))
+        Ok(Self {
+            has_left: false,
+            signals: [
+                listen(SignalKind::interrupt())?,
+                listen(SignalKind::terminate())?,
+                listen(SignalKind::hangup())?,
+            ],
+        })
     }
 
     pub(crate) async fn next(&mut self) {
-        let [interrupt, terminate, hangup] = &mut self.0;
+        let [interrupt, terminate, hangup] = &mut self.signals;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
@@ -41,7 +48,8 @@ impl Interrupts {
             line = read => line.ok().flatten(),
             () = self.next() => None,
         };
-        if line.is_none() {
+        self.has_left = line.is_none();
+        if self.has_left {
             Page::default().end().note();
         }
         line.map(|line| line.trim().to_owned())
@@ -54,8 +62,23 @@ impl Interrupts {
             .is_some_and(|answer| answer.to_lowercase().starts_with('y'))
     }
 
-    /// The reply, and the owner's checklist if there is one. `None` leaves the item in the inbox.
-    pub(crate) async fn decide(&mut self, item: &Item) -> Option<(Reply, Option<Vec<u8>>)> {
+    /// `None` leaves the item in the inbox.
+    pub(crate) async fn decide(&mut self, item: &Item) -> Option<Response> {
+        let (reply, edited) = self.reply_to(item).await?;
+        let lowers_rail = item.lowers_rail && matches!(reply, Reply::Approved { .. });
+        if lowers_rail && !self.confirm("It lowers a safety rail. Do you mean that?").await {
+            return None;
+        }
+        Some(Response {
+            reply,
+            channel: Channel::Terminal,
+            hash: Some(item.hash.to_string()),
+            edited,
+            lowers_rail,
+        })
+    }
+
+    async fn reply_to(&mut self, item: &Item) -> Option<(Reply, Option<Vec<u8>>)> {
         let mut page = Page::default();
         render::item(page.end(), item);
         page.note();
@@ -69,6 +92,9 @@ impl Interrupts {
                 "[y]es to all, [n]o to all, [i]tem by item or [l]ater?"
             }
             Subject::Decision(_) => "[y]es, [n]o, [s]ay what to change or [l]ater?",
+            Subject::Proposal(proposal) if proposal.lesson().is_some() => {
+                "[a]pprove, [e]dit, [r]eject or [l]ater?"
+            }
             _ => "[y]es, [n]o or [l]ater?",
         };
         let approved = Reply::Approved { always: false };
@@ -76,7 +102,19 @@ impl Interrupts {
             let reply = match (self.ask(choices).await?.to_lowercase().as_str(), &item.subject) {
                 ("y" | "yes" | "o" | "once", _) => approved,
                 ("a" | "always", Subject::Permission { .. }) => Reply::Approved { always: true },
-                ("n" | "no", _) => Reply::Rejected { reason: String::new() },
+                ("a" | "approve", _) => approved,
+                ("e" | "edit", _) if choices.contains("[e]") => {
+                    return Some((
+                        approved,
+                        Some(
+                            self.ask("In your words:")
+                                .await
+                                .filter(|text| !text.is_empty())?
+                                .into_bytes(),
+                        ),
+                    ));
+                }
+                ("n" | "no" | "r" | "reject", _) => Reply::Rejected { reason: String::new() },
                 ("s" | "say", Subject::Decision(_)) => {
                     Reply::Text(self.ask("What?").await.filter(|text| !text.is_empty())?)
                 }

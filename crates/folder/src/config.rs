@@ -27,6 +27,7 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub memory: Memory,
     pub worktrees: Worktrees,
+    pub governance: Governance,
     pub checks: Vec<Check>,
 }
 
@@ -111,6 +112,15 @@ pub struct Worktrees {
     pub setup: Option<String>,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Governance {
+    /// Whether each applied proposal is committed to git.
+    pub commit: bool,
+    /// Whether prose must use them.
+    pub curly_quotes: bool,
+}
+
 /// A command that must pass before a task that changed its paths is done.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -159,6 +169,7 @@ impl Default for Config {
             sandbox: Sandbox::default(),
             memory: Memory::default(),
             worktrees: Worktrees::default(),
+            governance: Governance::default(),
             checks: Vec::new(),
         }
     }

@@ -30,7 +30,7 @@ pub(crate) struct Field {
 }
 
 /// A mistake, and the line that it is on.
-pub(crate) type Mistake = (usize, String);
+pub type Mistake = (usize, String);
 
 impl<'a> Page<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, Mistake> {
@@ -175,4 +175,23 @@ fn unquote(text: &str) -> &str {
     let inner =
         pairs.iter().find_map(|&(open, close)| text.strip_prefix(open)?.strip_suffix(close));
     inner.unwrap_or(text)
+}
+
+/// The page with one field set, and every other line as it was.
+pub fn with_field(page: &str, key: &str, value: &str) -> String {
+    let mut lines: Vec<&str> = page.split_inclusive('\n').collect();
+    let fences: Vec<usize> =
+        (0..lines.len()).filter(|at| is_fence(lines[*at].trim_start())).take(2).collect();
+    let [open, close] = fences[..] else { return page.to_owned() };
+    let field =
+        format!("{key}: {value}{}", if lines[open].ends_with("\r\n") { "\r\n" } else { "\n" });
+    match (open..close).find(|at| {
+        lines[*at]
+            .split_once(':')
+            .is_some_and(|(known, _)| !known.starts_with([' ', '\t']) && normal(known) == key)
+    }) {
+        Some(at) => lines[at] = &field,
+        None => lines.insert(close, &field),
+    }
+    lines.concat()
 }

@@ -9,6 +9,7 @@ pub mod change;
 pub mod config;
 pub mod document;
 mod error;
+pub mod finding;
 pub mod front_matter;
 mod id;
 pub mod journal;
@@ -20,6 +21,7 @@ pub mod profile;
 mod project;
 pub mod proposal;
 pub mod question;
+mod replacement;
 pub mod roster;
 pub mod run;
 pub mod servers;
@@ -30,6 +32,7 @@ pub mod spec;
 pub mod starter;
 pub mod task_file;
 pub mod text;
+pub mod validate;
 pub mod views;
 pub mod workflow;
 
@@ -38,8 +41,8 @@ pub use error::{Context, Error, ErrorKind, Result};
 pub use id::{Hash, Id};
 pub use path::{PathSet, Protection, RelPath};
 pub use project::Project;
-#[doc(hidden)]
 pub use regex::Regex;
+pub use replacement::Replacement;
 
 /// The newest folder format that this build reads, and the one that it writes.
 pub const FORMAT: u32 = 1;

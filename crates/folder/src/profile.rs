@@ -76,10 +76,15 @@ pub enum Effort {
 
 impl Profile {
     pub const ORCHESTRATOR: &str = "orchestrator";
+    pub const AUDITOR: &str = "auditor";
+    /// The only agent that proposes configuration.
+    pub const ADMINISTRATOR: &str = "sysadmin";
+    /// What a profile that HR drafts must have.
+    pub const SECTIONS: [&str; 3] = ["Role", "Rules", "Reporting"];
     const MAX_NAME: usize = 100;
 
     /// A restriction that cannot be read is a mistake: it never falls back to "everything".
-    pub(crate) fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
+    pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
         let page = Page::parse(text)?;
         refuse_misspelt_restrictions(&page)?;
         let name = page.text("name")?.filter(|name| {

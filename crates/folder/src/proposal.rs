@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::change::Change;
 use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,9 +19,25 @@ pub enum Amendment {
     /// An entry for a memory file. It is added to whatever the file then holds, so that approving one
     /// does not make the next stale.
     Memory(Lesson),
+    Files(Revision),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// Changes to governed files, which are made together or not at all.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    /// What the inbox calls it, such as `hire`.
+    pub label: String,
+    pub title: String,
+    pub changes: Vec<Change>,
+    /// What Crewbook and the auditor make of it.
+    pub review: Vec<String>,
+    /// The safety rails that it lowers, which the owner must confirm as such.
+    pub rails: Vec<String>,
+    /// Whether a task waits for the answer.
+    pub is_awaited: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lesson {
     /// Whose memory.
     pub agent: String,
@@ -54,14 +71,21 @@ impl Shelf {
 }
 
 impl Proposal {
-    pub(crate) fn kind(&self) -> &'static str {
-        match self.amendment {
-            Amendment::Memory(_) => "memory",
-        }
+    pub fn lesson(&self) -> Option<&Lesson> {
+        if let Amendment::Memory(lesson) = &self.amendment { Some(lesson) } else { None }
+    }
+
+    pub fn revision(&self) -> Option<&Revision> {
+        if let Amendment::Files(revision) = &self.amendment { Some(revision) } else { None }
+    }
+
+    pub(crate) fn kind(&self) -> &str {
+        self.revision().map_or("memory", |revision| &revision.label)
     }
 
     pub(crate) fn title(&self) -> String {
         match &self.amendment {
+            Amendment::Files(revision) => revision.title.clone(),
             Amendment::Memory(Lesson { agent, text, .. }) => {
                 format!("Remember, for {agent}: {text}")
             }
@@ -75,6 +99,17 @@ impl Proposal {
             format!("\nWhy: {}", text::headline(&self.reason, 1000))
         };
         match &self.amendment {
+            Amendment::Files(Revision { title, review, rails, .. }) => {
+                let rails = rails.iter().map(|rail| format!("\nLOWERS A SAFETY RAIL: {rail}"));
+                format!(
+                    "{title}{why}{}",
+                    review
+                        .iter()
+                        .map(|note| format!("\nReview: {note}"))
+                        .chain(rails)
+                        .collect::<String>()
+                )
+            }
             Amendment::Memory(Lesson { agent, shelf, text, origin }) => {
                 format!(
                     "{text}\n\nFor the memory of {agent}, under \"{}\", {origin}.{why}",

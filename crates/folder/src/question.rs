@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
+use crate::finding::Report;
 use crate::proposal::Proposal;
 use crate::{Error, Hash, Id, Result, text};
 
@@ -20,23 +21,42 @@ pub struct Question {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Subject {
     /// An agent's own question.
-    Question { text: String },
+    Question {
+        text: String,
+    },
     /// An action that the gate leaves to the owner.
-    Permission { action: String, reason: String, grants: Vec<Grant> },
+    Permission {
+        action: String,
+        reason: String,
+        grants: Vec<Grant>,
+    },
     /// A command that the sandbox seems to have stopped, and what a rerun would be given.
-    Rerun { command: String, evidence: String, grants: Vec<Grant> },
+    Rerun {
+        command: String,
+        evidence: String,
+        grants: Vec<Grant>,
+    },
     /// Protected files that changed during a command. They were put back, and the new versions kept.
-    Change { command: String, changes: Vec<Change> },
+    Change {
+        command: String,
+        changes: Vec<Change>,
+    },
     /// Settings that may have come from a stranger.
-    Trust { settings: Vec<String> },
+    Trust {
+        settings: Vec<String>,
+    },
     /// One of the project's MCP servers, which may have come from a stranger too.
-    Server { name: String, definition: String },
-    /// A change to a governed file. No task waits for it.
+    Server {
+        name: String,
+        definition: String,
+    },
+    /// A change to a governed file.
     Proposal(Proposal),
     /// What a plan leaves to the owner.
     Decision(Decision),
     /// Finished work, which touches the owner's checkout only once it is accepted.
     Branch(Branch),
+    Report(Report),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -165,6 +185,7 @@ impl Subject {
         match self {
             Self::Decision(decision) => &decision.label,
             Self::Branch(_) => "branch",
+            Self::Report(_) => "audit",
             Self::Question { .. } => "question",
             Self::Permission { .. } => "permission",
             Self::Rerun { .. } => "rerun",
@@ -176,7 +197,12 @@ impl Subject {
 
     /// Whether a task waits for the answer.
     pub fn holds_up_work(&self) -> bool {
-        !matches!(self, Self::Proposal(_) | Self::Branch(_))
+        match self {
+            Self::Proposal(proposal) => {
+                proposal.revision().is_some_and(|revision| revision.is_awaited)
+            }
+            other => !matches!(other, Self::Branch(_) | Self::Report(_)),
+        }
     }
 
     pub fn proposal(&self) -> Option<&Proposal> {
@@ -196,6 +222,7 @@ impl Subject {
     pub fn title(&self) -> String {
         let title = match self {
             Self::Decision(decision) => decision.title.clone(),
+            Self::Report(report) => report.title.clone(),
             Self::Branch(branch) => format!("Merge {} into your checkout", branch.name),
             Self::Question { text } => text.clone(),
             Self::Permission { action, .. } => format!("Allow {action}"),
@@ -235,6 +262,20 @@ impl Subject {
                 )
             }
             Self::Proposal(proposal) => proposal.details(),
+            Self::Report(Report { title, findings, notes }) => {
+                let next = if findings.is_empty() {
+                    ""
+                } else {
+                    "Approve to hand the findings to the administrator. `crewbook audit waive ID` waives one."
+                };
+                let parts = [
+                    title.clone(),
+                    findings.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+                    notes.clone(),
+                    next.to_owned(),
+                ];
+                parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+            }
             Self::Branch(Branch { name, base, report, .. }) => format!(
                 "{report}\n\n`git diff {base:.10} {name}` shows it. Approve to merge it into your checkout. If you reject it, the branch stays."
             ),
@@ -276,4 +317,5 @@ pub enum Channel {
     Terminal,
     /// Through `approve`, `reject` or `answer`.
     Command,
+    Dashboard,
 }

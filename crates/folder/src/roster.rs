@@ -1,5 +1,6 @@
 //! The team: every profile that loads, and every file that does not.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -12,6 +13,8 @@ pub struct Roster {
     /// In order of name.
     pub profiles: Vec<Profile>,
     pub problems: Vec<Problem>,
+    /// Where in `profiles` each name's slug is.
+    places: HashMap<String, usize>,
 }
 
 /// Why a file was not loaded.
@@ -30,7 +33,7 @@ impl Roster {
 
     pub fn load(project: &Project) -> Self {
         let mut roster = Self::default();
-        let mut files = std::collections::HashMap::new();
+        let mut files = HashMap::new();
         for (at, path) in markdown_files(project, Project::AGENTS).iter().enumerate() {
             let file = path.to_string_lossy().into_owned();
             if at == Self::MAX_PROFILES {
@@ -60,6 +63,12 @@ impl Roster {
             }
         }
         roster.profiles.sort_by_cached_key(|profile| profile.name.to_lowercase());
+        roster.places = roster
+            .profiles
+            .iter()
+            .enumerate()
+            .map(|(at, profile)| (text::slug(&profile.name), at))
+            .collect();
         roster
     }
 
@@ -79,8 +88,7 @@ impl Roster {
     }
 
     pub fn get(&self, name: &str) -> Option<&Profile> {
-        let exact = self.profiles.iter().find(|profile| profile.name == name);
-        exact.or_else(|| self.profiles.iter().find(|profile| profile.is_called(name)))
+        self.profiles.get(*self.places.get(&text::slug(name))?)
     }
 
     /// The profile, or an error that names its broken file or the nearest name.
@@ -110,7 +118,7 @@ fn read(project: &Project, path: &Path, file: &str) -> Result<Profile, (usize, S
 }
 
 /// The Markdown files below `folder`, relative to the project and in order.
-pub(crate) fn markdown_files(project: &Project, folder: &str) -> Vec<PathBuf> {
+pub fn markdown_files(project: &Project, folder: &str) -> Vec<PathBuf> {
     let mut walk = ignore::WalkBuilder::new(project.path(folder));
     walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(8));
     let mut files: Vec<PathBuf> = walk

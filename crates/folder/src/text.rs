@@ -144,6 +144,16 @@ macro_rules! pattern {
     }};
 }
 
+/// The numbered lines of a Markdown page that are outside its fenced code.
+pub fn prose(page: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut in_code = false;
+    (1..).zip(page.lines()).filter(move |(_, line)| {
+        let is_fence = line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
+        in_code ^= is_fence;
+        !in_code && !is_fence
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::change::Change;
-use crate::journal::{Event, Fact};
+use crate::journal::{Event, Fact, Kind};
 use crate::question::Subject;
 use crate::run::{Inquiry, Run, Status};
 use crate::task_file::TaskFile;
@@ -31,7 +31,7 @@ pub(crate) fn follow(project: &Project, run: &Run, events: &[Event]) -> Result<V
     for task in &run.tasks {
         let facts = events.iter().filter(|event| event.task == task.id).map(|event| &event.fact);
         let facts: Vec<&Fact> = facts.filter(|fact| shown(fact)).collect();
-        if !facts.is_empty() {
+        if !facts.is_empty() && task.order.kind != Kind::Program {
             writes.extend(TaskFile::update(project, task, &facts)?);
         }
     }
@@ -78,8 +78,11 @@ fn inbox_page(asked: &Inquiry) -> String {
 pub fn write_board(project: &Project, runs: &[&Run]) -> Result<()> {
     let mut page = "# Board\n\nCrewbook writes this file from the journal.\n".to_owned();
     for (heading, open) in [("Unfinished", true), ("Latest", false)] {
-        let mut runs =
-            runs.iter().rev().filter(|run| run.root().status.is_over() != open).peekable();
+        let mut runs = runs
+            .iter()
+            .rev()
+            .filter(|run| run.root().status.is_over() != open && !run.is_errand())
+            .peekable();
         if runs.peek().is_some() {
             let _ = write!(
                 page,

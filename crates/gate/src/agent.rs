@@ -97,7 +97,55 @@ impl Agent {
     /// Whether the agent can use the tool for anything at all.
     pub fn has(&self, tool: Tool) -> bool {
         let barred = self.barred.iter().any(|permit| permit.covers(tool, &|_| false));
+        if tool == Tool::ProposeChange {
+            return self.tier_has(tool);
+        }
         tool.is_for_reporting() || (self.tier_has(tool) && !barred && self.lists(tool, &|_| true))
+    }
+
+    /// What this agent may do that `earlier` may not.
+    pub fn gains_over(&self, earlier: &Self) -> Vec<String> {
+        let is_wider = |tool: &Tool| {
+            self.has(*tool)
+                && (!earlier.has(*tool)
+                    || (earlier.narrows(*tool) && self.scope_of(*tool) != earlier.scope_of(*tool)))
+        };
+        let mut gains: Vec<String> =
+            Tool::ALL.into_iter().filter(is_wider).map(|tool| tool.to_string()).collect();
+        let writes_freely = |agent: &Self| agent.can_write() && agent.tier != Tier::ReadMostly;
+        gains.extend(
+            (writes_freely(self) && !writes_freely(earlier))
+                .then(|| "writing outside its outputs".to_owned()),
+        );
+        let servers =
+            self.listed.iter().flatten().filter(|permit| {
+                permit.name.starts_with("mcp__") && !earlier.names_mcp(&permit.name)
+            });
+        gains.into_iter().chain(servers.map(|permit| permit.name.clone())).collect()
+    }
+
+    fn narrows(&self, tool: Tool) -> bool {
+        !self.scope_of(tool).is_empty()
+    }
+
+    fn scope_of(&self, tool: Tool) -> Vec<&String> {
+        self.listed
+            .iter()
+            .flatten()
+            .chain(&self.barred)
+            .filter(|permit| permit.tools.contains(&tool))
+            .flat_map(|permit| permit.only.iter().flatten())
+            .collect()
+    }
+
+    /// The tools that its profile lists and its tier does not have.
+    pub fn excess(&self) -> Vec<Tool> {
+        let listed = self
+            .listed
+            .iter()
+            .flatten()
+            .filter(|permit| !permit.tools.iter().any(|tool| self.tier_has(*tool)));
+        listed.filter_map(|permit| permit.tools.first().copied()).collect()
     }
 
     /// Whether the agent can create or change a file.
@@ -115,6 +163,9 @@ impl Agent {
             | Tool::Progress
             | Tool::AskOwner
             | Tool::Finish => true,
+            Tool::ProposeChange => {
+                crewbook_folder::text::slug(&self.name) == Profile::ADMINISTRATOR
+            }
             Tool::Glob | Tool::Grep | Tool::Skill => self.tier != Orchestrator,
             Tool::Write | Tool::Edit | Tool::Bash => !matches!(self.tier, Orchestrator | Auditor),
             Tool::WebFetch | Tool::WebSearch => matches!(self.tier, Full | Standard),

@@ -76,6 +76,12 @@ impl Scope<'_> {
 fn usable(agent: &Agent, tool: Tool) -> Result<(), Refusal> {
     if agent.has(tool) {
         Ok(())
+    } else if tool == Tool::ProposeChange {
+        Err(Refusal::new(
+            "administrator",
+            "only the sysadmin proposes changes to the team's rules and settings",
+            otherwise(agent),
+        ))
     } else if agent.tier_has(tool) {
         Err(Refusal::new(
             "profile-tools",

@@ -17,6 +17,7 @@ pub enum Tool {
     Delegate,
     Search,
     Propose,
+    ProposeChange,
     Progress,
     AskOwner,
     Finish,
@@ -35,7 +36,7 @@ pub enum Outcome {
 }
 
 impl Tool {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Read,
         Self::Write,
         Self::Edit,
@@ -48,6 +49,7 @@ impl Tool {
         Self::Delegate,
         Self::Search,
         Self::Propose,
+        Self::ProposeChange,
         Self::Progress,
         Self::AskOwner,
         Self::Finish,
@@ -67,6 +69,7 @@ impl Tool {
             Self::Delegate => "delegate",
             Self::Search => "search",
             Self::Propose => "propose",
+            Self::ProposeChange => "propose_change",
             Self::Progress => "progress",
             Self::AskOwner => "ask_owner",
             Self::Finish => "finish",

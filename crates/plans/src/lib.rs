@@ -6,6 +6,7 @@
 
 pub mod coding;
 mod git;
+pub mod governance;
 mod rounds;
 mod stage;
 pub mod workflow;
@@ -17,7 +18,7 @@ use crewbook_folder::{Error, Id, Result, blobs};
 use crewbook_team::{Office, errand};
 use serde::{Deserialize, Serialize};
 
-pub use self::git::Workshop;
+pub use self::git::{Workshop, commit_files};
 pub use self::stage::CHECK_RESULT;
 use self::stage::{Halt, Stage};
 
@@ -27,6 +28,9 @@ use self::stage::{Halt, Stage};
 pub enum Plan {
     Workflow(workflow::Execution),
     Coding(coding::Request),
+    Hire(governance::Hire),
+    Audit(governance::DeepAudit),
+    Remedy(governance::Remedy),
 }
 
 impl Plan {
@@ -35,6 +39,9 @@ impl Plan {
         let (name, brief) = match self {
             Self::Workflow(execution) => execution.heading(),
             Self::Coding(request) => (format!("lane:{}", request.lane), request.text.clone()),
+            Self::Hire(hire) => ("hire".to_owned(), format!("Hire: {}", hire.need)),
+            Self::Audit(_) => ("audit".to_owned(), "Audit the team in depth.".to_owned()),
+            Self::Remedy(_) => ("remedy".to_owned(), "Put the approved findings right.".to_owned()),
         };
         let id = Id::random();
         let mut order = errand::bare_order(office.project(), Kind::Plan, id, &name, &brief)?;
@@ -63,6 +70,9 @@ impl Conductor {
         let verdict = match &mut self.plan {
             Plan::Workflow(execution) => execution.perform(&self.stage),
             Plan::Coding(request) => request.perform(&self.stage),
+            Plan::Hire(hire) => hire.perform(&self.stage),
+            Plan::Audit(audit) => audit.perform(&self.stage),
+            Plan::Remedy(remedy) => remedy.perform(&self.stage),
         };
         match verdict {
             Ok(verdict) => self.stage.finish(verdict),

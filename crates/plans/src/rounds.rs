@@ -1,7 +1,6 @@
 //! Work, review, repair, at most so many rounds: the one loop that every plan uses.
 
 use crewbook_folder::Result;
-use crewbook_folder::journal::Terms;
 use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::run::Status;
 use crewbook_folder::workflow::Failure;
@@ -172,11 +171,7 @@ impl Stage {
         job: impl FnOnce() -> Result<Job>,
     ) -> Pending<Judged<Ended>> {
         let ended = self.agent(&round.step("review"), || {
-            job().map(|job| Job {
-                brief: format!("{VERDICT}\n\n{}", job.brief),
-                terms: Terms { read_only: true, ..job.terms },
-                ..job
-            })
+            job().map(|job| Job { brief: format!("{VERDICT}\n\n{}", job.brief), ..job }.read_only())
         })?;
         // Models often take "done" to mean that the review is, and give their verdict in words.
         let objects = !ended.payload.blockers.is_empty() || pattern!(r"(?i)^\W*(verdict\W+)?(reject(ed)?|fail(ed)?|changes requested|not approved)\b\s*([.:*—–-]|$)").is_match(&ended.payload.summary);

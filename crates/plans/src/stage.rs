@@ -53,6 +53,17 @@ pub(crate) struct Job {
     pub(crate) terms: Terms,
 }
 
+impl Job {
+    pub(crate) fn new(agent: &str, title: impl Into<String>, brief: String) -> Self {
+        Self { agent: agent.to_owned(), title: title.into(), brief, ..Self::default() }
+    }
+
+    #[must_use]
+    pub(crate) fn read_only(self) -> Self {
+        Self { terms: Terms { read_only: true, ..self.terms }, ..self }
+    }
+}
+
 /// A task that is over.
 #[derive(Debug, Clone)]
 pub(crate) struct Ended {
@@ -184,7 +195,10 @@ impl Stage {
 
     /// If the decision has changed since it was put, the owner is asked about the new one.
     pub(crate) fn ask(&self, name: &str, decision: Decision) -> Pending<Answer> {
-        let subject = Subject::Decision(decision);
+        self.ask_about(name, Subject::Decision(decision))
+    }
+
+    pub(crate) fn ask_about(&self, name: &str, subject: Subject) -> Pending<Answer> {
         let answer = self.with_book(|book| {
             let asked = book
                 .run(self.run)?

@@ -158,7 +158,7 @@ impl Assignment {
         run.inquiries.iter().filter(move |asked| asked.task == task && asked.question.step == step)
     }
 
-    pub(crate) fn refuse(&self, book: &mut Book, call: Call, refusal: &Refusal) -> Result<Outcome> {
+    pub fn refuse(&self, book: &mut Book, call: Call, refusal: &Refusal) -> Result<Outcome> {
         let fact = Fact::Refused {
             step: call.step.to_owned(),
             tool: text::headline(call.tool, 80),

@@ -128,6 +128,10 @@ impl Assignment {
             read(Project::CHARTER)?.unwrap_or_else(|| section("the charter", starter::CHARTER)),
             section(&self.profile.file, &self.profile.body),
         ];
+        if self.office.config.governance.curly_quotes {
+            sections[0].text +=
+                "\nIn prose, use curly quotes and apostrophes. Never in code, paths or commands.";
+        }
         let preloaded =
             self.profile.skills.iter().filter_map(|name| skill::find(self.office.skills(), name));
         sections.extend(preloaded.map(|skill| section(&skill.folder, &skill.body)));
@@ -231,8 +235,14 @@ impl Assignment {
             .iter()
             .all(|role| self.office.roster().get(role).is_some());
         let lanes = include_str!("../assets/lanes.md").lines().filter(|_| codes).map(str::to_owned);
+        let hires =
+            ["hr", Profile::AUDITOR].iter().all(|role| self.office.roster().get(role).is_some());
+        let hire = hires.then(|| "- hire: when no agent fits. Brief it with the need.".to_owned());
         first_lines(
-            lanes.chain(pages.iter().filter(|page| page.is_sound()).map(line)).collect(),
+            hire.into_iter()
+                .chain(lanes)
+                .chain(pages.iter().filter(|page| page.is_sound()).map(line))
+                .collect(),
             PLANS_TOKENS,
         )
     }

@@ -39,6 +39,11 @@ pub fn order(
         ))
         .hint("Put long text in a file, and name the file."));
     }
+    office
+        .roster()
+        .get(&agent.name)
+        .map(|profile| office.require_cleared(&profile.file))
+        .transpose()?;
     let mut outputs =
         outputs.iter().map(|path| output(office, agent, path)).collect::<Result<Vec<_>>>()?;
     outputs.sort();
@@ -56,7 +61,7 @@ pub fn order(
         step: None,
         title: text::headline(brief, 100),
         brief: blobs::put(office.project(), brief.as_bytes())?,
-        file: TaskFile::name(&agent.name, brief, id),
+        file: TaskFile::name(&agent.name, &crewbook_memory::redact(&text::clip(brief, 400)), id),
         outputs,
         claims,
         after: Vec::new(),
@@ -119,8 +124,9 @@ impl Assignment {
                 return self.refuse(book, call, &refusal);
             }
             let (id, order) = match order(&self.office, &member, &brief, &outputs) {
-                Err(error) if error.kind == ErrorKind::Usage => {
-                    return self.refuse(book, call, &refusal("brief", error));
+                Err(error) if error.kind != ErrorKind::DiskFull => {
+                    let rule = if error.kind == ErrorKind::Usage { "brief" } else { "red-finding" };
+                    return self.refuse(book, call, &refusal(rule, error));
                 }
                 other => other?,
             };

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crewbook_folder::journal::{Book, Event, Fact};
+use crewbook_folder::finding::{Finding, Report};
+use crewbook_folder::journal::{Book, Event, Fact, Kind};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
@@ -241,8 +242,31 @@ impl Assignment {
         };
         let debrief = (claim.debrief != Debrief::default())
             .then(|| blobs::put(project, json!(claim.debrief).to_string().as_bytes()));
-        let event = finished(run, task, claim.signal, payload, debrief.transpose()?);
-        book.commit(self.run, vec![event]).map(|()| Outcome::Finished)
+        // Whoever asked for the audit does not get to pass it on.
+        let asker = task
+            .order
+            .parent
+            .map(|parent| run.task(parent))
+            .transpose()?
+            .filter(|parent| parent.order.kind != Kind::Plan);
+        let report = asker.filter(|_| self.agent.tier == Tier::Auditor).map(|_| {
+            let (findings, notes) = Finding::read_all(self.office.project(), &payload.summary);
+            self.office.delivery(
+                "",
+                Report {
+                    title: format!("The {}'s report: {}", self.agent.name, task.order.title),
+                    findings,
+                    notes,
+                },
+            )
+        });
+        let events = report
+            .transpose()?
+            .map(|fact| fact.on(self.task))
+            .into_iter()
+            .chain([finished(run, task, claim.signal, payload, debrief.transpose()?)])
+            .collect();
+        book.commit(self.run, events).map(|()| Outcome::Finished)
     }
 }
 

@@ -10,7 +10,7 @@ use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs, text};
 
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{Office, proposals};
+use crate::{Office, proposals, revisions};
 
 #[derive(Debug, Clone)]
 pub struct Response {
@@ -20,6 +20,14 @@ pub struct Response {
     pub hash: Option<String>,
     /// For a held change to one file: the content to put in place.
     pub edited: Option<Vec<u8>>,
+    /// The owner knows that it lowers a safety rail.
+    pub lowers_rail: bool,
+}
+
+impl Response {
+    pub fn new(reply: Reply, channel: Channel) -> Self {
+        Self { reply, channel, hash: None, edited: None, lowers_rail: false }
+    }
 }
 
 /// Records the answer and does what it decides. Gives the run that may now go on.
@@ -80,8 +88,13 @@ pub fn answer(
             }
             (Subject::Trust { .. }, Reply::Rejected { .. }) => events.extend(cancellation(run, run.id)),
             (Subject::Proposal(proposal), Reply::Approved { .. }) => {
-                writes = proposals::writes(office, id, proposal, response.edited.as_deref())?;
+                if let Some(rail) = proposal.revision().and_then(|revision| revision.rails.first()).filter(|_| !response.lowers_rail) {
+                    return Err(Error::failed(format!("{id} lowers a safety rail: {rail}")).hint(format!("Confirm that with `crewbook approve {id} --lower-rail`.")));
+                }
+                let writes = proposals::writes(office, id, proposal, response.edited.as_deref())?;
                 events.push(Fact::Applied { question: id, changes: writes.clone() }.on(task));
+                let run = run.id;
+                return revisions::apply(office, book, (run, id), events, writes).map(|()| run);
             }
             (Subject::Change { changes, .. }, Reply::Approved { .. }) => {
                 writes = release(office, changes, response.edited.as_deref())?;
@@ -106,6 +119,10 @@ pub fn editable(office: &Office, subject: &Subject) -> Option<(String, Vec<u8>)>
         }
         Subject::Change { changes, .. } if changes.len() == 1 => {
             Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(office.project())?))
+        }
+        Subject::Proposal(Proposal { amendment: Amendment::Files(revision), .. }) => {
+            let change = &revision.changes[revisions::editable(revision)?];
+            Some((change.path.name().to_owned(), change.after?.bytes(office.project())?))
         }
         Subject::Proposal(Proposal { amendment: Amendment::Memory(lesson), .. }) => {
             Some(("memory.md".to_owned(), format!("{}\n", lesson.text).into_bytes()))

@@ -9,6 +9,7 @@ use crewbook_folder::question::Grant;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::skill::Skill;
+use crewbook_folder::workflow::Team;
 use crewbook_folder::{Error, Id, Project, Result, skill, views};
 use crewbook_gate::Map;
 use crewbook_memory::sessions::Sessions;
@@ -83,6 +84,10 @@ impl Office {
 
     pub fn skills(&self) -> &[Skill] {
         self.skills.get_or_init(|| skill::load_all(self.project()))
+    }
+
+    pub fn team(&self) -> Team<'_> {
+        Team { project: self.project(), roster: self.roster(), skills: self.skills() }
     }
 
     /// Works with the journal locked. `work` must not call this again.

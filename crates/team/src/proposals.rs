@@ -70,8 +70,9 @@ fn one_line(typed: &str) -> Result<String> {
 
 /// Whether the owner has neither got this nor been asked about it.
 pub fn is_new(office: &Office, proposal: &Proposal) -> bool {
-    let Amendment::Memory(lesson) = &proposal.amendment;
-    !notes::is_known(office.project(), lesson) && !notes::was_offered(office.project(), lesson)
+    proposal.lesson().is_none_or(|lesson| {
+        !notes::is_known(office.project(), lesson) && !notes::was_offered(office.project(), lesson)
+    })
 }
 
 /// Puts it in the inbox, if it [`is_new`].
@@ -80,14 +81,14 @@ pub fn offer(office: &Office, task: Id, proposal: Proposal) -> Result<Option<Id>
 }
 
 pub fn ask(office: &Office, task: Id, proposal: Proposal) -> Result<Id> {
-    let Amendment::Memory(lesson) = proposal.amendment.clone();
+    let lesson = proposal.lesson().cloned();
     let question =
         Question { id: Id::random(), step: String::new(), subject: Subject::Proposal(proposal) };
     let id = question.id;
     office.with_book(|book| {
         let run = book.run_of(task)?.id;
         book.commit(run, vec![Fact::Asked { question }.on(task)])?;
-        notes::note_offered(office.project(), &lesson).map(|()| id)
+        lesson.map(|lesson| notes::note_offered(office.project(), &lesson)).transpose().map(|_| id)
     })
 }
 
@@ -98,7 +99,10 @@ pub(crate) fn writes(
     proposal: &Proposal,
     edited: Option<&[u8]>,
 ) -> Result<Vec<Change>> {
-    let (project, Amendment::Memory(lesson)) = (office.project(), &proposal.amendment);
+    let (project, lesson) = match &proposal.amendment {
+        Amendment::Memory(lesson) => (office.project(), lesson),
+        Amendment::Files(revision) => return crate::revisions::writes(office, revision, edited),
+    };
     let text = edited.map_or(Some(lesson.text.clone()), text::decode).unwrap_or_default();
     let lesson = Lesson { text: one_line(&text)?, ..lesson.clone() };
     let file = notes::file(project, &lesson.agent);

@@ -190,7 +190,13 @@ async fn run(crewbook: &Crewbook, runner: Option<Client>) -> Result<Report> {
             let reply = Reply::Rejected { reason: String::new() };
             crewbook.answer(
                 item.id,
-                Response { reply, channel: Channel::Command, hash: None, edited: None },
+                Response {
+                    reply,
+                    channel: Channel::Command,
+                    hash: None,
+                    edited: None,
+                    lowers_rail: false,
+                },
             )?;
         }
     }

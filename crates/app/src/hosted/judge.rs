@@ -289,7 +289,18 @@ impl Hook<'_> {
 
     fn judge_spawn(&self, caller: &Caller, name: &str) -> Result<Verdict> {
         Ok(match (self.profile(name)?, caller.decide(&Action::Use(Tool::Delegate))) {
-            (Some(member), _) => caller.decide(&Action::Delegate(&Agent::from(&member))),
+            (Some(member), _) => match crewbook_team::findings::require_cleared(
+                self.project,
+                &self.host.owner()?,
+                &member.file,
+            ) {
+                Ok(()) => caller.decide(&Action::Delegate(&Agent::from(&member))),
+                Err(stop) => Verdict::Deny(Refusal::new(
+                    "red-finding",
+                    stop.message,
+                    stop.hint.unwrap_or_default(),
+                )),
+            },
             // Such an agent has no tier, and would be a way around the caller's own.
             (None, Verdict::Allow) if caller.agent.tier != Tier::Orchestrator => {
                 Verdict::Deny(Refusal::new(

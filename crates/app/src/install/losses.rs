@@ -24,7 +24,7 @@ impl Loss {
 
 /// Leaves out the starter roles that are as Crewbook wrote them.
 pub fn losses(project: &Project) -> Vec<Loss> {
-    let Roster { profiles, problems } = Roster::load(project);
+    let Roster { profiles, problems, .. } = Roster::load(project);
     let is_starter = |profile: &&Profile| {
         let text = project.read_text(&profile.file).ok().flatten();
         starter::ROLES.iter().any(|(_, role)| Some(*role) == text.as_deref())

@@ -7,6 +7,7 @@
     reason = "a benchmark prints, and fails by panicking"
 )]
 
+mod governance;
 mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/cli/lab.rs"]
@@ -48,6 +49,7 @@ fn main() {
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
         ("waves", plans::waves),
+        ("audit", governance::audit),
     ];
     for (_, measure) in groups
         .iter()

@@ -1,6 +1,7 @@
 //! The command line. Parsing has no side effects.
 
 mod memory;
+mod team;
 mod workflow;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
 pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
+pub(crate) use self::team::{AgentAction, AuditAction, AuditArgs};
 pub(crate) use self::workflow::WorkflowAction;
 
 const HELP: &str = "\
@@ -42,7 +44,8 @@ Remember:
 Set up and look:
   init     Add crew/ and the starter roles to a folder
   host     Install the team and its rules in Claude Code or Codex
-  agents   List the team
+  agents   List the team, hire or retire
+  audit    Check the team against its rules
   log      Show the journal, or verify it
   doctor   Say what is enforced on this machine
   drill    Prove it: scripted agents try what they may not do
@@ -141,6 +144,9 @@ pub(crate) enum Command {
         /// Of a list, approve only these items and reject the rest
         #[arg(long, value_name = "N,N", value_delimiter = ',', conflicts_with = "edit")]
         only: Vec<usize>,
+        /// Confirm that it lowers a safety rail
+        #[arg(long)]
+        lower_rail: bool,
         /// Allow the same in this project from now on
         #[arg(long)]
         always: bool,
@@ -174,8 +180,13 @@ pub(crate) enum Command {
     },
     /// Add crew/ and the starter roles to a folder
     Init,
-    /// List the team
-    Agents,
+    /// List the team, hire or retire
+    Agents {
+        #[command(subcommand)]
+        action: Option<AgentAction>,
+    },
+    /// Check the team against its rules. Exits 1 on a red finding
+    Audit(AuditArgs),
     /// Show the journal, or verify it
     Log {
         /// Only this task and those below it
@@ -237,7 +248,7 @@ pub(crate) enum Command {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum InboxAction {
-    /// Go through the candidates for memory: approve, edit or reject each
+    /// Go through the proposals and reports: approve, edit or reject each
     Review,
 }
 

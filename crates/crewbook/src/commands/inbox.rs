@@ -4,12 +4,12 @@ use std::fs;
 use std::process::Command;
 
 use crewbook_app::Response;
-use crewbook_folder::question::{Channel, Decision, Reply, Subject};
+use crewbook_folder::question::{Decision, Subject};
 use crewbook_folder::{Context as _, Error, Id, Result};
 use serde_json::json;
 
 use super::Context;
-use crate::output::{PLAIN, Page};
+use crate::output::{self, PLAIN};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
@@ -26,55 +26,21 @@ impl Context {
             return self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items));
         }
         for item in &items {
-            let mut page = Page::default();
-            render::item(page.end(), item);
-            page.note();
-            let approved = Reply::Approved { always: false };
-            let decision = loop {
-                let Some(typed) = owner.ask("[a]pprove, [e]dit, [r]eject or [l]ater?").await else {
-                    return Ok(Exit::Waiting);
-                };
-                match typed.to_lowercase().as_str() {
-                    "a" | "approve" | "y" | "yes" => break Some((approved, None)),
-                    "r" | "reject" | "n" | "no" => {
-                        break Some((Reply::Rejected { reason: String::new() }, None));
-                    }
-                    "l" | "later" => break None,
-                    "e" | "edit" => {
-                        if let Some(text) =
-                            owner.ask("In your words:").await.filter(|text| !text.is_empty())
-                        {
-                            break Some((approved, Some(text.into_bytes())));
-                        }
-                    }
-                    _ => {}
-                }
-            };
-            if let Some((reply, edited)) = decision {
-                crewbook.answer(
-                    item.id,
-                    Response {
-                        reply,
-                        channel: Channel::Terminal,
-                        hash: Some(item.hash.to_string()),
-                        edited,
-                    },
-                )?;
+            match owner.decide(item).await {
+                Some(response) => crewbook
+                    .answer(item.id, response)?
+                    .into_iter()
+                    .for_each(|run| output::note(format_args!("`crewbook resume {run}` goes on."))),
+                None if owner.has_left => return Ok(Exit::Waiting),
+                None => {}
             }
         }
         Ok(Exit::Done)
     }
 
-    pub(super) fn answer(
-        &self,
-        id: Id,
-        reply: Reply,
-        hash: Option<String>,
-        edited: Option<Vec<u8>>,
-    ) -> Result<Exit> {
+    pub(super) fn answer(&self, id: Id, response: Response) -> Result<Exit> {
         let crewbook = self.open()?;
-        let resume =
-            crewbook.answer(id, Response { reply, channel: Channel::Command, hash, edited })?;
+        let resume = crewbook.answer(id, response)?;
         self.done(
             &json!({ "answered": id, "resume": resume, "items": crewbook.inbox()? }),
             |page, _| {

@@ -5,14 +5,16 @@ mod inbox;
 mod memory;
 mod run;
 mod sessions;
+mod team;
 mod workflow;
 
 use std::collections::BTreeMap;
 use std::env;
 
 use clap::CommandFactory;
-use crewbook_app::{Crewbook, Host, LaterEdits, Request};
-use crewbook_folder::question::Reply;
+use crewbook_app::{Crewbook, Host, LaterEdits, Request, Response};
+use crewbook_folder::journal::Ledger;
+use crewbook_folder::question::{Channel, Reply};
 use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
@@ -46,10 +48,13 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         }
     };
     let context = Context { project, host: host()?, output };
+    // Also a command that needs no journal must not see half of a change.
+    Ledger::is_unsettled(&context.project).then(|| context.find().ok());
+    let by_command = |reply| Response::new(reply, Channel::Command);
     let Some(command) = cli.command else { return context.welcome() };
     match command {
         Command::Run { request, agent, output, lane, plan, flags } => {
-            let plan = plan.map(|file| context.read_plan(file)).transpose()?;
+            let plan = plan.map(|file| context.read_named(file)).transpose()?;
             let lane = lane.or(plan.as_ref().map(|_| crewbook_app::Lane::Full));
             block_on(context.run(
                 Request { text: request.join(" "), agent, outputs: output },
@@ -76,17 +81,26 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Memory { action } => {
             block_on(context.memory(action.unwrap_or(MemoryAction::Show { agent: None })))
         }
-        Command::Approve { id, hash, edit, only, always } => {
+        Command::Approve { id, hash, edit, only, lower_rail, always } => {
             let edited =
                 if edit { Some(context.edit_held(id)?) } else { context.choose(id, &only)? };
-            context.answer(id, Reply::Approved { always }, hash, edited)
+            context.answer(
+                id,
+                Response {
+                    hash,
+                    edited,
+                    lowers_rail: lower_rail,
+                    ..by_command(Reply::Approved { always })
+                },
+            )
         }
         Command::Reject { id, reason } => {
-            context.answer(id, Reply::Rejected { reason: reason.unwrap_or_default() }, None, None)
+            context.answer(id, by_command(Reply::Rejected { reason: reason.unwrap_or_default() }))
         }
-        Command::Answer { id, text } => context.answer(id, Reply::Text(text.join(" ")), None, None),
+        Command::Answer { id, text } => context.answer(id, by_command(Reply::Text(text.join(" ")))),
         Command::Init => context.init(),
-        Command::Agents => context.done(&crewbook_app::team(&context.project)?, render::team),
+        Command::Agents { action } => context.agents(action),
+        Command::Audit(arguments) => block_on(context.audit(arguments)),
         Command::Log { verify: true, .. } => context.verify(),
         Command::Log { task, last, .. } => {
             context.log(task, last.or((!output.json).then_some(200)))
@@ -148,6 +162,12 @@ impl Context {
             page.end().note();
         }
         self.open()
+    }
+
+    /// A small text file that the owner has named.
+    fn read_named(&self, file: String) -> Result<String> {
+        let found = self.project.read_text(self.here(file.clone()))?;
+        found.ok_or_else(|| Error::usage(format!("{file} does not exist")))
     }
 
     fn done<T: serde::Serialize>(

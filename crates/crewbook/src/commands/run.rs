@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{Charge, Crewbook, Flags, Lane, Report, Request, Response, Unfinished};
-use crewbook_folder::question::Channel;
+use crewbook_app::{Charge, Crewbook, Flags, Lane, Report, Request, Unfinished};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
@@ -78,14 +77,6 @@ impl Context {
         self.conclude(&drive(&crewbook, charge, &mut owner).await?)
     }
 
-    pub(super) fn read_plan(&self, file: String) -> Result<String> {
-        let found = self.project.read_text(self.here(file.clone()))?;
-        found.ok_or_else(|| {
-            Error::usage(format!("there is no plan at {file}"))
-                .hint("docs/coding.md shows how to write one.")
-        })
-    }
-
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {
         let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
         let unfinished = crewbook.unfinished()?;
@@ -111,8 +102,12 @@ impl Context {
 }
 
 /// In a terminal, questions are asked once nothing else can go on, so nothing is billed meanwhile.
-async fn drive(crewbook: &Crewbook, charge: Charge, owner: &mut Interrupts) -> Result<Report> {
-    let live = Arc::new(Live::default());
+pub(super) async fn drive(
+    crewbook: &Crewbook,
+    charge: Charge,
+    owner: &mut Interrupts,
+) -> Result<Report> {
+    let (live, mut crewbook) = (Arc::new(Live::default()), crewbook.clone());
     loop {
         let mut interrupted = false;
         let interrupt = async {
@@ -121,25 +116,19 @@ async fn drive(crewbook: &Crewbook, charge: Charge, owner: &mut Interrupts) -> R
         };
         let report = crewbook.drive(&charge, live.observer(), interrupt).await;
         live.clear();
-        note_repairs(crewbook);
+        note_repairs(&crewbook);
         let report = report?;
         if interrupted || report.questions.is_empty() || !prompt::is_terminal() {
             return Ok(report);
         }
         for item in &report.questions {
-            let Some((reply, edited)) = owner.decide(item).await else {
+            let Some(response) = owner.decide(item).await else {
                 return crewbook.report(charge.run);
             };
-            crewbook.answer(
-                item.id,
-                Response {
-                    reply,
-                    channel: Channel::Terminal,
-                    hash: Some(item.hash.to_string()),
-                    edited,
-                },
-            )?;
+            crewbook.answer(item.id, response)?;
         }
+        // An answer may have hired someone.
+        crewbook = crewbook.reopened()?;
     }
 }
 

@@ -77,6 +77,7 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
             "applied",
             format!("{question}: {}", text::list(changes.iter().map(|change| &change.path))),
         ),
+        Fact::Noticed { paths } => ("noticed", format!("edited by hand: {}", text::list(paths))),
         Fact::Withdrawn { question } => ("withdrawn", question.to_string()),
         Fact::Baseline { check, result } => ("baseline", outcome(check, result)),
         Fact::Checked { check, result } => ("checked", outcome(check, result)),

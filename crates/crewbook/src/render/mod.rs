@@ -1,5 +1,6 @@
 //! Results, laid out for a person.
 
+mod audit;
 mod drill;
 mod host;
 mod log;
@@ -8,6 +9,7 @@ mod run;
 mod setup;
 mod workflow;
 
+pub(crate) use self::audit::{audit, matrix};
 pub(crate) use self::drill::drill;
 pub(crate) use self::host::{health, losses, touched};
 pub(crate) use self::log::{fact, log, verification};

@@ -76,7 +76,7 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
     if report.status == Status::Waiting {
         page.line(PLAIN, "Once you have answered, `crewbook resume` goes on.");
     }
-    if report.status == Status::NeedsReview {
+    if report.status == Status::NeedsReview && report.branch.is_none() {
         page.line(
             PLAIN,
             format_args!(
@@ -258,6 +258,7 @@ fn reply_hint(page: &mut Page, item: &Item) {
         Subject::Decision(decision) if decision.draft.is_some() => format!("approve {id} [--edit]"),
         Subject::Question { .. } => format!("answer {id} TEXT"),
         Subject::Permission { .. } => format!("approve {id} [--always]"),
+        Subject::Proposal(_) if item.lowers_rail => format!("approve {id} --lower-rail"),
         Subject::Proposal(_) => format!("approve {id} [--edit]"),
         _ => format!("approve {id}"),
     };

@@ -3,9 +3,10 @@ use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
 const ARROWS: &[(&str, &str)] = &[
-    ("plans", "team gate"),
+    ("plans", "team audit gate"),
+    ("audit", "gate"),
     ("crewbook", "app gate hosts memory"),
-    ("app", "plans team memory runner local model gate hosts scripted"),
+    ("app", "plans audit team memory runner local model gate hosts scripted"),
     ("local", "model"),
     ("team", "memory gate"),
     ("memory", "hosts"),

@@ -7,7 +7,9 @@
     reason = "a test fails by panicking"
 )]
 
+mod administrator;
 mod architecture;
+mod audit;
 mod budgets;
 #[cfg(feature = "local")]
 mod built_in;
@@ -18,6 +20,7 @@ mod documents;
 mod drill;
 mod faults;
 mod finishing;
+mod hiring;
 mod hooks;
 mod hosted;
 mod install;

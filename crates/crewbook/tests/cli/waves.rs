@@ -229,9 +229,24 @@ fn a_worktree_has_the_packages_and_a_warm_build_but_commits_neither() {
 fn the_projects_tests_need_only_be_no_worse_and_ignored_files_do_not_count() {
     let Some(mut lab) = repository(&[("a", &[])]) else { return };
     lab.append("crew/crew.toml", "[[checks]]\nname = 'old'\ncommand = 'false'\n");
-    lab.crewbook(&RUN).exits(0);
+    lab.git(&["branch", "crewbook"]);
+    lab.crewbook(&RUN).exits(0).says("check `old`: unverified");
     lab.write(".gitignore", "parts/\n");
     lab.commit();
-    lab.script(team);
+    lab.crewbook(&RUN).exits(3).says("Git ignores parts/a.sh");
+    lab.script(|request| nth(request, &[bash("mkdir parts; echo echo a > parts/a.sh")]));
     lab.crewbook(&RUN).exits(3).says("A check fails on the whole");
+}
+
+#[test]
+fn work_under_way_survives_the_loss_of_its_worktree() {
+    let Some(lab) = repository(&[("a", &[])]) else { return };
+    lab.crewbook(&[&RUN[..], &["--limit", "turns=2"]].concat()).exits(3);
+    std::fs::remove_dir_all(lab.home().join(".cache/crewbook/worktrees")).unwrap();
+    let branch =
+        lab.crewbook(&["resume", "--limit", "turns=50", "--json"]).exits(0).json()["branch"]
+            .clone();
+    lab.git(&["checkout", "-q", branch.as_str().unwrap()]);
+    assert_eq!((lab.read("parts/a.sh").as_str(), lab.agents().len()), ("echo a\n", 3));
+    lab.crewbook(&["approve", &lab.waiting("branch")]).exits(1).says("checked out");
 }

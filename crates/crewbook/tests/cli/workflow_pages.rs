@@ -45,6 +45,21 @@ fn what_is_ambiguous_is_an_error_with_its_line() {
             8,
             "another response",
         ),
+        (
+            "1. Writer writes `a.md`.\n   - Owner approves it first.",
+            5,
+            "has lines for owner, writer",
+        ),
+        (
+            "1. Writer writes `a.md`.\n2. Coder writes `b.md` if step 1 fails.",
+            6,
+            "put it on an `If:` line",
+        ),
+        (
+            "1. Writer writes `a.md` and `b.md`.\n2. Owner reviews `a.md` and `b.md`, and writes `c.md`.",
+            6,
+            "which of a.md, b.md",
+        ),
         ("Nothing.", 4, "no numbered steps"),
     ] {
         lab.workflow(steps);
@@ -110,5 +125,21 @@ fn a_new_workflow_is_clean_listed_and_drawn() {
     assert_eq!(
         lab.crewbook(&["workflow", "graph", "flow"]).stdout,
         "flowchart TD\n    s1[\"1. A #34;#60;b#62;#34; (Writer)\"]\n    s2{\"2. (Owner)\"}\n    s1 --> s2\n"
+    );
+}
+
+#[test]
+fn steps_may_be_headings_with_inputs_and_outputs() {
+    let lab = Lab::new();
+    lab.write("crew/workflows/flow.md", "# F\n## Step 1: Draft\nThe writer does it.\n- Input: `a.md`\n- Output: `b.md`, a list\n## Errors\n| Scenario | Action | Who |\n|-|-|-|\n| Agent fails | Retry twice | Us |");
+    let step = &check(&lab)["steps"][0];
+    assert_eq!(
+        json!([
+            step["role"],
+            step["reads"],
+            step["writes"][0]["path"],
+            step["responses"]["failed-agent"]["retries"]
+        ]),
+        json!(["writer", ["a.md"], "b.md", 2])
     );
 }

@@ -388,3 +388,20 @@ fn the_shipped_workflows_run_on_the_starter_team() {
         ]
     );
 }
+
+#[test]
+fn a_document_is_approved_whole_and_a_rejected_one_goes_no_further() {
+    const NOTES: &str = "# Notes\n## New\n- a\n## Removed\n- b\n";
+    let steps = "1. Writer writes `a.md`.\n2. Owner reads `in.txt`, reviews `a.md` and writes `ok.md` and `rejected.md`.\n3. Coder reads `a.md` and writes `out.md`.";
+    for reply in ["approve", "reject"] {
+        let lab = lab(steps, |request| deliver(request, NOTES));
+        lab.crewbook(&RUN).exits(3);
+        lab.crewbook(&[reply, &lab.waiting("gate")]).exits(0);
+        lab.crewbook(&["resume"]).exits(0);
+        assert_eq!(
+            std::fs::read_to_string(lab.path("ok.md")).ok().as_deref(),
+            (reply == "approve").then_some(NOTES)
+        );
+        assert_eq!(lab.path("out.md").exists(), reply == "approve");
+    }
+}

@@ -127,6 +127,10 @@ pub enum Fact {
         question: Id,
         changes: Vec<Change>,
     },
+    /// The owner changed these governed files by hand.
+    Noticed {
+        paths: Vec<String>,
+    },
     /// The question no longer applies.
     Withdrawn {
         question: Id,

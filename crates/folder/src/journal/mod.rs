@@ -45,6 +45,11 @@ impl Ledger {
         Ok(ledger)
     }
 
+    /// Whether a crash cut a transaction's writes short. Opening the ledger completes them.
+    pub fn is_unsettled(project: &Project) -> bool {
+        project.local(PENDING).exists()
+    }
+
     /// Waits for other writers, and catches up with what they wrote.
     pub fn lock(&mut self) -> Result<Book<'_>> {
         self.lock.lock().cannot("lock the journal")?;

@@ -356,6 +356,11 @@ impl Run {
         self.open_inquiries().filter(|asked| asked.question.subject.holds_up_work())
     }
 
+    /// Whether it is only a place for Crewbook's own records.
+    pub fn is_errand(&self) -> bool {
+        self.root().order.kind == Kind::Program && self.root().spend.turns == 0
+    }
+
     /// Whether work or a question is left.
     pub fn is_open(&self) -> bool {
         !self.root().status.is_over() || self.open_inquiries().next().is_some()

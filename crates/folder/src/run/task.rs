@@ -31,6 +31,9 @@ pub struct Task {
     pub reserved: Option<(Spend, Spend)>,
     /// The steps at which `finish` was refused.
     pub refused_finishes: BTreeSet<String>,
+    /// How often each rule refused it something else.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub refusals: BTreeMap<String, usize>,
     pub sources: Vec<Source>,
     pub commands: Vec<Command>,
     pub open_edits: Vec<OpenEdit>,
@@ -108,6 +111,7 @@ impl Task {
             spend: Spend::default(),
             reserved: None,
             refused_finishes: BTreeSet::new(),
+            refusals: BTreeMap::new(),
             sources: Vec::new(),
             commands: Vec::new(),
             open_edits: Vec::new(),
@@ -170,6 +174,7 @@ impl Task {
             Fact::Refused { tool, step, .. } if tool == "finish" => {
                 _ = self.refused_finishes.insert(step.clone())
             }
+            Fact::Refused { rule, .. } => *self.refusals.entry(rule.clone()).or_default() += 1,
             _ => {}
         }
     }

@@ -160,6 +160,17 @@ fn files(page: &mut Page, step: &Step, read: &HashSet<&String>, team: Team) {
             ),
         );
     }
+    for output in step.writes.iter().filter(|output| step.gate && output.format.contains("same as"))
+    {
+        page.warn(
+            line,
+            "handoffs",
+            format!(
+                "{} will have the fields of what the owner reviews, whatever its handoff says",
+                output.path
+            ),
+        );
+    }
     let uses = step
         .reads
         .iter()

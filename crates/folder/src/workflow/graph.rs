@@ -54,6 +54,16 @@ impl Workflow {
         false
     }
 
+    /// What a gate decides on: those of its inputs that a step makes, or else all of them.
+    pub fn subjects_of<'a>(&self, gate: &'a Step) -> Vec<&'a String> {
+        let is_made = |path: &&String| {
+            self.steps.iter().flat_map(|step| &step.writes).any(|output| output.path == **path)
+        };
+        Some(gate.reads.iter().filter(is_made).collect::<Vec<_>>())
+            .filter(|made| !made.is_empty())
+            .unwrap_or_else(|| gate.reads.iter().collect())
+    }
+
     /// The steps that a loop does again, before the one that closes it.
     pub fn body<'a>(&'a self, closing: &'a Step) -> impl Iterator<Item = &'a Step> {
         let from = closing.repeat.as_ref().map_or(closing.number, |repeat| repeat.from);
@@ -66,6 +76,16 @@ impl Workflow {
 pub(super) fn check(page: &mut Page) {
     let (workflow, mut errors) = (&page.workflow, Vec::new());
     for step in &workflow.steps {
+        if step.gate && !step.writes.is_empty() && workflow.subjects_of(step).len() > 1 {
+            errors.push((
+                step.line,
+                format!(
+                    "step {} does not say which of {} its output is made from: give each a gate",
+                    step.number,
+                    text::list(workflow.subjects_of(step))
+                ),
+            ));
+        }
         let until = step.repeat.iter().flat_map(|repeat| &repeat.until);
         let looked_at: Vec<usize> = step
             .condition

@@ -140,23 +140,35 @@ impl Page {
 
     /// `values` fill its placeholders. They go in after the page is read, so none can add a step.
     pub fn load(team: Team, file: &Path, values: &BTreeMap<String, String>) -> Self {
-        let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let workflow = Workflow { name, ..Workflow::default() };
-        let mut page = Self { file: file.display().to_string(), workflow, problems: Vec::new() };
-        match team.project.read_text(file) {
-            Ok(Some(text)) => {
-                let outline = outline::Outline::of(&text);
-                parse::read(&mut page, &outline, team);
-                page.workflow.fill(values);
-                graph::check(&mut page);
-                checklist::apply(&mut page, &outline, team);
-            }
-            Ok(None) => page.error(1, "references", "there is no such file"),
-            Err(error) => page.error(1, "references", error.message),
-        }
+        let text = team
+            .project
+            .read_text(file)
+            .and_then(|text| text.ok_or_else(|| Error::failed("there is no such file")));
+        text.map(|text| Self::read(team, file, &text, values)).unwrap_or_else(|error| {
+            let mut page = Self::blank(file);
+            page.error(1, "references", error.message);
+            page
+        })
+    }
+
+    pub fn read(team: Team, file: &Path, text: &str, values: &BTreeMap<String, String>) -> Self {
+        let (mut page, outline) = (Self::blank(file), outline::Outline::of(text));
+        parse::read(&mut page, &outline, team);
+        page.workflow.fill(values);
+        graph::check(&mut page);
+        checklist::apply(&mut page, &outline, team);
         page.problems.sort();
         page.problems.dedup();
         page
+    }
+
+    fn blank(file: &Path) -> Self {
+        let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self {
+            file: file.display().to_string(),
+            workflow: Workflow { name, ..Workflow::default() },
+            problems: Vec::new(),
+        }
     }
 
     pub fn is_sound(&self) -> bool {

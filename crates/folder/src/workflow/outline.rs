@@ -74,6 +74,18 @@ impl Outline {
                 Some((1, title)) if outline.title.is_empty() && outline.headings.is_empty() => {
                     outline.title = title.to_owned()
                 }
+                Some((depth, heading))
+                    if pattern!(r"(?i)^step \d").is_match(heading)
+                        && (depth <= level || section == Section::Other) =>
+                {
+                    (section, level) = (Section::Steps, depth);
+                    outline.lines.push(Line {
+                        number,
+                        section,
+                        text: trimmed.to_owned(),
+                        in_code: false,
+                    });
+                }
                 Some((depth, heading)) if depth <= level || section == Section::Other => {
                     (section, level) = (Section::headed(heading), depth);
                     outline.headings.push((section, number));

@@ -31,14 +31,15 @@ pub(super) fn read(page: &mut Page, outline: &Outline, team: Team) {
         .rows(Section::Roles)
         .into_iter()
         .filter_map(|(_, cells)| Some(plain_role(cells.first()?)));
-    let hired = team.roster.profiles.iter().map(|profile| text::slug(&profile.name));
-    let roles: BTreeSet<String> = listed.chain(hired).chain(["owner".to_owned()]).collect();
+    let listed: BTreeSet<String> = listed.chain(["owner".to_owned()]).collect();
+    let is_role =
+        |name: &str| listed.contains(&text::slug(name)) || team.roster.get(name).is_some();
     let handoffs = handoffs(outline);
     // The steps that nothing comes after yet. A step with no word on it joins them all.
     let mut ends: Vec<usize> = Vec::new();
     for (number, first, rest) in blocks(page, outline) {
         let mut step = Step { number, line: first.0, after: ends.clone(), ..Step::default() };
-        let mut reader = Reader { page, step: &mut step, roles: &roles, handoffs: &handoffs };
+        let mut reader = Reader { page, step: &mut step, is_role: &is_role, handoffs: &handoffs };
         reader.read(first.1, &rest);
         ends.retain(|end| !step.after.contains(end));
         ends.push(number);
@@ -167,7 +168,7 @@ fn handoffs(outline: &Outline) -> Vec<Output> {
 struct Reader<'a> {
     page: &'a mut Page,
     step: &'a mut Step,
-    roles: &'a BTreeSet<String>,
+    is_role: &'a dyn Fn(&str) -> bool,
     handoffs: &'a [Output],
 }
 
@@ -175,7 +176,15 @@ impl Reader<'_> {
     fn read(&mut self, first: &str, rest: &[&Line]) {
         let (mut sentences, mut options) = (vec![first], Vec::new());
         for line in rest {
-            match label_of(&line.text).filter(|_| !line.in_code) {
+            let usual_name = |label: String| match label.as_str() {
+                "input" | "inputs" => "reads".to_owned(),
+                "output" | "outputs" => "writes".to_owned(),
+                _ => label,
+            };
+            match label_of(&line.text)
+                .filter(|_| !line.in_code)
+                .map(|(label, value)| (usual_name(label), value))
+            {
                 Some((label, value))
                     if OPTIONS.contains(&label.as_str())
                         || (label.starts_with("on-")
@@ -234,6 +243,18 @@ impl Reader<'_> {
                 String::new()
             });
         }
+        if self.step.condition.is_none()
+            && pattern!(r"(?i)\b(if|unless|when) step \d").is_match(&self.step.text)
+        {
+            self.page.error(
+                self.step.line,
+                "handoffs",
+                format!(
+                    "step {} has a condition in its sentence: put it on an `If:` line",
+                    self.step.number
+                ),
+            );
+        }
         self.step.gate =
             ["owner", "human", "project-owner"].contains(&plain_role(&self.step.role).as_str());
     }
@@ -268,12 +289,13 @@ impl Reader<'_> {
         match label {
             "role" => self.step.role = value.trim_matches(['`', '.']).to_owned(),
             "reads" | "writes" => {
-                for path in value
+                let named: Vec<String> = prose::paths(value).collect();
+                let bare = value
                     .split(',')
-                    .map(|path| path.trim().trim_matches('`'))
-                    .filter(|path| !path.is_empty())
-                {
-                    self.add_file(path, if label == "reads" { Use::Read } else { Use::Write });
+                    .map(|path| path.trim().trim_matches('`').to_owned())
+                    .filter(|path| !path.is_empty() && !path.contains(' '));
+                for path in if named.is_empty() { bare.collect() } else { named } {
+                    self.add_file(&path, if label == "reads" { Use::Read } else { Use::Write });
                 }
             }
             "after" => {
@@ -390,7 +412,8 @@ impl Reader<'_> {
         for (path, usage) in &named {
             match usage {
                 _ if declared.contains(&self.resolve(path)) => {}
-                Some(usage) => self.add_file(path, *usage),
+                Some(Use::Leave) => {}
+Some(usage) => self.add_file(path, *usage),
                 None if named.iter().any(|(other, usage)| other == path && usage.is_some()) => {}
                 None => self.page.error(self.step.line, "handoffs", format!("step {} does not say whether it reads or writes {path}: add a `Reads:` or `Writes:` line", self.step.number)),
             }
@@ -435,6 +458,18 @@ impl Reader<'_> {
 
     fn role(&self) -> Result<String, String> {
         let text = &self.step.text;
+        let actor = |line: &str| {
+            let (role, rest) = self.role_at_start(
+                &line[pattern!(r"^(?:[-*] |\d+[a-z]?[.)])?\s*").find(line)?.end()..],
+            )?;
+            pattern!(r"^ (?:\p{Ll}+s\b|approval|must|will)")
+                .is_match(rest)
+                .then(|| text::slug(role))
+        };
+        let actors: BTreeSet<String> = text.lines().filter_map(actor).collect();
+        if actors.len() > 1 {
+            return Err(format!("has lines for {}: give each a numbered step", text::list(actors)));
+        }
         if let Some((role, rest)) = self.role_at_start(text) {
             let second = pattern!(r"^\s*(?:and|or|/|&|,)\s*")
                 .find(rest)
@@ -451,7 +486,7 @@ impl Reader<'_> {
             .title
             .split(['(', ')', '—', '–'])
             .map(str::trim)
-            .find(|part| self.roles.contains(&text::slug(part)));
+            .find(|part| (self.is_role)(part));
         in_title.or(named.as_ref().map(|found| &found[1])).map(str::to_owned).ok_or_else(|| {
             "does not start with who does it: write \"Writer reads …\", or add a `Role:` line"
                 .to_owned()
@@ -468,20 +503,30 @@ impl Reader<'_> {
             .trim_start_matches(['*', '`']);
         let ends: Vec<usize> =
             pattern!(r"[\w-]+").find_iter(text).take(6).map(|word| word.end()).collect();
-        let (role, rest) =
-            ends.into_iter().rev().map(|end| text.split_at(end)).find(|(role, _)| {
-                self.roles.contains(&text::slug(role)) && !role.starts_with('[')
-            })?;
+        let (role, rest) = ends
+            .into_iter()
+            .rev()
+            .map(|end| text.split_at(end))
+            .find(|(role, _)| (self.is_role)(role) && !role.starts_with('['))?;
         Some((role, rest.trim_start_matches(['*', '`'])))
     }
 }
 
 /// A row holds for every step, or for the one that it names. A step's own line wins.
 fn error_handling(page: &mut Page, outline: &Outline) {
+    let head = outline
+        .within(Section::Errors)
+        .find(|line| line.text.contains('|'))
+        .map_or("", |line| line.text.trim().trim_matches('|'));
+    let action = head
+        .split('|')
+        .position(|cell| pattern!(r"(?i)action|response").is_match(cell))
+        .unwrap_or(1)
+        .max(1);
     let mut rows: Vec<(usize, &str, &str)> = outline
         .rows(Section::Errors)
         .into_iter()
-        .filter_map(|(line, cells)| Some((line, *cells.first()?, *cells.get(1..)?.last()?)))
+        .filter_map(|(line, cells)| Some((line, *cells.get(action - 1)?, *cells.get(action)?)))
         .collect();
     let listed = outline
         .within(Section::Errors)

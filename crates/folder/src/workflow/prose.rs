@@ -11,16 +11,21 @@ pub(super) enum Use {
     Read,
     Write,
     Append,
+    /// The step is told to leave it alone.
+    Leave,
 }
 
-const READS: &str = "read review receive check compare verify verifie load open scan take use using from against of on about with in \
-    translate summarise summarize analyse analyze examine inspect approve proofread test merge combine consult follow given convert";
-const WRITES: &str = "write writing produce save create draft output generate deliver return record store put export compile";
+const READS: &str = "read review receive check compare verify verifie load open scan take use analyse analyze examine inspect approve proofread test consult follow";
+const WRITES: &str = "write produce save create draft output generate deliver return record store put export prepare";
 const APPENDS: &str = "append add log update edit revise correct fix fixe amend integrate";
+/// The first file after one of these is read, and the one after "to" or "in" is written.
+const TURNS: &str =
+    "translate summarise summarize convert extract rewrite merge combine compile copy copie";
+const SOURCES: &str = "from against of on about using with following given per";
 
 /// Each file, and what the nearest verb before it in its sentence does to it.
 pub(super) fn files(text: &str) -> Vec<(String, Option<Use>)> {
-    let (mut found, mut usage, mut writing, mut adjacent) = (Vec::new(), None, None, false);
+    let (mut found, mut clause, mut last) = (Vec::new(), Clause::default(), String::new());
     for token in pattern!(r"`[^`]+`|[^\s`]+").find_iter(text).map(|token| token.as_str()) {
         let quoted = token.strip_prefix('`').and_then(|inner| inner.strip_suffix('`'));
         let word = quoted
@@ -30,42 +35,71 @@ pub(super) fn files(text: &str) -> Vec<(String, Option<Use>)> {
                     .trim_end_matches(['.', ')', '"', '*'])
             })
             .trim();
-        if is_path(word, quoted.is_some()) || (quoted.is_some() && adjacent && super::is_open(word))
-        {
-            found.push((word.trim_start_matches("./").to_owned(), usage));
+        let is_object = quoted.is_some()
+            && ["reads", "writes", "reviews"].contains(&last.as_str())
+            && super::is_open(word);
+        if is_path(word, quoted.is_some()) || is_object {
+            found.push((word.trim_start_matches("./").to_owned(), clause.usage));
         } else if quoted.is_none() {
-            let lower = word.to_lowercase();
-            let among = |verbs: &str| {
-                verbs
-                    .split_whitespace()
-                    .any(|verb| lower == verb || lower.strip_suffix('s') == Some(verb))
-            };
-            // After a verb of writing, "the log" and "a review" are what is written.
-            let is_noun = |verbs: &str| {
-                among(verbs)
-                    && writing.is_some()
-                    && !lower.ends_with('s')
-                    && !["from", "against", "of", "on", "about", "using", "with"]
-                        .contains(&lower.as_str())
-            };
-            usage = match lower.as_str() {
-                "into" => writing.or(Some(Use::Write)),
-                "to" | "in" | "as" | "at" if writing.is_some() => writing,
-                _ if is_noun(READS) || is_noun(APPENDS) || is_noun(WRITES) => usage,
-                _ if among(READS) => Some(Use::Read),
-                _ if among(WRITES) => Some(*writing.insert(Use::Write)),
-                _ if among(APPENDS) => Some(*writing.insert(Use::Append)),
-                _ => usage,
-            };
-            writing =
-                writing.filter(|_| !["reads", "reviews", "receives"].contains(&lower.as_str()));
-            adjacent = ["reads", "writes", "reviews"].contains(&lower.as_str());
+            clause.hear(&word.to_lowercase(), &last);
         }
+        last = if token.ends_with([',', ';']) { "and".to_owned() } else { word.to_lowercase() };
         if quoted.is_none() && token.ends_with(['.', '!', '?']) {
-            (usage, writing) = (None, None);
+            clause = Clause::default();
         }
     }
     found
+}
+
+#[derive(Default)]
+struct Clause {
+    /// What happens to the next file.
+    usage: Option<Use>,
+    /// What happens to one after "to" or "in".
+    target: Option<Use>,
+}
+
+impl Clause {
+    fn hear(&mut self, word: &str, last: &str) {
+        let among = |words: &str| {
+            words.split(' ').any(|known| word == known || word.strip_suffix('s') == Some(known))
+        };
+        let starts_clause = ["and", "then", "or"].contains(&last);
+        // After a verb of writing, "the log" and "a review" are what is written.
+        let is_noun = self.target.is_some() && !word.ends_with('s') && !starts_clause;
+        (self.usage, self.target) = match word {
+            "not" | "never" | "don't" | "without" => (Some(Use::Leave), None),
+            _ if self.usage == Some(Use::Leave)
+                && ["not", "never", "don't", "without"].contains(&last) =>
+            {
+                return;
+            }
+            "to" if ["reply", "response", "answer", "according"].contains(&last) => {
+                (Some(Use::Read), self.target)
+            }
+            "into" => (self.target.or(Some(Use::Write)), self.target),
+            "to" | "in" | "as" | "at" if self.target.is_some() => (self.target, self.target),
+            _ if SOURCES.split(' ').any(|known| word == known) || word == "in" => {
+                (Some(Use::Read), self.target)
+            }
+            _ if is_noun => return,
+            _ if among(READS) => (Some(Use::Read), None),
+            _ if among(TURNS) => (
+                Some(Use::Read).filter(|_| !starts_clause || self.usage.is_none()),
+                Some(Use::Write),
+            ),
+            _ if among(WRITES) => (Some(Use::Write), Some(Use::Write)),
+            _ if among(APPENDS) => (Some(Use::Append), Some(Use::Append)),
+            // It may be a verb that is not known here.
+            _ if starts_clause
+                && word.len() > 3
+                && (word.ends_with('s') || word.ends_with("ing")) =>
+            {
+                (None, None)
+            }
+            _ => return,
+        };
+    }
 }
 
 /// The paths in a line that lists them.
@@ -176,6 +210,14 @@ mod tests {
             ("checks the claims in `a.md` and writes the report `b.md`", "Read a.md, Write b.md"),
             ("runs `python check.py` on `[TOPIC]`", ""),
             ("writes `a.md`. Then `b.md`", "Write a.md, ? b.md"),
+            ("drafts a reply to `a.txt` and saves it as `b.md`", "Read a.txt, Write b.md"),
+            (
+                "writes `a.md`, following `b.md`. Do not edit `c.md`",
+                "Write a.md, Read b.md, Leave c.md",
+            ),
+            ("extracts the dates from `a.md` to `b.md`", "Read a.md, Write b.md"),
+            ("reads `a.md` and polishes `b.md`", "Read a.md, ? b.md"),
+            ("reads `a.md` and rewrites `b.md`", "Read a.md, ? b.md"),
         ] {
             let shown = |(path, usage): (String, Option<Use>)| {
                 format!("{} {path}", usage.map_or("?".to_owned(), |usage| format!("{usage:?}")))

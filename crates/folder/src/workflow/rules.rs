@@ -127,7 +127,7 @@ impl Response {
             jump.map(Then::SkipTo),
             ends.then_some(Then::End),
             (jump.is_none()
-                && pattern!(r"\b(continues?|proceeds?|go(es)? on|skips?|ignores?)\b")
+                && pattern!(r"\b(continues?|proceeds?|go(es)? on|skips? (it|this|the step)|skip$|ignores?)\b")
                     .is_match(&action))
             .then_some(Then::Continue),
             (!ends

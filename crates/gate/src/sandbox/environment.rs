@@ -64,6 +64,7 @@ impl Variables {
                 confinement.project.display(),
                 self.all.get("PYTHONPATH").map(|own| format!(":{own}")),
             );
+            set("CARGO_TARGET_DIR", &format!("{tree}/target"));
             set("PYTHONPATH", &format!("{tree}/src:{tree}{}", own.unwrap_or_default()));
         }
         if confinement.read_only {

@@ -115,7 +115,15 @@ impl Confinement {
                 .chain(private)
                 .filter(|path| path.exists())
                 .collect(),
-            readable: [&*map.home].into_iter().chain(project.home()).map(Path::to_owned).collect(),
+            readable: [&*map.home]
+                .into_iter()
+                .chain(
+                    project
+                        .home()
+                        .and_then(|home| home.ancestors().find(|top| top.join(".git").exists())),
+                )
+                .map(Path::to_owned)
+                .collect(),
             is_tree: project.home().is_some(),
             ..Self::default()
         }

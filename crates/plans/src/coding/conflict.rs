@@ -17,7 +17,9 @@ fn sides(marked: &str) -> Option<[String; 2]> {
 
 /// What is wrong with `resolved`, for a file that the merge left as `marked`.
 pub(super) fn flaw(marked: &str, resolved: &str) -> Option<&'static str> {
-    let [ours, theirs] = sides(marked)?;
+    let Some([ours, theirs]) = sides(marked) else {
+        return Some("was removed by one side, or is not text, so only the owner can choose");
+    };
     if resolved.lines().any(|line| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ")) {
         return Some("still has conflict markers");
     }

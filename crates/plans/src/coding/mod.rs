@@ -289,6 +289,14 @@ pub fn accept(
         repository.commit_of("HEAD").filter(|head| is_sound && repository.contains(head, base));
     let head = head
         .ok_or_else(|| by_hand("your checkout is not on the history that the work started from"))?;
+    if repository.git(&["symbolic-ref", "--short", "HEAD"]).is_ok_and(|current| current == *name) {
+        return Err(by_hand(
+            "you have that branch checked out: switch to the one that it should go into",
+        ));
+    }
+    if repository.tip(name).is_ok_and(|tip| tip != *commit && !repository.contains(&head, &tip)) {
+        return Err(by_hand("the branch has changed since it was checked"));
+    }
     if repository.contains(&head, commit) {
         return Ok(());
     }

@@ -1,9 +1,12 @@
 //! A plan on a branch. Each task is built and reviewed in its own worktree once those before it are
 //! merged. Merges take turns, so that what is checked after one is what the branch then holds.
 
+use std::collections::BTreeSet;
+
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::question::{Branch, Subject};
+use crewbook_folder::run::Edit;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, Id, Result, text};
@@ -29,10 +32,10 @@ pub(super) struct Start {
 impl Start {
     /// `None` if there is no commit to start from.
     pub(super) fn on(repository: &Repository, task: Id) -> Result<Option<Self>> {
-        let name = format!("crewbook/{task}");
+        let name = repository.branch_for(task.as_str());
         // After a crash the branch may be there, and the owner may have moved on.
         let base = repository.tip(&name).ok().or_else(|| repository.commit_of("HEAD"));
-        let Some(base) = base.filter(|base| repository.holds_project(base)) else {
+        let Some(base) = base.filter(|base| repository.has(base, "")) else {
             return Ok(None);
         };
         repository
@@ -206,31 +209,33 @@ impl Waves<'_> {
     ) -> Pending<Judged<String>> {
         let Stint { task, site, parents, .. } = *stint;
         let (stage, mut last) = (self.stage, String::new());
-        let mut attempt =
-            |round: Round| {
-                let worked = stage.work(round, || Ok(self.job(stint)))?;
-                // Also unfinished work, so that it is never lost.
-                let commit: String = stage.once(&round.step("commit"), || {
-                    Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
-                })?;
-                last.clone_from(&commit);
-                notes.extend(
-                    round
-                        .fault
-                        .filter(|_| stint.merge.is_none())
-                        .map(|fault| format!("repaired after a {}", fault.failure)),
-                );
-                passed!(worked);
-                passed!(stage.once(&round.step("conflicts"), || Ok(
+        let mut attempt = |round: Round| {
+            let worked = stage.work(round, || Ok(self.job(stint)))?;
+            // Also unfinished work, so that it is never lost.
+            let commit: String = stage.once(&round.step("commit"), || {
+                Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
+            })?;
+            last.clone_from(&commit);
+            notes.extend(
+                round
+                    .fault
+                    .filter(|_| stint.merge.is_none())
+                    .map(|fault| format!("repaired after a {}", fault.failure)),
+            );
+            passed!(worked);
+            passed!(stage.once(&round.step("ignored"), || Ok(self.all_committed(site, &commit)?))?);
+            passed!(
+                stage.once(&round.step("conflicts"), || Ok(
                     self.conflicts_settled(stint, &commit)
-                ))?);
-                passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
-                Ok(stage
-                    .review(round, || {
-                        Ok(review_of(&self.job(stint), &self.repository.diff(parents[0], &commit)?))
-                    })?
-                    .map(drop))
-            };
+                ))?
+            );
+            passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
+            Ok(stage
+                .review(round, || {
+                    Ok(review_of(&self.job(stint), &self.repository.diff(parents[0], &commit)?))
+                })?
+                .map(drop))
+        };
         Ok(
             match stage.escalating(
                 round,
@@ -268,6 +273,57 @@ impl Waves<'_> {
         Job { title, brief, ..self.request.job(&site.terms) }
     }
 
+    /// What git ignores would go with the worktree.
+    fn all_committed(&self, site: &Site, commit: &str) -> Result<Judged<()>> {
+        let written: BTreeSet<String> = self.stage.look(|run| {
+            let is_here = |edit: &&Edit| {
+                !edit.by_command
+                    && run.task(edit.by).is_ok_and(|task| task.order.terms.tree == site.terms.tree)
+            };
+            Ok(run
+                .edits
+                .iter()
+                .filter(is_here)
+                .flat_map(|edit| &edit.changes)
+                .map(|change| change.path.to_string())
+                .collect())
+        })?;
+        let folder = self.stage.workshop.folder.join(site.tree.place()?);
+        let lost: Vec<&String> = written
+            .iter()
+            .filter(|path| folder.join(path).exists() && !self.repository.has(commit, path))
+            .collect();
+        Ok(if lost.is_empty() {
+            Ok(())
+        } else {
+            Err(Fault::new(
+                Failure::FailedCheck,
+                format!(
+                    "Git ignores {}, which would be lost. Move or remove it.",
+                    text::list(lost)
+                ),
+            ))
+        })
+    }
+
+    /// Puts back what a coder that is still at work had changed in a worktree that has gone.
+    fn replay_edits(&self, tree: &Tree) -> Result<()> {
+        let place = tree.place()?;
+        let workplace = self.stage.project().in_tree(&self.stage.workshop.folder.join(&place))?;
+        self.stage.look(|run| {
+            let is_open = |id| {
+                run.task(id).is_ok_and(|task| {
+                    !task.status.is_over() && task.order.terms.tree.as_ref() == Some(&place)
+                })
+            };
+            let edits = run.edits.iter().filter(|edit| is_open(edit.by) && !edit.is_by_check());
+            edits
+                .flat_map(|edit| &edit.changes)
+                .filter(|change| change.after.is_none_or(|after| after.blob().is_some()))
+                .try_for_each(|change| change.apply(&workplace))
+        })
+    }
+
     fn conflicts_settled(&self, stint: &Stint, commit: &str) -> Judged<()> {
         let Some(merge) = stint.merge else { return Ok(()) };
         let flaw = |file: &String| {
@@ -287,6 +343,7 @@ impl Waves<'_> {
     }
 
     /// Runs `commands` on exactly `commit`, and those of the project's checks that cover its changes.
+    /// Gives a note on each that fails as it did before.
     fn checks(
         &self,
         round: Round,
@@ -294,10 +351,11 @@ impl Waves<'_> {
         from: &str,
         commit: &str,
         commands: &[&String],
-    ) -> Pending<Judged<()>> {
+    ) -> Pending<Judged<Vec<String>>> {
+        let mut notes = Vec::new();
         let (stage, configured) = (self.stage, &self.stage.office.config.checks);
         if commands.is_empty() && configured.is_empty() {
-            return Ok(Ok(()));
+            return Ok(Ok(notes));
         }
         let due: Vec<(Check, bool)> = stage.once(&round.step("due"), || {
             let mut due: Vec<(Check, bool)> = Vec::new();
@@ -323,13 +381,18 @@ impl Waves<'_> {
             let (result, output) = stage.check(&name, check, &site.terms)?;
             stage.once(&format!("{name}/restore"), || Ok(site.tree.restore(commit)?))?;
             // The project's own tests need only be no worse than they were.
-            if result != CheckResult::Passed
-                && (*is_own || checks::compare(Some(&self.baseline(check)?), &result).is_err())
-            {
-                return Ok(Err(Fault::new(Failure::FailedCheck, output)));
+            if result != CheckResult::Passed {
+                match (!is_own)
+                    .then(|| self.baseline(check))
+                    .transpose()?
+                    .map(|before| checks::compare(Some(&before), &result))
+                {
+                    Some(Ok(note)) => notes.push(format!("check `{}`: {note}", check.name)),
+                    _ => return Ok(Err(Fault::new(Failure::FailedCheck, output))),
+                }
             }
         }
-        Ok(Ok(()))
+        Ok(Ok(notes))
     }
 
     fn baseline(&self, check: &Check) -> Pending<CheckResult> {
@@ -351,6 +414,7 @@ impl Waves<'_> {
         let mut times: usize = stage.noted(&made)?.unwrap_or(0);
         if times == 0 || !tree.exists() {
             tree.create(start, setup.is_none())?;
+            self.replay_edits(&tree)?;
             times += 1;
             stage.note(&made, &times, Vec::new())?;
         }
@@ -369,7 +433,7 @@ impl Waves<'_> {
                     .hint("Change `worktrees.setup` in crew/crew.toml, then run `crewbook resume`.")
                     .into());
             }
-            tree.restore("HEAD")?;
+            tree.restore("HEAD").and_then(|()| self.replay_edits(&tree))?;
             stage.note(&format!("{made}/{times}"), &(), Vec::new())?;
         }
         Ok(Site { tree, terms })
@@ -402,9 +466,9 @@ impl Waves<'_> {
 
         if !merged.is_empty() {
             // A new worktree, which has nothing that a coder left where git ignores it.
-            let judged: Judged<()> = stage.once("judged", || {
+            let judged: Judged<Vec<String>> = stage.once("judged", || {
                 let site = self.site("whole", &commit)?;
-                passed!(self.checks(
+                let notes = passed!(self.checks(
                     Round::first("whole"),
                     &site,
                     base,
@@ -416,12 +480,16 @@ impl Waves<'_> {
                     .validate(stage, &self.plan.to_string(), &site.terms, || {
                         self.repository.diff(base, &commit)
                     })?
-                    .map(drop))
+                    .map(|_| notes))
             })?;
             lines.push(match &judged {
-                Ok(()) => {
-                    "No check stands against the whole, and the validator passed it.".to_owned()
+                Ok(notes) if notes.is_empty() => {
+                    "No check fails on the whole, and the validator passed it.".to_owned()
                 }
+                Ok(notes) => format!(
+                    "The validator passed it, but not every check does: {}.",
+                    notes.join("; ")
+                ),
                 Err(fault) if fault.failure == Failure::FailedCheck => {
                     format!("A check fails on the whole: {}", fault.why)
                 }

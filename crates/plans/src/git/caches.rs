@@ -14,17 +14,25 @@ pub(super) struct Caches<'a> {
     project: &'a Project,
     /// The project's folder in the worktree.
     tree: PathBuf,
+    /// How far below the repository's top that is.
+    depth: usize,
     /// Cargo's folders from earlier worktrees. Two worktrees that shared one would run each other's
     /// code, as Cargo goes by files' times. So each is handed on.
     spares: PathBuf,
 }
 
 impl<'a> Caches<'a> {
-    pub(super) fn new(workshop: &Workshop, project: &'a Project, tree: PathBuf) -> Self {
+    pub(super) fn new(
+        workshop: &Workshop,
+        project: &'a Project,
+        tree: PathBuf,
+        depth: usize,
+    ) -> Self {
         let key = Hash::of(project.root().as_os_str().as_encoded_bytes());
         Self {
             project,
             tree,
+            depth,
             spares: workshop.folder.with_file_name("targets").join(format!("{key:.16}")),
         }
     }
@@ -34,16 +42,25 @@ impl<'a> Caches<'a> {
     }
 
     pub(super) fn furnish(&self, spare: Option<PathBuf>, borrows: bool) -> io::Result<()> {
-        let is_free = |name: &&str| self.tree.join(name).symlink_metadata().is_err();
-        for name in PACKAGES
-            .into_iter()
-            .filter(|name| borrows && self.project.path(name).is_dir())
-            .filter(is_free)
+        let is_free = |path: PathBuf| path.symlink_metadata().is_err();
+        // A workspace keeps its packages above the project.
+        for (own, tree) in self
+            .project
+            .root()
+            .ancestors()
+            .zip(self.tree.ancestors())
+            .take(self.depth + 1)
+            .filter(|_| borrows)
         {
-            mirror(&self.project.path(name), &self.tree.join(name))?;
-            ignore(&self.tree.join(name))?;
+            for name in PACKAGES
+                .into_iter()
+                .filter(|name| own.join(name).is_dir() && is_free(tree.join(name)))
+            {
+                mirror(&own.join(name), &tree.join(name))?;
+                ignore(&tree.join(name))?;
+            }
         }
-        if self.tree.join("Cargo.toml").exists() && is_free(&"target") {
+        if self.tree.join("Cargo.toml").exists() && is_free(self.tree.join("target")) {
             let target = self.tree.join("target");
             spare
                 .and_then(|spare| fs::rename(spare, &target).ok())

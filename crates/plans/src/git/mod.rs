@@ -1,5 +1,5 @@
 //! The project's repository, through the `git` program. No call runs a hook, and only
-//! [`Repository::fast_forward`] touches the owner's checkout or index.
+//! [`Repository::fast_forward`] and [`commit_files`] touch the owner's checkout or index.
 
 mod caches;
 mod tree;
@@ -28,6 +28,8 @@ pub(crate) struct Repository<'a> {
     common: PathBuf,
     /// Where the project is in it: empty, or ending in a slash.
     prefix: String,
+    /// What the names of Crewbook's branches start with.
+    namespace: &'static str,
 }
 
 const SETTINGS: [&str; 7] = [
@@ -44,15 +46,27 @@ impl<'a> Repository<'a> {
     /// `None` without git, or outside a repository.
     pub(crate) fn find(workshop: &'a Workshop, project: &'a Project) -> Option<Self> {
         let program = workshop.variables.find("git", project.root())?;
-        let unplaced =
-            Self { workshop, project, program, common: PathBuf::new(), prefix: String::new() };
+        let unplaced = Self {
+            workshop,
+            project,
+            program,
+            common: PathBuf::new(),
+            prefix: String::new(),
+            namespace: "crewbook",
+        };
         let found = unplaced.git(&["rev-parse", "--git-common-dir", "--show-prefix"]).ok()?;
         let (common, prefix) = found.split_once('\n').unwrap_or((&found, ""));
         Some(Self {
             common: project.path(common).canonicalize().ok()?,
             prefix: prefix.to_owned(),
+            // Git cannot have both a branch and a folder of branches by one name.
+            namespace: if unplaced.tip("crewbook").is_ok() { "crewbook-work" } else { "crewbook" },
             ..unplaced
         })
+    }
+
+    pub(crate) fn branch_for(&self, name: &str) -> String {
+        format!("{}/{name}", self.namespace)
     }
 
     fn command(&self, folder: &Path) -> Command {
@@ -93,11 +107,6 @@ impl<'a> Repository<'a> {
         })
     }
 
-    /// Whether the project has any file in this commit.
-    pub(crate) fn holds_project(&self, commit: &str) -> bool {
-        self.git(&["cat-file", "-e", &format!("{commit}:{}", self.prefix)]).is_ok()
-    }
-
     pub(crate) fn contains(&self, later: &str, earlier: &str) -> bool {
         self.git(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
     }
@@ -125,6 +134,10 @@ impl<'a> Repository<'a> {
 
     pub(crate) fn diff(&self, from: &str, to: &str) -> Result<String> {
         self.git(&["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--relative", from, to])
+    }
+
+    pub(crate) fn has(&self, commit: &str, path: &str) -> bool {
+        self.git(&["cat-file", "-e", &format!("{commit}:{}{path}", self.prefix)]).is_ok()
     }
 
     /// Empty if the commit has no such file.
@@ -159,4 +172,34 @@ fn printed(mut command: Command, arguments: &[&str]) -> Result<String> {
 
 fn names(listing: &str) -> Vec<String> {
     listing.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
+
+/// Commits these files as they are in the checkout, and nothing else that is staged or changed there.
+pub fn commit_files(
+    workshop: &Workshop,
+    project: &Project,
+    paths: &[&str],
+    message: &str,
+) -> Result<()> {
+    let repository = Repository::find(workshop, project)
+        .ok_or_else(|| Error::failed("the project is not in a git repository"))?;
+    repository.git(&[&["--literal-pathspecs", "add", "--all", "--"], paths].concat())?;
+    repository
+        .git(
+            &[
+                &[
+                    "--literal-pathspecs",
+                    "commit",
+                    "--quiet",
+                    "--no-gpg-sign",
+                    "--only",
+                    "-m",
+                    message,
+                    "--",
+                ],
+                paths,
+            ]
+            .concat(),
+        )
+        .map(drop)
 }

@@ -29,7 +29,7 @@ impl<'a> Tree<'a> {
 
     /// It holds the tree's work, so that clearing a cache loses none.
     pub(crate) fn branch(&self) -> String {
-        format!("crewbook/{}", self.name)
+        self.repository.branch_for(&self.name)
     }
 
     /// Where the project is, below the workshop's folder.
@@ -50,7 +50,7 @@ impl<'a> Tree<'a> {
 
     fn caches(&self) -> Caches<'a> {
         let Repository { workshop, project, prefix, .. } = self.repository;
-        Caches::new(workshop, project, self.folder().join(prefix))
+        Caches::new(workshop, project, self.folder().join(prefix), prefix.matches('/').count())
     }
 
     /// The tree's own `.git` file is not asked, since a command could have changed it.

@@ -23,7 +23,7 @@ impl Pass<'_> {
         if let Some(judged) = self.stage.noted(&name)? {
             return Ok(judged);
         }
-        let source = step.reads.first().map_or("", String::as_str);
+        let source = self.workflow.subjects_of(step).first().map_or("", |path| path.as_str());
         let (content, text) = (self.bytes_of(source), self.text_of(source));
         let entries =
             listing::entries(source, &text).filter(|_| !step.writes.is_empty()).unwrap_or_default();
@@ -80,7 +80,16 @@ impl Pass<'_> {
             }
             (is_rejected, said) =
                 (approved.is_empty(), format!("approved {} of {}", approved.len(), entries.len()));
+            let is_as_it_was = |output: &Output| {
+                approved == entries
+                    && !takes_rejected(output)
+                    && output.path.rsplit('.').next() == source.rsplit('.').next()
+            };
             for output in &step.writes {
+                if is_as_it_was(output) {
+                    writes.push(self.output(output, content.as_deref().unwrap_or_default())?);
+                    continue;
+                }
                 writes.push(
                     self.output(
                         output,
@@ -104,6 +113,9 @@ impl Pass<'_> {
 
     fn decision(&self, step: &Step, entries: &[Value]) -> Decision {
         let mut text = step.text.clone();
+        if step.reads.len() > 1 {
+            text += &format!("\n\nThe files: {}", text::list(&step.reads));
+        }
         for number in step.after.iter().filter(|_| step.reads.is_empty()) {
             if let Some(Outcome::Done(said)) = self.outcome(*number) {
                 text += &format!("\n\nThe result of step {number}: {said}");

@@ -118,7 +118,11 @@ fn markdown(page: &str) -> Value {
     let is_mostly = |listed: usize| prose <= 200 || listed > 2 * prose;
     if !entries.is_empty() && is_mostly(page.len() - prose.min(page.len())) {
         entries.iter().flat_map(Value::as_array).flatten().cloned().collect()
-    } else if page == NONE || (!items.is_empty() && prose < items.iter().map(String::len).sum()) {
+    } else if page == NONE
+        || (!items.is_empty()
+            && prose < items.iter().map(String::len).sum()
+            && page.lines().filter(|line| line.starts_with('#')).count() < 2)
+    {
         items.into()
     } else {
         Value::Null

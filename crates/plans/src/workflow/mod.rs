@@ -18,6 +18,8 @@ pub use self::prepare::{Start, check, prepare, values};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Pending, Stage, Verdict, so_far};
 
+const NOTHING_APPROVED: &str = "the owner approved nothing";
+
 #[derive(Serialize, Deserialize)]
 pub struct Execution {
     pub workflow: Workflow,
@@ -35,6 +37,8 @@ pub struct Execution {
 enum Outcome {
     Done(String),
     Skipped(String),
+    /// Skipped, with empty lists for its outputs.
+    Emptied(String),
     Failed(Fault, Then),
 }
 
@@ -139,7 +143,9 @@ impl Execution {
             lines.push(match outcome {
                 Some(Outcome::Done(said)) if step.gate => format!("{label}: {said}"),
                 Some(Outcome::Done(_)) => format!("{label}: done"),
-                Some(Outcome::Skipped(why)) => format!("{label}: skipped, as {why}"),
+                Some(Outcome::Skipped(why) | Outcome::Emptied(why)) => {
+                    format!("{label}: skipped, as {why}")
+                }
                 Some(Outcome::Failed(fault, then)) => format!(
                     "{label}: {}, so {then}: {}",
                     fault.failure,
@@ -147,6 +153,10 @@ impl Execution {
                 ),
                 None => format!("{label}: not run"),
             });
+            if step.gate && matches!(outcome, Some(Outcome::Skipped(_))) {
+                verdict.payload.review_notes +=
+                    &format!("skipped the gate at step {}\n", step.number);
+            }
             if matches!(outcome, Some(Outcome::Done(_))) {
                 verdict.payload.artifacts.extend(
                     step.writes
@@ -189,8 +199,8 @@ impl Pass<'_> {
         let name = step.number.to_string();
         let holds =
             |condition| self.stage.once(&format!("{name}/if"), || Ok(self.holds(condition, None)));
-        if let Some((why, writes)) = self.reason_to_skip(step)? {
-            return Ok((Outcome::Skipped(why), writes));
+        if let Some(skipped) = self.skipped(step)? {
+            return Ok(skipped);
         }
         if let Some(condition) = &step.condition
             && !holds(condition)?
@@ -224,11 +234,6 @@ impl Pass<'_> {
     }
 
     fn then(&self, step: &Step, fault: &Fault) -> Then {
-        let is_watched = || {
-            self.workflow.steps.iter().any(|later| {
-                later.condition.as_ref().and_then(Condition::step) == Some(step.number)
-            })
-        };
         let is_recorded = fault.failure == Failure::OwnerRejection
             && step.writes.iter().any(gate::takes_rejected);
         match step.responses.get(&fault.failure).map(|response| response.then) {
@@ -236,7 +241,7 @@ impl Pass<'_> {
             // The steps that log what was rejected still have their work to do.
             None | Some(Then::End) if is_recorded => Then::Continue,
             _ if matches!(fault.failure, Failure::FailedAgent | Failure::OwnerRejection)
-                && is_watched() =>
+                && self.is_watched(step) =>
             {
                 Then::Continue
             }
@@ -244,33 +249,69 @@ impl Pass<'_> {
         }
     }
 
-    fn reason_to_skip(&self, step: &Step) -> Result<Option<(String, Vec<Change>)>> {
+    fn skipped(&self, step: &Step) -> Result<Option<(Outcome, Vec<Change>)>> {
         for (earlier, outcome) in self.workflow.steps.iter().zip(self.outcomes) {
             let Some(Outcome::Failed(fault, then)) = outcome else { continue };
             if matches!(then, Then::SkipTo(target) if step.number < *target && self.workflow.precedes(earlier.number, step))
             {
-                let writes = if fault.failure == Failure::EmptyOutput {
-                    self.empty_sets(step)?
-                } else {
-                    Vec::new()
-                };
-                return Ok(Some((
-                    format!("step {} had {}", earlier.number, fault.failure),
-                    writes,
-                )));
+                let why = format!("step {} had {}", earlier.number, fault.failure);
+                return Ok(Some(match fault.failure {
+                    Failure::EmptyOutput => (Outcome::Emptied(why), self.empty_sets(step)?),
+                    _ => (Outcome::Skipped(why), Vec::new()),
+                }));
             }
-            let needs_approved = earlier
-                .writes
-                .iter()
-                .any(|output| !gate::takes_rejected(output) && step.reads.contains(&output.path));
-            if fault.failure == Failure::OwnerRejection
-                && needs_approved
-                && step.condition.is_none()
-            {
-                return Ok(Some(("the owner approved nothing".to_owned(), Vec::new())));
+            // Unless the page says to go on, only what deals with the rejection is left to do.
+            let goes_on = earlier
+                .responses
+                .get(&fault.failure)
+                .is_some_and(|response| response.then != Then::End)
+                || self.is_watched(earlier);
+            let reads = |rejected: bool| {
+                earlier.writes.iter().any(|output| {
+                    gate::takes_rejected(output) == rejected && step.reads.contains(&output.path)
+                })
+            };
+            let is_moot = || {
+                if goes_on {
+                    reads(false)
+                } else {
+                    !reads(true) && self.workflow.precedes(earlier.number, step)
+                }
+            };
+            if fault.failure == Failure::OwnerRejection && step.condition.is_none() && is_moot() {
+                return Ok(Some((Outcome::Skipped(NOTHING_APPROVED.to_owned()), Vec::new())));
             }
         }
-        Ok(None)
+        let is_unapproved = |path: &String| {
+            self.makers(path).last().is_some_and(
+                |outcome| matches!(outcome, Outcome::Skipped(why) if why == NOTHING_APPROVED),
+            )
+        };
+        Ok(step
+            .reads
+            .iter()
+            .any(is_unapproved)
+            .then(|| (Outcome::Skipped(NOTHING_APPROVED.to_owned()), Vec::new())))
+    }
+
+    /// How the steps that were to write this file have ended so far.
+    fn makers(&self, path: &str) -> impl Iterator<Item = &Outcome> {
+        let makes = move |step: &Step| {
+            step.writes.iter().any(|output| output.path == path && !output.appends)
+        };
+        self.workflow
+            .steps
+            .iter()
+            .zip(self.outcomes)
+            .filter(move |(step, _)| makes(step))
+            .filter_map(|(_, outcome)| outcome.as_ref())
+    }
+
+    fn is_watched(&self, step: &Step) -> bool {
+        self.workflow
+            .steps
+            .iter()
+            .any(|later| later.condition.as_ref().and_then(Condition::step) == Some(step.number))
     }
 
     /// So that a later step finds no entries, and not those of an earlier run.
@@ -338,7 +379,7 @@ impl Pass<'_> {
                 let settled = self.outcome(*step).and_then(|outcome| match outcome {
                     Outcome::Done(_) => Some(Status::Done),
                     Outcome::Failed(fault, _) => Some(fault.status),
-                    Outcome::Skipped(_) => None,
+                    Outcome::Skipped(_) | Outcome::Emptied(_) => None,
                 });
                 own.filter(|(number, _)| number == step).map(|(_, status)| status).or(settled)
                     == Some((*ending).into())

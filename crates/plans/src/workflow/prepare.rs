@@ -53,7 +53,7 @@ pub fn check(team: Team, file: &Path, values: &BTreeMap<String, String>) -> Page
 }
 
 pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<Execution> {
-    let team = Team { project: office.project(), roster: office.roster(), skills: office.skills() };
+    let team = office.team();
     let file = workflow::locate(team.project, name)?;
     let mut blank = Page::load(team, &file, &BTreeMap::new()).workflow;
     let page = check(team, &file, &values);
@@ -68,6 +68,7 @@ pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<E
             blank.name
         )));
     }
+    office.require_cleared(&page.file)?;
     let checks = blank
         .steps
         .iter()

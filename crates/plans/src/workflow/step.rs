@@ -17,9 +17,15 @@ use crate::stage::{Ended, Job, Pending};
 impl Pass<'_> {
     /// Gives the step's summary.
     pub(super) fn attempt(&self, step: &Step, round: Round) -> Pending<Judged<String>> {
+        let is_left_over = |path: &str| {
+            self.makers(path)
+                .map(|outcome| matches!(outcome, Outcome::Skipped(_)))
+                .reduce(|a, b| a && b)
+                == Some(true)
+        };
         let is_missing = |path: &&String| {
             !step.writes.iter().any(|output| output.appends && output.path == **path)
-                && !self.stage.project().path(path).exists()
+                && (!self.stage.project().path(path).exists() || is_left_over(path))
         };
         if !step.reads.is_empty() {
             let missing: Vec<String> = self.stage.once(&round.step("inputs"), || {
@@ -90,7 +96,15 @@ impl Pass<'_> {
             };
             let _ = write!(brief, "\n\nThe result of step {number}: {}", text::clip(said, 4000));
         }
-        let outputs = step.writes.iter().map(|output| output.path.clone()).collect();
+        // With no entries to add, a file to add them to need not exist.
+        let has_nothing =
+            step.reads.iter().any(|path| listing::is_empty(path, &self.text_of(path)));
+        let outputs = step
+            .writes
+            .iter()
+            .filter(|output| !(output.appends && has_nothing))
+            .map(|output| output.path.clone())
+            .collect();
         Job {
             agent: step.role.clone(),
             title: format!("{}: {}", label(step), step.text),

@@ -1,0 +1,207 @@
+//! Audits, and getting their findings to the owner.
+
+use std::collections::BTreeMap;
+
+use crewbook_audit::Audit;
+use crewbook_folder::finding::{Finding, Report, Severity, WAIVERS, Waivers};
+use crewbook_folder::journal::{Fact, Options};
+use crewbook_folder::profile::Profile;
+use crewbook_folder::question::Subject;
+use crewbook_folder::roster::Roster;
+use crewbook_folder::workflow::Team;
+use crewbook_folder::{Error, Id, Project, Protection, RelPath, Result, skill, text};
+use crewbook_hosts::Client;
+use crewbook_plans::Plan;
+use crewbook_plans::governance::{DeepAudit, Remedy};
+use crewbook_team::{errand, revisions};
+use serde::Serialize;
+
+use crate::{Charge, Crewbook, Flags, Host};
+
+/// How many recommendations wait for each other.
+const GREEN_BATCH: usize = 5;
+/// How many of the latest runs are looked at.
+const RUNS: usize = 100;
+
+#[derive(Debug, Serialize)]
+pub struct Audited {
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// How many checks of a rule against a file found nothing.
+    pub clean: usize,
+    pub waived: usize,
+    /// For each file, the rules that were held against it.
+    pub matrix: BTreeMap<String, Vec<&'static str>>,
+}
+
+fn of_files(project: &Project) -> Audit {
+    Audit::of(Team { project, roster: &Roster::load(project), skills: &skill::load_all(project) })
+}
+
+/// Works in any folder, also one with no team or with broken settings, and calls no model.
+pub async fn audit(project: &Project, host: &Host) -> Result<Audited> {
+    let crewbook = crewbook_folder::config::Config::load(project)
+        .is_ok()
+        .then(|| Crewbook::find(project, host))
+        .transpose()?
+        .flatten();
+    crewbook.as_ref().map(|crewbook| crewbook.notice_changes(&[])).transpose()?;
+    let mut audit = of_files(project);
+    for client in Client::ALL {
+        let problems = crate::install::health(project, host, client)
+            .await
+            .into_iter()
+            .flat_map(|health| health.problems);
+        // Those that depend on this machine, and not on the files, must not fail a build.
+        let problems =
+            problems.filter(|problem| !problem.contains("disableAllHooks")).map(|problem| {
+                (
+                    if problem.contains("lacks the hook") {
+                        Severity::Red
+                    } else {
+                        Severity::Amber
+                    },
+                    problem,
+                )
+            });
+        audit.findings.extend(problems.map(|(severity, problem)| {
+            Finding::new(severity, "hooks-off", (client.hooks_file(), 1), problem, "")
+        }));
+    }
+    if let Some(crewbook) = &crewbook {
+        audit.findings.extend(crewbook_audit::journal(&crewbook.verify()?));
+        audit.findings.extend(
+            crewbook.office.with_book(|book| Ok(crewbook_audit::tasks(&book.recent(RUNS)?)))?,
+        );
+        audit.findings.extend(
+            crewbook.office.open_findings()?.into_iter().filter(|finding| finding.basis.is_some()),
+        );
+    }
+    audit.sort();
+    let (waivers, clean) = (Waivers::load(project)?, audit.clean());
+    let (waived, findings): (Vec<_>, Vec<_>) =
+        audit.findings.into_iter().partition(|finding| waivers.cover(finding));
+    crewbook.map(|crewbook| crewbook.deliver(&findings, |_| true, |_| true)).transpose()?;
+    Ok(Audited { findings, clean, waived: waived.len(), matrix: audit.matrix })
+}
+
+fn is_governed(finding: &Finding) -> bool {
+    RelPath::try_from(finding.file.clone())
+        .is_ok_and(|path| path.protection() == Some(Protection::Governed))
+}
+
+impl Crewbook {
+    /// Reports only what has to do with these files, so that one edit does not bring up a whole team's faults.
+    pub(crate) fn audit_changes(&self, changed: &[String]) -> Result<()> {
+        let (waivers, mut findings) =
+            (Waivers::load(self.project())?, of_files(self.project()).findings);
+        findings.retain(|finding| !waivers.cover(finding));
+        let names: Vec<String> = changed
+            .iter()
+            .filter_map(|file| {
+                file.trim_end_matches("/SKILL.md").trim_end_matches(".md").rsplit('/').next()
+            })
+            .map(text::slug)
+            .collect();
+        let concerns = |finding: &Finding| {
+            changed.contains(&finding.file)
+                || names.iter().any(|name| {
+                    format!("-{}-", text::slug(&finding.message)).contains(&format!("-{name}-"))
+                })
+        };
+        self.deliver(&findings, is_governed, concerns)
+    }
+
+    /// Closes the open findings that the audit has `covered` and no longer finds, and reports those that are new and `wanted`.
+    fn deliver(
+        &self,
+        found: &[Finding],
+        covered: impl Fn(&Finding) -> bool,
+        wanted: impl Fn(&Finding) -> bool,
+    ) -> Result<()> {
+        let (mut open, has) =
+            (self.office.open_findings()?, |findings: &[Finding], finding: &Finding| {
+                findings.iter().any(|other| other.id == finding.id)
+            });
+        open.retain(|known| known.basis.is_some() || !covered(known) || has(found, known));
+        self.office.keep_findings(&open)?;
+        let new = found.iter().filter(|finding| !has(&open, finding)).cloned();
+        let (green, mut findings): (Vec<Finding>, Vec<Finding>) =
+            new.partition(|finding| finding.severity == Severity::Green);
+        findings.retain(wanted);
+        if green.len() >= GREEN_BATCH {
+            findings.extend(green);
+        }
+        for item in self.inbox()? {
+            if matches!(&item.subject, Subject::Report(report) if report.notes.is_empty() && !report.findings.iter().any(|finding| has(&open, finding)))
+            {
+                self.withdraw(item.id)?;
+            }
+        }
+        if !findings.is_empty() {
+            let title = format!("The audit has {}", text::count(findings.len(), "new finding"));
+            let errand = errand::record(&self.office, &title)?;
+            let delivery =
+                self.office.delivery("", Report { title, findings, notes: String::new() })?;
+            self.office.with_book(|book| book.commit(errand, vec![delivery.on(errand)]))?;
+        }
+        self.office.tidy()
+    }
+
+    pub fn start_deep_audit(
+        &self,
+        known: &[Finding],
+        challenge: bool,
+        evidence: Vec<String>,
+        flags: Flags,
+    ) -> Result<Charge> {
+        if let Some(file) = evidence.iter().find(|file| {
+            self.project().locate(file).is_none_or(|inside| !self.project().path(inside).is_file())
+        }) {
+            return Err(Error::usage(format!("{file} is not a file in the project"))
+                .hint("Copy the evidence in."));
+        }
+        challenge.then(|| self.office.roster().require("reviewer")).transpose()?;
+        let audit = DeepAudit {
+            challenge,
+            evidence,
+            known: known.iter().take(50).map(ToString::to_string).collect(),
+        };
+        self.launch(
+            Plan::Audit(audit).order(&self.office)?,
+            self.office.roster().require(Profile::AUDITOR)?,
+            flags,
+        )
+    }
+
+    /// Gives the id that undoes it.
+    pub fn waive(&self, finding: &Finding, reason: &str) -> Result<Id> {
+        if reason.trim().is_empty() {
+            return Err(Error::usage("a waiver needs a reason"));
+        }
+        let known =
+            self.project().read_text(WAIVERS)?.map(|known| known + "\n").unwrap_or_default();
+        let change = revisions::change(
+            self.project(),
+            WAIVERS,
+            Some((known + &Waivers::entry(finding, reason)).as_bytes()),
+        )?;
+        self.enact_files(format!("Waive the finding {}", finding.id), vec![change])
+    }
+
+    /// Queues a run for the findings that are still open and that the administrator can do something about.
+    pub(crate) fn queue_remedy(&self, report: &Report) -> Result<Option<Id>> {
+        let mut findings = self.office.open_findings()?;
+        findings.retain(|open| {
+            is_governed(open) && report.findings.iter().any(|finding| finding.id == open.id)
+        });
+        if findings.is_empty() {
+            return Ok(None);
+        }
+        let (run, order) = Plan::Remedy(Remedy { findings }).order(&self.office)?;
+        let events =
+            [Fact::Created(order), Fact::Driven { options: Options::default() }, Fact::Rested]
+                .map(|fact| fact.on(run));
+        self.office.with_book(|book| book.commit(run, events.into())).map(|()| Some(run))
+    }
+}

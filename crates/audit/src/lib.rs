@@ -1,0 +1,200 @@
+//! The rules that need no model, held against a team's files and its records.
+
+mod pages;
+mod profiles;
+mod records;
+mod references;
+
+use std::collections::{BTreeMap, HashSet};
+
+use crewbook_folder::config::Config;
+use crewbook_folder::finding::{Finding, Severity};
+use crewbook_folder::roster::markdown_files;
+use crewbook_folder::workflow::{self, Page, Team};
+use crewbook_folder::{Project, text};
+use serde::Serialize;
+
+pub use self::records::{journal, tasks};
+
+/// The files of instructions at a project's top.
+const INSTRUCTIONS: [&str; 5] =
+    [Project::CHARTER, "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md"];
+const FOLDERS: [&str; 6] = [
+    Project::AGENTS,
+    Project::SKILLS,
+    ".claude/commands",
+    Project::WORKFLOWS,
+    "crew/memory",
+    "crew/playbooks",
+];
+const SETTINGS: [&str; 7] = [
+    Project::CONFIG,
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".mcp.json",
+    ".gitignore",
+];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Audit {
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// For each file, the rules that were held against it.
+    pub matrix: BTreeMap<String, Vec<&'static str>>,
+}
+
+/// The governed files that exist.
+pub fn governed(project: &Project) -> Vec<String> {
+    let pages = FOLDERS
+        .iter()
+        .flat_map(|folder| markdown_files(project, folder))
+        .map(|path| path.display().to_string());
+    INSTRUCTIONS
+        .into_iter()
+        .chain(SETTINGS)
+        .filter(|file| project.path(file).is_file())
+        .map(str::to_owned)
+        .chain(pages)
+        .collect()
+}
+
+/// One file under audit.
+struct Sheet<'a> {
+    team: Team<'a>,
+    file: &'a str,
+    text: &'a str,
+    audit: &'a mut Audit,
+}
+
+impl Audit {
+    pub fn of(team: Team) -> Self {
+        let (mut audit, project) = (Self::default(), team.project);
+        let config = Config::load(project).unwrap_or_else(|error| {
+            audit.findings.push(Finding::new(
+                Severity::Red,
+                "settings",
+                (Project::CONFIG, 1),
+                error.message,
+                "Correct the file.",
+            ));
+            Config::default()
+        });
+        let curly_quotes = config.governance.curly_quotes;
+        let deliverables = curly_quotes
+            .then(|| markdown_files(project, "crew/projects"))
+            .into_iter()
+            .flatten()
+            .map(|path| path.display().to_string());
+        for file in governed(project).into_iter().chain(deliverables) {
+            let text = project.read_text(&file).ok().flatten().unwrap_or_default();
+            let mut sheet = Sheet { team, file: &file, text: &text, audit: &mut audit };
+            if curly_quotes && file.ends_with(".md") {
+                pages::quotes(&mut sheet);
+            }
+            sheet.apply_rules();
+        }
+        profiles::team(team, &mut audit);
+        audit.sort();
+        audit
+    }
+
+    /// What the rules would find in `file` if it held `text`.
+    pub fn of_text(team: Team, file: &str, text: &str) -> Vec<Finding> {
+        let mut audit = Self::default();
+        Sheet { team, file, text, audit: &mut audit }.apply_rules();
+        audit.sort();
+        audit.findings
+    }
+
+    pub fn sort(&mut self) {
+        let mut seen = HashSet::new();
+        self.findings.sort_by(|a, b| {
+            (a.severity, &a.rule, &a.file, a.line).cmp(&(b.severity, &b.rule, &b.file, b.line))
+        });
+        self.findings.retain(|finding| seen.insert(finding.id));
+    }
+
+    /// How many pairs of a rule and a file gave nothing.
+    pub fn clean(&self) -> usize {
+        let found: HashSet<(&str, &str)> = self
+            .findings
+            .iter()
+            .map(|finding| (finding.file.as_str(), finding.rule.as_str()))
+            .collect();
+        self.matrix
+            .iter()
+            .flat_map(|(file, rules)| rules.iter().map(move |rule| (file.as_str(), *rule)))
+            .filter(|pair| !found.contains(pair))
+            .count()
+    }
+}
+
+impl Sheet<'_> {
+    fn apply_rules(&mut self) {
+        let is_in =
+            |folder: &str| self.file.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+        let (is_profile, is_workflow) = (is_in(Project::AGENTS), is_in(Project::WORKFLOWS));
+        if self.file.ends_with(".json") {
+            pages::hooks(self);
+        } else if self.file.to_lowercase().ends_with(".md") && !is_in("crew/projects") {
+            let outputs = if is_workflow { self.workflow() } else { Vec::new() };
+            if is_profile {
+                profiles::one(self);
+            }
+            references::dead(self, &outputs);
+            references::absolute(self);
+            pages::nesting(self);
+        }
+    }
+
+    /// Gives the files that its steps write.
+    fn workflow(&mut self) -> Vec<String> {
+        let page = Page::read(self.team, self.file.as_ref(), self.text, &BTreeMap::new());
+        let mut rule = self.rule("workflow", "`crewbook workflow check` shows how it is read.");
+        for problem in &page.problems {
+            let severity = match (problem.severity, problem.point) {
+                (workflow::Severity::Error, _) => Severity::Red,
+                // The rules for every page say these.
+                (_, "references" | "paths") => continue,
+                (_, "handoffs" | "gates" | "errors") => Severity::Amber,
+                _ => Severity::Green,
+            };
+            rule(severity, problem.line, problem.message.clone());
+        }
+        page.workflow
+            .steps
+            .into_iter()
+            .flat_map(|step| step.writes)
+            .map(|output| output.path)
+            .collect()
+    }
+
+    /// Notes that a rule is applied, and gives the way to report under it.
+    fn rule(
+        &mut self,
+        name: &'static str,
+        remedy: &'static str,
+    ) -> impl FnMut(Severity, usize, String) + '_ {
+        self.audit.matrix.entry(self.file.to_owned()).or_default().push(name);
+        let (findings, file) = (&mut self.audit.findings, self.file);
+        move |severity, line, message| {
+            findings.push(Finding::new(
+                severity,
+                name,
+                (file, line),
+                text::clip(&message, 400),
+                remedy,
+            ))
+        }
+    }
+
+    /// The line of a field in the front matter.
+    fn line_of(&self, key: &str) -> usize {
+        (1..)
+            .zip(self.text.lines())
+            .find(|(_, line)| line.to_lowercase().trim_start().starts_with(key))
+            .map_or(1, |(number, _)| number)
+    }
+}

@@ -1,0 +1,79 @@
+//! `agents` and `audit`.
+
+use crewbook_app::audit;
+use crewbook_folder::finding::Severity;
+use crewbook_folder::{Error, Result};
+use serde_json::json;
+
+use super::{Context, block_on, run};
+use crate::cli::{AgentAction, AuditAction, AuditArgs};
+use crate::output::{PLAIN, Page};
+use crate::prompt::Interrupts;
+use crate::{Exit, render};
+
+impl Context {
+    pub(super) fn agents(&self, action: Option<AgentAction>) -> Result<Exit> {
+        match action {
+            None => self.done(&crewbook_app::team(&self.project)?, render::team),
+            Some(AgentAction::Hire { need, from, flags }) => {
+                let (found, crewbook) =
+                    (from.map(|file| self.read_named(file)).transpose()?, self.open_or_init()?);
+                block_on(async {
+                    self.see_through(
+                        &crewbook,
+                        crewbook.start_hire(&need.join(" "), found, flags.into())?,
+                    )
+                    .await
+                })
+            }
+            Some(AgentAction::Retire { name }) => {
+                let (id, folder) = self.open()?.retire(&name)?;
+                self.done(&json!({ "id": id, "archive": folder }), |page, _| {
+                    _ = page.line(
+                        PLAIN,
+                        format_args!("Moved to {folder}. `crewbook undo {id}` takes that back."),
+                    )
+                })
+            }
+        }
+    }
+
+    pub(super) async fn audit(
+        &self,
+        AuditArgs { all, matrix, deep, challenge, evidence, flags, action }: AuditArgs,
+    ) -> Result<Exit> {
+        let mut audited = audit::audit(&self.project, &self.host).await?;
+        if let Some(AuditAction::Waive { id, reason }) = action {
+            let finding = audited.findings.iter().find(|finding| finding.id == id);
+            let finding = finding.ok_or_else(|| {
+                Error::usage(format!("{id} is not an open finding"))
+                    .hint("`crewbook audit --all` lists them.")
+            })?;
+            let undo = self.open_or_init()?.waive(finding, &reason)?;
+            return self.done(&json!({ "waived": id, "id": undo }), |page, _| {
+                _ = page
+                    .line(PLAIN, format_args!("Waived. `crewbook undo {undo}` takes that back."))
+            });
+        }
+        let mut is_cut_short = false;
+        if deep {
+            let crewbook = self.open_or_init()?;
+            let charge =
+                crewbook.start_deep_audit(&audited.findings, challenge, evidence, flags.into())?;
+            let report = run::drive(&crewbook, charge, &mut Interrupts::listen()?).await?;
+            let mut page = Page::default();
+            render::report(&mut page, &report);
+            page.end().note();
+            (audited, is_cut_short) =
+                (audit::audit(&self.project, &self.host).await?, !report.status.is_over());
+        }
+        self.output.show(&audited, |page, audited| {
+            if matrix { render::matrix(page, audited) } else { render::audit(page, audited, all) }
+        });
+        Ok(match audited.findings.first() {
+            Some(worst) if worst.severity == Severity::Red => Exit::Failed,
+            _ if is_cut_short => Exit::Waiting,
+            _ => Exit::Done,
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! What an audit finds, and what the owner has waived.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Hash, Id, Project, Result, pattern, text};
+
+pub const WAIVERS: &str = "crew/waivers.toml";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Work by what it concerns is stopped.
+    Red,
+    Amber,
+    /// A recommendation.
+    Green,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// It stays the same while the fault does, also if its line moves.
+    pub id: Id,
+    pub severity: Severity,
+    pub rule: String,
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+    pub remedy: String,
+    /// For an agent's finding, which no rule can repeat: the content of the file that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Hash>,
+}
+
+/// It goes straight to the owner.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub title: String,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    pub notes: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Waivers {
+    pub waived: Vec<Waiver>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Waiver {
+    pub id: Id,
+    #[serde(default)]
+    pub finding: String,
+    pub reason: String,
+}
+
+impl Finding {
+    pub fn new(
+        severity: Severity,
+        rule: &str,
+        (file, line): (&str, usize),
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        let message = message.into();
+        let id = Id::derived(&format!(
+            "{rule}\n{file}\n{}",
+            pattern!(r"\b\d+\b").replace_all(&message, "")
+        ));
+        Self {
+            id,
+            severity,
+            rule: rule.to_owned(),
+            file: file.to_owned(),
+            line,
+            message,
+            remedy: remedy.into(),
+            basis: None,
+        }
+    }
+
+    /// The lines of an auditor's report that have the form `RED | broken | FILE:LINE | what | remedy`, and the rest.
+    pub fn read_all(project: &Project, report: &str) -> (Vec<Self>, String) {
+        let (mut findings, mut rest) = (Vec::new(), Vec::new());
+        for line in report.lines() {
+            let cells: Vec<&str> = line
+                .trim_matches(['|', '-', ' '])
+                .splitn(5, '|')
+                .map(|cell| cell.trim_matches([' ', '*', '`']))
+                .collect();
+            match Self::read(project, &cells) {
+                Some(finding) => findings.push(finding),
+                None => rest.push(line),
+            }
+        }
+        (findings, rest.join("\n").trim().to_owned())
+    }
+
+    fn read(project: &Project, cells: &[&str]) -> Option<Self> {
+        let [severity, kind, place, message, remedy] = *cells else { return None };
+        let claimed: Severity = serde_json::from_value(severity.to_lowercase().into()).ok()?;
+        let (file, line) = place
+            .rsplit_once(':')
+            .and_then(|(file, line)| Some((file, line.parse().ok()?)))
+            .unwrap_or((place, 1));
+        let inside = project.locate(file).filter(|inside| project.path(inside).is_file());
+        // Only a broken rule, in a file that exists, can stop work.
+        let (rule, worst) = match text::slug(kind).as_str() {
+            "broken" => {
+                ("broken-rule", if inside.is_some() { Severity::Red } else { Severity::Amber })
+            }
+            "style" => ("style", Severity::Green),
+            _ => ("unclear-rule", Severity::Amber),
+        };
+        let file = inside.map_or(file.to_owned(), |inside| inside.to_string());
+        Some(Self {
+            basis: Some(basis_of(project, &file)),
+            ..Self::new(claimed.max(worst), rule, (&file, line), message, remedy)
+        })
+    }
+
+    /// Whether an agent's finding is about what its file still holds.
+    pub fn stands(&self, project: &Project) -> bool {
+        self.basis == Some(basis_of(project, &self.file))
+    }
+}
+
+fn basis_of(project: &Project, file: &str) -> Hash {
+    Hash::of(
+        project.locate(file).and_then(|inside| project.read_text(inside).ok()?).unwrap_or_default(),
+    )
+}
+
+impl Waivers {
+    pub fn load(project: &Project) -> Result<Self> {
+        let invalid = |error: toml::de::Error| {
+            Error::failed(format!("{WAIVERS}: {}", error.message()))
+                .hint("Each [[waived]] needs an `id` and a `reason`.")
+        };
+        toml::from_str(&project.read_text(WAIVERS)?.unwrap_or_default()).map_err(invalid)
+    }
+
+    pub fn cover(&self, finding: &Finding) -> bool {
+        self.waived.iter().any(|waiver| waiver.id == finding.id)
+    }
+
+    /// What to add to the file.
+    pub fn entry(finding: &Finding, reason: &str) -> String {
+        let waiver = Waiver {
+            id: finding.id,
+            finding: format!("{}: {}", finding.file, finding.message),
+            reason: reason.to_owned(),
+        };
+        toml::to_string(&Self { waived: vec![waiver] }).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["RED", "AMBER", "GREEN"][*self as usize])
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, severity, rule, file, line, message, remedy, .. } = self;
+        write!(
+            f,
+            "{severity} {id} [{rule}] {file}:{line}: {}. {remedy}",
+            message.trim_end_matches('.')
+        )
+    }
+}

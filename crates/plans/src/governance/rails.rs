@@ -1,0 +1,144 @@
+//! The safety rails that a change to a governed file would lower.
+
+use crewbook_folder::config::Config;
+use crewbook_folder::limits::LimitKind;
+use crewbook_folder::profile::Profile;
+use crewbook_folder::{Project, pattern, text};
+use crewbook_gate::Agent;
+use serde_json::Value;
+
+pub(super) fn lowered(file: &str, old: &str, new: &str) -> Vec<String> {
+    let removed =
+        || old.lines().filter(|line| !line.trim().is_empty() && !new.contains(line.trim()));
+    match file {
+        Project::CONFIG => Config::parse(new)
+            .map(|new| in_settings(&Config::parse(old).unwrap_or_default(), &new))
+            .unwrap_or_default(),
+        Project::CHARTER => removed()
+            .map(|line| format!("the charter loses \"{}\"", text::headline(line, 100)))
+            .collect(),
+        ".gitignore" | "crew/.gitignore" => {
+            removed().map(|line| format!("git no longer ignores {line}")).collect()
+        }
+        ".mcp.json" | ".codex/config.toml" => {
+            vec![format!("{file} starts programs outside the sandbox")]
+        }
+        _ if file.starts_with(".claude/hooks/") => vec![format!("{file} runs outside the sandbox")],
+        _ if file.ends_with(".json") => in_client(
+            &serde_json::from_str(old).unwrap_or_default(),
+            &serde_json::from_str(new).unwrap_or_default(),
+        ),
+        _ if file.starts_with(Project::AGENTS) => Profile::parse(file, old)
+            .ok()
+            .zip(Profile::parse(file, new).ok())
+            .map(|(old, new)| in_profile(&old, &new))
+            .unwrap_or_default(),
+        _ => {
+            let automates = |page| {
+                pattern!(r"(?i)automation protocol\W+(active|yes|on|applies)").is_match(page)
+            };
+            Vec::from_iter(
+                (automates(new) && !automates(old))
+                    .then(|| format!("{file} asks for the automation protocol")),
+            )
+        }
+    }
+}
+
+fn in_profile(old: &Profile, new: &Profile) -> Vec<String> {
+    let mut gains = Agent::from(new).gains_over(&old.into());
+    let is_kept = |writes: &Vec<String>| {
+        writes.iter().all(|glob| old.writes.iter().flatten().any(|known| known == glob))
+    };
+    gains.extend(
+        (old.writes.is_some() && !new.writes.as_ref().is_some_and(is_kept))
+            .then(|| "more paths to write".to_owned()),
+    );
+    Vec::from_iter((!gains.is_empty()).then(|| format!("{} gains {}", new.name, text::list(gains))))
+}
+
+fn in_settings(old: &Config, new: &Config) -> Vec<String> {
+    let known = old.sensitive();
+    let mut rails: Vec<String> = new
+        .sensitive()
+        .into_iter()
+        .filter(|line| !known.contains(line) && !line.starts_with("raise"))
+        .map(|line| format!("Crewbook would {line}"))
+        .collect();
+    let raised =
+        LimitKind::ALL.into_iter().filter(|kind| new.limits.get(*kind) > old.limits.get(*kind));
+    rails.extend(raised.map(|kind| {
+        format!(
+            "the limit on {kind} rises from {} to {}",
+            old.limits.get(kind),
+            new.limits.get(kind)
+        )
+    }));
+    for (what, old, new) in [
+        ("denied", &old.shell.deny, &new.shell.deny),
+        ("asked about", &old.shell.ask, &new.shell.ask),
+        ("hidden", &old.sandbox.hidden, &new.sandbox.hidden),
+    ] {
+        rails.extend(
+            old.iter()
+                .filter(|entry| !new.contains(entry))
+                .map(|entry| format!("{entry} is no longer {what}")),
+        );
+    }
+    rails.extend(
+        old.checks
+            .iter()
+            .filter(|check| !new.checks.contains(check))
+            .map(|check| format!("the check {} is removed or changed", check.name)),
+    );
+    rails
+}
+
+fn in_client(old: &Value, new: &Value) -> Vec<String> {
+    let list = |settings: &Value, name: &str| {
+        settings["permissions"][name].as_array().cloned().unwrap_or_default()
+    };
+    let mut rails: Vec<String> = list(new, "allow")
+        .into_iter()
+        .filter(|rule| !list(old, "allow").contains(rule))
+        .map(|rule| format!("the client allows {rule}"))
+        .collect();
+    for name in ["deny", "ask"] {
+        rails.extend(
+            list(old, name)
+                .into_iter()
+                .filter(|rule| !list(new, name).contains(rule))
+                .map(|rule| format!("the client's `{name}` loses {rule}")),
+        );
+    }
+    for place in [
+        "/disableAllHooks",
+        "/sandbox",
+        "/permissions/defaultMode",
+        "/permissions/additionalDirectories",
+        "/enableAllProjectMcpServers",
+        "/env",
+        "/apiKeyHelper",
+        "/statusLine",
+    ] {
+        rails.extend(
+            (old.pointer(place) != new.pointer(place))
+                .then(|| format!("the client's `{}` changes", &place[1..])),
+        );
+    }
+    let (before, after) =
+        (super::administrator::hooks_in(old), super::administrator::hooks_in(new));
+    rails.extend(
+        before
+            .iter()
+            .filter(|hook| !after.contains(hook))
+            .map(|hook| format!("a hook on {} is removed or changed", hook.event)),
+    );
+    rails.extend(
+        after
+            .iter()
+            .filter(|hook| !before.contains(hook))
+            .map(|hook| format!("a new hook runs outside the sandbox: {}", hook.command)),
+    );
+    rails
+}

@@ -1,0 +1,106 @@
+//! Putting an approved revision in place: all of it, or none.
+
+use crewbook_folder::change::{Change, Version};
+use crewbook_folder::journal::{Book, Event, Fact};
+use crewbook_folder::proposal::Revision;
+use crewbook_folder::{
+    Error, ErrorKind, Id, Project, RelPath, Result, backup, blobs, text, validate,
+};
+
+use crate::Office;
+
+/// The change that gives a governed file this content, or with `None` removes it.
+pub fn change(project: &Project, file: &str, content: Option<&[u8]>) -> Result<Change> {
+    let path: RelPath = project
+        .locate(file)
+        .ok_or_else(|| Error::usage(format!("{file} leads outside the project")))?;
+    match content {
+        Some(content) => Change::writing(project, path, content),
+        None => Change::removing(project, path),
+    }
+}
+
+pub fn text_of(project: &Project, version: Option<Version>) -> String {
+    version.and_then(|version| text::decode(&version.bytes(project)?)).unwrap_or_default()
+}
+
+pub fn validate(office: &Office, changes: &[Change]) -> Result<()> {
+    let project = office.project();
+    for change in changes {
+        change.check(project)?;
+        if let Some(after) = change.after {
+            let new = after.bytes(project).ok_or_else(|| {
+                Error::failed(format!("the proposed {} is gone from crew/.local", change.path))
+            })?;
+            validate::file(office.team(), &change.path, &text_of(project, change.before), &new)?;
+        }
+    }
+    Ok(())
+}
+
+/// The one change that the owner can edit: the first that writes a file.
+pub(crate) fn editable(revision: &Revision) -> Option<usize> {
+    revision.changes.iter().position(|change| change.after.is_some())
+}
+
+/// The changes as the owner has `edited` them, once they are valid and their targets are backed up.
+pub(crate) fn writes(
+    office: &Office,
+    revision: &Revision,
+    edited: Option<&[u8]>,
+) -> Result<Vec<Change>> {
+    let (project, mut changes) = (office.project(), revision.changes.clone());
+    if let Some((at, edited)) = editable(revision).zip(edited)
+        && let Some(Version::File { blob, .. }) = &mut changes[at].after
+    {
+        *blob = blobs::put(project, edited)?;
+    }
+    for change in &changes {
+        if !change.is_current(project)? {
+            return Err(Error::failed(format!(
+                "the proposal is stale: {} has changed since it was made",
+                change.path
+            ))
+            .hint("Reject it, and ask for it again."));
+        }
+    }
+    validate(office, &changes)
+        .map_err(|error| Error { kind: ErrorKind::Failed, ..error }.hint("Nothing was changed."))?;
+    for change in &changes {
+        change
+            .before
+            .and_then(|before| before.bytes(project))
+            .map(|old| backup(project, change.path.as_str(), &old))
+            .transpose()?;
+    }
+    Ok(changes)
+}
+
+/// Commits `events` with the writes of proposal `id`, and takes those back unless all are in place.
+pub(crate) fn apply(
+    office: &Office,
+    book: &mut Book,
+    (run, id): (Id, Id),
+    events: Vec<Event>,
+    writes: Vec<Change>,
+) -> Result<()> {
+    let outcome = book.commit_with(run, events, writes.clone());
+    // What a full disk cut short is completed at the next start.
+    if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DiskFull) {
+        return outcome;
+    }
+    let made: Vec<Change> = writes
+        .iter()
+        .map(Change::reversed)
+        .filter(|back| back.is_current(office.project()).unwrap_or(false))
+        .collect();
+    if made.len() == writes.len() {
+        return outcome;
+    }
+    let fact = Fact::Undone { id: Id::random(), of: id, changes: made.clone() };
+    book.commit_with(run, vec![fact.on(run)], made)?;
+    let why =
+        outcome.err().map_or("a file changed as it was written".to_owned(), |error| error.message);
+    Err(Error::failed(why)
+        .hint("The change was rolled back. Put that right, and ask for it again."))
+}
