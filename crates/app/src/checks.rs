@@ -14,7 +14,7 @@ use crewbook_plans::CHECK_RESULT;
 use crewbook_runner::process::Finished;
 use crewbook_runner::{Desk, Rest};
 use crewbook_team::watch::Turn;
-use crewbook_team::{Claim, checks};
+use crewbook_team::{Claim, checks, solved};
 
 use crate::desk::TeamDesk;
 
@@ -175,7 +175,16 @@ impl TeamDesk {
         Ok(if finished.code == Some(0) {
             Outcome::Done(String::new())
         } else {
-            Outcome::Failed(finished.excerpt(SHOWN))
+            let output = finished.excerpt(SHOWN);
+            // Its first failure is the one that the task is there to fix.
+            let name = format!("{}{}", solved::FAILED, check.name);
+            if self
+                .assignment
+                .with_run(|run| Ok(!run.task(self.assignment.task)?.notes.contains_key(&name)))?
+            {
+                self.assignment.record(Fact::Noted { name, value: output.as_str().into() })?;
+            }
+            Outcome::Failed(format!("{output}{}", self.assignment.advise(&output)?))
         })
     }
 }

@@ -5,6 +5,7 @@ pub mod audit;
 #[cfg(feature = "local")]
 mod built_in;
 mod checks;
+pub mod code;
 mod consult;
 mod desk;
 mod doctor;

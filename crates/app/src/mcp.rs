@@ -55,6 +55,14 @@ async fn answer(project: &Project, host: &Host, call: Invocation) {
                 Outcome::Done(hits) => hits.into(),
                 _ => Value::Null,
             },
+            ("brief", _) => crate::code::brief(
+                project,
+                host,
+                input["query"].as_str().unwrap_or_default(),
+                &crate::unobserved(),
+            )?
+            .to_string()
+            .into(),
             ("propose", _) => {
                 let draft = Draft::deserialize(&input).map_err(|error| {
                     Error::usage(format!("the input of propose is invalid: {error}"))

@@ -123,9 +123,15 @@ impl TeamDesk {
                 Some(code) => format!("\n[exit code {code}]"),
                 None => format!("\n[stopped at its time limit of {} s]", limit.as_secs_f64()),
             };
+            let said = finished.excerpt(SHOWN) + &ending;
+            let advice = if finished.code == Some(0) {
+                String::new()
+            } else {
+                self.assignment.advise(&said)?
+            };
             let output = blobs::put(
                 self.crewbook.project(),
-                (finished.excerpt(SHOWN) + &ending).trim_start_matches('\n').as_bytes(),
+                (said + &advice).trim_start_matches('\n').as_bytes(),
             )?;
             Ok(Fact::Ran { step: step.clone(), ok: finished.code == Some(0), output })
         };

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crewbook_folder::handoff::Handoff;
 use crewbook_folder::journal::Kind;
 use crewbook_folder::signal::Signal;
 use crewbook_folder::task_file::{Section, TaskFile};
@@ -28,6 +29,7 @@ pub struct TaskDetail {
     pub next_step: String,
     pub debrief: String,
     pub signal: Option<Signal>,
+    pub handoff: Option<Handoff>,
     pub files: Vec<FileRow>,
 }
 
@@ -64,7 +66,16 @@ impl Crewbook {
                     .map(|section| file.section(section).to_owned());
             let (signal, files) =
                 (run.task(id)?.signal.clone(), FileRow::of(&undo::changes_of(run, id)));
-            Ok(TaskDetail { tasks, brief, progress, next_step, debrief, signal, files })
+            Ok(TaskDetail {
+                handoff: Handoff::of(self.project(), run, run.task(id)?),
+                tasks,
+                brief,
+                progress,
+                next_step,
+                debrief,
+                signal,
+                files,
+            })
         })
     }
 

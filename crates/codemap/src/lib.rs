@@ -1,1 +1,14 @@
-//! x
+//! Where things are in the code: definitions, references and HTTP routes.
+//!
+//! Every use begins by comparing the index with the files, so no stale row is ever served.
+
+mod git;
+mod index;
+mod language;
+mod routes;
+mod symbols;
+mod walk;
+
+pub use git::GitState;
+pub use index::{CodeMap, Site, Status};
+pub use routes::Route;

@@ -195,3 +195,10 @@ pub fn with_field(page: &str, key: &str, value: &str) -> String {
     }
     lines.concat()
 }
+
+/// Every field, with its key in lower case and without `-` or `_`, and the body.
+pub fn fields(text: &str) -> (Map<String, Value>, &str) {
+    Page::parse(text).map_or((Map::new(), text.trim()), |page| {
+        (page.fields.into_iter().map(|field| (field.key, field.value)).collect(), page.body)
+    })
+}

@@ -97,8 +97,8 @@ impl Agent {
     /// Whether the agent can use the tool for anything at all.
     pub fn has(&self, tool: Tool) -> bool {
         let barred = self.barred.iter().any(|permit| permit.covers(tool, &|_| false));
-        if tool == Tool::ProposeChange {
-            return self.tier_has(tool);
+        if matches!(tool, Tool::ProposeChange | Tool::Brief) {
+            return self.tier_has(tool) && (tool != Tool::Brief || self.has(Tool::Read));
         }
         tool.is_for_reporting() || (self.tier_has(tool) && !barred && self.lists(tool, &|_| true))
     }
@@ -166,7 +166,7 @@ impl Agent {
             Tool::ProposeChange => {
                 crewbook_folder::text::slug(&self.name) == Profile::ADMINISTRATOR
             }
-            Tool::Glob | Tool::Grep | Tool::Skill => self.tier != Orchestrator,
+            Tool::Glob | Tool::Grep | Tool::Skill | Tool::Brief => self.tier != Orchestrator,
             Tool::Write | Tool::Edit | Tool::Bash => !matches!(self.tier, Orchestrator | Auditor),
             Tool::WebFetch | Tool::WebSearch => matches!(self.tier, Full | Standard),
             Tool::Delegate => matches!(self.tier, Full | Orchestrator),

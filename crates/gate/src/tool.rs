@@ -16,6 +16,7 @@ pub enum Tool {
     Skill,
     Delegate,
     Search,
+    Brief,
     Propose,
     ProposeChange,
     Progress,
@@ -36,7 +37,7 @@ pub enum Outcome {
 }
 
 impl Tool {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Read,
         Self::Write,
         Self::Edit,
@@ -48,6 +49,7 @@ impl Tool {
         Self::Skill,
         Self::Delegate,
         Self::Search,
+        Self::Brief,
         Self::Propose,
         Self::ProposeChange,
         Self::Progress,
@@ -68,6 +70,7 @@ impl Tool {
             Self::Skill => "Skill",
             Self::Delegate => "delegate",
             Self::Search => "search",
+            Self::Brief => "brief",
             Self::Propose => "propose",
             Self::ProposeChange => "propose_change",
             Self::Progress => "progress",

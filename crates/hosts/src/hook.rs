@@ -62,6 +62,8 @@ pub struct Payload {
     pub tool_use_id: String,
     #[serde(default)]
     pub tool_response: Value,
+    /// Claude Code only: why a tool failed.
+    pub error: Option<String>,
     /// Claude Code only, at a stop.
     pub background_tasks: Option<Vec<Value>>,
     pub permission_mode: Option<String>,

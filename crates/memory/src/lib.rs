@@ -2,9 +2,10 @@
 //!
 //! Nothing here calls a model. Embeddings and reranking come in through [`search::Encoder`].
 
-mod db;
+pub mod brain;
 pub mod notes;
 mod redact;
+pub mod router;
 pub mod search;
 pub mod sessions;
 pub mod terms;

@@ -238,12 +238,15 @@ impl Assignment {
             Ok(input) => input,
             Err(outcome) => return Ok(outcome),
         };
-        self.record(Fact::Progress(Progress {
-            percent: percent.clamp(0.0, 100.0) as u8,
-            notes,
-            next_step,
-        }))?;
-        Ok(Outcome::Done("Saved.".to_owned()))
+        let progress = Progress { percent: percent.clamp(0.0, 100.0) as u8, notes, next_step };
+        match progress.flaw() {
+            Some(flaw) => Ok(Outcome::Failed(format!(
+                "Not saved: {flaw}. Say briefly where the work stands, and the exact next step."
+            ))),
+            None => {
+                self.record(Fact::Progress(progress)).map(|()| Outcome::Done("Saved.".to_owned()))
+            }
+        }
     }
 
     pub fn ask_owner(&self, step: &str, input: &Value) -> Result<Outcome> {

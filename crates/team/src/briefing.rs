@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 
+use crewbook_folder::handoff::Handoff;
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
@@ -105,7 +106,11 @@ impl Assignment {
                     format!("The owner has edited your task file. Your {name} is now:\n{now}")
                 })
             });
-            Ok(edited.reduce(|first, second| format!("{first}\n\n{second}")))
+            // What its delegates have changed is no news.
+            let moved = Handoff::of(project, run, task)
+                .and_then(|handoff| handoff.warning())
+                .filter(|_| run.children(task.id).next().is_none());
+            Ok(edited.chain(moved).reduce(|first, second| format!("{first}\n\n{second}")))
         })
     }
 
@@ -278,6 +283,12 @@ impl Assignment {
             &notes[notes.ceil_char_boundary(notes.len().saturating_sub(6000))..],
         );
         add("Your next step", file.section(Part::NextStep));
+        add(
+            "Take care",
+            &Handoff::of(self.office.project(), run, task)
+                .and_then(|handoff| handoff.warning())
+                .unwrap_or_default(),
+        );
         add(
             "Files that you have already changed",
             &text::clip(&text::list(run.changes(&[task.id]).iter().map(|c| &c.path)), 2000),

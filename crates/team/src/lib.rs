@@ -25,6 +25,7 @@ pub mod retention;
 pub mod revisions;
 pub mod schedule;
 mod servers;
+pub mod solved;
 pub mod undo;
 pub mod watch;
 

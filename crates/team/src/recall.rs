@@ -37,6 +37,7 @@ impl Assignment {
             let read = self.office.project().read_text(&context).ok().flatten().filter(|_| inside);
             data.extend(read.map(|read| format!("{context}:\n{}", text::clip(read.trim(), 4000))));
         }
+        data.extend(self.bearings(brief));
         // A plan's step is like itself in every earlier run, and must not lean on those.
         if !is_step {
             // A briefing without it is better than a task that cannot start.

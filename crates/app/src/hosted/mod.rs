@@ -17,6 +17,7 @@ use crewbook_gate::sandbox::INSIDE;
 use crewbook_hosts::hook::{Answer, Event, Payload};
 use crewbook_hosts::install::Mode;
 use crewbook_hosts::{Client, Native, PREFACE};
+use crewbook_memory::brain::Brain;
 use crewbook_memory::notes;
 use crewbook_memory::sessions::Sessions;
 
@@ -60,6 +61,11 @@ impl Hook<'_> {
             Event::PostToolUse | Event::PostToolUseFailure if spawned => {
                 self.spawn_returned().map(|()| None)?
             }
+            Event::PostToolUse | Event::PostToolUseFailure
+                if matches!(self.payload.native(), Native::Shell(_)) =>
+            {
+                self.advise()?
+            }
             Event::PostToolUse | Event::PostToolBatch => self.close_edits().map(|()| None)?,
             Event::SubagentStop => self.stop_subagent().and(self.capture()).map(|()| None)?,
             Event::SessionEnd => self.end_session().and(self.capture()).map(|()| None)?,
@@ -76,6 +82,27 @@ impl Hook<'_> {
 
     fn open(&self) -> Result<Crewbook> {
         Crewbook::open(self.project, self.host)
+    }
+
+    /// What the brain knows of a command's failure. One that ran in Crewbook's sandbox has been told already.
+    fn advise(&self) -> Result<Option<String>> {
+        // Codex does not say whether a command failed, so there only the same error counts.
+        let (output, has_failed) =
+            self.payload.error.as_deref().map_or(
+                (self.payload.tool_response.as_str().unwrap_or_default(), false),
+                |error| (error, true),
+            );
+        if output.is_empty()
+            || output.contains("[Crewbook has met")
+            || !self.project.path("crew/brain").exists()
+        {
+            return Ok(None);
+        }
+        let found = Brain { project: self.project, owner: &self.host.owner()? }.consult(output);
+        Ok(found
+            .first()
+            .filter(|best| has_failed || best.is_same)
+            .and_then(crewbook_team::solved::advice))
     }
 
     /// Reads what the transcript has gained. It opens no journal and updates no index.

@@ -7,6 +7,7 @@
     reason = "a benchmark prints, and fails by panicking"
 )]
 
+mod code;
 mod governance;
 mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
@@ -49,6 +50,8 @@ fn main() {
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
         ("waves", plans::waves),
+        ("map", code::map),
+        ("verdicts", code::verdicts),
         ("audit", governance::audit),
     ];
     for (_, measure) in groups

@@ -1,5 +1,6 @@
 //! The command line. Parsing has no side effects.
 
+mod code;
 mod memory;
 mod team;
 mod workflow;
@@ -14,6 +15,7 @@ use crewbook_folder::spec::ModelSpec;
 use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
+pub(crate) use self::code::{BrainAction, IndexAction};
 pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
 pub(crate) use self::team::{AgentAction, AuditAction, AuditArgs};
 pub(crate) use self::workflow::WorkflowAction;
@@ -40,6 +42,9 @@ Remember:
   search   Search conversations, tasks, memory and documents
   sessions List, import, summarise or forget conversations
   memory   Add to or show what agents remember, or sweep old records
+  brief    Find a symbol, module, route or error, and say what to do next
+  brain    Keep the problems that were solved
+  index    Build the code map, or list its HTTP routes
 
 Set up and look:
   init     Add crew/ and the starter roles to a folder
@@ -177,6 +182,22 @@ pub(crate) enum Command {
     Memory {
         #[command(subcommand)]
         action: Option<MemoryAction>,
+    },
+    /// Find a symbol, module, route or error, and say what to do next
+    Brief {
+        /// Or - to read it from standard input. Put -- before one that starts with a dash
+        #[arg(required = true)]
+        query: Vec<String>,
+    },
+    /// Keep the problems that were solved
+    Brain {
+        #[command(subcommand)]
+        action: Option<BrainAction>,
+    },
+    /// Build the code map, or list its HTTP routes
+    Index {
+        #[command(subcommand)]
+        action: Option<IndexAction>,
     },
     /// Add crew/ and the starter roles to a folder
     Init,

@@ -1,6 +1,7 @@
 //! Each command calls one operation of the app and shows its result.
 
 mod clients;
+mod code;
 mod inbox;
 mod memory;
 mod run;
@@ -19,7 +20,8 @@ use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
 use crate::cli::{
-    Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction, WorkflowAction,
+    BrainAction, Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction,
+    WorkflowAction,
 };
 use crate::output::{self, Output, PLAIN};
 use crate::{Exit, render};
@@ -98,6 +100,9 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             context.answer(id, by_command(Reply::Rejected { reason: reason.unwrap_or_default() }))
         }
         Command::Answer { id, text } => context.answer(id, by_command(Reply::Text(text.join(" ")))),
+        Command::Brief { query } => context.brief(&query.join(" ")),
+        Command::Brain { action } => context.brain(action.unwrap_or(BrainAction::List)),
+        Command::Index { action } => context.index(action),
         Command::Init => context.init(),
         Command::Agents { action } => context.agents(action),
         Command::Audit(arguments) => block_on(context.audit(arguments)),

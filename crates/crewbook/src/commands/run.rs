@@ -148,7 +148,7 @@ pub(super) fn note_unfinished(runs: &[Unfinished]) {
     page.note();
 }
 
-fn standard_input() -> Result<String> {
+pub(super) fn standard_input() -> Result<String> {
     // More than any request may hold, so that the refusal comes from the one place that knows the limit.
     const ENOUGH: u64 = 1 << 20;
     let mut bytes = Vec::new();

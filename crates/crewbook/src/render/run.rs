@@ -168,6 +168,7 @@ pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
             page.end().line(BOLD, heading).line(PLAIN, text);
         }
     }
+    detail.handoff.iter().for_each(|handoff| _ = page.end().line(PLAIN, handoff));
     if !below.is_empty() {
         rows(page.end().line(BOLD, "Delegated"), below);
     }

@@ -10,11 +10,13 @@
 mod administrator;
 mod architecture;
 mod audit;
+mod brain;
 mod budgets;
 #[cfg(feature = "local")]
 mod built_in;
 mod checks;
 mod clients;
+mod code_map;
 mod crashes;
 mod documents;
 mod drill;

@@ -32,6 +32,9 @@ pub(super) fn list(project: &Project, kind: Kind) -> Vec<File> {
         Kind::Documents => "",
     };
     let (mut walk, crew) = (ignore::WalkBuilder::new(project.path(top)), project.path("crew"));
+    if kind == Kind::Memory {
+        walk.add(project.path("crew/brain")).add(project.path("crew/playbooks"));
+    }
     walk.standard_filters(kind == Kind::Documents)
         .hidden(true)
         .parents(false)

@@ -12,8 +12,8 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::postings::Batch;
 use super::{Kind, Progress, files};
-use crate::db::{self, InDb};
 use crate::sessions::Sessions;
+use crewbook_folder::db::{self, InDb};
 
 /// The number changes whenever the schema, the passages or the terms do.
 pub(super) const FILE: &str = "search-1.db";

@@ -6,7 +6,7 @@ use rusqlite::{OptionalExtension, params};
 use super::Progress;
 use super::index::{Index, Source};
 use super::rank::WINDOW;
-use crate::db::{self, InDb};
+use crewbook_folder::db::{self, InDb};
 
 pub(super) const FILE: &str = "vectors-1.db";
 

@@ -120,5 +120,7 @@ pub struct Progress {
 /// Deletes the index and the embeddings. The next search builds them again.
 pub(crate) fn discard(project: &Project) {
     let _alone = project.lock(index::LOCK);
-    [index::FILE, meaning::FILE].iter().for_each(|name| crate::db::discard(&project.cache(name)));
+    [index::FILE, meaning::FILE]
+        .iter()
+        .for_each(|name| crewbook_folder::db::discard(&project.cache(name)));
 }

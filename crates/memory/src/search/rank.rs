@@ -10,8 +10,8 @@ use super::index::{FILE, Index, Source};
 use super::meaning::Likeness;
 use super::postings::{self, Posting};
 use super::{Hit, Kind, Progress, Query, snippet};
-use crate::db::InDb;
 use crate::terms;
+use crewbook_folder::db::InDb;
 
 /// How many passages make a window.
 pub(super) const WINDOW: usize = 3;

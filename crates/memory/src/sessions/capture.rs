@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{FILE, Session, Sessions};
-use crate::db::InDb;
 use crate::redact;
+use crewbook_folder::db::InDb;
 
 /// A longer line is skipped with a warning.
 pub const MAX_LINE_BYTES: u64 = 16 << 20;

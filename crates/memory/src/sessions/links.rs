@@ -9,7 +9,7 @@ use regex::Regex;
 use rusqlite::{OptionalExtension, params};
 
 use super::{Digest, FILE, Sessions};
-use crate::db::InDb;
+use crewbook_folder::db::InDb;
 
 const MAX_ON_PAGE: usize = 100;
 

@@ -17,7 +17,7 @@ use serde::Serialize;
 pub use self::capture::{Captured, MAX_LINE_BYTES};
 pub use self::digest::{Digest, Written, corrections_in};
 use self::links::Linker;
-use crate::db::{self, InDb};
+use crewbook_folder::db::{self, InDb};
 
 const FILE: &str = "sessions.db";
 

@@ -1,14 +1,17 @@
+//! SQLite databases that many processes share.
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crewbook_folder::{Context, Error, ErrorKind, Result};
 use rusqlite::{Connection, ErrorCode};
+
+use crate::{Context, Error, ErrorKind, Result};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Opens a database that many processes share, and brings it through the `migrations` that it lacks.
 /// Its version is the number that it has had.
-pub(crate) fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
+pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let name = path.file_name().unwrap_or_default().display().to_string();
     std::fs::create_dir_all(path.parent().unwrap_or(path)).cannot(format_args!("create {name}"))?;
     let mut db = Connection::open(path).in_db(&name)?;
@@ -50,13 +53,13 @@ pub(crate) fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
 }
 
 /// Deletes a database with its log.
-pub(crate) fn discard(path: &Path) {
+pub fn discard(path: &Path) {
     for suffix in ["", "-wal", "-shm"] {
         let _ = std::fs::remove_file(format!("{}{suffix}", path.display()));
     }
 }
 
-pub(crate) trait InDb<T> {
+pub trait InDb<T> {
     fn in_db(self, name: &str) -> Result<T>;
 }
 
