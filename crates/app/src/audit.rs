@@ -46,7 +46,9 @@ pub async fn audit(project: &Project, host: &Host) -> Result<Audited> {
         .transpose()?
         .flatten();
     crewbook.as_ref().map(|crewbook| crewbook.notice_changes(&[])).transpose()?;
-    let mut audit = of_files(project);
+    let mut audit = crewbook
+        .as_ref()
+        .map_or_else(|| of_files(project), |crewbook| Audit::of(crewbook.office.team()));
     for client in Client::ALL {
         let problems = crate::install::health(project, host, client)
             .await

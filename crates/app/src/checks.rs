@@ -37,7 +37,10 @@ impl TeamDesk {
         Ok(None)
     }
 
-    pub(crate) async fn finish(&self, step: &str, claim: Claim) -> Result<Outcome> {
+    pub(crate) async fn finish(&self, step: &str, mut claim: Claim) -> Result<Outcome> {
+        if let Some(instead) = self.assignment.defer(step, &mut claim)? {
+            return Ok(instead);
+        }
         // Settles what an interrupted command changed.
         Turn::try_take(&self.crewbook.office)?;
         // Held until the claim is judged, so that no other task changes what was checked.

@@ -202,8 +202,7 @@ impl Driver<'_> {
     async fn schedule(&mut self) -> Result<()> {
         let office = &self.crewbook.office;
         loop {
-            let moves =
-                office.with_run(self.run, |run| Ok(schedule::next(run, office.config.parallel)))?;
+            let moves = office.with_run(self.run, |run| Ok(schedule::next(run, &office.config)))?;
             if moves.is_empty() {
                 return Ok(());
             }
@@ -285,7 +284,11 @@ impl Driver<'_> {
             servers: if engine.traits.small { Vec::new() } else { servers },
         };
 
-        self.commit(task, Fact::Started { model: model.clone() })?;
+        let facts = [Fact::Started { model: model.clone() }]
+            .into_iter()
+            .chain((!again).then(|| Fact::Briefed(assignment.basis())));
+        let events = facts.map(|fact| fact.on(task)).collect();
+        office.with_book(|book| book.commit(self.run, events))?;
         (self.observer)(Activity::Started {
             task,
             agent: &order.agent,

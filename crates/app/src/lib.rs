@@ -16,6 +16,7 @@ mod host;
 pub mod hosted;
 mod inbox;
 pub mod install;
+pub mod learning;
 mod log;
 mod mcp;
 pub mod memory;

@@ -85,7 +85,13 @@ impl Crewbook {
                 plan(kind, &crewbook_folder::text::slug(name.trim_end_matches(".md")))?
                     .order(&self.office)
             }),
-            None => assignment.delegate(step, input),
+            None => match assignment.delegate(step, input)? {
+                ended @ Outcome::Done(_) => {
+                    Ok(crewbook_plans::learning::supervise(assignment, self.host.workshop(), step)?
+                        .unwrap_or(ended))
+                }
+                other => Ok(other),
+            },
         }
     }
 }

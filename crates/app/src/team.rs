@@ -25,15 +25,17 @@ pub struct AgentRow {
     /// As written.
     pub model: Option<String>,
     pub description: String,
+    pub department: Option<String>,
 }
 
 pub fn team(project: &Project) -> Result<Team> {
     Config::load(project)?;
     let Roster { profiles, problems, .. } = Roster::load(project);
     let row = |profile: Profile| {
-        let tier = Agent::from(&profile).tier;
+        let agent = Agent::from(&profile);
+        let (tier, department) = (agent.tier, agent.post().map(|post| post.department));
         let Profile { name, file, tools, model, description, .. } = profile;
-        AgentRow { name, file, tier, tools, model, description }
+        AgentRow { name, file, tier, tools, model, description, department }
     };
     Ok(Team { agents: profiles.into_iter().map(row).collect(), problems })
 }

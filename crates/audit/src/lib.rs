@@ -10,8 +10,10 @@ use std::collections::{BTreeMap, HashSet};
 use crewbook_folder::config::Config;
 use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::roster::markdown_files;
+use crewbook_folder::rubric::{self, Rubric};
 use crewbook_folder::workflow::{self, Page, Team};
 use crewbook_folder::{Project, text};
+use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::records::{journal, tasks};
@@ -51,6 +53,12 @@ pub fn governed(project: &Project) -> Vec<String> {
         .iter()
         .flat_map(|folder| markdown_files(project, folder))
         .map(|path| path.display().to_string());
+    let rubrics = std::fs::read_dir(project.path(rubric::FOLDER))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| format!("{}/{}", rubric::FOLDER, entry.file_name().display()));
+    let pages = pages.chain(rubrics);
     INSTRUCTIONS
         .into_iter()
         .chain(SETTINGS)
@@ -87,13 +95,20 @@ impl Audit {
             .into_iter()
             .flatten()
             .map(|path| path.display().to_string());
-        for file in governed(project).into_iter().chain(deliverables) {
-            let text = project.read_text(&file).ok().flatten().unwrap_or_default();
-            let mut sheet = Sheet { team, file: &file, text: &text, audit: &mut audit };
+        let files: Vec<String> = governed(project).into_iter().chain(deliverables).collect();
+        let of_file = |file: &String| {
+            let (text, mut audit) =
+                (project.read_text(file).ok().flatten().unwrap_or_default(), Self::default());
+            let mut sheet = Sheet { team, file, text: &text, audit: &mut audit };
             if curly_quotes && file.ends_with(".md") {
                 pages::quotes(&mut sheet);
             }
             sheet.apply_rules();
+            audit
+        };
+        for part in files.par_iter().map(of_file).collect::<Vec<_>>() {
+            audit.findings.extend(part.findings);
+            audit.matrix.extend(part.matrix);
         }
         profiles::team(team, &mut audit);
         audit.sort();
@@ -138,6 +153,10 @@ impl Sheet<'_> {
         let (is_profile, is_workflow) = (is_in(Project::AGENTS), is_in(Project::WORKFLOWS));
         if self.file.ends_with(".json") {
             pages::hooks(self);
+        } else if is_in(rubric::FOLDER) {
+            let (parsed, mut rule) =
+                (Rubric::parse(self.text), self.rule("settings", "Correct the file."));
+            parsed.err().into_iter().for_each(|why| rule(Severity::Red, 1, why));
         } else if self.file.to_lowercase().ends_with(".md") && !is_in("crew/projects") {
             let outputs = if is_workflow { self.workflow() } else { Vec::new() };
             if is_profile {

@@ -1,5 +1,6 @@
 //! What a page points to.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crewbook_folder::finding::Severity;
@@ -38,8 +39,8 @@ pub(crate) fn dead(sheet: &mut Sheet, outputs: &[String]) {
             found.iter().skip(1).flatten().next().map(|name| (number, name.as_str().to_owned()))
         };
         skills.extend(pattern!(r"(?i:loads?|use|invoke|run|follow) (?:the )?(?:skill )?`?/([a-z][a-z0-9-]+)(?:[\s`,;]|\.\s|\.?$)|[\s`]/([a-z][a-z0-9-]+)`? skill|`([a-z][a-z0-9-]+)` skill|[Ss]kill `([a-z][a-z0-9-]+)`").captures_iter(line).filter_map(first));
-        agents.extend(pattern!(r"`([a-z][a-z0-9-]+)` (?:sub)?agent\b|[Aa]gent `([a-z][a-z0-9-]+)`|(?:[Dd]elegate|[Hh]and|[Ee]scalate)\w*(?: \w+){0,2} to (?:the )?[`@]([a-z][a-z0-9-]+)|@agent-([a-z0-9-]+)").captures_iter(line).filter_map(first));
-        for found in pattern!(r"`([^`]+)`|\]\(<?([^)#>]+)[^)]*\)|(?:^|[\s(@])((?:\.claude|crew)/[^\s`]*[^\s`.,;:)]|[A-Za-z0-9_-]+(?:/[A-Za-z0-9_.-]+)+\.md\b)").captures_iter(line) {
+        agents.extend(pattern!(r"`([a-z][a-z0-9-]+)` (?:sub)?agent(?-u:\b)|[Aa]gent `([a-z][a-z0-9-]+)`|(?:[Dd]elegate|[Hh]and|[Ee]scalate)[a-z]*(?: [A-Za-z]+){0,2} to (?:the )?[`@]([a-z][a-z0-9-]+)|@agent-([a-z0-9-]+)").captures_iter(line).filter_map(first));
+        for found in pattern!(r"`([^`]+)`|\]\(<?([^)#>]+)[^)]*\)|(?:^|[\s(@])((?:\.claude|crew)/[^\s`]*[^\s`.,;:)]|[A-Za-z0-9_-]+(?:/[A-Za-z0-9_.-]+)+\.md(?-u:\b))").captures_iter(line) {
             // What the page has someone create is not there yet.
             let is_made = !is_workflow && pattern!(r"(?i-u)\b(writ|creat|sav|output|generat|stor|append|produc|e\.g|example|such as)").is_match(&line[..found.get_match().start()]);
             let is_link = found.get(2).is_some();
@@ -61,7 +62,10 @@ pub(crate) fn dead(sheet: &mut Sheet, outputs: &[String]) {
     for (line, name) in agents.into_iter().filter(|(_, name)| team.roster.get(name).is_none()) {
         rule(Severity::Amber, line, format!("there is no agent `{name}`"));
     }
-    for (line, path) in paths.into_iter().filter(|(_, path)| !exists(path.trim_start_matches("./")))
+    let mut seen = HashSet::new();
+    for (line, path) in paths
+        .into_iter()
+        .filter(|(_, path)| seen.insert(path.clone()) && !exists(path.trim_start_matches("./")))
     {
         rule(Severity::Amber, line, format!("{path} does not exist"));
     }

@@ -92,7 +92,7 @@ impl Interrupts {
                 "[y]es to all, [n]o to all, [i]tem by item or [l]ater?"
             }
             Subject::Decision(_) => "[y]es, [n]o, [s]ay what to change or [l]ater?",
-            Subject::Proposal(proposal) if proposal.lesson().is_some() => {
+            Subject::Proposal(proposal) if proposal.revision().is_none() => {
                 "[a]pprove, [e]dit, [r]eject or [l]ater?"
             }
             _ => "[y]es, [n]o or [l]ater?",

@@ -28,6 +28,8 @@ pub struct Config {
     pub memory: Memory,
     pub worktrees: Worktrees,
     pub governance: Governance,
+    pub departments: Departments,
+    pub learning: Learning,
     pub checks: Vec<Check>,
 }
 
@@ -121,6 +123,61 @@ pub struct Governance {
     pub curly_quotes: bool,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Departments {
+    /// How many departments work at once, and how many members of each.
+    pub at_once: usize,
+    pub members_at_once: usize,
+    /// How often a member tries before its head hears of a blocker.
+    pub attempts: usize,
+    /// How often the head may then send the work out again.
+    pub cycles: usize,
+    /// Whether a blocker that the orchestrator cannot solve goes to the owner.
+    pub ask_owner: bool,
+    /// Who passes work that needs review: an agent, or `owner`.
+    pub reviewer: String,
+}
+
+impl Default for Departments {
+    fn default() -> Self {
+        Self {
+            at_once: 4,
+            members_at_once: 3,
+            attempts: 2,
+            cycles: 1,
+            ask_owner: true,
+            reviewer: "reviewer".to_owned(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Learning {
+    pub reflection: bool,
+    pub evaluation: bool,
+    pub evaluator: String,
+    /// From this score work passes, and below that it is rejected.
+    pub pass: f64,
+    pub reject: f64,
+    /// How many episodes `agents improve` needs.
+    pub episodes: usize,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self {
+            reflection: false,
+            evaluation: false,
+            evaluator: "reviewer".to_owned(),
+            pass: 4.0,
+            reject: 2.5,
+            episodes: 10,
+        }
+    }
+}
+
 /// A command that must pass before a task that changed its paths is done.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -170,6 +227,8 @@ impl Default for Config {
             memory: Memory::default(),
             worktrees: Worktrees::default(),
             governance: Governance::default(),
+            departments: Departments::default(),
+            learning: Learning::default(),
             checks: Vec::new(),
         }
     }
@@ -199,6 +258,16 @@ impl Config {
     fn mistake(&self) -> Option<String> {
         if !(1..=200).contains(&self.parallel) {
             return Some("`parallel` must be between 1 and 200".to_owned());
+        }
+        let (Departments { at_once, members_at_once, attempts, .. }, Learning { pass, reject, .. }) =
+            (&self.departments, &self.learning);
+        if [at_once, members_at_once, attempts].contains(&&0) {
+            return Some(
+                "`at_once`, `members_at_once` and `attempts` must be at least 1".to_owned(),
+            );
+        }
+        if ![1.0, *reject, *pass, 5.0].is_sorted() {
+            return Some("`reject` and `pass` must be in that order, from 1 to 5".to_owned());
         }
         for (at, check) in self.checks.iter().enumerate() {
             let name = &check.name;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
+use crate::playbook::Rule;
 use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub enum Amendment {
     /// An entry for a memory file. It is added to whatever the file then holds, so that approving one
     /// does not make the next stale.
     Memory(Lesson),
+    /// It is numbered when it is added, for the same reason.
+    Rule(Rule),
     Files(Revision),
 }
 
@@ -80,12 +83,17 @@ impl Proposal {
     }
 
     pub(crate) fn kind(&self) -> &str {
-        self.revision().map_or("memory", |revision| &revision.label)
+        match &self.amendment {
+            Amendment::Memory(_) => "memory",
+            Amendment::Rule(_) => "rule",
+            Amendment::Files(revision) => &revision.label,
+        }
     }
 
     pub(crate) fn title(&self) -> String {
         match &self.amendment {
             Amendment::Files(revision) => revision.title.clone(),
+            Amendment::Rule(rule) => format!("A rule for {}: {}", rule.playbook, rule.text),
             Amendment::Memory(Lesson { agent, text, .. }) => {
                 format!("Remember, for {agent}: {text}")
             }
@@ -108,6 +116,23 @@ impl Proposal {
                         .map(|note| format!("\nReview: {note}"))
                         .chain(rails)
                         .collect::<String>()
+                )
+            }
+            Amendment::Rule(Rule {
+                playbook,
+                text,
+                evidence,
+                confidence,
+                risk,
+                episodes,
+                supersedes,
+            }) => {
+                let old = supersedes
+                    .map(|number| format!(", in place of rule {number}"))
+                    .unwrap_or_default();
+                format!(
+                    "{text}\n\nFor the playbook of {playbook}{old}. Confidence {confidence}, risk {risk}.\nEvidence: {evidence}\nEpisodes: {}{why}",
+                    text::list(episodes)
                 )
             }
             Amendment::Memory(Lesson { agent, shelf, text, origin }) => {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::config::Config;
 use crate::front_matter::Page;
 use crate::profile::Profile;
+use crate::rubric::{self, Rubric};
 use crate::workflow::{self, Severity, Team};
 use crate::{Error, Project, RelPath, Result, text};
 
@@ -24,6 +25,7 @@ pub fn file(team: Team, path: &RelPath, old: &str, new: &[u8]) -> Result<()> {
         "toml" if path.as_str() == Project::CONFIG => {
             Config::parse(&new).map(drop).map_err(|error| invalid(error.message))
         }
+        "toml" if is_below(rubric::FOLDER) => Rubric::parse(&new).map(drop).map_err(invalid),
         "toml" => toml::from_str::<toml::Table>(&new)
             .map(drop)
             .map_err(|error| invalid(error.message().to_owned())),

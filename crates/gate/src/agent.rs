@@ -1,4 +1,4 @@
-use crewbook_folder::journal::Terms;
+use crewbook_folder::journal::{Post, Terms};
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::{PathSet, RelPath};
 
@@ -101,6 +101,10 @@ impl Agent {
             return self.tier_has(tool) && (tool != Tool::Brief || self.has(Tool::Read));
         }
         tool.is_for_reporting() || (self.tier_has(tool) && !barred && self.lists(tool, &|_| true))
+    }
+
+    pub fn post(&self) -> Option<Post> {
+        Some(Post { department: self.department.clone()?, is_head: self.tier == Tier::Full })
     }
 
     /// What this agent may do that `earlier` may not.

@@ -245,9 +245,14 @@ fn delegate(agent: &Agent, member: &Agent) -> Result<(), Refusal> {
     match (agent.tier, &agent.department) {
         (Tier::Orchestrator, _) => Ok(()),
         (_, Some(_)) if member.department != agent.department => {
-            refuse("is not in your department")
+            let instead = "Say in your summary what the other department must do. The orchestrator passes it on.";
+            Err(Refusal::new(
+                "delegation",
+                format!("{} is not in your department", member.name),
+                instead,
+            ))
         }
-        (_, None) if member.has(Tool::Delegate) => {
+        _ if member.has(Tool::Delegate) => {
             refuse("delegates too, and only the orchestrator starts such an agent")
         }
         _ => Ok(()),

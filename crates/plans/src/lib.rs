@@ -7,6 +7,7 @@
 pub mod coding;
 mod git;
 pub mod governance;
+pub mod learning;
 mod rounds;
 mod stage;
 pub mod workflow;
@@ -31,6 +32,7 @@ pub enum Plan {
     Hire(governance::Hire),
     Audit(governance::DeepAudit),
     Remedy(governance::Remedy),
+    Improve(learning::Improve),
 }
 
 impl Plan {
@@ -41,6 +43,9 @@ impl Plan {
             Self::Coding(request) => (format!("lane:{}", request.lane), request.text.clone()),
             Self::Hire(hire) => ("hire".to_owned(), format!("Hire: {}", hire.need)),
             Self::Audit(_) => ("audit".to_owned(), "Audit the team in depth.".to_owned()),
+            Self::Improve(improve) => {
+                ("improve".to_owned(), format!("Find what would improve {}.", improve.playbook))
+            }
             Self::Remedy(_) => ("remedy".to_owned(), "Put the approved findings right.".to_owned()),
         };
         let id = Id::random();
@@ -73,6 +78,7 @@ impl Conductor {
             Plan::Hire(hire) => hire.perform(&self.stage),
             Plan::Audit(audit) => audit.perform(&self.stage),
             Plan::Remedy(remedy) => remedy.perform(&self.stage),
+            Plan::Improve(improve) => improve.perform(&self.stage),
         };
         match verdict {
             Ok(verdict) => self.stage.finish(verdict),

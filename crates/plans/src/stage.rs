@@ -96,6 +96,14 @@ impl Verdict {
     }
 }
 
+/// The JSON object in what an agent said.
+pub(crate) fn json_in(said: &str) -> &str {
+    said.find('{')
+        .zip(said.rfind('}'))
+        .and_then(|(start, end)| said.get(start..=end))
+        .unwrap_or(said)
+}
+
 impl From<Ended> for Verdict {
     fn from(ended: Ended) -> Self {
         let ending = match ended.status {

@@ -161,6 +161,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
         if calls.is_empty() {
             return match self.desk.conclude(key.as_str(), &pending.text).await? {
                 Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
+                Some(Outcome::Done(news)) => conversation.tell(news).map(|()| None),
                 Some(_) => Ok(Some(Rest::Finished)),
                 None => conversation.tell(REMINDER).map(|()| None),
             };

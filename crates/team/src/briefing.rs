@@ -5,6 +5,7 @@
 use std::fmt::Write;
 
 use crewbook_folder::handoff::Handoff;
+use crewbook_folder::playbook::{self, Playbook};
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
@@ -15,9 +16,9 @@ use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 
 use crewbook_memory::notes;
 
-use crate::Assignment;
 use crate::assignment::in_words;
 use crate::mentions::{self, stems};
+use crate::{Assignment, escalation};
 
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 600;
@@ -158,6 +159,11 @@ impl Assignment {
             };
             sections.extend(read(&notes::file(project, agent))?.map(ranked));
         }
+        let name = playbook::name_for(&self.profile);
+        sections.extend(
+            Playbook::load(project, &name)
+                .map(|playbook| section(&Playbook::file(&name), &playbook.in_force)),
+        );
         if self.agent.has(Tool::Skill) && !self.office.skills().is_empty() {
             let lines = self
                 .office
@@ -274,6 +280,19 @@ impl Assignment {
             };
             add("This is part of the owner's request, which was", &format!("{start}{rest}"));
         }
+        let decided = run.inquiries.iter().filter(|asked| {
+            asked.task != task.id
+                && task.order.post.is_some()
+                && asked.question.step.starts_with(escalation::STEP)
+        });
+        let decided = decided.filter_map(|asked| {
+            Some(format!(
+                "- {}\n  {}",
+                asked.question.subject.title(),
+                in_words(&asked.answer.as_ref()?.reply)
+            ))
+        });
+        add("What the owner has decided on a blocker", &decided.collect::<Vec<_>>().join("\n"));
         add("Files that must exist when you are done", &text::list(&task.order.outputs));
 
         // What follows is empty for a new task. It lets one go on whose conversation is gone.

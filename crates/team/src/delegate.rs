@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::assignment::{Call, parse};
-use crate::{Assignment, Office, budget, mentions};
+use crate::{Assignment, Office, budget, escalation, mentions};
 
 pub const MAX_BRIEF_BYTES: usize = 100_000;
 const MAX_OUTPUTS: usize = 100;
@@ -66,6 +66,7 @@ pub fn order(
         claims,
         after: Vec::new(),
         terms: Terms::default(),
+        post: agent.post(),
     };
     Ok((id, order))
 }
@@ -133,6 +134,12 @@ impl Assignment {
             if let Some(twin) = twin(run, self.task, &order, Hash::of(&brief)) {
                 return Ok(result_of(twin));
             }
+            let is_cycle = |child: &&Task| child.status == Status::Blocked && child.order.agent == member.name && child.order.outputs == order.outputs && is_called_for(child);
+            let cycles = self.agent.post().map_or(0, |_| setbacks(run, self.task).into_iter().filter(is_cycle).count());
+            if cycles > self.office.config.departments.cycles {
+                let refusal = Refusal::new("escalation", format!("{} has been blocked on this {}", member.name, text::count(cycles, "time")), "Finish as blocked, with the reason and a way out. The orchestrator takes it from there.");
+                return self.refuse(book, call, &refusal);
+            }
             let limits = self.limits(run);
             if let Some(kind) = budget::refuses_child(run, &limits, self.task) {
                 return Err(budget::reached(kind, &limits, self.run));
@@ -188,6 +195,11 @@ impl Assignment {
     }
 }
 
+/// Whether its parent asked for it. Crewbook adds further attempts and reviews under that step's name.
+fn is_called_for(child: &Task) -> bool {
+    child.order.step.as_ref().is_none_or(|step| !step.contains('/'))
+}
+
 fn refusal(rule: &'static str, error: Error) -> Refusal {
     Refusal::new(rule, error.message, error.hint.unwrap_or_else(|| "Correct the call.".to_owned()))
 }
@@ -221,6 +233,10 @@ fn result_of(child: &Task) -> Outcome {
 /// The children that did not end done, and that no later one made up for. That takes ending done
 /// with the same outputs or, where there are none, at what looks like the same job.
 pub fn setbacks(run: &Run, parent: Id) -> Vec<&Task> {
+    let verdict = |child: &Task| {
+        run.task(parent).ok()?.notes.get(&escalation::verdict_on(child.id))?.as_bool()
+    };
+    let stands = |child: &Task| verdict(child).unwrap_or(child.status == Status::Done);
     let same_job = |child: &Task, other: &Task| {
         let [asked, done] = [child, other].map(|task| mentions::stems(&task.order.title));
         let shared = asked.iter().filter(|stem| done.contains(stem)).count();
@@ -228,8 +244,9 @@ pub fn setbacks(run: &Run, parent: Id) -> Vec<&Task> {
     };
     let made_good = |child: &Task| {
         let later = || {
-            run.children(parent)
-                .filter(|other| other.status == Status::Done && Some(other.span.0) > child.span.1)
+            run.children(parent).filter(|other| {
+                stands(other) && is_called_for(other) && Some(other.span.0) > child.span.1
+            })
         };
         match &child.order.outputs[..] {
             [] => later().any(|other| same_job(child, other)),
@@ -238,5 +255,5 @@ pub fn setbacks(run: &Run, parent: Id) -> Vec<&Task> {
             }
         }
     };
-    run.children(parent).filter(|child| child.status != Status::Done && !made_good(child)).collect()
+    run.children(parent).filter(|child| !stands(child) && !made_good(child)).collect()
 }

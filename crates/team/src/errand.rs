@@ -19,7 +19,7 @@ pub fn record(office: &Office, title: &str) -> Result<Id> {
         .map(|()| id)
 }
 
-pub(crate) fn record_as(
+pub fn record_as(
     project: &Project,
     book: &mut Book,
     id: Id,
@@ -53,5 +53,6 @@ pub fn bare_order(
         claims: Vec::new(),
         after: Vec::new(),
         terms: Terms::default(),
+        post: None,
     })
 }

@@ -31,6 +31,10 @@ pub struct Claim {
     blockers: Vec<String>,
     #[serde(default)]
     debrief: Debrief,
+    /// What it thinks of its own work, where reflection is on.
+    pub(crate) meets_brief: Option<bool>,
+    #[serde(default)]
+    critique: String,
     /// It is the orchestrator's plain text, which has no debrief and gets no second try.
     #[serde(skip)]
     plain: bool,
@@ -58,6 +62,8 @@ impl Claim {
             artifacts: Vec::new(),
             blockers: Vec::new(),
             debrief: Debrief::default(),
+            meets_brief: None,
+            critique: String::new(),
             plain: true,
         }
     }
@@ -222,6 +228,10 @@ impl Assignment {
             );
         }
         notes.extend(checks::edited_tests(&self.office.config.checks, run, self.task));
+        notes.extend(
+            (!claim.critique.is_empty())
+                .then(|| format!("its own critique: {}", text::headline(&claim.critique, 500))),
+        );
         let partly = task.sources.iter().filter(|source| source.read() < source.total);
         let more = partly.clone().count().saturating_sub(10);
         notes.extend(

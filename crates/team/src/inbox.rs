@@ -124,6 +124,9 @@ pub fn editable(office: &Office, subject: &Subject) -> Option<(String, Vec<u8>)>
             let change = &revision.changes[revisions::editable(revision)?];
             Some((change.path.name().to_owned(), change.after?.bytes(office.project())?))
         }
+        Subject::Proposal(Proposal { amendment: Amendment::Rule(rule), .. }) => {
+            Some(("rule.md".to_owned(), format!("{}\n", rule.text).into_bytes()))
+        }
         Subject::Proposal(Proposal { amendment: Amendment::Memory(lesson), .. }) => {
             Some(("memory.md".to_owned(), format!("{}\n", lesson.text).into_bytes()))
         }

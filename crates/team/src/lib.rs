@@ -11,6 +11,7 @@ pub mod commands;
 mod delegate;
 pub mod edits;
 pub mod errand;
+pub mod escalation;
 pub mod findings;
 mod finish;
 pub mod hosted;

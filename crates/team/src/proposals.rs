@@ -2,7 +2,8 @@
 
 use crewbook_folder::change::Change;
 use crewbook_folder::journal::Fact;
-use crewbook_folder::proposal::{Amendment, Lesson, Proposal, Shelf};
+use crewbook_folder::playbook::Rule;
+use crewbook_folder::proposal::{Amendment, Lesson, Proposal, Revision, Shelf};
 use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::{Error, ErrorKind, Id, Result, backup, text};
 use crewbook_gate::{Outcome, Tool};
@@ -11,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::assignment::parse;
-use crate::{Assignment, Office};
+use crate::{Assignment, Office, revisions};
 
 const MAX_LESSON_CHARS: usize = 1000;
 /// So that no agent buries the inbox.
@@ -56,7 +57,7 @@ impl Draft {
 }
 
 /// What the owner approves is then exactly one entry, with nothing hidden in it.
-fn one_line(typed: &str) -> Result<String> {
+pub fn one_line(typed: &str) -> Result<String> {
     let line = text::harmless(&redact(typed)).split_whitespace().collect::<Vec<_>>().join(" ");
     match line.trim_start_matches("- ") {
         "" => Err(Error::usage("there is nothing to remember").hint("Give one or two sentences.")),
@@ -101,7 +102,20 @@ pub(crate) fn writes(
 ) -> Result<Vec<Change>> {
     let (project, lesson) = match &proposal.amendment {
         Amendment::Memory(lesson) => (office.project(), lesson),
-        Amendment::Files(revision) => return crate::revisions::writes(office, revision, edited),
+        Amendment::Rule(rule) => {
+            let text = one_line(
+                &edited.map_or(Some(rule.text.clone()), text::decode).unwrap_or_default(),
+            )?;
+            let change = revisions::of_playbook(office.project(), &rule.playbook, |playbook| {
+                playbook.add(&Rule { text, ..rule.clone() }, jiff::ZonedDateTime::now().date())
+            })?;
+            return revisions::writes(
+                office,
+                &Revision { changes: vec![change], ..Revision::default() },
+                None,
+            );
+        }
+        Amendment::Files(revision) => return revisions::writes(office, revision, edited),
     };
     let text = edited.map_or(Some(lesson.text.clone()), text::decode).unwrap_or_default();
     let lesson = Lesson { text: one_line(&text)?, ..lesson.clone() };

@@ -2,6 +2,7 @@
 
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::{Book, Event, Fact};
+use crewbook_folder::playbook::Playbook;
 use crewbook_folder::proposal::Revision;
 use crewbook_folder::{
     Error, ErrorKind, Id, Project, RelPath, Result, backup, blobs, text, validate,
@@ -18,6 +19,25 @@ pub fn change(project: &Project, file: &str, content: Option<&[u8]>) -> Result<C
         Some(content) => Change::writing(project, path, content),
         None => Change::removing(project, path),
     }
+}
+
+/// The change that `edit` makes to a playbook, in the encoding and with the line ends that its file has.
+pub fn of_playbook(
+    project: &Project,
+    name: &str,
+    edit: impl FnOnce(&mut Playbook),
+) -> Result<Change> {
+    let file = Playbook::file(name);
+    let old = project
+        .read_text(&file)?
+        .and_then(|_| text::Decoded::new(&std::fs::read(project.path(&file)).ok()?));
+    let mut playbook = Playbook::load(project, name).unwrap_or_else(|| Playbook::blank(name));
+    edit(&mut playbook);
+    let page = playbook.render();
+    let saved = old.and_then(|old| {
+        old.encode(&page.replace('\n', if old.text.contains("\r\n") { "\r\n" } else { "\n" }))
+    });
+    change(project, &file, Some(saved.as_deref().unwrap_or(page.as_bytes())))
 }
 
 pub fn text_of(project: &Project, version: Option<Version>) -> String {

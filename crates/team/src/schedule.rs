@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crewbook_folder::config::{Config, Departments};
 use crewbook_folder::journal::Kind;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::{Id, RelPath};
@@ -14,8 +15,8 @@ pub enum Move {
     Block { task: Id, after: Id },
 }
 
-/// At most `parallel` tasks run at once, and no two that claim the same path.
-pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
+/// Only so many tasks run at once, and no two that claim the same path.
+pub fn next(run: &Run, config: &Config) -> Vec<Move> {
     let status: HashMap<Id, Status> = run.tasks.iter().map(|task| (task.id, task.status)).collect();
     let open = || run.tasks.iter().filter(|task| !task.status.is_over());
     let delegating: HashSet<Id> = open().filter_map(|task| task.order.parent).collect();
@@ -47,12 +48,18 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
     let mut held: Vec<&RelPath> = open().filter(holds).flat_map(|task| claims(run, task)).collect();
     let working =
         open().filter(|task| task.status == Status::Running && task.order.kind != Kind::Plan);
-    let mut free = parallel.saturating_sub(working.count());
+    let mut free = config.parallel.saturating_sub(working.count());
 
+    let mut floor = Floor { limits: &config.departments, members: HashMap::new() };
+    open().filter(|task| task.status == Status::Running).for_each(|task| floor.seat(task));
+    // A department that has begun comes before one that has not.
+    let is_member = |task: &Task| task.order.post.as_ref().is_some_and(|post| !post.is_head);
     let (begun, fresh): (Vec<&Task>, Vec<&Task>) =
-        open().filter(is_ready).partition(|task| task.model.is_some());
+        open().filter(is_ready).partition(|task| task.model.is_some() || is_member(task));
     let mut moves = Vec::new();
-    for task in begun.into_iter().chain(fresh) {
+    let (begun, members): (Vec<&Task>, Vec<&Task>) =
+        begun.into_iter().partition(|task| task.model.is_some());
+    for task in [begun, members, fresh].concat() {
         let mut before = task.order.after.iter().filter_map(|id| Some((*id, *status.get(id)?)));
         if let Some((after, _)) =
             before.clone().find(|(_, status)| status.is_over() && *status != Status::Done)
@@ -62,9 +69,13 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
             moves.extend(
                 before.all(|(_, status)| status == Status::Done).then_some(Move::Start(task.id)),
             );
-        } else if free > 0 && before.all(|(_, status)| status == Status::Done) {
+        } else if free > 0
+            && floor.has_room_for(task)
+            && before.all(|(_, status)| status == Status::Done)
+        {
             if !claims(run, task).any(|path| held.iter().any(|other| other.overlaps(path))) {
                 moves.push(Move::Start(task.id));
+                floor.seat(task);
                 free -= 1;
             }
             // Even if it must wait, so that a later task cannot overtake it on the same file.
@@ -72,6 +83,29 @@ pub fn next(run: &Run, parallel: usize) -> Vec<Move> {
         }
     }
     moves
+}
+
+/// The departments that are at work. Only a running task takes a seat, so none waits for its own children.
+struct Floor<'a> {
+    limits: &'a Departments,
+    members: HashMap<&'a str, usize>,
+}
+
+impl<'a> Floor<'a> {
+    fn has_room_for(&self, task: &Task) -> bool {
+        task.order.post.as_ref().is_none_or(|post| {
+            match self.members.get(post.department.as_str()) {
+                Some(members) => post.is_head || *members < self.limits.members_at_once,
+                None => self.members.len() < self.limits.at_once,
+            }
+        })
+    }
+
+    fn seat(&mut self, task: &'a Task) {
+        if let Some(post) = &task.order.post {
+            *self.members.entry(&post.department).or_default() += usize::from(!post.is_head);
+        }
+    }
 }
 
 /// The paths that a task was given, and the others that it has since changed.

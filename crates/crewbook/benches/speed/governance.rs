@@ -1,7 +1,7 @@
-//! The audit.
+//! The audit, and statistics.
 
 use crate::lab::*;
-use crate::{process, row};
+use crate::{history, process, row};
 
 pub(crate) fn audit() {
     let millis = |profiles: usize| {
@@ -22,4 +22,17 @@ pub(crate) fn audit() {
     let usual = millis(200);
     row("`audit`, 200 profiles and 50 workflows", usual, "a quarter of that", millis(50), "ms");
     row("`audit`, four times that", millis(800), "200 and 50", usual, "ms");
+}
+
+pub(crate) fn stats() {
+    let lab = history(10_000);
+    let mut grep = lab.program("grep");
+    grep.args(["-rc", "signal", "crew/tasks"]);
+    row(
+        "`agents stats`, 10,000 episodes",
+        process(lab.command(&["agents", "stats"])),
+        "`grep` over the task files",
+        process(grep),
+        "ms",
+    );
 }

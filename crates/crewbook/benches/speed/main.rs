@@ -50,6 +50,7 @@ fn main() {
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
         ("waves", plans::waves),
+        ("stats", governance::stats),
         ("map", code::map),
         ("verdicts", code::verdicts),
         ("audit", governance::audit),
@@ -187,6 +188,7 @@ fn history(tasks: usize) -> Lab {
             claims: vec![],
             after: vec![],
             terms: Default::default(),
+            post: None,
             title: brief,
         };
         let payload =
@@ -200,13 +202,14 @@ fn history(tasks: usize) -> Lab {
             timestamp,
             payload,
         };
-        let calls = (0..18).map(|_| Fact::Called {
+        let started = Fact::Started { model: "anthropic:scripted".parse().unwrap() };
+        let calls = (0..17).map(|_| Fact::Called {
             tool: "Glob".into(),
             target: "**/*.md".into(),
             ok: true,
             read: None,
         });
-        for fact in [Fact::Created(order)]
+        for fact in [Fact::Created(order), started]
             .into_iter()
             .chain(calls)
             .chain([Fact::Finished { signal, debrief: None }])

@@ -17,7 +17,7 @@ use crewbook_hosts::install::Mode;
 
 pub(crate) use self::code::{BrainAction, IndexAction};
 pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
-pub(crate) use self::team::{AgentAction, AuditAction, AuditArgs};
+pub(crate) use self::team::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
 pub(crate) use self::workflow::WorkflowAction;
 
 const HELP: &str = "\
@@ -49,7 +49,7 @@ Remember:
 Set up and look:
   init     Add crew/ and the starter roles to a folder
   host     Install the team and its rules in Claude Code or Codex
-  agents   List the team, hire or retire
+  agents   List the team, change it, or see how it does
   audit    Check the team against its rules
   log      Show the journal, or verify it
   doctor   Say what is enforced on this machine
@@ -201,8 +201,11 @@ pub(crate) enum Command {
     },
     /// Add crew/ and the starter roles to a folder
     Init,
-    /// List the team, hire or retire
+    /// List the team, change it, or see how it does
     Agents {
+        /// Draw who answers to whom
+        #[arg(long)]
+        tree: bool,
         #[command(subcommand)]
         action: Option<AgentAction>,
     },

@@ -20,6 +20,47 @@ pub(crate) enum AgentAction {
     },
     /// Move an agent's profile and memory to crew/archive
     Retire { name: String },
+    /// Add a department
+    Department {
+        #[command(subcommand)]
+        action: DepartmentAction,
+    },
+    /// Show results by agent, model and week, and before and after each rule
+    Stats {
+        /// Print every episode as JSON Lines
+        #[arg(long)]
+        export: bool,
+    },
+    /// Give a task your own score, from 1 to 5
+    Score {
+        #[arg(value_parser = parsed::<Id>)]
+        task: Id,
+        score: f64,
+    },
+    /// Have HR study weak episodes and propose changes
+    Improve {
+        /// An agent or a department [default: the agent with the most]
+        name: Option<String>,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum DepartmentAction {
+    /// Propose a head, a playbook and a rubric
+    Add {
+        name: String,
+        /// research, architecture, build, design, qa, growth, reporting, tracker-sync or blank [default: by its name]
+        #[arg(long)]
+        template: Option<String>,
+        /// An agent to take in (repeatable)
+        #[arg(long, value_name = "AGENT", value_delimiter = ',')]
+        member: Vec<String>,
+        /// An MCP server in .mcp.json, for its head to use
+        #[arg(long, value_name = "NAME")]
+        server: Option<String>,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -104,7 +104,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Brain { action } => context.brain(action.unwrap_or(BrainAction::List)),
         Command::Index { action } => context.index(action),
         Command::Init => context.init(),
-        Command::Agents { action } => context.agents(action),
+        Command::Agents { tree, action } => context.agents(tree, action),
         Command::Audit(arguments) => block_on(context.audit(arguments)),
         Command::Log { verify: true, .. } => context.verify(),
         Command::Log { task, last, .. } => {

@@ -1,20 +1,68 @@
 //! `agents` and `audit`.
 
-use crewbook_app::audit;
+use crewbook_app::learning::Department;
+use crewbook_app::{Crewbook, audit};
 use crewbook_folder::finding::Severity;
 use crewbook_folder::{Error, Result};
 use serde_json::json;
 
 use super::{Context, block_on, run};
-use crate::cli::{AgentAction, AuditAction, AuditArgs};
-use crate::output::{PLAIN, Page};
+use crate::cli::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
+use crate::output::{Output, PLAIN, Page};
 use crate::prompt::Interrupts;
 use crate::{Exit, render};
 
 impl Context {
-    pub(super) fn agents(&self, action: Option<AgentAction>) -> Result<Exit> {
+    pub(super) fn agents(&self, tree: bool, action: Option<AgentAction>) -> Result<Exit> {
         match action {
-            None => self.done(&crewbook_app::team(&self.project)?, render::team),
+            None => self.done(
+                &crewbook_app::team(&self.project)?,
+                if tree { render::chart } else { render::team },
+            ),
+            Some(AgentAction::Department {
+                action: DepartmentAction::Add { name, template, member, server },
+            }) => {
+                let item = self.open_or_init()?.propose_department(&Department {
+                    name,
+                    template,
+                    members: member,
+                    server,
+                })?;
+                self.done(&item, |page, item| render::inbox(page, std::slice::from_ref(item)))
+            }
+            Some(AgentAction::Stats { export: true }) => {
+                let lines = self
+                    .find()?
+                    .map(|crewbook| crewbook.export_episodes())
+                    .transpose()?
+                    .unwrap_or_default();
+                Output { json: false }.show(&lines, |page, lines| _ = page.put(PLAIN, lines));
+                Ok(Exit::Done)
+            }
+            Some(AgentAction::Stats { export: false }) => {
+                let stats = |crewbook: Crewbook| {
+                    crewbook
+                        .stats()
+                        .and_then(|stats| crewbook.propose_withdrawals(&stats).map(|()| stats))
+                };
+                self.done(&self.find()?.map(stats).transpose()?.unwrap_or_default(), render::stats)
+            }
+            Some(AgentAction::Score { task, score }) => {
+                self.open()?.score(task, score)?;
+                self.done(&json!({ "task": task, "score": score }), |page, _| {
+                    _ = page.line(PLAIN, "Recorded.")
+                })
+            }
+            Some(AgentAction::Improve { name, flags }) => {
+                let crewbook = self.open()?;
+                block_on(async {
+                    self.see_through(
+                        &crewbook,
+                        crewbook.start_improving(name.as_deref(), flags.into())?,
+                    )
+                    .await
+                })
+            }
             Some(AgentAction::Hire { need, from, flags }) => {
                 let (found, crewbook) =
                     (from.map(|file| self.read_named(file)).transpose()?, self.open_or_init()?);

@@ -78,6 +78,7 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
             format!("{question}: {}", text::list(changes.iter().map(|change| &change.path))),
         ),
         Fact::Noticed { paths } => ("noticed", format!("edited by hand: {}", text::list(paths))),
+        Fact::Scored { score, by } => ("scored", format!("{score:.2} by {by}")),
         Fact::Withdrawn { question } => ("withdrawn", question.to_string()),
         Fact::Baseline { check, result } => ("baseline", outcome(check, result)),
         Fact::Checked { check, result } => ("checked", outcome(check, result)),
@@ -85,6 +86,7 @@ pub(crate) fn fact(fact: &Fact) -> Option<(&'static str, String)> {
             ("undone", format!("{of} by {id}: {}", text::count(changes.len(), "file")))
         }
         Fact::Driven { .. }
+        | Fact::Briefed(_)
         | Fact::Woken
         | Fact::Noted { .. }
         | Fact::Rested

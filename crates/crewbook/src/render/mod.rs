@@ -3,6 +3,7 @@
 mod audit;
 mod drill;
 mod host;
+mod learning;
 mod log;
 mod memory;
 mod run;
@@ -12,6 +13,7 @@ mod workflow;
 pub(crate) use self::audit::{audit, matrix};
 pub(crate) use self::drill::drill;
 pub(crate) use self::host::{health, losses, touched};
+pub(crate) use self::learning::{chart, stats};
 pub(crate) use self::log::{fact, log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};

@@ -63,12 +63,12 @@ fn an_agent_that_delegates_without_end_stops_at_the_default_limit() {
 #[test]
 fn delegation_stops_at_the_depth_limit() {
     let mut lab = Lab::new();
-    ["ping", "pong"].iter().for_each(|name| lab.profile(name, "tier: full\ndepartment: loop"));
+    lab.profile("lead", "tier: full");
     lab.script(|request| {
-        delegate(&[(if request.agent() == "ping" { "pong" } else { "ping" }, "Again", &[])])
+        delegate(&[(if request.agent() == "lead" { "writer" } else { "lead" }, "Again", &[])])
     });
-    lab.crewbook(&["run", "Go"]).exits(3).says("depth=3");
-    assert_eq!(lab.requests().len(), 4);
+    lab.crewbook(&["run", "--limit", "depth=1", "Go"]).exits(3).says("depth=1");
+    assert_eq!(lab.requests().len(), 2);
 }
 
 #[test]

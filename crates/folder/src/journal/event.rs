@@ -48,6 +48,13 @@ pub enum Fact {
     Started {
         model: ModelSpec,
     },
+    /// What the agent works by.
+    Briefed(Basis),
+    /// From 1 to 5. A later one takes its place.
+    Scored {
+        score: f64,
+        by: String,
+    },
     /// As `Started`, for a task that needs no model.
     Woken,
     /// What a plan found or decided. It reads this back, and does not look again.
@@ -178,6 +185,22 @@ pub struct Order {
     pub after: Vec<Id>,
     #[serde(default, skip_serializing_if = "Terms::are_usual")]
     pub terms: Terms,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub post: Option<Post>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Basis {
+    pub profile: Hash,
+    /// With the numbers of the rules in force.
+    pub playbook: Option<(Hash, Vec<u32>)>,
+}
+
+/// An agent's place in a department.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Post {
+    pub department: String,
+    pub is_head: bool,
 }
 
 /// What a plan sets for a task. Those that the task delegates inherit it.
@@ -217,6 +240,7 @@ impl Order {
             claims: Vec::new(),
             after: Vec::new(),
             terms: Terms::default(),
+            post: None,
         }
     }
 }

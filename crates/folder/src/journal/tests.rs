@@ -41,6 +41,7 @@ impl Fixture {
             claims: vec![],
             after: vec![],
             terms: Default::default(),
+            post: None,
         };
         self.commit(id, Fact::Created(order));
         id

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Version;
-use crate::journal::{Entry, Fact, Order, Progress, Reading, Terms, Unit};
+use crate::journal::{Basis, Entry, Fact, Order, Progress, Reading, Terms, Unit};
 use crate::price::Spend;
 use crate::signal::{Ending, Signal};
 use crate::spec::ModelSpec;
@@ -20,6 +20,10 @@ pub struct Task {
     /// Set once the task has started.
     pub model: Option<ModelSpec>,
     pub progress: Option<Progress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
     /// Why it is paused.
     pub pause: Option<String>,
     pub signal: Option<Signal>,
@@ -104,6 +108,8 @@ impl Task {
             status: Status::Queued,
             model: None,
             progress: None,
+            basis: None,
+            score: None,
             pause: None,
             signal: None,
             debrief: None,
@@ -140,11 +146,13 @@ impl Task {
                     before: before.clone(),
                 });
             }
+            Fact::Scored { score, .. } => self.score = Some(*score),
             // A cancellation can overtake the last events of a stretch.
             _ if self.status.is_over() => {}
             Fact::Started { model } => {
                 (self.status, self.model) = (Status::Running, Some(model.clone()))
             }
+            Fact::Briefed(basis) => self.basis = Some(basis.clone()),
             Fact::Woken => (self.status, self.has_news) = (Status::Running, false),
             Fact::Noted { name, value } => _ = self.notes.insert(name.clone(), value.clone()),
             Fact::Declared { outputs } => self.order.outputs.clone_from(outputs),

@@ -21,7 +21,7 @@ pub use self::plan::Blueprint;
 use crate::Workshop;
 use crate::git::{Repository, Tree};
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
-use crate::stage::{Ended, Job, Pending, Stage, Verdict};
+use crate::stage::{Ended, Job, Pending, Stage, Verdict, json_in};
 
 /// The note that has the `name` of a plan's branch.
 pub const BRANCH: &str = "branch";
@@ -170,11 +170,7 @@ impl Request {
                 ..self.job(&Terms { read_only: true, ..Terms::default() })
             };
             let said = passed!(stage.work(round, || Ok(job))?).payload.summary;
-            let json = said
-                .find('{')
-                .zip(said.rfind('}'))
-                .and_then(|(start, end)| said.get(start..=end))
-                .unwrap_or(&said);
+            let json = json_in(&said);
             let plan = passed!(Blueprint::parse(json).map_err(|error| Fault::new(
                 Failure::MalformedHandoff,
                 format!("{error}\n\n{json}")

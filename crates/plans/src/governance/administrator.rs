@@ -237,7 +237,9 @@ fn boundaries(
     if lower == WAIVERS || lower == format!("crew/memory/{}.md", Profile::AUDITOR) {
         return Err(refuse(format!("{file} belongs to the auditor's independence")));
     }
-    if ["crew/memory/", "crew/playbooks/"].iter().any(|folder| lower.starts_with(folder))
+    if ["crew/memory/", "crew/playbooks/", "crew/rubrics/"]
+        .iter()
+        .any(|folder| lower.starts_with(folder))
         && !is_cited
     {
         return Err(refuse(format!("{file} holds other agents' operating rules")));

@@ -262,7 +262,7 @@ fn model(office: &Office, profile: &Profile) -> &'static str {
     MODELS.into_iter().skip(smallest).min_by_key(uses).unwrap_or(MODELS[1])
 }
 
-fn colour(office: &Office, name: &str) -> String {
+pub(super) fn colour(office: &Office, name: &str) -> String {
     let of = |profile: &Profile| {
         field_and_body(&office.project().read_text(&profile.file).ok()??, "color").0
     };

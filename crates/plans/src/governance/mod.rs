@@ -2,8 +2,9 @@
 
 pub mod administrator;
 mod audit;
+pub mod department;
 mod hire;
-mod rails;
+pub(crate) mod rails;
 
 pub use self::audit::{DeepAudit, Remedy};
 pub use self::hire::Hire;

@@ -7,7 +7,7 @@ use crewbook_folder::{Project, pattern, text};
 use crewbook_gate::Agent;
 use serde_json::Value;
 
-pub(super) fn lowered(file: &str, old: &str, new: &str) -> Vec<String> {
+pub(crate) fn lowered(file: &str, old: &str, new: &str) -> Vec<String> {
     let removed =
         || old.lines().filter(|line| !line.trim().is_empty() && !new.contains(line.trim()));
     match file {

@@ -69,10 +69,11 @@ impl<'a, D: Desk> Worker<'a, D> {
                 Ok(news) => news,
                 Err(rest) => return Ok(rest),
             };
-            if news.is_empty()
-                && let Some(rest) = self.conclude(&Id::random().to_string(), &said).await?
-            {
-                return Ok(rest);
+            if news.is_empty() {
+                news = match self.conclude(&Id::random().to_string(), &said).await? {
+                    Ok(news) => news,
+                    Err(rest) => return Ok(rest),
+                };
             }
             idle_turns += 1;
             if idle_turns == MAX_IDLE {
@@ -96,10 +97,8 @@ impl<'a, D: Desk> Worker<'a, D> {
     /// Makes the calls that have no result yet, as the built-in loop does after a wait or a crash.
     /// Gives what the agent is yet to hear, or else why the stretch is already over.
     async fn catch_up(&self) -> Result<Result<String, Rest>> {
-        if let Some((step, said)) = self.memo.conclusion()
-            && let Some(rest) = self.conclude(&step, &said).await?
-        {
-            return Ok(Err(rest));
+        if let Some((step, said)) = self.memo.conclusion() {
+            return self.conclude(&step, &said).await;
         }
         let amendment = self.memo.session().and(self.toolbox.desk.amendment()?).unwrap_or_default();
         Ok(self
@@ -131,13 +130,15 @@ impl<'a, D: Desk> Worker<'a, D> {
         Ok(if waiting { Err(Rest::Waiting) } else { Ok(news.join("\n\n")) })
     }
 
-    async fn conclude(&self, step: &str, said: &str) -> Result<Option<Rest>> {
+    async fn conclude(&self, step: &str, said: &str) -> Result<Result<String, Rest>> {
         self.memo.set_conclusion(Some((step, said)))?;
-        match self.toolbox.desk.conclude(step, said).await? {
-            Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
-            Some(_) => Ok(Some(Rest::Finished)),
-            None => self.memo.set_conclusion(None).map(|()| None),
-        }
+        let news = match self.toolbox.desk.conclude(step, said).await? {
+            Some(Outcome::Waiting) => return Ok(Err(Rest::Waiting)),
+            Some(Outcome::Finished) => return Ok(Err(Rest::Finished)),
+            Some(Outcome::Done(news) | Outcome::Failed(news)) => news,
+            None => String::new(),
+        };
+        self.memo.set_conclusion(None).map(|()| Ok(news))
     }
 
     /// Whether the client's own tool does this, and can be held to the agent's permissions.

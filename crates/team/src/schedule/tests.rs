@@ -47,6 +47,7 @@ fn created(parent: Option<Id>, claims: &[&str], after: Vec<Id>) -> Fact {
         claims: claims.iter().map(|&path| path.to_owned().try_into().unwrap()).collect(),
         after,
         terms: Default::default(),
+        post: None,
     })
 }
 
@@ -80,7 +81,10 @@ impl World {
     }
 
     fn schedule(&mut self) {
-        while let moves @ [_, ..] = next(&self.run, self.parallel).as_slice() {
+        while let moves @ [_, ..] =
+            next(&self.run, &super::Config { parallel: self.parallel, ..Default::default() })
+                .as_slice()
+        {
             for step in moves {
                 match *step {
                     Move::Start(task) => {

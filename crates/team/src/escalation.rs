@@ -1,0 +1,146 @@
+//! What stands between an agent and the end of its task where departments or learning are on.
+
+use crewbook_folder::journal::{Basis, Fact};
+use crewbook_folder::playbook::{self, Playbook};
+use crewbook_folder::profile::Tier;
+use crewbook_folder::question::{Decision, Reply, Subject};
+use crewbook_folder::run::{Run, Status, Task};
+use crewbook_folder::signal::Ending;
+use crewbook_folder::{Hash, Id, Result, text};
+use crewbook_gate::Outcome;
+
+use crate::assignment::in_words;
+use crate::{Assignment, Claim, lessons, setbacks};
+
+/// Starts the step of the question that takes a blocker to the owner.
+pub(crate) const STEP: &str = "blocker:";
+const REFLECTED: &str = "reflected";
+const REFLECT: &str = "Not finished yet. First hold your work against each point of your brief, and say what falls short. You may revise it once. \
+    Then call finish again, with your `critique`, and `meets_brief` as true or false.";
+
+/// The note in which a task says whether its child's work stands, whatever the child signalled.
+pub fn verdict_on(child: Id) -> String {
+    format!("stands {child}")
+}
+
+/// The reason for a blocker, what was tried, and the way out that was suggested.
+pub fn account(project: &crewbook_folder::Project, tried: &[&Task]) -> String {
+    let reason = |task: &Task| {
+        task.signal
+            .iter()
+            .flat_map(|signal| signal.payload.blockers.first())
+            .next()
+            .map_or(task.summary(), String::as_str)
+            .to_owned()
+    };
+    let way_out = tried
+        .iter()
+        .rev()
+        .map(|task| lessons::debrief(project, task).next_time)
+        .find(|said| !said.trim().is_empty());
+    let attempts: String = tried
+        .iter()
+        .take(12)
+        .map(|task| format!("\n- {}: {}", task.order.agent, text::headline(task.summary(), 400)))
+        .collect();
+    format!(
+        "Reason: {}\nTried:{attempts}\nSuggested way out: {}",
+        tried.last().map(|last| reason(last)).unwrap_or_default(),
+        way_out.as_deref().unwrap_or("none was given")
+    )
+}
+
+impl Assignment {
+    pub fn basis(&self) -> Basis {
+        let (project, name) = (self.office.project(), playbook::name_for(&self.profile));
+        let playbook = Playbook::load(project, &name).map(|playbook| {
+            (
+                Hash::of(playbook.render()),
+                playbook.rules().into_iter().map(|(number, _)| number).collect(),
+            )
+        });
+        Basis {
+            profile: Hash::of(
+                project.read_text(&self.profile.file).ok().flatten().unwrap_or_default(),
+            ),
+            playbook,
+        }
+    }
+
+    /// `Some` is what the agent gets in place of an end.
+    pub fn defer(&self, step: &str, claim: &mut Claim) -> Result<Option<Outcome>> {
+        if self.agent.tier == Tier::Orchestrator {
+            self.escalate(step)
+        } else {
+            self.reflect(step, claim)
+        }
+    }
+
+    fn reflect(&self, step: &str, claim: &mut Claim) -> Result<Option<Outcome>> {
+        if !self.office.config.learning.reflection || claim.signal != Ending::Done {
+            return Ok(None);
+        }
+        let (asked_at, judges) = self.with_run(|run| {
+            run.task(self.task)
+                .map(|task| (task.notes.get(REFLECTED).cloned(), task.order.terms.read_only))
+        })?;
+        if !judges && asked_at.is_none_or(|at| at == step) {
+            self.record(Fact::Noted { name: REFLECTED.to_owned(), value: step.into() })?;
+            return Ok(Some(Outcome::Done(REFLECT.to_owned())));
+        }
+        if claim.meets_brief == Some(false) {
+            claim.signal = Ending::NeedsReview;
+        }
+        Ok(None)
+    }
+
+    /// A department's blocker that the orchestrator would end on goes to the owner first.
+    fn escalate(&self, step: &str) -> Result<Option<Outcome>> {
+        let (step, project) = (format!("{STEP}{step}"), self.office.project());
+        self.with_book(|book| {
+            let run = book.run(self.run)?;
+            let is_blocked =
+                |task: &&Task| task.order.post.is_some() && task.status == Status::Blocked;
+            let Some(stuck) =
+                setbacks(run, self.task).into_iter().rfind(is_blocked).filter(|stuck| {
+                    self.office.config.departments.ask_owner && !was_decided(run, stuck, &step)
+                })
+            else {
+                return Ok(None);
+            };
+            let mut tried: Vec<&Task> = run
+                .subtree(stuck.id)
+                .into_iter()
+                .map(|(_, task)| task)
+                .filter(is_blocked)
+                .collect();
+            tried.sort_by_key(|task| task.span.1);
+            let text = format!(
+                "{}\n\nAnswer with what to do, or reject to end the run.",
+                account(project, &tried)
+            );
+            let decision = Decision {
+                label: "blocker".to_owned(),
+                title: format!(
+                    "{} is blocked in task {}: {}",
+                    stuck.order.agent, stuck.id, stuck.order.title
+                ),
+                text,
+                ..Decision::default()
+            };
+            Ok(match self.ask(book, &step, Subject::Decision(decision))? {
+                None => Some(Outcome::Waiting),
+                Some(Reply::Rejected { .. }) => None,
+                Some(reply) => Some(Outcome::Done(format!(
+                    "Not finished yet: the blocker went to the owner. {} Delegate the work again.",
+                    in_words(&reply)
+                ))),
+            })
+        })
+    }
+}
+
+/// The owner is asked about one task once.
+fn was_decided(run: &Run, stuck: &Task, step: &str) -> bool {
+    run.inquiries.iter().any(|asked| asked.question.step.starts_with(STEP) && asked.question.step != step && matches!(&asked.question.subject, Subject::Decision(decision) if decision.title.contains(stuck.id.as_str())))
+}
