@@ -1,4 +1,9 @@
 const { configs } = require("@eslint/js");
 const globals = require("globals");
 
-module.exports = [{ ignores: ["target/"] }, configs.recommended, { languageOptions: { globals: globals.node } }];
+module.exports = [
+  { ignores: ["target/"] },
+  configs.recommended,
+  { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
+  { files: ["crates/web/assets/*.js"], languageOptions: { globals: globals.browser } },
+];

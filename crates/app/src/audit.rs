@@ -176,6 +176,13 @@ impl Crewbook {
         )
     }
 
+    /// Those that you have been told of, the worst first.
+    pub fn open_findings(&self) -> Result<Vec<Finding>> {
+        let mut open = self.office.open_findings()?;
+        open.sort_by_key(|finding| finding.severity);
+        Ok(open)
+    }
+
     /// Gives the id that undoes it.
     pub fn waive(&self, finding: &Finding, reason: &str) -> Result<Id> {
         if reason.trim().is_empty() {

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
-use crewbook_folder::{Error, Id, Project, Result, text};
+use crewbook_folder::{Context, Error, Id, Project, Result, text};
 use crewbook_gate::Map;
 use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Tether, Variables};
 use crewbook_hosts::Client;
@@ -85,6 +85,16 @@ impl Host {
         };
         self.variable(name)
             .map_or_else(|| self.home.join(format!(".{}", client.name())), PathBuf::from)
+    }
+
+    /// Writes a file where agents cannot read it.
+    pub fn private_file(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.state.join(name);
+        self.owner()
+            .and_then(|_| {
+                std::fs::write(&path, content).cannot(format_args!("write {}", path.display()))
+            })
+            .map(|()| path)
     }
 
     pub(crate) fn workshop(&self) -> Workshop {

@@ -67,8 +67,12 @@ impl Crewbook {
     /// A name for what the owner can edit of item `id`, and its content.
     pub fn editable(&self, id: Id) -> Result<(String, Vec<u8>)> {
         let item = self.inbox()?.into_iter().find(|item| item.id == id);
-        item.and_then(|item| inbox::editable(&self.office, &item.subject))
+        item.and_then(|item| self.editable_of(&item))
             .ok_or_else(|| Error::usage(format!("{id} has nothing that can be edited")))
+    }
+
+    pub fn editable_of(&self, item: &Item) -> Option<(String, Vec<u8>)> {
+        inbox::editable(&self.office, &item.subject)
     }
 
     pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {

@@ -21,6 +21,7 @@ pub struct Stats {
     pub models: Vec<Row>,
     /// ISO weeks, in the owner's time zone.
     pub weeks: Vec<Row>,
+    pub days: Vec<Row>,
     pub rules: Vec<Effect>,
     pub flags: Vec<String>,
 }
@@ -87,6 +88,9 @@ impl Crewbook {
                 models: stats::by(episodes, |episode| episode.model.to_string()),
                 weeks: stats::by(episodes, |episode| {
                     zone.to_datetime(episode.started).strftime("%G-W%V").to_string()
+                }),
+                days: stats::by(episodes, |episode| {
+                    zone.to_datetime(episode.started).date().to_string()
                 }),
                 rules,
             })

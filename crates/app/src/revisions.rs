@@ -7,6 +7,7 @@ use crewbook_folder::config::Config;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::proposal::{Amendment, Proposal, Revision};
 use crewbook_folder::question::{Channel, Reply};
+use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Hash, Id, Project, Result, text};
 use crewbook_plans::Plan;
 use crewbook_plans::governance::Hire;
@@ -43,6 +44,22 @@ impl Crewbook {
             let run = run.id;
             open.map_or(Ok(()), |event| book.commit(run, vec![event]))
         })
+    }
+
+    /// Makes it the model of runs that are given none.
+    pub fn set_model(&self, model: &ModelSpec) -> Result<Id> {
+        let (line, page) = (
+            format!("model = {}", serde_json::json!(model.to_string())),
+            self.project().read_text(Project::CONFIG)?.unwrap_or_default(),
+        );
+        let page = page
+            .lines()
+            .find(|known| known.starts_with("# model ="))
+            .map_or_else(|| format!("{line}\n{page}"), |example| page.replacen(example, &line, 1));
+        self.enact_files(
+            format!("Use {model}"),
+            vec![revisions::change(self.project(), Project::CONFIG, Some(page.as_bytes()))?],
+        )
     }
 
     /// `found` is the content of a profile to start from.

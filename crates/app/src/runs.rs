@@ -33,6 +33,8 @@ pub struct Flags {
     pub limits: Limits,
     /// A name for a folder in `crew/projects`.
     pub project: Option<String>,
+    /// The orchestrator is reminded of the turns before this one.
+    pub chat: bool,
 }
 
 /// The sole right to drive one run.
@@ -56,6 +58,11 @@ impl Crewbook {
         let configured = models::configured(&self.host, &self.office.config)?;
         Ok(models::for_profile(self.lead(request)?, configured.as_ref(), &self.office.config)
             .is_none())
+    }
+
+    /// The model of a run that is given none.
+    pub fn usual_model(&self) -> Result<Option<ModelSpec>> {
+        models::configured(&self.host, &self.office.config)
     }
 
     fn lead(&self, request: &Request) -> Result<&Profile> {
@@ -91,6 +98,7 @@ impl Crewbook {
             auto: flags.auto,
             limits: flags.limits,
             project: self.enter_project(flags.project)?,
+            chat: flags.chat,
         };
         let charge = Charge { run, options: options.clone(), _lock: self.take_run(run)? };
         self.trust_if(flags.trust)?;
@@ -129,6 +137,7 @@ impl Crewbook {
             auto: kept.auto || flags.auto,
             limits: kept.limits.with(&flags.limits),
             project: self.enter_project(flags.project)?.or(kept.project),
+            chat: kept.chat,
         };
         Ok(Charge { run, options, _lock: lock })
     }

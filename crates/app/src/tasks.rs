@@ -185,6 +185,17 @@ impl Crewbook {
             .map(|()| undone)
     }
 
+    /// The latest run whose agents changed a file.
+    pub fn last_to_change(&self) -> Result<Option<Id>> {
+        self.office.with_book(|book| {
+            Ok(book
+                .recent(20)?
+                .iter()
+                .rfind(|run| !undo::changes_of(run, run.id).is_empty())
+                .map(|run| run.id))
+        })
+    }
+
     fn turn_within(&self, patience: Duration) -> Result<Option<Turn>> {
         let deadline = Instant::now() + patience;
         loop {

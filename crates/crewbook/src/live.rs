@@ -19,9 +19,52 @@ pub(crate) struct Live {
     agents: Mutex<HashMap<Id, ProgressBar>>,
     /// A download or a count.
     bar: Mutex<Option<ProgressBar>>,
+    /// In a conversation: the task whose words are printed as they come.
+    speech: Option<Mutex<Speech>>,
+}
+
+struct Speech {
+    task: Id,
+    /// What has been printed of its latest reply.
+    said: String,
+    is_mid_line: bool,
+}
+
+impl Speech {
+    /// False if the activity is none of its own.
+    fn take(&mut self, activity: Activity) -> bool {
+        match activity {
+            // A small model's call is JSON, and no speech.
+            Activity::Replying { task, so_far }
+                if task == self.task && !so_far.is_empty() && !so_far.starts_with('{') =>
+            {
+                Page::default()
+                    .put(PLAIN, so_far.strip_prefix(&self.said).unwrap_or(so_far))
+                    .note();
+                (self.said, self.is_mid_line) = (so_far.to_owned(), true);
+                return true;
+            }
+            _ if std::mem::take(&mut self.is_mid_line) => Page::default().end().note(),
+            _ => {}
+        }
+        false
+    }
 }
 
 impl Live {
+    pub(crate) fn speaking_for(task: Id) -> Self {
+        Self {
+            speech: Some(Speech { task, said: String::new(), is_mid_line: false }.into()),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn has_said(&self, words: &str) -> bool {
+        self.speech.as_ref().is_some_and(|speech| {
+            speech.lock().unwrap_or_else(PoisonError::into_inner).said.trim() == words
+        })
+    }
+
     pub(crate) fn observer(self: &Arc<Self>) -> Observer {
         let live = Arc::clone(self);
         Arc::new(move |activity| live.show(activity))
@@ -29,10 +72,29 @@ impl Live {
 
     pub(crate) fn show(&self, activity: Activity) {
         let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut speech = self
+            .speech
+            .as_ref()
+            .map(|speech| speech.lock().unwrap_or_else(PoisonError::into_inner));
+        let speaker = speech.as_ref().map(|speech| speech.task);
+        if let Activity::Replying { task, so_far } = activity
+            && speaker == Some(task)
+            && !so_far.is_empty()
+        {
+            agents
+                .get(&task)
+                .filter(|spinner| !spinner.is_finished())
+                .inspect(|spinner| spinner.finish_and_clear());
+        }
+        if speech.as_mut().is_some_and(|speech| speech.take(activity)) {
+            return;
+        }
         match activity {
             Activity::Started { task, agent, title, again } => {
                 let spinner = self.spinner(agent);
-                self.say(&spinner, PLAIN, if again { "goes on" } else { title });
+                if speaker != Some(task) {
+                    self.say(&spinner, PLAIN, if again { "goes on" } else { title });
+                }
                 agents.insert(task, spinner);
             }
             Activity::Doing { task, what } => {
@@ -56,7 +118,7 @@ impl Live {
             Activity::Stopped { task, status } => {
                 if let Some(spinner) = agents.remove(&task) {
                     spinner.finish_and_clear();
-                    if status != Status::Waiting {
+                    if status != Status::Waiting && speaker != Some(task) {
                         self.say(&spinner, style_of(status), &status.to_string());
                     }
                 }

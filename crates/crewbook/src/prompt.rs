@@ -4,11 +4,11 @@ use std::io::{self, IsTerminal};
 
 use crewbook_app::{Item, Response};
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
-use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::output::{BOLD, PLAIN, Page};
+use crate::output::{BOLD, DIM, PLAIN, Page};
 use crate::render;
 
 /// Ctrl-C, and the signals that mean the same.
@@ -150,9 +150,14 @@ impl Interrupts {
         let mut page = Page::default();
         page.line(PLAIN, "No model is chosen. This machine has:");
         for (number, model) in (1..).zip(models) {
-            page.line(PLAIN, format_args!("  {number}. {model}"));
+            let note = if model.provider == Provider::Local {
+                "  built in: no account, a 3.4 GB download, for short text jobs"
+            } else {
+                ""
+            };
+            page.put(PLAIN, format_args!("  {number}. {model}")).line(DIM, note);
         }
-        page.line(PLAIN, "To keep a choice, set `model` in crew/crew.toml.").note();
+        page.note();
         loop {
             let typed = self.ask("Which one?").await?;
             let numbered = typed

@@ -137,11 +137,11 @@ struct Draft {
 }
 
 impl Draft {
-    /// Adds a delta, and gives its text.
+    /// Adds a delta, and gives what it adds to the reply's prose.
     fn extend<'a>(&mut self, delta: &'a Value) -> &'a str {
         if let Some(piece) = delta["partial_json"].as_str() {
             self.input.push_str(piece);
-            return piece;
+            return "";
         }
         let field =
             ["text", "thinking", "signature"].into_iter().find(|field| delta[field].is_string());
@@ -149,7 +149,7 @@ impl Draft {
         if let Value::String(so_far) = self.block.entry(field).or_insert_with(|| "".into()) {
             so_far.push_str(text(&delta[field]));
         }
-        text(&delta[field])
+        text(&delta["text"])
     }
 
     fn finish(self) -> Block {

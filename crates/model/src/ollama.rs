@@ -47,7 +47,6 @@ pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Repl
         let event = events.next().await?;
         let message = &event["message"];
         content.push_str(text(&message["content"]));
-        on_text(text(&message["thinking"]));
         on_text(text(&message["content"]));
         calls.extend(items(&message["tool_calls"]).iter().map(|call| {
             let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);

@@ -103,7 +103,6 @@ pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Repl
                 }
             }
             draft.arguments.push_str(text(&call["function"]["arguments"]));
-            on_text(text(&call["function"]["arguments"]));
         }
         stop = match text(&choice["finish_reason"]) {
             "length" => Stop::Length,

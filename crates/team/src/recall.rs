@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crewbook_folder::journal::Kind as TaskKind;
 use crewbook_folder::run::{Run, Task};
-use crewbook_folder::{Id, Result, text};
+use crewbook_folder::{Id, Result, blobs, text};
 use crewbook_gate::Place;
 use crewbook_memory::search::{Hit, Index, Kind, Query};
 use crewbook_memory::{redact, terms};
@@ -13,6 +13,7 @@ use crate::assignment::is_approved;
 use crate::{Assignment, lessons};
 
 const MAX_TASKS: usize = 2;
+const MAX_TURNS: usize = 8;
 
 impl Assignment {
     /// Empty if there is nothing to say.
@@ -37,6 +38,7 @@ impl Assignment {
             let read = self.office.project().read_text(&context).ok().flatten().filter(|_| inside);
             data.extend(read.map(|read| format!("{context}:\n{}", text::clip(read.trim(), 4000))));
         }
+        data.extend(self.conversation()?);
         data.extend(self.bearings(brief));
         // A plan's step is like itself in every earlier run, and must not lean on those.
         if !is_step {
@@ -51,6 +53,48 @@ impl Assignment {
             );
         }
         Ok(page)
+    }
+
+    /// The last turns of the owner's conversation, if this task is the next.
+    fn conversation(&self) -> Result<Option<String>> {
+        self.office.with_book(|book| {
+            if self.task != self.run || !book.run(self.run)?.options.chat {
+                return Ok(None);
+            }
+            let turn = |run: &&Run| {
+                let said = blobs::get_text(self.office.project(), run.root().order.brief)
+                    .unwrap_or_default();
+                let results: String = run
+                    .children(run.id)
+                    .take(5)
+                    .map(|child| {
+                        format!(
+                            "\n({}: {})",
+                            child.order.agent,
+                            text::headline(child.summary(), 400)
+                        )
+                    })
+                    .collect();
+                format!(
+                    "\nOwner: {}{results}\nYou ({}): {}",
+                    text::clip(&said, 1000),
+                    run.status(),
+                    text::clip(run.root().summary(), 1000)
+                )
+            };
+            let runs = book.recent(10 * MAX_TURNS)?;
+            let turns: Vec<String> = runs
+                .iter()
+                .filter(|run| run.options.chat && run.id != self.run)
+                .map(turn)
+                .collect();
+            Ok((!turns.is_empty()).then(|| {
+                format!(
+                    "Your conversation so far:{}",
+                    turns[turns.len().saturating_sub(MAX_TURNS)..].concat()
+                )
+            }))
+        })
     }
 
     fn similar(&self, brief: &str, project: Option<&str>) -> Result<Vec<String>> {

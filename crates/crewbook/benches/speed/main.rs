@@ -50,6 +50,7 @@ fn main() {
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
         ("waves", plans::waves),
+        ("board", board),
         ("stats", governance::stats),
         ("map", code::map),
         ("verdicts", code::verdicts),
@@ -296,4 +297,15 @@ fn sandboxes() {
             row(&format!("a command under {level}"), confined, "`bash -c true`", bare, "ms");
         }
     }
+}
+
+fn board() {
+    let lab = history(5000);
+    let (_server, url) = lab.serving(lab.command(&["serve"]));
+    let millis = |query: &str| {
+        timed(|| assert!(fetch(&format!("{url}{query}"), &["GET"]).starts_with("HTTP/1.1 200")))
+    };
+    let tasks = process(lab.command(&["tasks", "--json"]));
+    row("the dashboard's board, 5,000 tasks", millis(""), "`tasks --json`", tasks, "ms");
+    row("the same, with every one shown", millis("&runs=5000"), "`tasks --json`", tasks, "ms");
 }

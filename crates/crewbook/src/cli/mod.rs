@@ -20,45 +20,7 @@ pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
 pub(crate) use self::team::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
 pub(crate) use self::workflow::WorkflowAction;
 
-const HELP: &str = "\
-{about}
-
-{usage-heading} {usage}
-
-Work:
-  run      Take a request through the team
-  workflow List, check, draw, create or run workflows
-  resume   Go on with a run that paused or was interrupted
-  tasks    List tasks, or show, diff or cancel one
-  undo     Take back what a run or a task changed
-
-Decide:
-  inbox    List what waits for you
-  approve  Say yes to an item in the inbox
-  reject   Say no to an item in the inbox
-  answer   Answer an agent's question
-
-Remember:
-  search   Search conversations, tasks, memory and documents
-  sessions List, import, summarise or forget conversations
-  memory   Add to or show what agents remember, or sweep old records
-  brief    Find a symbol, module, route or error, and say what to do next
-  brain    Keep the problems that were solved
-  index    Build the code map, or list its HTTP routes
-
-Set up and look:
-  init     Add crew/ and the starter roles to a folder
-  host     Install the team and its rules in Claude Code or Codex
-  agents   List the team, change it, or see how it does
-  audit    Check the team against its rules
-  log      Show the journal, or verify it
-  doctor   Say what is enforced on this machine
-  drill    Prove it: scripted agents try what they may not do
-
-Options:
-{options}
-
-Exit codes: 0 done, 1 failed or blocked, 2 bad usage, 3 paused or waiting for you.";
+const HELP: &str = include_str!("help.txt");
 
 /// Run a team of AI agents out of a project folder, under rules that code enforces
 #[derive(Debug, Parser)]
@@ -198,6 +160,27 @@ pub(crate) enum Command {
     Index {
         #[command(subcommand)]
         action: Option<IndexAction>,
+    },
+    /// Serve the dashboard on this machine, and print its address
+    Serve {
+        /// [default: any that is free]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+        /// Also open it in your browser
+        #[arg(long)]
+        open: bool,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+    /// Print the completions for a shell
+    #[command(hide = true)]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(hide = true)]
+    Manual {
+        /// Print the reference of every command, in Markdown
+        #[arg(long)]
+        markdown: bool,
     },
     /// Add crew/ and the starter roles to a folder
     Init,
@@ -360,7 +343,7 @@ impl From<RunFlags> for crewbook_app::Flags {
             }
             _ => spec,
         });
-        Self { model, auto, trust, limits: limit.into_iter().collect(), project }
+        Self { model, auto, trust, limits: limit.into_iter().collect(), project, chat: false }
     }
 }
 

@@ -19,8 +19,8 @@ impl Context {
         self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items))
     }
 
-    pub(super) async fn review(&self) -> Result<Exit> {
-        let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
+    pub(super) async fn review(&self, owner: &mut Interrupts) -> Result<Exit> {
+        let crewbook = self.open()?;
         let items = crewbook.candidates()?;
         if !prompt::is_terminal() || self.output.json || items.is_empty() {
             return self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items));

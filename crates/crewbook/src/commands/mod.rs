@@ -1,10 +1,13 @@
 //! Each command calls one operation of the app and shows its result.
 
+mod chat;
 mod clients;
 mod code;
 mod inbox;
+mod manual;
 mod memory;
 mod run;
+mod serve;
 mod sessions;
 mod team;
 mod workflow;
@@ -14,7 +17,7 @@ use std::env;
 
 use clap::CommandFactory;
 use crewbook_app::{Crewbook, Host, LaterEdits, Request, Response};
-use crewbook_folder::journal::Ledger;
+use crewbook_folder::journal::{Fact, Ledger};
 use crewbook_folder::question::{Channel, Reply};
 use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
@@ -24,6 +27,7 @@ use crate::cli::{
     WorkflowAction,
 };
 use crate::output::{self, Output, PLAIN};
+use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
 /// What every command starts from.
@@ -53,7 +57,13 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
     // Also a command that needs no journal must not see half of a change.
     Ledger::is_unsettled(&context.project).then(|| context.find().ok());
     let by_command = |reply| Response::new(reply, Channel::Command);
-    let Some(command) = cli.command else { return context.welcome() };
+    let Some(command) = cli.command else {
+        return if prompt::is_terminal() && !output.json {
+            block_on(context.chat())
+        } else {
+            context.welcome()
+        };
+    };
     match command {
         Command::Run { request, agent, output, lane, plan, flags } => {
             let plan = plan.map(|file| context.read_named(file)).transpose()?;
@@ -75,7 +85,9 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             context.undo(id, if force { LaterEdits::Overwrite } else { LaterEdits::Keep })
         }
         Command::Inbox { action: None } => context.inbox(),
-        Command::Inbox { action: Some(InboxAction::Review) } => block_on(context.review()),
+        Command::Inbox { action: Some(InboxAction::Review) } => {
+            block_on(async { context.review(&mut Interrupts::listen()?).await })
+        }
         Command::Search(search) => block_on(context.search(&search.into())),
         Command::Sessions { action } => {
             block_on(context.sessions(action.unwrap_or(SessionAction::List { cites: None })))
@@ -103,6 +115,13 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Brief { query } => context.brief(&query.join(" ")),
         Command::Brain { action } => context.brain(action.unwrap_or(BrainAction::List)),
         Command::Index { action } => context.index(action),
+        Command::Serve { port, open, flags } => {
+            block_on(context.serve(port.unwrap_or(0), open, flags.into()))
+        }
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::Manual { markdown } => {
+            Ok(if markdown { manual::reference() } else { manual::man_page() })
+        }
         Command::Init => context.init(),
         Command::Agents { tree, action } => context.agents(tree, action),
         Command::Audit(arguments) => block_on(context.audit(arguments)),
@@ -235,7 +254,7 @@ impl Context {
     }
 
     fn log(&self, task: Option<Id>, last: Option<usize>) -> Result<Exit> {
-        let wanted = |fact: &_| self.output.json || render::fact(fact).is_some();
+        let wanted = |fact: &Fact| self.output.json || fact.in_words().is_some();
         let page = self
             .find()?
             .map(|crewbook| crewbook.log(task, last.unwrap_or(usize::MAX), wanted))

@@ -54,6 +54,7 @@ impl Context {
                     &crewbook,
                     crewbook.resume(Some(earlier.task), Flags::default())?,
                     &mut owner,
+                    &Arc::default(),
                 )
                 .await?;
                 let mut page = Page::default();
@@ -74,7 +75,7 @@ impl Context {
             Some(lane) => crewbook.start_in_lane(&request.text, lane, plan, flags)?,
             None => crewbook.start(&request, flags)?,
         };
-        self.conclude(&drive(&crewbook, charge, &mut owner).await?)
+        self.conclude(&drive(&crewbook, charge, &mut owner, &Arc::default()).await?)
     }
 
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {
@@ -84,11 +85,11 @@ impl Context {
         if let Some(run) = unfinished.iter().find(|run| run.task == charge.run) {
             output::note(format_args!("Resuming {}: {}.", run.task, run.state));
         }
-        self.conclude(&drive(&crewbook, charge, &mut owner).await?)
+        self.conclude(&drive(&crewbook, charge, &mut owner, &Arc::default()).await?)
     }
 
     pub(super) async fn see_through(&self, crewbook: &Crewbook, charge: Charge) -> Result<Exit> {
-        self.conclude(&drive(crewbook, charge, &mut Interrupts::listen()?).await?)
+        self.conclude(&drive(crewbook, charge, &mut Interrupts::listen()?, &Arc::default()).await?)
     }
 
     fn conclude(&self, report: &Report) -> Result<Exit> {
@@ -106,8 +107,9 @@ pub(super) async fn drive(
     crewbook: &Crewbook,
     charge: Charge,
     owner: &mut Interrupts,
+    live: &Arc<Live>,
 ) -> Result<Report> {
-    let (live, mut crewbook) = (Arc::new(Live::default()), crewbook.clone());
+    let mut crewbook = crewbook.clone();
     loop {
         let mut interrupted = false;
         let interrupt = async {

@@ -108,7 +108,9 @@ impl Context {
             let crewbook = self.open_or_init()?;
             let charge =
                 crewbook.start_deep_audit(&audited.findings, challenge, evidence, flags.into())?;
-            let report = run::drive(&crewbook, charge, &mut Interrupts::listen()?).await?;
+            let report =
+                run::drive(&crewbook, charge, &mut Interrupts::listen()?, &Default::default())
+                    .await?;
             let mut page = Page::default();
             render::report(&mut page, &report);
             page.end().note();

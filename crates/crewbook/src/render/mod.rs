@@ -14,7 +14,7 @@ pub(crate) use self::audit::{audit, matrix};
 pub(crate) use self::drill::drill;
 pub(crate) use self::host::{health, losses, touched};
 pub(crate) use self::learning::{chart, stats};
-pub(crate) use self::log::{fact, log, verification};
+pub(crate) use self::log::{log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
 pub(crate) use self::setup::{added, diagnosis, team};

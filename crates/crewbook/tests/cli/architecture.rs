@@ -5,7 +5,8 @@ use std::path::Path;
 const ARROWS: &[(&str, &str)] = &[
     ("plans", "team audit gate"),
     ("audit", "gate"),
-    ("crewbook", "app gate hosts memory"),
+    ("crewbook", "app web gate hosts memory"),
+    ("web", "app"),
     ("app", "plans audit team codemap memory runner local model gate hosts scripted"),
     ("local", "model"),
     ("team", "memory codemap gate"),

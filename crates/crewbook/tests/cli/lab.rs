@@ -106,6 +106,15 @@ impl Lab {
         Ran::from(self.spawn(arguments))
     }
 
+    /// Starts the dashboard with `command`, and gives its address. It is ended when the guard is dropped.
+    pub(crate) fn serving(&self, mut command: Command) -> (Ending, String) {
+        use std::io::BufRead;
+        let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+        let line =
+            std::io::BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        (Ending(child), line)
+    }
+
     /// `kill -9`, once the journal has grown by this many bytes. False if the command ended first.
     pub(crate) fn kill_after(&self, arguments: &[&str], bytes: u64) -> bool {
         let length =
@@ -340,6 +349,37 @@ impl Lab {
             !fs::read_dir("/proc").into_iter().flatten().flatten().any(in_project)
         });
     }
+}
+
+pub(crate) struct Ending(Child);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// The whole response to a request for `url`. `head` has its method, and then any headers.
+pub(crate) fn fetch(url: &str, head: &[&str]) -> String {
+    use std::io::Read;
+    let (address, path) = url.trim_start_matches("http://").split_once('/').unwrap();
+    let host = format!("Host: {address}");
+    let headers: String = head[1..]
+        .iter()
+        .copied()
+        .chain(head.iter().all(|line| !line.starts_with("Host")).then_some(host.as_str()))
+        .map(|line| format!("{line}\r\n"))
+        .collect();
+    let (mut stream, mut response) =
+        (std::net::TcpStream::connect(address).unwrap(), String::new());
+    stream
+        .write_all(
+            format!("{} /{path} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n", head[0])
+                .as_bytes(),
+        )
+        .unwrap();
+    stream.read_to_string(&mut response).unwrap();
+    response
 }
 
 impl From<Child> for Ran {

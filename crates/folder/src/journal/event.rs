@@ -270,6 +270,9 @@ pub struct Options {
     /// The folder in `crew/projects` that the run belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// It is a turn in the owner's conversation with the orchestrator.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chat: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod event;
 mod index;
 pub mod spool;
 mod state;
+mod words;
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};

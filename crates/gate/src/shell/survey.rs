@@ -73,7 +73,13 @@ impl Script {
 
     /// Whether it has Crewbook approve, answer, trust or loosen something.
     pub(crate) fn speaks_for_owner(&self) -> bool {
-        const WORDS: [&str; 11] = [
+        const WORDS: [&str; 17] = [
+            "waive",
+            "retire",
+            "score",
+            "verify",
+            "supersede",
+            "serve",
             "forget",
             "--yes",
             "approve",

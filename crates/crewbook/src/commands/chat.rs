@@ -1,0 +1,219 @@
+//! The conversation: `crewbook` with no command, in a terminal. Each turn is a run.
+
+use std::sync::Arc;
+
+use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
+use crewbook_folder::profile::Tier;
+use crewbook_folder::run::Status;
+use crewbook_folder::spec::{ModelSpec, Provider};
+use crewbook_folder::{Error, Result, pattern, starter, text};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+
+use super::{Context, run};
+use crate::cli::{AgentAction, SessionAction};
+use crate::live::Live;
+use crate::output::{self, BOLD, DIM, PLAIN, Page};
+use crate::prompt::{self, Interrupts};
+use crate::{Exit, render};
+
+const COMMANDS: [(&str, &str); 9] = [
+    ("/board", "The latest tasks"),
+    ("/inbox", "What waits for you"),
+    ("/review", "Go through proposals and reports"),
+    ("/resume", "Go on with unfinished work"),
+    ("/undo", "Take back the last changes"),
+    ("/save", "Have a model summarise the last turn"),
+    ("/cost", "Tokens, cost and results"),
+    ("/help", "This list"),
+    ("/quit", "Leave, as Ctrl-D does. Ctrl-C pauses the work"),
+];
+
+impl Context {
+    pub(super) async fn chat(&self) -> Result<Exit> {
+        let mut owner = Interrupts::listen()?;
+        if !starter::is_done(&self.project) {
+            let question = format!(
+                "Set up a team in {}? That adds crew/ and .claude/agents/. [Y/n]",
+                self.project.root().display()
+            );
+            if owner
+                .ask(&question)
+                .await
+                .is_none_or(|answer| answer.to_lowercase().starts_with('n'))
+            {
+                output::note("Nothing was added. Go to your project's folder, and start again.");
+                return Ok(Exit::Done);
+            }
+            crewbook_app::init(&self.project, &self.host)?;
+        }
+        let crewbook = self.open()?;
+        if crewbook.usual_model()?.is_none()
+            && self.choose_model(&crewbook, &mut owner).await?.is_none()
+        {
+            return Err(Error::usage("no model is chosen").hint(format!(
+                "Set `model` in crew/crew.toml to one of: {}.",
+                ModelSpec::CHOICES
+            )));
+        }
+        self.greet()?;
+
+        let (mut editor, history) =
+            (DefaultEditor::new().map_err(unusable)?, self.project.local("history"));
+        let _ = editor.load_history(&history);
+        // A question that met the end of input has left a thread reading the terminal.
+        while !owner.has_left {
+            let line = match editor.readline("› ") {
+                Ok(line) if !line.trim().is_empty() => line,
+                Ok(_) | Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => break,
+                Err(error) => return Err(unusable(error)),
+            };
+            if ["/quit", "/exit"].contains(&line.trim()) {
+                break;
+            }
+            let _ = editor
+                .add_history_entry(crewbook_memory::redact(&line))
+                .and_then(|_| editor.save_history(&history));
+            // Anew, so that a Ctrl-C from before does not pause this turn.
+            owner = Interrupts::listen()?;
+            if let Err(error) = self.turn(line.trim(), &mut owner).await {
+                self.output.error(&error);
+            }
+            Page::default().end().note();
+        }
+        Ok(Exit::Done)
+    }
+
+    /// Asks which of the machine's models to use, and keeps the answer. Without a terminal there is none.
+    pub(super) async fn choose_model(
+        &self,
+        crewbook: &Crewbook,
+        owner: &mut Interrupts,
+    ) -> Result<Option<ModelSpec>> {
+        let found = if prompt::is_terminal() {
+            crewbook_app::found_models(&self.host, &self.project).await
+        } else {
+            Vec::new()
+        };
+        let chosen = if found.is_empty() { None } else { owner.choose(&found).await };
+        chosen.map(|model| crewbook.set_model(&model).map(|_| model)).transpose().inspect(
+            |chosen| chosen.iter().for_each(|_| output::note("That is kept in crew/crew.toml.")),
+        )
+    }
+
+    fn greet(&self) -> Result<()> {
+        let (crewbook, mut page) = (self.open()?, Page::default());
+        page.put(BOLD, "Crewbook").line(
+            DIM,
+            format_args!(
+                " · {} · {} · /help",
+                self.project.root().display(),
+                text::list(crewbook.usual_model()?)
+            ),
+        );
+        for run in crewbook.unfinished()?.iter().rev().take(3) {
+            page.line(
+                PLAIN,
+                format_args!(
+                    "Unfinished: \"{}\": {}. /resume {} goes on.",
+                    text::clip(&run.request, 60),
+                    run.state,
+                    run.task
+                ),
+            );
+        }
+        let waiting = crewbook.inbox()?.iter().filter(|item| !item.subject.holds_up_work()).count();
+        if waiting > 0 {
+            page.line(PLAIN, format_args!("To /review: {}.", text::count(waiting, "item")));
+        }
+        page.end().note();
+        run::offer_workflows(&crewbook)
+    }
+
+    async fn turn(&self, line: &str, owner: &mut Interrupts) -> Result<Exit> {
+        let crewbook = self.open()?;
+        let (word, rest) =
+            line.split_once(' ').map_or((line, None), |(word, rest)| (word, Some(rest.trim())));
+        let id = || rest.map(str::parse).transpose();
+        match word {
+            "/board" => self.tasks(Some(10)),
+            "/inbox" => self.inbox(),
+            "/review" => self.review(owner).await,
+            "/resume" => {
+                self.converse(&crewbook, crewbook.resume(id()?, Flags::default())?, owner).await
+            }
+            "/undo" => self.undo(id()?.or(crewbook.last_to_change()?), LaterEdits::Keep),
+            "/save" => {
+                self.sessions(SessionAction::Save { name: rest.map(str::to_owned), model: None })
+                    .await
+            }
+            "/cost" => self.agents(false, Some(AgentAction::Stats { export: false })),
+            "/help" => self.done(&COMMANDS, |page, commands| {
+                commands.iter().for_each(|(name, about)| {
+                    _ = page.put(BOLD, format_args!("{name:<9}")).line(PLAIN, about)
+                })
+            }),
+            _ if pattern!(r"^/[a-z]*$").is_match(word) => {
+                Err(Error::usage(format!("there is no {word}")).hint("/help lists the commands."))
+            }
+            // The built-in model can only delegate, and would hand a greeting to a writer.
+            _ if is_greeting(line)
+                && crewbook
+                    .usual_model()?
+                    .is_some_and(|model| model.provider == Provider::Local) =>
+            {
+                let mut team = crewbook_app::team(&self.project)?;
+                team.agents.retain(|agent| agent.tier != Tier::Orchestrator);
+                self.done(&team, |page, team| render::team(page.line(PLAIN, "I am the orchestrator. Say what you want done, and I hand it to one of these:"), team))
+            }
+            _ => {
+                let flags = Flags {
+                    chat: true,
+                    auto: crewbook_app::asks_for_automation(line),
+                    ..Flags::default()
+                };
+                self.converse(
+                    &crewbook,
+                    crewbook.start(
+                        &Request { text: line.to_owned(), agent: None, outputs: Vec::new() },
+                        flags,
+                    )?,
+                    owner,
+                )
+                .await
+            }
+        }
+    }
+
+    async fn converse(
+        &self,
+        crewbook: &Crewbook,
+        charge: Charge,
+        owner: &mut Interrupts,
+    ) -> Result<Exit> {
+        let live = Arc::new(Live::speaking_for(charge.run));
+        let mut report = run::drive(crewbook, charge, owner, &live).await?;
+        let was_said = live.has_said(&report.summary);
+        let is_only_talk = report.status == Status::Done
+            && report.tasks.len() == 1
+            && report.files.is_empty()
+            && report.proposals.is_empty();
+        report.tasks.iter_mut().take(1).filter(|_| was_said).for_each(|root| root.summary.clear());
+        self.done(&report, |page, report| match (is_only_talk, was_said) {
+            (true, true) => {}
+            (true, false) => _ = page.line(PLAIN, &report.summary),
+            _ => render::report(page, report),
+        })
+    }
+}
+
+fn is_greeting(line: &str) -> bool {
+    pattern!(r"^((hello|hi|hey)(-there)?-?)?(who-are-you|what-can-you-do)?$")
+        .is_match(&text::slug(line))
+}
+
+fn unusable(error: ReadlineError) -> Error {
+    Error::failed(format!("cannot use the terminal: {error}"))
+        .hint("`crewbook run \"…\"` needs none.")
+}

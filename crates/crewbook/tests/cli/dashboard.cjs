@@ -1,0 +1,96 @@
+// The owner's part in `dashboard::the_owner_works_in_a_real_browser`.
+const assert = require("node:assert/strict");
+const { execFileSync } = require("node:child_process");
+const fs = require("node:fs");
+const { chromium } = require("playwright-core");
+
+const [url, binary, pictures] = process.argv.slice(2);
+
+async function main() {
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
+  const browser = await chromium.launch({ executablePath });
+  const page = await browser.newPage({ viewport: { width: 1180, height: 700 } });
+  const complaints = [];
+  page.on("pageerror", (error) => complaints.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security") && complaints.push(message.text()));
+  const picture = (name) => pictures && page.screenshot({ path: `${pictures}/${name}.png`, fullPage: true });
+  const visit = (name) => page.locator("nav").getByRole("link", { name }).click();
+  const item = (text) => page.locator(".item", { hasText: text });
+  const press = (text, name) => item(text).getByRole("button", { name, exact: true }).click();
+  const start = async (request, agent) => {
+    await visit("Board");
+    await page.getByLabel("What should the team do?").fill(request);
+    await page.getByLabel("Who gets it").selectOption(agent);
+    await page.getByRole("button", { name: "Start" }).press("Enter");
+    await page.getByRole("heading", { name: request }).waitFor();
+  };
+
+  await page.goto(url);
+  assert.ok(!page.url().includes("token"));
+  await start("Summarise the minutes for the board", "");
+  await page.getByText("Something waits for you").click();
+  await item("Who will read it?").waitFor();
+  await picture("inbox");
+  await item("Who will read it?").getByLabel("Your words").fill("The trustees");
+  await press("Who will read it?", "Answer");
+  await start("Compare the three roofing quotes", "researcher");
+  await visit("Board");
+  await page.getByText("The summary is in summary.md.").waitFor();
+  await page.locator("progress[value='60']").waitFor();
+  await picture("board");
+  await page.getByText("The summary is in summary.md.").click();
+  await page.locator(".refused", { hasText: "CLAUDE.md is governed" }).waitFor();
+  await page.locator(".added", { hasText: "The roof is repaired." }).waitFor();
+  await page.locator("summary", { hasText: "writer" }).press("Enter");
+  await picture("run");
+
+  await visit("Inbox");
+  await press("Change CLAUDE.md", "Reject");
+  await item("Change AGENTS.md").getByText("Edit it first").click();
+  await item("Change AGENTS.md").getByLabel("Your version").fill("# Mine\n");
+  await press("Change AGENTS.md", "Approve my version");
+  await item("research-brief").getByLabel("Approve item 2").uncheck();
+  await press("research-brief", "Approve");
+  await item("research-brief").waitFor({ state: "detached" });
+  fs.writeFileSync("CLAUDE.local.md", "By hand.");
+  await press("Change CLAUDE.local.md", "Approve");
+  await page.getByRole("alert").getByText("the proposal is stale").waitFor();
+
+  // Another process's work arrives by itself, and what is being typed stays.
+  await visit("Board");
+  await page.getByLabel("What should the team do?").fill("Half a thought");
+  execFileSync(binary, ["run", "--agent", "coder", "Say something hostile"], { stdio: "ignore" });
+  const hostile = page.getByText("<script>document.title");
+  await hostile.waitFor();
+  assert.equal(await page.getByLabel("What should the team do?").inputValue(), "Half a thought");
+  await hostile.click();
+  await page.getByRole("heading", { name: "Say something hostile" }).waitFor();
+  assert.equal(await page.locator("main script, main img").count(), 0);
+  assert.ok(!(await page.title()).includes("owned") && !(await page.content()).includes("\u001b"));
+
+  await visit("Memory");
+  await page.getByRole("searchbox").fill("fines");
+  await page.keyboard.press("Enter");
+  await page.locator("mark").first().waitFor();
+  await picture("search");
+  await visit("Audit");
+  await page.getByRole("button", { name: "Run the audit" }).click();
+  await page.getByText("refusals of writer").waitFor();
+  await page.emulateMedia({ colorScheme: "dark" });
+  for (const width of [1180, 340]) {
+    await page.setViewportSize({ width, height: 700 });
+    for (const name of ["Board", "Inbox", "Team", "Memory", "Audit", "Costs"]) {
+      await visit(name);
+      await page.getByRole("heading", { name, level: 1 }).waitFor();
+      assert.ok(await page.locator("html").evaluate((html) => html.scrollWidth <= html.clientWidth), name);
+      await picture(`${name.toLowerCase()}-dark-${width}`);
+    }
+  }
+  assert.deepEqual(complaints, []);
+  await browser.close();
+}
+
+main().catch((error) => {
+  console.error(error);
+  process.exit(1);
+});

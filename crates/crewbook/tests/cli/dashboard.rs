@@ -1,0 +1,114 @@
+//! `serve`.
+
+use crewbook_scripted::{call, done, say};
+use serde_json::json;
+
+use crate::clients::*;
+use crate::lab::*;
+
+const HOSTILE: &str = "Done <script>document.title='owned'</script><img src=x onerror=\"document.title='owned'\">\u{1b}]0;owned\u{7}";
+
+#[test]
+fn only_the_owners_browser_is_let_in() {
+    let lab = Lab::new();
+    let (_server, line) = lab.serving(lab.command(&["serve", "--json"]));
+    let url = serde_json::from_str::<serde_json::Value>(&line).unwrap()["url"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let (bare, token) = url.split_once("?token=").unwrap();
+    let base = fetch(&url, &["GET"])
+        .split("<base href=\"/")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap()
+        .to_owned();
+    let (start, cookie, own) = (
+        format!("{bare}{base}start"),
+        format!("Cookie: crewbook={token}"),
+        format!("Origin: {}", bare.trim_end_matches('/')),
+    );
+    for (url, head, status) in [
+        (&*url, &["GET"][..], 200),
+        (bare, &["GET"], 401),
+        (&url[..url.len() - 1], &["GET"], 401),
+        (&format!("{bare}{base}inbox"), &["GET"], 401),
+        (&url, &["GET", "Origin: http://example.com"], 403),
+        (&url, &["GET", "Host: example.com"], 403),
+        (&start, &["POST", &cookie, "Origin: http://127.0.0.1:1"], 403),
+        (&start, &["POST", &cookie], 403),
+        (&start, &["POST", &own], 401),
+    ] {
+        assert_eq!(fetch(url, head)[9..12], status.to_string(), "{url} {head:?}");
+    }
+    let mut grep = lab.program("grep");
+    assert_eq!(grep.args(["-rq", token, "."]).arg(lab.home()).status().unwrap().code(), Some(1));
+}
+
+#[test]
+fn an_agents_text_is_harmless_in_the_terminal() {
+    let mut lab = Lab::new();
+    lab.replies([done(HOSTILE)]);
+    let Some(ran) = lab.in_terminal("run --agent writer Go", "") else { return };
+    assert!(!ran.says("<script>").stdout.contains("\u{1b}]0;"));
+}
+
+/// `CREWBOOK_TEST_SCREENSHOTS` names a folder for a picture of each page.
+#[test]
+fn the_owner_works_in_a_real_browser() {
+    if !have("Chromium", on_path("chromium")) {
+        return;
+    }
+    isolated(|| {
+        let mut lab = Lab::new();
+        lab.write("minutes.txt", "The roof was repaired. Fines are abolished.");
+        lab.append(
+            "crew/crew.toml",
+            "[models.'anthropic:scripted']\nprice = { input = 3, output = 15 }\n",
+        );
+        let propose = |file: &str| {
+            call(
+                "propose_change",
+                json!({ "file_path": file, "content": "# House style\n\nUse British spelling.\n", "reason": "You corrected the spelling twice." }),
+            )
+        };
+        lab.script(move |request| {
+            let task = request.task();
+            let reply = match request.agent().as_str() {
+                "sysadmin" => nth(request, &[propose("AGENTS.md"), propose("CLAUDE.md"), propose("CLAUDE.local.md"), done("Proposed a house style.")]),
+                "orchestrator" => nth(request, &[delegate(&[("writer", "Summarise minutes.txt", &["summary.md"])]), say("The summary is in summary.md.")]),
+                "writer" => nth(request, &[read("minutes.txt"), write("CLAUDE.md", "x"), call("ask_owner", json!({ "question": "Who will read it?" })), write("summary.md", "The roof is repaired.\n"), done("Wrote two sentences.")]),
+                "researcher" if task.contains("Step 1") => nth(request, &[write("crew/projects/research-brief/findings.md", "| Finding | Quotation | Source |\n|-|-|-|\n| Roof done | roof was repaired | minutes.txt |\n| No fines | abolished | minutes.txt |")]),
+                "researcher" => nth(request, &[progress(60, "Compare the quotes"), say("…").stalled()]),
+                _ => done(HOSTILE),
+            };
+            reply.using(6000, 400)
+        });
+        lab.crewbook(&["run", "--agent", "sysadmin", "Set a house style"]).exits(0);
+        lab.crewbook(&[
+            "workflow",
+            "run",
+            "research-brief",
+            "SOURCE_FILE=minutes.txt",
+            "QUESTION=What changed?",
+            "OUTPUT_FILE=brief.md",
+        ])
+        .exits(3);
+        let (_server, url) = lab.serving(lab.command(&["serve"]));
+        let mut node = lab.program("node");
+        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/dashboard.cjs"))
+            .args([&url, BINARY])
+            .args(std::env::var_os("CREWBOOK_TEST_SCREENSHOTS"));
+        Ran::from(node.env("NODE_PATH", packages().unwrap().join("node_modules")).spawn().unwrap())
+            .exits(0);
+
+        assert_eq!([lab.read("AGENTS.md"), lab.read("CLAUDE.local.md")], ["# Mine\n", "By hand."]);
+        assert!(!lab.path("CLAUDE.md").exists() && lab.path("summary.md").exists());
+        assert_has(&lab.read("crew/projects/research-brief/rejected.md"), "No fines");
+        assert!(
+            lab.events("answered").iter().all(|event| event["answer"]["channel"] == "dashboard")
+        );
+    });
+}

@@ -1,0 +1,168 @@
+//! The manual, and the archive that it ships in.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crewbook_scripted::{done, say};
+
+use crate::lab::*;
+
+fn top() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let files = fs::read_dir(top().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([top().join("README.md")]);
+    files
+        .filter(|file| file.extension().unwrap() == "md")
+        .map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
+        .collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+#[test]
+fn the_reference_is_current() {
+    let printed = Lab::empty().crewbook(&["manual", "--markdown"]).stdout;
+    assert!(
+        fs::read_to_string(top().join("docs/commands.md")).unwrap() == printed,
+        "run `crewbook manual --markdown > docs/commands.md`"
+    );
+}
+
+#[test]
+fn every_link_leads_somewhere_and_every_example_loads() {
+    for (file, page) in pages() {
+        let links = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        links.for_each(|link| {
+            assert!(file.with_file_name(link).exists(), "{}: {link}", file.display())
+        });
+        let lab = Lab::new();
+        lab.write(".claude/skills/house-style/SKILL.md", "Be brief.");
+        for settings in blocks(&page, "toml") {
+            lab.write("crew/crew.toml", settings);
+            lab.crewbook(&["agents"]).exits(0);
+        }
+        for workflow in blocks(&page, "markdown").filter(|block| block.contains("## Steps")) {
+            lab.write("crew/workflows/flow.md", workflow);
+            lab.crewbook(&["workflow", "check", "flow"]).exits(0);
+        }
+    }
+}
+
+/// Each page's commands run in order, in a project of their own. `ID` is the first item in the inbox.
+#[test]
+fn the_commands_that_the_manual_shows_work() {
+    let mut count = 0;
+    for (file, page) in pages() {
+        let Some(mut lab) = Lab::confined() else { return };
+        lab.stand_in("crewbook", &format!("exec '{BINARY}' \"$@\""));
+        lab.write("minutes.txt", "The roof was repaired.");
+        lab.write("plan.json", blocks(&page, "json").next().unwrap_or_default());
+        lab.commit();
+        lab.script(|request| {
+            let task = request.task();
+            let outputs = task.lines().filter_map(|line| line.strip_prefix("Output: `")?.split('`').next()).chain(["notes/week.md"].into_iter().filter(|path| task.contains(path)));
+            let table = "| Finding | Quotation | Source |\n|-|-|-|\n| a | b | c |\n| d | e | f |\n| g | h | i |\n";
+            match request.agent().as_str() {
+                "orchestrator" => say("Done."),
+                "reviewer" | "validator" => done("Good."),
+                _ => nth(request, &outputs.map(|path| write(path, table)).collect::<Vec<_>>()),
+            }
+        });
+        // Those that name a model or wait for a person have tests of their own.
+        let commands = blocks(&page, "sh").flat_map(str::lines).filter(|line| {
+            line.starts_with("crewbook ")
+                && !["--model", "serve", "drill", "crewbook  "]
+                    .iter()
+                    .any(|word| line.contains(word))
+        });
+        for command in commands {
+            let first =
+                lab.json(&["inbox"])["items"][0]["id"].as_str().unwrap_or_default().to_owned();
+            let ran = Ran::from(
+                lab.program("sh")
+                    .args(["-c", &command.replace(" ID", &format!(" {first}"))])
+                    .spawn()
+                    .unwrap(),
+            );
+            assert_eq!(
+                ran.code,
+                if command.contains("# waits") { 3 } else { 0 },
+                "{}: {command}\n{ran:?}",
+                file.display()
+            );
+            count += 1;
+        }
+    }
+    assert!(count > 15);
+}
+
+#[test]
+fn the_archive_installs_and_runs_the_main_job_elsewhere() {
+    let mut lab = Lab::empty();
+    let mut shell = lab.program("sh");
+    // Not the binary itself, which takes long to compress.
+    lab.stand_in("built", &format!("exec '{BINARY}' \"$@\""));
+    let script = "tar -xf \"$(\"$0\"/packaging/archive \"$PWD\")\" && crewbook-*/install";
+    Ran::from(
+        shell
+            .args(["-c", script])
+            .arg(top())
+            .env("CREWBOOK_BINARY", lab.home().join("bin/built"))
+            .spawn()
+            .unwrap(),
+    )
+    .exits(0);
+    let installed = lab.home().join(".local");
+    assert_has(
+        &fs::read_to_string(installed.join("share/man/man1/crewbook.1")).unwrap(),
+        "crewbook workflow run",
+    );
+    assert_has(
+        &fs::read_to_string(installed.join("share/bash-completion/completions/crewbook")).unwrap(),
+        "--lane",
+    );
+    assert!(
+        lab.program(installed.join("bin/crewbook").to_str().unwrap())
+            .args(["run", "Go"])
+            .status()
+            .unwrap()
+            .success()
+    );
+
+    lab.stand_in(
+        if cfg!(target_os = "macos") { "open" } else { "xdg-open" },
+        "cp \"$1\" \"$HOME/opened\"",
+    );
+    let (_server, url) =
+        lab.serving(lab.program(installed.join("bin/crewbook-dashboard").to_str().unwrap()));
+    wait_until("the browser is opened", || {
+        fs::read_to_string(lab.home().join("opened")).is_ok_and(|page| page.contains(&url))
+    });
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_end_and_help_fits_a_screen() {
+    let lab = Lab::new();
+    for arguments in [&["agents"][..], &["completions", "zsh"], &["manual"], &["audit", "--json"]] {
+        let mut child = lab.spawn(arguments);
+        drop(child.stdout.take());
+        assert_eq!(Ran::from(child).exits(0).stderr, "");
+    }
+    let help = lab.crewbook(&["--help"]).stdout;
+    assert!(help.lines().count() <= 40);
+    let reference = lab.crewbook(&["manual", "--markdown"]).stdout;
+    reference
+        .split("**`crewbook ")
+        .skip(1)
+        .for_each(|entry| assert_has(&help, entry.split([' ', '`']).next().unwrap()));
+}

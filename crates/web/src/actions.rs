@@ -1,0 +1,166 @@
+//! What the forms do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Form;
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Redirect, Response};
+use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
+use crewbook_folder::question::{Channel, Decision, Reply, Subject};
+use crewbook_folder::{Error, Id, Result, text};
+
+use crate::{Seat, pages};
+
+type Fields = HashMap<String, String>;
+
+/// A browser ends every line of a field with CRLF.
+fn field(fields: &Fields, name: &str) -> String {
+    fields.get(name).map(|value| value.replace("\r\n", "\n")).unwrap_or_default()
+}
+
+impl Seat {
+    /// Goes to the page that `outcome` names, or says what went wrong.
+    fn then(&self, outcome: Result<String>) -> Response {
+        outcome.map_or_else(
+            |error| pages::trouble(self, &error),
+            |page| Redirect::to(&format!("{}{page}", self.base)).into_response(),
+        )
+    }
+
+    fn drive(&self, crewbook: Crewbook, charge: Charge) -> String {
+        let page = format!("run/{}", charge.run);
+        let _ = self.runs.send((crewbook, charge));
+        page
+    }
+
+    fn resume(&self, run: Id) -> Result<String> {
+        let crewbook = self.open()?;
+        // A run keeps its own flags. One that the approval of a report has queued has none yet.
+        let is_new = crewbook.report(run)?.cost.turns == 0;
+        let charge = crewbook
+            .resume(Some(run), if is_new { self.flags.clone() } else { Flags::default() })?;
+        Ok(self.drive(crewbook, charge))
+    }
+}
+
+pub(crate) async fn start(State(seat): State<Arc<Seat>>, Form(fields): Form<Fields>) -> Response {
+    seat.then(seat.open().and_then(|crewbook| {
+        let text = field(&fields, "request");
+        let auto = seat.flags.auto
+            || fields.contains_key("auto")
+            || crewbook_app::asks_for_automation(&text);
+        let request = Request {
+            text,
+            agent: Some(field(&fields, "agent")).filter(|agent| !agent.is_empty()),
+            outputs: Vec::new(),
+        };
+        let charge = crewbook
+            .start(&request, Flags { auto, chat: request.agent.is_none(), ..seat.flags.clone() })?;
+        Ok(seat.drive(crewbook, charge))
+    }))
+}
+
+pub(crate) async fn steer(
+    State(seat): State<Arc<Seat>>,
+    Path((run, verb)): Path<(Id, String)>,
+) -> Response {
+    let page = format!("run/{run}");
+    // These wait for a command to end, which the thread that drives it must be free to see.
+    let aside = async |work: fn(Crewbook, Id) -> Result<()>| {
+        let crewbook = seat.open()?;
+        tokio::task::spawn_blocking(move || work(crewbook, run))
+            .await
+            .unwrap_or_else(|_| Err(Error::failed("it did not finish")))
+            .map(|()| page.clone())
+    };
+    let undo =
+        |crewbook: Crewbook, run| match &crewbook.undo(Some(run), LaterEdits::Keep)?.skipped[..] {
+            [] => Ok(()),
+            skipped => Err(Error::failed(format!(
+                "These were left as they are: {}",
+                text::list(skipped.iter().map(|file| format!("{} ({})", file.path, file.reason)))
+            ))
+            .hint("The rest was undone.")),
+        };
+    let outcome = match verb.as_str() {
+        "resume" => seat.resume(run),
+        "cancel" => aside(|crewbook, run| crewbook.cancel(run).map(drop)).await,
+        "undo" => aside(undo).await,
+        _ => Err(Error::usage("there is no such action")),
+    };
+    seat.then(outcome)
+}
+
+pub(crate) async fn audit(State(seat): State<Arc<Seat>>, Form(fields): Form<Fields>) -> Response {
+    let audited = crewbook_app::audit::audit(&seat.project, &seat.host).await;
+    seat.then(audited.and_then(|audited| {
+        let waived =
+            audited.findings.iter().find(|finding| finding.id.as_str() == field(&fields, "waive"));
+        waived
+            .map(|finding| seat.open()?.waive(finding, &field(&fields, "reason")))
+            .transpose()
+            .map(|_| "audit?ran".to_owned())
+    }))
+}
+
+pub(crate) async fn answer(
+    State(seat): State<Arc<Seat>>,
+    Path(id): Path<Id>,
+    Form(fields): Form<Fields>,
+) -> Response {
+    seat.then(seat.open().and_then(|crewbook| {
+        let verb = field(&fields, "do");
+        let reply = match verb.as_str() {
+            "approve" | "always" | "edit" => Reply::Approved { always: verb == "always" },
+            "reject" => Reply::Rejected { reason: field(&fields, "text") },
+            "answer" => Reply::Text(field(&fields, "text")),
+            _ => return Err(Error::usage("there is no such action")),
+        };
+        let edited = if matches!(reply, Reply::Approved { .. }) {
+            edit(&crewbook, id, &verb, &fields)?
+        } else {
+            None
+        };
+        let response = crewbook_app::Response {
+            reply,
+            channel: Channel::Dashboard,
+            hash: Some(field(&fields, "hash")),
+            edited,
+            lowers_rail: fields.contains_key("rail"),
+        };
+        if let Some(run) = crewbook.answer(id, response)? {
+            // If a process is at work on it, that one sees the answer.
+            let _ = seat.resume(run);
+        }
+        Ok("inbox".to_owned())
+    }))
+}
+
+fn edit(crewbook: &Crewbook, id: Id, verb: &str, fields: &Fields) -> Result<Option<Vec<u8>>> {
+    if verb == "edit" {
+        let (saved, typed) =
+            (text::Decoded::new(&crewbook.editable(id)?.1), field(fields, "edited"));
+        let as_saved = saved.and_then(|saved| {
+            saved.encode(
+                &typed.replace('\n', if saved.text.contains("\r\n") { "\r\n" } else { "\n" }),
+            )
+        });
+        return Ok(Some(as_saved.unwrap_or(typed.into_bytes())));
+    }
+    let Some(Subject::Decision(decision)) =
+        crewbook.inbox()?.into_iter().find(|item| item.id == id).map(|item| item.subject)
+    else {
+        return Ok(None);
+    };
+    let (why, items): (_, Vec<String>) = (
+        field(fields, "text").replace('\n', " "),
+        (0..decision.items.len())
+            .map(|at| field(fields, &format!("item{at}")).replace('\n', " "))
+            .collect(),
+    );
+    let picks = items.iter().enumerate().map(|(at, item)| {
+        (item.as_str(), (!fields.contains_key(&format!("keep{at}"))).then_some(why.as_str()))
+    });
+    Ok((!items.is_empty()).then(|| Decision::checklist(picks).into_bytes()))
+}

@@ -1,0 +1,85 @@
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use crewbook_app::learning::{Row, Trend};
+use maud::{Markup, html};
+
+use super::{empty, page, tokens};
+use crate::Seat;
+
+const DAYS: usize = 30;
+
+pub(crate) async fn costs(State(seat): State<Arc<Seat>>) -> Response {
+    page(&seat, "Costs", |crewbook| {
+        let stats = crewbook.stats()?;
+        let days = &stats.days[stats.days.len().saturating_sub(DAYS)..];
+        Ok(html! {
+            h1 { "Costs and results" }
+            @if days.is_empty() {
+                (empty("No task has finished yet", "Tokens, cost and results will be here, by day, agent and model."))
+            } @else {
+                div.grid {
+                    (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], |day| format!("{}, {}", tokens(day.tally.tokens), dollars(day))))
+                    (chart("Tasks a day, done and not", days, |day| [day.tally.success, 1.0 - day.tally.success].map(|share| share * day.tally.episodes as f64), |day| day.tally.to_string()))
+                }
+                (table("Agent", &stats.agents))
+                (table("Model", &stats.models))
+                @for effect in &stats.rules {
+                    article.card {
+                        p { strong { (effect.playbook) ", rule " (effect.number) ": " } (effect.rule) }
+                        p.dim { "Before: " (effect.before) ". After: " (effect.after) "." @if effect.verdict == Trend::TooFew { " There are too few to tell." } }
+                    }
+                }
+            }
+        })
+    })
+}
+
+fn dollars(row: &Row) -> String {
+    row.tally.dollars.map_or("cost unknown".to_owned(), |dollars| format!("${dollars:.2}"))
+}
+
+/// A bar for each day, in two parts.
+fn chart(
+    title: &str,
+    days: &[Row],
+    parts: impl Fn(&Row) -> [f64; 2],
+    label: impl Fn(&Row) -> String,
+) -> Markup {
+    let total = |day: &Row| parts(day).iter().sum::<f64>();
+    let highest = days.iter().max_by(|a, b| total(a).total_cmp(&total(b)));
+    let scale = 100.0 / highest.map_or(1.0, total).max(1.0);
+    html! {
+        figure.card {
+            figcaption { h2 { (title) } }
+            svg.chart viewBox={ "0 0 " (10 * days.len().max(10)) " 100" } preserveAspectRatio="none" role="img" aria-label=(title) {
+                @for (at, day) in days.iter().enumerate() {
+                    @let [low, high] = parts(day).map(|part| part * scale);
+                    g {
+                        title { (day.name) ": " (label(day)) }
+                        rect.running x=(10 * at + 1) width="8" y=(100.0 - low) height=(low) {}
+                        rect.blocked x=(10 * at + 1) width="8" y=(100.0 - low - high) height=(high) {}
+                    }
+                }
+            }
+            @if let Some(day) = highest { p.small.dim { "From " (days[0].name) ". The highest is " (day.name) ": " (label(day)) "." } }
+        }
+    }
+}
+
+fn table(heading: &str, rows: &[Row]) -> Markup {
+    html! {
+        div.card.scrolls tabindex="0" {
+            table {
+                tr { @for title in [heading, "Tasks", "Done", "Score", "Tokens", "Cost"] { th scope="col" { (title) } } }
+                @for row in rows {
+                    tr {
+                        td { (row.name) } td { (row.tally.episodes) } td { (format!("{:.0}%", 100.0 * row.tally.success)) }
+                        td { (row.tally.score.map_or("–".to_owned(), |score| format!("{score:.2}"))) } td { (row.tally.tokens) } td { (dollars(row)) }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use crewbook_app::{Crewbook, Item};
+use crewbook_folder::question::Subject;
+use crewbook_folder::text;
+use maud::{Markup, html};
+
+use super::{diff, empty, page};
+use crate::Seat;
+
+pub(crate) async fn inbox(State(seat): State<Arc<Seat>>) -> Response {
+    page(&seat, "Inbox", |crewbook| {
+        let mut items = crewbook.inbox()?;
+        items.sort_by_key(|item| !item.subject.holds_up_work());
+        Ok(html! {
+            h1 { "Inbox" }
+            @if items.is_empty() { (empty("Nothing waits for you", "Questions, proposals and audit reports come here. Start some work on the board.")) }
+            @for item in &items { (form(crewbook, item)) }
+        })
+    })
+}
+
+fn form(crewbook: &Crewbook, item: &Item) -> Markup {
+    let is_question = matches!(item.subject, Subject::Question { .. });
+    let (details, list) = match &item.subject {
+        Subject::Decision(decision) => (decision.text.as_str(), &decision.items[..]),
+        _ => (item.details.strip_prefix(&item.title).unwrap_or(&item.details).trim(), &[][..]),
+    };
+    let takes_words = is_question || matches!(item.subject, Subject::Decision(_));
+    let draft = list.is_empty().then(|| text::decode(&crewbook.editable_of(item)?.1)).flatten();
+    html! {
+        form.card.item id={ "item-" (item.id) } method="post" action={ "inbox/" (item.id) } {
+            // Enter in a field presses the first button, which must not be an approval.
+            button disabled hidden {}
+            input type="hidden" name="hash" value=(item.hash);
+            p.small.dim { span.badge.waiting { (item.kind) } " " (item.agent) " · " code { (item.id) } }
+            h2 { (item.title) }
+            @if !details.is_empty() { p.said { (details) } }
+            @if let Some(changes) = &item.diff { (diff(changes)) }
+            @for (at, entry) in list.iter().enumerate() {
+                div.row.entry {
+                    input type="checkbox" name={ "keep" (at) } checked aria-label={ "Approve item " (at + 1) };
+                    textarea name={ "item" (at) } rows="1" aria-label={ "Item " (at + 1) } { (entry) }
+                }
+            }
+            @if item.lowers_rail { label.check.warn { input type="checkbox" name="rail"; "I know that this lowers a safety rail" } }
+            @if let Some(draft) = draft {
+                details id={ "edit-" (item.id) } {
+                    summary { "Edit it first" }
+                    // A browser drops the first line break.
+                    textarea.code name="edited" rows="12" aria-label="Your version" { "\n" (draft) }
+                    button name="do" value="edit" { "Approve my version" }
+                }
+            }
+            div.row {
+                input type="text" name="text" aria-label="Your words" placeholder=(if is_question { "Your answer" } else if takes_words { "What to change, or why not" } else { "Why not (optional)" });
+                @if takes_words { button.primary[is_question] name="do" value="answer" { "Answer" } }
+                @if !is_question { button.primary name="do" value="approve" { "Approve" } }
+                @if matches!(item.subject, Subject::Permission { .. }) { button name="do" value="always" { "Always" } }
+                button name="do" value="reject" { "Reject" }
+            }
+        }
+    }
+}
