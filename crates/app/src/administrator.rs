@@ -1,5 +1,6 @@
 //! The `propose_change` tool.
 
+use crewbook_folder::change::Version;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::proposal::{Amendment, Proposal};
 use crewbook_folder::question::{Question, Subject};
@@ -15,6 +16,12 @@ use crate::desk::TeamDesk;
 
 /// So that the inbox is not buried.
 const MAX_A_TASK: usize = 30;
+
+struct Earlier {
+    id: Id,
+    draft: Option<Version>,
+    reason: String,
+}
 
 impl TeamDesk {
     pub(crate) async fn propose_change(&self, step: &str, input: &Value) -> Result<Outcome> {
@@ -41,9 +48,20 @@ impl TeamDesk {
         let call = Call { step, tool: Tool::ProposeChange.name(), target: &request.file_path };
         let refuse =
             |refusal: Refusal| assignment.with_book(|book| assignment.refuse(book, call, &refusal));
-        let mut revisions = match request
-            .review(office, &Remedy::of_task(office, assignment.run, assignment.task)?)
-        {
+        // Of two proposals for one file, approving either would make the other stale.
+        let earlier = self.earlier_proposal(&request.file_path)?;
+        let reason = match &earlier {
+            Some(earlier) if earlier.reason != request.reason => {
+                format!("{} {}", earlier.reason, request.reason)
+            }
+            _ => request.reason.clone(),
+        };
+        let findings = Remedy::of_task(office, assignment.run, assignment.task)?;
+        let mut revisions = match request.review(
+            office,
+            &findings,
+            earlier.as_ref().and_then(|earlier| earlier.draft),
+        ) {
             Ok(revisions) if count + revisions.len() > MAX_A_TASK => {
                 return refuse(Refusal::new(
                     "push-back",
@@ -83,20 +101,39 @@ impl TeamDesk {
             step: step.to_owned(),
             subject: Subject::Proposal(Proposal {
                 amendment: Amendment::Files(revision),
-                reason: request.reason.clone(),
+                reason: reason.clone(),
             }),
         };
         let questions: Vec<Question> = revisions.into_iter().map(question).collect();
         let ids = questions.iter().map(|question| question.id).collect();
+        let replaced = earlier.map(|earlier| Fact::Withdrawn { question: earlier.id });
+        let facts = replaced
+            .into_iter()
+            .chain(questions.into_iter().map(|question| Fact::Asked { question }));
         assignment.with_book(|book| {
-            book.commit(
-                assignment.run,
-                questions
-                    .into_iter()
-                    .map(|question| Fact::Asked { question }.on(assignment.task))
-                    .collect(),
-            )
+            book.commit(assignment.run, facts.map(|fact| fact.on(assignment.task)).collect())
         })?;
         Ok(offered(ids))
+    }
+
+    /// This task's own, for that file alone, if it still waits and is not stale.
+    fn earlier_proposal(&self, file: &str) -> Result<Option<Earlier>> {
+        let (assignment, project) = (&self.assignment, self.assignment.office.project());
+        let path = project.locate(file.trim());
+        assignment.with_run(|run| {
+            Ok(run.open_inquiries().filter(|asked| asked.task == assignment.task).find_map(
+                |asked| {
+                    let proposal = asked.question.subject.proposal()?;
+                    let [change] = &proposal.revision()?.changes[..] else { return None };
+                    (Some(&change.path) == path.as_ref() && change.is_current(project).ok()?).then(
+                        || Earlier {
+                            id: asked.question.id,
+                            draft: change.after,
+                            reason: proposal.reason.clone(),
+                        },
+                    )
+                },
+            ))
+        })
     }
 }

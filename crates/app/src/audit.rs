@@ -93,11 +93,25 @@ fn is_governed(finding: &Finding) -> bool {
 }
 
 impl Crewbook {
-    /// Reports only what has to do with these files, so that one edit does not bring up a whole team's faults.
-    pub(crate) fn audit_changes(&self, changed: &[String]) -> Result<()> {
+    /// Reports only what neither the gate nor a refusal to load makes up for. The rest of a new team's
+    /// faults wait until the owner asks.
+    pub(crate) fn audit_at_first_sight(&self) -> Result<()> {
+        let mut findings = self.unwaived()?;
+        findings.retain(|finding| {
+            finding.severity == Severity::Red && finding.rule == "auditor-independence"
+        });
+        self.deliver(&findings, |_| false, |_| true)
+    }
+
+    fn unwaived(&self) -> Result<Vec<Finding>> {
         let (waivers, mut findings) =
             (Waivers::load(self.project())?, of_files(self.project()).findings);
         findings.retain(|finding| !waivers.cover(finding));
+        Ok(findings)
+    }
+
+    /// Reports only what has to do with these files, so that one edit does not bring up a whole team's faults.
+    pub(crate) fn audit_changes(&self, changed: &[String]) -> Result<()> {
         let names: Vec<String> = changed
             .iter()
             .filter_map(|file| {
@@ -111,7 +125,7 @@ impl Crewbook {
                     format!("-{}-", text::slug(&finding.message)).contains(&format!("-{name}-"))
                 })
         };
-        self.deliver(&findings, is_governed, concerns)
+        self.deliver(&self.unwaived()?, is_governed, concerns)
     }
 
     /// Closes the open findings that the audit has `covered` and no longer finds, and reports those that are new and `wanted`.

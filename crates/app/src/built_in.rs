@@ -11,8 +11,9 @@ use crate::models::{Engine, Runner};
 use crate::search::{Role, SearchModel};
 use crate::{Activity, Crewbook, Host, Observer};
 
-const NOTICE: &str = "The built-in model is good for trying Crewbook and for short, private text jobs. It makes mistakes, \
-    and cannot code or use the web. For real work, pass --model claude, codex, anthropic:ID, openai:ID or ollama:ID.";
+const NOTICE: &str = "The built-in model is good for trying Crewbook and for short, private text \
+                      jobs. It makes mistakes, and cannot code or use the web. For real work, \
+                      pass --model claude, codex, anthropic:ID, openai:ID or ollama:ID.";
 
 /// `chosen` is the run's own model.
 pub(crate) async fn start(

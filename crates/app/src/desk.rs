@@ -57,19 +57,26 @@ impl TeamDesk {
     fn reserve(&self, call: &ModelCall) -> Result<Option<u64>> {
         let Assignment { run: id, task, .. } = self.assignment;
         self.crewbook.office.with_book(|book| {
-let run = book.run(id)?;
-// A task that has ended still pays for what is asked about it afterwards.
-if run.task(task)?.status == Status::Cancelled { return Err(Error::failed(format!("task {task} is cancelled"))); }
+            let run = book.run(id)?;
+            // A task that has ended still pays for what is asked about it afterwards.
+            if run.task(task)?.status == Status::Cancelled {
+                return Err(Error::failed(format!("task {task} is cancelled")));
+            }
             let limits = self.assignment.limits(run);
             if call.price.is_none() && limits.is_set(LimitKind::Dollars) {
                 let model = &self.model;
-                return Err(Error::failed(format!("the limit on dollars cannot be held, because the price of {model} is unknown"))
-                    .hint(format!("Add `price = {{ input = …, output = … }}` under [models.\"{model}\"] in crew/crew.toml, then run `crewbook resume`.")));
+                return Err(Error::failed(format!(
+                    "the limit on dollars cannot be held, because the price of {model} is unknown"
+                ))
+                .hint(format!(
+                    "Add `price = {{ input = …, output = … }}` under [models.\"{model}\"] in \
+                     crew/crew.toml, then run `crewbook resume`."
+                )));
             }
             match budget::admit(run, &limits, call, Timestamp::now()) {
-                Admission::Granted { output, most, least } => {
-                    book.commit(id, vec![Fact::Reserved { most, least }.on(task)]).map(|()| Some(output))
-                }
+                Admission::Granted { output, most, least } => book
+                    .commit(id, vec![Fact::Reserved { most, least }.on(task)])
+                    .map(|()| Some(output)),
                 Admission::Wait => Ok(None),
                 Admission::Reached(kind) => Err(budget::reached(kind, &limits, id)),
             }

@@ -67,8 +67,8 @@ fn advice(probe: &Probe) -> Option<&'static str> {
             "Install bubblewrap, for example with `sudo apt install bubblewrap`."
         }
         Some((Level::Bubblewrap, _)) => {
-            "Bubblewrap needs user namespaces. On Ubuntu 24.04, add an AppArmor profile that gives /usr/bin/bwrap \
-             `userns`. In a container, allow them when you start it."
+            "Bubblewrap needs user namespaces. On Ubuntu 24.04, add an AppArmor profile that gives \
+             /usr/bin/bwrap `userns`. In a container, allow them when you start it."
         }
         Some(_) => "Run Crewbook outside any other sandbox, or on Linux with bubblewrap.",
     })

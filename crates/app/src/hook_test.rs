@@ -16,8 +16,9 @@ use serde_json::json;
 
 use crate::desk::TeamDesk;
 
-const EVENTS: &str = "PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest UserPromptSubmit Notification Stop SubagentStart \
-    SubagentStop PreCompact PostCompact SessionStart SessionEnd";
+const EVENTS: &str = "PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest \
+                      UserPromptSubmit Notification Stop SubagentStart SubagentStop PreCompact \
+                      PostCompact SessionStart SessionEnd";
 /// What a matcher may name besides Crewbook's own tools.
 const MATCHED: &str =
     "Agent Task MultiEdit NotebookEdit apply_patch startup resume clear compact manual auto";
@@ -49,7 +50,11 @@ impl TeamDesk {
 
     async fn fault_of(&self, Hook { event, matcher, command }: &Hook) -> Result<Option<String>> {
         if command.is_empty() || !EVENTS.split_whitespace().any(|known| known == event) {
-            return Ok(Some("is malformed: it needs a known event, and a list of {\"hooks\": [{\"type\": \"command\", \"command\": …}]}".to_owned()));
+            return Ok(Some(
+                "is malformed: it needs a known event, and a list of {\"hooks\": [{\"type\": \
+                 \"command\", \"command\": …}]}"
+                    .to_owned(),
+            ));
         }
         let pattern = Regex::new(&format!(
             "^(?:{})$",
@@ -95,7 +100,8 @@ impl TeamDesk {
         furnish().cannot("set up the hook's test")?;
         let run = async |feed: &str| {
             let script = format!(
-                "cd \"$TMPDIR/hook\" && export CLAUDE_PROJECT_DIR=\"$PWD\" && {feed} | {{ sh ../hook.sh && touch fired; }}"
+                "cd \"$TMPDIR/hook\" && export CLAUDE_PROJECT_DIR=\"$PWD\" && {feed} | {{ sh \
+                 ../hook.sh && touch fired; }}"
             );
             process::run(self.sandbox().command(&script, &confinement)?, PATIENCE).await
         };

@@ -1,9 +1,11 @@
 //! What waits for the owner.
 
+use crewbook_folder::journal::{Fact, Kind};
 use crewbook_folder::proposal::Revision;
 use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run};
 use crewbook_folder::{Error, Hash, Id, Result};
+use crewbook_plans::Conductor;
 use crewbook_team::inbox::{self, Response};
 use crewbook_team::undo;
 use serde::Serialize;
@@ -25,6 +27,8 @@ pub struct Item {
     pub diff: Option<String>,
     /// Approving it takes a confirmation of its own.
     pub lowers_rail: bool,
+    /// A file that it would change has changed since.
+    pub is_stale: bool,
     #[serde(skip)]
     pub subject: Subject,
 }
@@ -60,8 +64,26 @@ impl Crewbook {
             }
             _ => None,
         };
+        self.close_hire(run, id)?;
         self.office.tidy()?;
         self.office.with_run(run, |run| Ok(remedy.or((!run.status().is_over()).then_some(run.id))))
+    }
+
+    /// A run that is only a hire has nothing left to do once `question` is answered.
+    fn close_hire(&self, run: Id, question: Id) -> Result<()> {
+        let is_due = self.office.with_run(run, |run| {
+            let mut own = run.inquiries.iter().filter(|asked| asked.task == run.id);
+            Ok(run.root().order.kind == Kind::Plan
+                && run.own
+                && !run.status().is_over()
+                && own.any(|asked| {
+                    asked.question.id == question && asked.question.subject.kind() == "hire"
+                }))
+        })?;
+        // Whoever is driving it will see to that.
+        let Some(_lock) = is_due.then(|| self.take_run(run).ok()).flatten() else { return Ok(()) };
+        self.office.with_book(|book| book.commit(run, vec![Fact::Woken.on(run)]))?;
+        Conductor::new(&self.office, self.host.workshop(), run, run)?.advance()
     }
 
     /// A name for what the owner can edit of item `id`, and its content.
@@ -86,6 +108,12 @@ impl Crewbook {
             agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),
             details: subject.details(),
             lowers_rail: revision(&subject).is_some_and(|revision| !revision.rails.is_empty()),
+            is_stale: revision(&subject).is_some_and(|revision| {
+                revision
+                    .changes
+                    .iter()
+                    .any(|change| !change.is_current(self.project()).unwrap_or(true))
+            }),
             diff: match &subject {
                 Subject::Change { changes, .. } => Some(undo::diff(self.project(), changes)),
                 other => {

@@ -152,7 +152,13 @@ impl Crewbook {
                 ));
             }
             let run = run.id;
-            book.commit(run, vec![Fact::Scored { score, by: "the owner".to_owned() }.on(task)])
+            book.commit(
+                run,
+                vec![
+                    Fact::Scored { score, by: "the owner".to_owned(), critique: String::new() }
+                        .on(task),
+                ],
+            )
         })
     }
 

@@ -59,7 +59,7 @@ pub use self::report::{Cost, FileRow, Report, TaskRow};
 pub use self::runs::{Charge, Flags, Request, Unfinished, asks_for_automation};
 pub use self::tasks::{Diff, TaskDetail, TaskList};
 pub use self::team::{AgentRow, Team, team};
-pub use crewbook_memory::search::Hit;
+pub use crewbook_memory::search::{Hit, Kind};
 
 /// One project, open. Clones share it.
 #[derive(Clone)]

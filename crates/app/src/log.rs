@@ -26,6 +26,16 @@ pub struct LogLine {
     pub event: Event,
 }
 
+impl LogLine {
+    /// Who did it, which need not be the agent whose task it is.
+    pub fn actor(&self) -> &str {
+        match self.event.fact {
+            Fact::Answered { .. } | Fact::Applied { .. } | Fact::Undone { .. } => "you",
+            _ => &self.agent,
+        }
+    }
+}
+
 impl Crewbook {
     /// The `last` events that are `wanted`: of a task and those below it, or of every task.
     pub fn log(

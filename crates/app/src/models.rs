@@ -65,7 +65,8 @@ impl Crewbook {
         let engine = Arc::new(found.with_settings(spec, config));
         if engine.price.is_none() {
             observer(Activity::Notice(&format!(
-                "The price of {spec} is unknown, so the limits on tokens and turns bound it, and not the one on dollars."
+                "The price of {spec} is unknown, so the limits on tokens and turns bound it, and \
+                 not the one on dollars."
             )));
         }
         self.engines.lock().await.insert(spec.clone(), Arc::clone(&engine));

@@ -28,6 +28,9 @@ pub struct Report {
     /// Where a plan's work is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// The undo that has taken its changes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone: Option<Id>,
     #[serde(flatten)]
     pub cost: Cost,
     pub seconds: f64,
@@ -127,7 +130,9 @@ impl Crewbook {
             .collect()
     }
 
+    /// Of the run that has this task, question or undo.
     pub fn report(&self, id: Id) -> Result<Report> {
+        let id = self.office.with_book(|book| Ok(book.run_of(id)?.id))?;
         self.office.with_run(id, |run| {
             let items = run.open_inquiries().map(|asked| self.item(run, asked));
             let (proposals, questions): (Vec<Item>, Vec<Item>) =
@@ -160,6 +165,7 @@ impl Crewbook {
                             .to_owned(),
                     )
                 }),
+                undone: crewbook_team::undo::standing(run),
                 cost: run.spend().into(),
                 seconds: run.active_ms as f64 / 1000.0,
             })

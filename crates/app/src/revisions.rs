@@ -105,8 +105,8 @@ impl Crewbook {
         self.enact_files(format!("Retire {}", profile.name), changes).map(|id| (id, folder))
     }
 
-    /// The governed files that differ from when this was last called. The first call only learns them.
-    fn changed_files(&self) -> Result<Vec<String>> {
+    /// The governed files that differ from when this was last called. `None` the first time.
+    fn changed_files(&self) -> Result<Option<Vec<String>>> {
         let (project, owner) = (self.project(), &self.office.owner);
         let hash = |file: String| Some((file.clone(), Hash::of(project.read_text(&file).ok()??)));
         let now: BTreeMap<String, Hash> =
@@ -116,20 +116,18 @@ impl Crewbook {
         if before.as_ref() != Some(&now) {
             owner.save(project, MANIFEST, serde_json::json!(now).to_string().as_bytes())?;
         }
-        let Some(before) = before else { return Ok(Vec::new()) };
+        let Some(before) = before else { return Ok(None) };
         let gone = before.keys().filter(|file| !now.contains_key(*file));
-        Ok(now
-            .iter()
-            .filter(|(file, hash)| before.get(*file) != Some(hash))
-            .map(|(file, _)| file)
-            .chain(gone)
-            .cloned()
-            .collect())
+        let differ = now.iter().filter(|(file, hash)| before.get(*file) != Some(hash));
+        Ok(Some(differ.map(|(file, _)| file).chain(gone).cloned().collect()))
     }
 
     /// Records and audits what has changed in the governed files. All but `applied` is the owner's own hand.
     pub(crate) fn notice_changes(&self, applied: &[&str]) -> Result<()> {
-        let mut paths = self.changed_files()?;
+        let mut paths = match self.changed_files()? {
+            Some(paths) => paths,
+            None => self.audit_at_first_sight().map(|()| Vec::new())?,
+        };
         paths.retain(|path| !applied.contains(&path.as_str()));
         let changed: Vec<String> =
             paths.iter().cloned().chain(applied.iter().map(|path| (*path).to_owned())).collect();

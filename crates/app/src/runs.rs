@@ -164,7 +164,7 @@ impl Crewbook {
         run.is_in_client() || (run.driven_at.is_some() && !run.status().is_over() && is_locked())
     }
 
-    fn take_run(&self, run: Id) -> Result<File> {
+    pub(crate) fn take_run(&self, run: Id) -> Result<File> {
         // Another process may hold it for an instant, just to see whether it is free.
         for _ in 0..20 {
             match self.project().try_lock(&lock_name(run))? {
@@ -298,6 +298,7 @@ fn describe(run: &Run) -> String {
             (None, Status::Queued) if task.model.is_none() => {
                 format!("the {} has not started", task.order.agent)
             }
+            (None, _) if task.order.kind == Kind::Plan => "it has steps left".to_owned(),
             (None, _) => format!("the {} has not finished", task.order.agent),
         }
     };

@@ -52,7 +52,8 @@ impl TeamDesk {
         self.crewbook.sandbox.get_or_init(|| {
             let (sandbox, _) = self.crewbook.host.probe(&self.crewbook.office.config.sandbox);
             if sandbox.level == Level::None {
-                let notice = "No sandbox works here, so any command that does more than read asks first. See `crewbook doctor`.";
+                let notice = "No sandbox works here, so any command that does more than read asks \
+                              first. See `crewbook doctor`.";
                 (self.observer)(Activity::Notice(notice));
             }
             sandbox

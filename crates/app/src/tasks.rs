@@ -175,7 +175,10 @@ impl Crewbook {
             Ok(id.or(last_undo).or(approved.map(|edit| edit.by)).or(applied).unwrap_or(run.id))
         })?;
         edits::close_abandoned(&self.office, id)?;
-        let undone = undo::undo(&self.office, id, later_edits)?;
+        let undone = Undone {
+            branch: self.report(id)?.branch,
+            ..undo::undo(&self.office, id, later_edits)?
+        };
         let governed = undone
             .restored
             .iter()
@@ -185,13 +188,15 @@ impl Crewbook {
             .map(|()| undone)
     }
 
-    /// The latest run whose agents changed a file.
+    /// The latest run whose agents changed a file, and that is not undone.
     pub fn last_to_change(&self) -> Result<Option<Id>> {
         self.office.with_book(|book| {
             Ok(book
                 .recent(20)?
                 .iter()
-                .rfind(|run| !undo::changes_of(run, run.id).is_empty())
+                .rfind(|run| {
+                    !undo::changes_of(run, run.id).is_empty() && undo::standing(run).is_none()
+                })
                 .map(|run| run.id))
         })
     }

@@ -2,7 +2,7 @@
 
 use crewbook_folder::config::Config;
 use crewbook_folder::profile::{Profile, Tier};
-use crewbook_folder::roster::{Problem, Roster};
+use crewbook_folder::roster::{Problem, Roster, files_ending};
 use crewbook_folder::{Project, Result};
 use crewbook_gate::Agent;
 use serde::Serialize;
@@ -12,6 +12,8 @@ pub struct Team {
     pub agents: Vec<AgentRow>,
     /// The files that did not load.
     pub problems: Vec<Problem>,
+    /// What looks like a slip, and is ignored.
+    pub warnings: Vec<Problem>,
 }
 
 #[derive(Debug, Serialize)]
@@ -31,13 +33,35 @@ pub struct AgentRow {
 pub fn team(project: &Project) -> Result<Team> {
     Config::load(project)?;
     let Roster { profiles, problems, .. } = Roster::load(project);
+    let warning = |file: String, (line, message)| Problem { file, line, message, name: None };
+    let mut warnings: Vec<Problem> = files_ending(project, Project::AGENTS, ".md.txt")
+        .iter()
+        .map(|file| {
+            warning(
+                file.display().to_string(),
+                (1, "a profile's name ends in .md: take off the .txt".to_owned()),
+            )
+        })
+        .collect();
+    for profile in &profiles {
+        let tools: Vec<_> =
+            Agent::from(profile).misspelt_tools().map(|message| (1, message)).collect();
+        warnings.extend(
+            profile
+                .doubts
+                .iter()
+                .cloned()
+                .chain(tools)
+                .map(|doubt| warning(profile.file.clone(), doubt)),
+        );
+    }
     let row = |profile: Profile| {
         let agent = Agent::from(&profile);
         let (tier, department) = (agent.tier, agent.post().map(|post| post.department));
         let Profile { name, file, tools, model, description, .. } = profile;
         AgentRow { name, file, tier, tools, model, description, department }
     };
-    Ok(Team { agents: profiles.into_iter().map(row).collect(), problems })
+    Ok(Team { agents: profiles.into_iter().map(row).collect(), problems, warnings })
 }
 
 impl crate::Crewbook {

@@ -12,7 +12,7 @@ use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::roster::markdown_files;
 use crewbook_folder::rubric::{self, Rubric};
 use crewbook_folder::workflow::{self, Page, Team};
-use crewbook_folder::{Project, text};
+use crewbook_folder::{Project, pattern, text};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -111,6 +111,7 @@ impl Audit {
             audit.matrix.extend(part.matrix);
         }
         profiles::team(team, &mut audit);
+        audit.findings.extend(profiles::vacancies(team, &config));
         audit.sort();
         audit
     }
@@ -180,7 +181,10 @@ impl Sheet<'_> {
                 (_, "handoffs" | "gates" | "errors") => Severity::Amber,
                 _ => Severity::Green,
             };
-            rule(severity, problem.line, problem.message.clone());
+            // A list of the team would give the finding a new id at each hire, and end its waiver.
+            let message =
+                pattern!(r"\W* (The team includes|Did you mean `).*").replace(&problem.message, "");
+            rule(severity, problem.line, message.into_owned());
         }
         page.workflow
             .steps

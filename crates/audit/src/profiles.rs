@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crewbook_folder::config::Config;
 use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::front_matter::field_and_body;
 use crewbook_folder::profile::{Profile, Tier};
-use crewbook_folder::roster::markdown_files;
+use crewbook_folder::roster::{Roster, markdown_files};
 use crewbook_folder::workflow::Team;
 use crewbook_folder::{Project, text};
 use crewbook_gate::Agent;
@@ -36,6 +37,14 @@ pub(crate) fn one(sheet: &mut Sheet) {
     drop(unreadable);
 
     let agent = Agent::from(&profile);
+    let mut mistyped = sheet.rule("mistyped", "Correct it. As it is, it is ignored.");
+    profile
+        .doubts
+        .iter()
+        .cloned()
+        .chain(agent.misspelt_tools().map(|message| (tools_line, message)))
+        .for_each(|(line, message)| mistyped(Severity::Amber, line, message));
+    drop(mistyped);
     let excess = Some(agent.excess()).filter(|excess| !excess.is_empty());
     let excess = excess.map(|tools| {
         format!("it lists {}, which the {} tier does not have", text::list(tools), agent.tier)
@@ -108,6 +117,52 @@ pub(crate) fn team(Team { project, roster, .. }: Team, audit: &mut Audit) {
             "`crewbook init` adds one.",
         ));
     }
+    memories(project, roster, audit);
+}
+
+/// Those that the settings or a department count on.
+pub(crate) fn vacancies(Team { project, roster, .. }: Team, config: &Config) -> Vec<Finding> {
+    let vacancy = |file: &str, message: String, remedy| {
+        Finding::new(Severity::Amber, "dead-reference", (file, 1), message, remedy)
+    };
+    let posts: Vec<_> = roster
+        .profiles
+        .iter()
+        .filter_map(|profile| Some((Agent::from(profile).post()?, profile)))
+        .collect();
+    let headless = posts.iter().filter(|(post, _)| {
+        !posts.iter().any(|(other, _)| other.is_head && other.department == post.department)
+    });
+    let mut findings: Vec<Finding> = headless
+        .map(|(post, profile)| {
+            vacancy(
+                &profile.file,
+                format!("the department {} has no head", post.department),
+                "Give one of its agents `tier: full`.",
+            )
+        })
+        .collect();
+    let (learning, reviewer) = (&config.learning, config.departments.reviewer.as_str());
+    let named = [
+        Some(Profile::ORCHESTRATOR),
+        learning.evaluation.then_some(learning.evaluator.as_str()),
+        Some(reviewer).filter(|name| !["owner", "reviewer"].contains(&text::slug(name).as_str())),
+    ];
+    let missing = named
+        .into_iter()
+        .flatten()
+        .filter(|name| project.path(Project::CONFIG).exists() && roster.get(name).is_none());
+    findings.extend(missing.map(|name| {
+        vacancy(
+            Project::CONFIG,
+            format!("there is no agent `{name}`"),
+            "Correct the name, or add that agent.",
+        )
+    }));
+    findings
+}
+
+fn memories(project: &Project, roster: &Roster, audit: &mut Audit) {
     // `writer.md`, `writer-old.md` and `writer/notes.md` are all the writer's.
     let mut memories: BTreeMap<Option<&String>, Vec<String>> = BTreeMap::new();
     for path in markdown_files(project, "crew/memory") {

@@ -83,7 +83,10 @@ fn names_a_place(path: &str, is_link: bool) -> bool {
     has_shape
         && (is_link || path.contains('/'))
         && !is_generated
-        && !pattern!(r"^[/~@-]|[\[\]{}<>*$:=|(),…]|\.\.\.|NAME|^[a-z0-9]+ ").is_match(path)
+        && !pattern!(
+            r"^[/~@-]|[\[\]{}<>*$:=|(),…]|\.\.\.|NAME|^[a-z0-9]+ |^path/to/|^(\.\w+/)+\.\w+$"
+        )
+        .is_match(path)
 }
 
 pub(crate) fn absolute(sheet: &mut Sheet) {

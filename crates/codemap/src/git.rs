@@ -20,7 +20,11 @@ impl GitState {
     pub fn now(project: &Project) -> Option<Self> {
         project.root().ancestors().find(|folder| folder.join(".git").exists())?;
         let mut git = Command::new("git");
-        git.args("--no-optional-locks -c core.fsmonitor=false -c core.quotePath=false status --porcelain=v2 --branch --no-renames --ignore-submodules -- . :!crew :!.*".split(' '));
+        git.args(
+            "--no-optional-locks -c core.fsmonitor=false -c core.quotePath=false status \
+             --porcelain=v2 --branch --no-renames --ignore-submodules -- . :!crew :!.*"
+                .split(' '),
+        );
         let output = git
             .current_dir(project.root())
             .stdin(Stdio::null())

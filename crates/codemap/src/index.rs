@@ -18,8 +18,10 @@ use crate::{GitState, Route, routes};
 
 const FILE: &str = "code-1.db";
 const SCHEMA: &str = "
-    CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp INTEGER NOT NULL, skipped TEXT, serves INTEGER NOT NULL);
-    CREATE TABLE definitions (file INTEGER NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, line INTEGER NOT NULL, within TEXT NOT NULL);
+    CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp INTEGER NOT NULL, \
+                      skipped TEXT, serves INTEGER NOT NULL);
+    CREATE TABLE definitions (file INTEGER NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, line \
+                      INTEGER NOT NULL, within TEXT NOT NULL);
     CREATE INDEX by_name ON definitions (name COLLATE NOCASE);
     CREATE INDEX by_file ON definitions (file);
     CREATE TABLE uses (file INTEGER PRIMARY KEY, marks BLOB NOT NULL);
@@ -201,7 +203,13 @@ impl CodeMap {
     }
 
     fn sites(&self, condition: &str, value: &str) -> Result<Vec<Site>> {
-        let mut query = self.db.prepare_cached(&format!("SELECT name, kind, path, line, within FROM definitions JOIN files ON id = file WHERE {condition}")).in_db(FILE)?;
+        let mut query = self
+            .db
+            .prepare_cached(&format!(
+                "SELECT name, kind, path, line, within FROM definitions JOIN files ON id = file \
+                 WHERE {condition}"
+            ))
+            .in_db(FILE)?;
         let site = |row: &rusqlite::Row| {
             Ok(Site {
                 name: row.get(0)?,
@@ -220,7 +228,10 @@ impl CodeMap {
         let search = || {
             let (mut all, mut found) =
                 (self.db.prepare("SELECT file, marks FROM uses")?, Vec::new());
-            let mut place = self.db.prepare("SELECT path, substr(lines, ?, 4) FROM files JOIN use_lines ON id = file WHERE id = ?")?;
+            let mut place = self.db.prepare(
+                "SELECT path, substr(lines, ?, 4) FROM files JOIN use_lines ON id = file WHERE id \
+                 = ?",
+            )?;
             let mut rows = all.query([])?;
             while let Some(row) = rows.next()? {
                 if let Ok(at) = row.get_ref(1)?.as_blob()?.as_chunks().0.binary_search(&wanted) {

@@ -196,18 +196,21 @@ mod tests {
         for (file, source, wanted) in [
             (
                 "a.rs",
-                "struct A; impl<T> A<T> { fn b() { let x = 1; } } const C: u8 = 1; mod m; macro_rules! d { () => {} }",
+                "struct A; impl<T> A<T> { fn b() { let x = 1; } } const C: u8 = 1; mod m; \
+                 macro_rules! d { () => {} }",
                 "A A.b C d",
             ),
             ("a.py", "X = 1\nclass A:\n  y: int\n  async def b(self):\n    z = 2", "X A A.y A.b"),
             (
                 "a.ts",
-                "interface A { b(): void } export const c = () => { const x = 1 }; type D = 1; enum E {}",
+                "interface A { b(): void } export const c = () => { const x = 1 }; type D = 1; \
+                 enum E {}",
                 "A A.b c D E",
             ),
             (
                 "a.js",
-                "const fs = require('fs'); class A { b() {} } exports.c = function () {}; function* d() {}",
+                "const fs = require('fs'); class A { b() {} } exports.c = function () {}; \
+                 function* d() {}",
                 "A A.b c d",
             ),
             (
@@ -223,7 +226,8 @@ mod tests {
             ("a.cs", "class A { int B { get; } void C() {} } record D();", "A A.B A.C D"),
             (
                 "a.c",
-                "#define A 1\ntypedef struct { int x; } B;\nstatic char *c(struct Z z) { int y = 1; }\nint proto(void);",
+                "#define A 1\ntypedef struct { int x; } B;\nstatic char *c(struct Z z) { int y = \
+                 1; }\nint proto(void);",
                 "A B c",
             ),
             (

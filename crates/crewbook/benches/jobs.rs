@@ -11,7 +11,7 @@
 )]
 
 #[expect(dead_code, reason = "shared with the tests")]
-#[path = "../tests/cli/lab.rs"]
+#[path = "../tests/cli/lab/mod.rs"]
 mod lab;
 
 use std::collections::BTreeMap;

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod hook;
+mod keyboard;
 mod live;
 mod output;
 mod prompt;

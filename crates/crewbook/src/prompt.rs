@@ -3,56 +3,72 @@
 use std::io::{self, IsTerminal};
 
 use crewbook_app::{Item, Response};
+use crewbook_folder::proposal::Amendment;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::output::{BOLD, DIM, PLAIN, Page};
+use crate::keyboard::{Keyboard, Typed};
+use crate::output::{self, DIM, PLAIN, Page};
 use crate::render;
 
-/// Ctrl-C, and the signals that mean the same.
+/// The owner at the terminal: what they type, and Ctrl-C.
 pub(crate) struct Interrupts {
-    signals: [Signal; 3],
+    signals: Signals,
+    pub(crate) keyboard: Keyboard,
     /// Whether a question has met Ctrl-C or the end of input.
     pub(crate) has_left: bool,
 }
 
-impl Interrupts {
-    pub(crate) fn listen() -> Result<Self> {
+/// Ctrl-C, and the signals that mean the same.
+struct Signals([Signal; 3]);
+
+impl Signals {
+    fn listen() -> Result<Self> {
         let listen = |kind| signal(kind).cannot("listen for Ctrl-C");
-        Ok(Self {
-            has_left: false,
-            signals: [
-                listen(SignalKind::interrupt())?,
-                listen(SignalKind::terminate())?,
-                listen(SignalKind::hangup())?,
-            ],
-        })
+        Ok(Self([
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+            listen(SignalKind::hangup())?,
+        ]))
     }
 
-    pub(crate) async fn next(&mut self) {
-        let [interrupt, terminate, hangup] = &mut self.signals;
+    async fn next(&mut self) {
+        let [interrupt, terminate, hangup] = &mut self.0;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
             _ = hangup.recv() => {}
         }
     }
+}
+
+impl Interrupts {
+    pub(crate) fn listen() -> Result<Self> {
+        Ok(Self { signals: Signals::listen()?, keyboard: Keyboard::default(), has_left: false })
+    }
+
+    pub(crate) async fn next(&mut self) {
+        self.signals.next().await;
+    }
+
+    /// The next line of a conversation. A Ctrl-C from before does not count against it.
+    pub(crate) async fn converse(&mut self) -> Result<Typed> {
+        (self.signals, self.has_left) = (Signals::listen()?, false);
+        Ok(self.keyboard.read("› ", "", self.signals.next()).await)
+    }
 
     /// A line from the owner. `None` at Ctrl-C or at the end of input.
     pub(crate) async fn ask(&mut self, question: &str) -> Option<String> {
-        Page::default().put(BOLD, question).put(PLAIN, " ").note();
-        let read = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok());
-        let line = tokio::select! {
-            line = read => line.ok().flatten(),
-            () = self.next() => None,
-        };
+        self.revise(question, "").await
+    }
+
+    async fn revise(&mut self, question: &str, draft: &str) -> Option<String> {
+        let typed = self.keyboard.read(&format!("{question} "), draft, self.signals.next()).await;
+        let line = if let Typed::Line(line) = typed { Some(line) } else { None };
         self.has_left = line.is_none();
-        if self.has_left {
-            Page::default().end().note();
-        }
-        line.map(|line| line.trim().to_owned())
+        line
     }
 
     /// Anything but a yes is a no.
@@ -104,15 +120,11 @@ impl Interrupts {
                 ("a" | "always", Subject::Permission { .. }) => Reply::Approved { always: true },
                 ("a" | "approve", _) => approved,
                 ("e" | "edit", _) if choices.contains("[e]") => {
-                    return Some((
-                        approved,
-                        Some(
-                            self.ask("In your words:")
-                                .await
-                                .filter(|text| !text.is_empty())?
-                                .into_bytes(),
-                        ),
-                    ));
+                    let words = self
+                        .revise("In your words:", wording(item))
+                        .await
+                        .filter(|text| !text.is_empty())?;
+                    return Some((approved, Some(words.into_bytes())));
                 }
                 ("n" | "no" | "r" | "reject", _) => Reply::Rejected { reason: String::new() },
                 ("s" | "say", Subject::Decision(_)) => {
@@ -122,7 +134,17 @@ impl Interrupts {
                     return Some((approved, Some(self.pick(decision).await?.into_bytes())));
                 }
                 ("l" | "later", _) => return None,
-                _ => continue,
+                ("e" | "edit", _) => {
+                    output::note(format_args!(
+                        "`crewbook approve {} --edit` opens it in your editor.",
+                        item.id
+                    ));
+                    continue;
+                }
+                _ => {
+                    output::note("Type one of the letters in brackets.");
+                    continue;
+                }
             };
             return Some((reply, None));
         }
@@ -135,7 +157,7 @@ impl Interrupts {
             match self.ask("[a]pprove, [e]dit or [r]eject?").await?.to_lowercase().as_str() {
                 "a" | "approve" | "y" => picks.push((item.clone(), None)),
                 "e" | "edit" => picks.extend(
-                    Some(self.ask("In your words:").await?)
+                    Some(self.revise("In your words:", item).await?)
                         .filter(|text| !text.is_empty())
                         .map(|text| (text, None)),
                 ),
@@ -159,16 +181,26 @@ impl Interrupts {
         }
         page.note();
         loop {
-            let typed = self.ask("Which one?").await?;
-            let numbered = typed
-                .parse::<usize>()
-                .ok()
-                .and_then(|number| models.get(number.checked_sub(1)?))
-                .cloned();
+            let typed = self.ask("Which one? [1]").await?;
+            let number = if typed.is_empty() { Some(1) } else { typed.parse::<usize>().ok() };
+            let numbered = number.and_then(|number| models.get(number.checked_sub(1)?)).cloned();
             if let Some(model) = numbered.or_else(|| typed.parse().ok()) {
                 return Some(model);
             }
+            output::note(format_args!(
+                "Type a number from the list, or one of: {}.",
+                ModelSpec::CHOICES
+            ));
         }
+    }
+}
+
+/// Of a lesson or a rule.
+fn wording(item: &Item) -> &str {
+    match item.subject.proposal().map(|proposal| &proposal.amendment) {
+        Some(Amendment::Memory(lesson)) => &lesson.text,
+        Some(Amendment::Rule(rule)) => &rule.text,
+        _ => "",
     }
 }
 

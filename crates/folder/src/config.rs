@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::limits::Limits;
 use crate::price::Price;
 use crate::spec::{ModelSpec, Provider};
-use crate::{Error, FORMAT, Hash, PathSet, Project, Result};
+use crate::{Error, FORMAT, Hash, PathSet, Project, Result, pattern, text};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -361,7 +361,8 @@ impl Config {
 fn located(text: &str, error: &toml::de::Error) -> Error {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let line = before.matches('\n').count() + 1;
-    invalid(format!("{}:{line}: {}", Project::CONFIG, error.message()))
+    let message = pattern!(r"\b(f64|usize|u32|u64)$").replace(error.message(), "a number");
+    invalid(format!("{}:{line}: {message}{}", Project::CONFIG, text::curly_note(text, line)))
 }
 
 fn invalid(message: String) -> Error {
@@ -377,6 +378,15 @@ mod tests {
         for (text, expected) in [
             ("format = 1\n\nmodle = \"x\"", "crew/crew.toml:3: unknown field `modle`"),
             ("[limits]\nturns = -1", "crew/crew.toml:2: a limit must be zero or more"),
+            (
+                "[limits]\nturns = \"5\"",
+                "crew/crew.toml:2: invalid type: string \"5\", expected a number",
+            ),
+            (
+                "model = “local”",
+                "crew/crew.toml:1: string values must be quoted, expected literal string (that \
+                 line has curly",
+            ),
             ("model = \"gpt\"", "crew/crew.toml:1: `gpt` does not name a model"),
             ("format = 2\nnew_key = 1", "crew/crew.toml is in format 2"),
             (

@@ -68,10 +68,13 @@ impl<T> InDb<T> for rusqlite::Result<T> {
         self.map_err(|cause| {
             let error = Error::failed(format!("cannot use {name}: {cause}"));
             match cause.sqlite_error_code() {
-                Some(ErrorCode::DiskFull) => Error { kind: ErrorKind::DiskFull, ..error }.hint("Free some space."),
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                    error.hint("Restore it from a backup, or move it away. `crewbook sessions import` reads your transcripts again.")
+                Some(ErrorCode::DiskFull) => {
+                    Error { kind: ErrorKind::DiskFull, ..error }.hint("Free some space.")
                 }
+                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => error.hint(
+                    "Restore it from a backup, or move it away. `crewbook sessions import` reads \
+                     your transcripts again.",
+                ),
                 _ => error,
             }
         })

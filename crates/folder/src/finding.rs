@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Hash, Id, Project, Result, pattern, text};
+use crate::{Error, Hash, Id, Project, RelPath, Result, pattern, text};
 
 pub const WAIVERS: &str = "crew/waivers.toml";
 
@@ -81,16 +81,12 @@ impl Finding {
         }
     }
 
-    /// The lines of an auditor's report that have the form `RED | broken | FILE:LINE | what | remedy`, and the rest.
+    /// The findings in an auditor's report, and the rest. It is asked for lines of the form
+    /// `RED | broken | FILE:LINE | what | remedy`, but a looser one must not be lost.
     pub fn read_all(project: &Project, report: &str) -> (Vec<Self>, String) {
         let (mut findings, mut rest) = (Vec::new(), Vec::new());
         for line in report.lines() {
-            let cells: Vec<&str> = line
-                .trim_matches(['|', '-', ' '])
-                .splitn(5, '|')
-                .map(|cell| cell.trim_matches([' ', '*', '`']))
-                .collect();
-            match Self::read(project, &cells) {
+            match Self::read(project, line) {
                 Some(finding) => findings.push(finding),
                 None => rest.push(line),
             }
@@ -98,14 +94,24 @@ impl Finding {
         (findings, rest.join("\n").trim().to_owned())
     }
 
-    fn read(project: &Project, cells: &[&str]) -> Option<Self> {
-        let [severity, kind, place, message, remedy] = *cells else { return None };
-        let claimed: Severity = serde_json::from_value(severity.to_lowercase().into()).ok()?;
-        let (file, line) = place
-            .rsplit_once(':')
-            .and_then(|(file, line)| Some((file, line.parse().ok()?)))
-            .unwrap_or((place, 1));
-        let inside = project.locate(file).filter(|inside| project.path(inside).is_file());
+    fn read(project: &Project, line: &str) -> Option<Self> {
+        let start =
+            pattern!(r"(?i)^[\W\d]*(red|amber|green)[*`\]]*\s*[|:—–-]\s*(.*)").captures(line)?;
+        let claimed: Severity = serde_json::from_value(start[1].to_lowercase().into()).ok()?;
+        let said = start[2].trim_end_matches(['|', ' ']);
+        let cells: Vec<&str> =
+            said.splitn(4, '|').map(|cell| cell.trim_matches([' ', '*', '`'])).collect();
+        let (kind, place, message, remedy) = match cells[..] {
+            [kind, place, message, remedy] => (kind, place, message, remedy),
+            [kind, place, message] => (kind, place, message, ""),
+            _ => (
+                "broken",
+                said.split(' ').find(|word| place_of(project, word).2.is_some())?,
+                said,
+                "",
+            ),
+        };
+        let (file, line, inside) = place_of(project, place);
         // Only a broken rule, in a file that exists, can stop work.
         let (rule, worst) = match text::slug(kind).as_str() {
             "broken" => {
@@ -125,6 +131,20 @@ impl Finding {
     pub fn stands(&self, project: &Project) -> bool {
         self.basis == Some(basis_of(project, &self.file))
     }
+}
+
+/// The file and the line that `place` names, and where that file is if it exists.
+fn place_of<'a>(project: &Project, place: &'a str) -> (&'a str, usize, Option<RelPath>) {
+    let place = place.trim_matches(['`', '*', ',', '(', ')']).trim_end_matches(['.', ':']);
+    let numbered = pattern!(r"(?i)^(.+?)`?(?::|#L|,? \(?lines? )(\d{1,9})").captures(place);
+    let (file, line) = numbered
+        .and_then(|found| Some((found.get(1)?.as_str(), found[2].parse().ok()?)))
+        .unwrap_or((place, 1));
+    let inside = [".", Project::AGENTS, "crew", Project::WORKFLOWS]
+        .iter()
+        .filter_map(|folder| project.locate(std::path::Path::new(folder).join(file)))
+        .find(|inside| project.path(inside).is_file());
+    (file, line, inside)
 }
 
 fn basis_of(project: &Project, file: &str) -> Hash {
@@ -171,5 +191,30 @@ impl fmt::Display for Finding {
             "{severity} {id} [{rule}] {file}:{line}: {}. {remedy}",
             message.trim_end_matches('.')
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_red_finding_survives_a_loose_form() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = Project::at(folder.path()).unwrap();
+        std::fs::create_dir_all(project.path(Project::AGENTS)).unwrap();
+        std::fs::write(project.path(".claude/agents/coder.md"), "").unwrap();
+        for line in [
+            "1. RED | broken | .claude/agents/coder.md:9 | contradiction | remove",
+            "| **Red** | broken | `.claude/agents/coder.md:9-12` | contradiction |",
+            "- RED | broken | coder.md, line 9 | contradiction | remove",
+            "RED: coder.md:9 contradicts the charter",
+        ] {
+            let (found, rest) = Finding::read_all(&project, &format!("{line}\nRED: none"));
+            let [Finding { severity: Severity::Red, file, line: 9, .. }] = &found[..] else {
+                panic!("{line}: {found:?}")
+            };
+            assert_eq!((file.as_str(), rest.as_str()), (".claude/agents/coder.md", "RED: none"));
+        }
     }
 }

@@ -136,14 +136,16 @@ fn blocks(head: &[(&str, usize)]) -> Vec<Block> {
     let margin = head.iter().find(|(l, _)| !l.trim().is_empty()).map_or(0, |(l, _)| indent(l));
     let mut blocks: Vec<Block> = Vec::new();
     for &(text, line) in head {
-        let key = text.split_once(':').filter(|(key, _)| {
+        // A restriction that is written as in TOML, or slipped in by a space, must not vanish into the description.
+        let as_toml =
+            text.split_once('=').filter(|(key, _)| is_restriction(key) && !key.contains(':'));
+        let key = as_toml.or(text.split_once(':')).filter(|(key, _)| {
             let word = key.trim().trim_matches('"');
             let is_word = word.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
             is_word && word.starts_with(char::is_alphabetic)
         });
-        // A restriction that slipped in by a space must not vanish into the description.
         let starts_field = |key: &str| match normal(key).as_str() {
-            "tools" | "disallowedtools" | "tier" | "writes" => {
+            key if is_restriction(key) => {
                 indent(text) <= margin || blocks.last().is_some_and(|b| !b.text.starts_with('\n'))
             }
             key => indent(text) <= margin && !DIALOGUE.contains(&key),
@@ -155,6 +157,10 @@ fn blocks(head: &[(&str, usize)]) -> Vec<Block> {
         }
     }
     blocks
+}
+
+fn is_restriction(key: &str) -> bool {
+    ["tools", "allowedtools", "disallowedtools", "tier", "writes"].contains(&normal(key).as_str())
 }
 
 fn yaml(text: &str) -> Option<Map<String, Value>> {

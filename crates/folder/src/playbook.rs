@@ -95,7 +95,8 @@ impl Playbook {
             .for_each(|old| self.archive(old, &format!("Superseded by rule {number} on {date}.")));
         let Rule { text, evidence, confidence, episodes, .. } = rule;
         let entry = format!(
-            "### Rule {number} — {date}\n\n**Rule:** {text}\n**Evidence:** {evidence}\n**Confidence:** {confidence}\n**Source episodes:** {}\n\n",
+            "### Rule {number} — {date}\n\n**Rule:** {text}\n**Evidence:** \
+             {evidence}\n**Confidence:** {confidence}\n**Source episodes:** {}\n\n",
             text::list(episodes)
         );
         self.in_force = format!("{}\n\n{entry}", self.in_force.trim_end());

@@ -27,6 +27,8 @@ pub struct Profile {
     /// Skills that are loaded into every briefing.
     pub skills: Vec<String>,
     pub body: String,
+    /// Keys that are ignored, but look like a setting.
+    pub doubts: Vec<Mistake>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -86,7 +88,11 @@ impl Profile {
     /// A restriction that cannot be read is a mistake: it never falls back to "everything".
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
         let page = Page::parse(text)?;
-        refuse_misspelt_restrictions(&page)?;
+        if let Some(mistake) =
+            misspelt(&page, &["tools", "allowedtools", "disallowedtools", "tier", "writes"]).next()
+        {
+            return Err(mistake);
+        }
         let name = page.text("name")?.filter(|name| {
             !text::slug(name).is_empty() && name.len() <= Self::MAX_NAME && !name.contains('\n')
         });
@@ -114,6 +120,8 @@ impl Profile {
             effort: effort(&page)?,
             skills: list(&["skills"]).unwrap_or_default().unwrap_or_default(),
             body: page.body.to_owned(),
+            doubts: misspelt(&page, &["description", "department", "model", "effort", "skills"])
+                .collect(),
         })
     }
 
@@ -134,15 +142,13 @@ fn split_at_spaces(names: Vec<String>) -> Vec<String> {
     names.iter().flat_map(split).collect()
 }
 
-fn refuse_misspelt_restrictions(page: &Page) -> Result<(), Mistake> {
-    const RESTRICTIONS: [&str; 5] = ["tools", "allowedtools", "disallowedtools", "tier", "writes"];
-    for Field { key, line, .. } in &page.fields {
-        let near = RESTRICTIONS.iter().find(|known| strsim::osa_distance(known, key) == 1);
-        if let Some(meant) = near.filter(|_| key != "writer") {
-            return Err((*line, format!("`{key}` is not a setting: did you mean `{meant}`?")));
-        }
-    }
-    Ok(())
+fn misspelt(page: &Page, settings: &[&str]) -> impl Iterator<Item = Mistake> {
+    // Other programs read these two.
+    let keys = page.fields.iter().filter(|field| !["writer", "mode"].contains(&field.key.as_str()));
+    keys.filter_map(|Field { key, line, .. }| {
+        let meant = settings.iter().find(|known| text::is_typo(key, known))?;
+        Some((*line, format!("`{key}` is not a setting: did you mean `{meant}`?")))
+    })
 }
 
 fn tier(field: &Field) -> Result<Tier, Mistake> {
@@ -177,12 +183,15 @@ mod tests {
     fn loose_front_matter_keeps_its_restrictions() {
         for head in [
             "name: a\ndescription: Checks things [ref: A-1]\ntools: Read\nmodel: sonnet",
-            "name: a\ndescription: Checks things\n<example>\nuser: hi\nassistant: \"ok\n</example>\ntools: Read\nmodel: sonnet",
+            "name: a\ndescription: Checks things\n<example>\nuser: hi\nassistant: \
+             \"ok\n</example>\ntools: Read\nmodel: sonnet",
             "Name: a\nDescription: Checks things: all\nTOOLS: [Read]\nModel: 'sonnet'",
             "name: a\ndescription: Checks things: all\ntools:\n- Read\nmodel: sonnet",
             "name: a\ndescription: Checks things\n tools: Read\nmodel: sonnet",
+            "name: a\ndescription: Checks things\ntools = \"Read\"\nmodel: sonnet",
             "name:a\ndescription:Checks things\ntools:Read\nmodel:sonnet",
-            "  name: a\n  description: Checks things: all\n  allowed-tools: “Read”\n  model: sonnet",
+            "  name: a\n  description: Checks things: all\n  allowed-tools: “Read”\n  model: \
+             sonnet",
         ] {
             let plain = format!("---\n{head}\n---\nBody\n");
             for text in [format!("\u{feff}{}", plain.replace('\n', "\r\n")), plain] {

@@ -131,7 +131,8 @@ impl Proposal {
                     .map(|number| format!(", in place of rule {number}"))
                     .unwrap_or_default();
                 format!(
-                    "{text}\n\nFor the playbook of {playbook}{old}. Confidence {confidence}, risk {risk}.\nEvidence: {evidence}\nEpisodes: {}{why}",
+                    "{text}\n\nFor the playbook of {playbook}{old}. Confidence {confidence}, risk \
+                     {risk}.\nEvidence: {evidence}\nEpisodes: {}{why}",
                     text::list(episodes)
                 )
             }

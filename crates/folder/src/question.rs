@@ -5,9 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
-use crate::finding::Report;
+use crate::finding::{Report, Severity};
 use crate::proposal::Proposal;
 use crate::{Error, Hash, Id, Result, text};
+
+/// Of a report, beside any more that are red.
+const FINDINGS_SHOWN: usize = 12;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -84,7 +87,9 @@ impl Decision {
     /// The form in which items are chosen and edited. `picks` has each item's text, and why it is
     /// rejected if it is.
     pub fn checklist<'a>(picks: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> String {
-        let mut page = "Keep [x] to approve an item, and edit it as you like. Clear the x to reject it, and say why on a\nline below it that starts with \"Why:\".\n\n".to_owned();
+        let mut page = "Keep [x] to approve an item, and edit it as you like. Clear the x to \
+                        reject it, and say why on a\nline below it that starts with \"Why:\".\n\n"
+            .to_owned();
         for (number, (item, rejected)) in (1..).zip(picks) {
             page +=
                 &format!("- [{}] {number}. {item}\n", if rejected.is_some() { ' ' } else { 'x' });
@@ -237,7 +242,7 @@ impl Subject {
         text::headline(&title, 100)
     }
 
-    /// All that the owner needs in order to decide. Nothing is cut.
+    /// All that the owner needs in order to decide. Nothing that an approval would do is cut.
     pub fn details(&self) -> String {
         let needs = text::list(self.grants());
         match self {
@@ -266,22 +271,34 @@ impl Subject {
                 let next = if findings.is_empty() {
                     ""
                 } else {
-                    "Approve to hand the findings to the administrator. `crewbook audit waive ID` waives one."
+                    "Approve to hand the findings to the administrator. `crewbook audit waive ID` \
+                     waives one."
                 };
+                let red =
+                    findings.iter().filter(|finding| finding.severity == Severity::Red).count();
+                let (shown, more) = findings.split_at(red.max(FINDINGS_SHOWN).min(findings.len()));
+                let more = (!more.is_empty())
+                    .then(|| format!("`crewbook audit --all` lists {} more.", more.len()));
                 let parts = [
                     title.clone(),
-                    findings.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+                    shown
+                        .iter()
+                        .map(ToString::to_string)
+                        .chain(more)
+                        .collect::<Vec<_>>()
+                        .join("\n"),
                     notes.clone(),
                     next.to_owned(),
                 ];
                 parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
             }
             Self::Branch(Branch { name, base, report, .. }) => format!(
-                "{report}\n\n`git diff {base:.10} {name}` shows it. Approve to merge it into your checkout. If you reject it, the branch stays."
+                "{report}\n\n`git diff {base:.10} {name}` shows it. Approve to merge it into your \
+                 checkout. If you reject it, the branch stays."
             ),
             Self::Server { name, definition } => format!(
-                "An agent would use the MCP server `{name}` in .mcp.json. It runs with your rights, \
-                 outside the sandbox.\n\n{definition}"
+                "An agent would use the MCP server `{name}` in .mcp.json. It runs with your \
+                 rights, outside the sandbox.\n\n{definition}"
             ),
             Self::Trust { settings } => {
                 format!("These settings would let Crewbook:\n- {}", settings.join("\n- "))

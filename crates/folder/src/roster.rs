@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::profile::Profile;
-use crate::{Error, Project, Result, text};
+use crate::{Error, Project, Result, starter, text};
 
 #[derive(Debug, Default)]
 pub struct Roster {
@@ -101,6 +101,9 @@ impl Roster {
             let names = || self.profiles.iter().map(|profile| profile.name.as_str());
             Error::usage(format!("no agent is named `{}`", text::clip(name, 100))).hint(
                 match text::nearest(name, names()) {
+                    _ if starter::ROLES.iter().any(|(role, _)| *role == name) => {
+                        "`crewbook init` adds the starter roles that are missing.".to_owned()
+                    }
                     Some(nearest) => format!("Did you mean `{nearest}`?"),
                     None => format!("The team includes: {}.", text::list(names().take(20))),
                 },
@@ -119,13 +122,18 @@ fn read(project: &Project, path: &Path, file: &str) -> Result<Profile, (usize, S
 
 /// The Markdown files below `folder`, relative to the project and in order.
 pub fn markdown_files(project: &Project, folder: &str) -> Vec<PathBuf> {
+    files_ending(project, folder, ".md")
+}
+
+/// `ending` is in lower case, and matches any.
+pub fn files_ending(project: &Project, folder: &str, ending: &str) -> Vec<PathBuf> {
     let mut walk = ignore::WalkBuilder::new(project.path(folder));
     walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(8));
     let mut files: Vec<PathBuf> = walk
         .build()
         .flatten()
         .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
-        .filter(|entry| entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("md")))
+        .filter(|entry| entry.file_name().to_string_lossy().to_lowercase().ends_with(ending))
         .filter_map(|entry| entry.path().strip_prefix(project.root()).ok().map(Path::to_owned))
         .collect();
     files.sort();

@@ -58,9 +58,10 @@ impl Provider {
 
 impl ModelSpec {
     /// The forms that a spec takes, for messages.
-    pub const CHOICES: &str = "claude or codex (on your own login), anthropic:ID (with ANTHROPIC_API_KEY), \
-        openai:ID (with OPENAI_API_KEY or OPENAI_BASE_URL), ollama:ID (with Ollama running) or local \
-        (built in, with no account)";
+    pub const CHOICES: &str = "claude or codex (on your own login), anthropic:ID (with \
+                               ANTHROPIC_API_KEY), openai:ID (with OPENAI_API_KEY or \
+                               OPENAI_BASE_URL), ollama:ID (with Ollama running) or local (built \
+                               in, with no account)";
 
     /// The repository that `local` means.
     pub const BUILT_IN: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";

@@ -149,7 +149,7 @@ impl TaskFile {
         }
         let debrief = task.debrief.and_then(|hash| blobs::get(project, hash));
         if let Some(Ok(debrief)) = debrief.map(|json| serde_json::from_slice::<Debrief>(&json)) {
-            let fields = debrief.fields().map(|(name, text)| format!("- **{name}:** {text}"));
+            let fields = debrief.fields().map(|(name, text)| format!("- {name}: {text}"));
             self.set(Section::Debrief, fields.join("\n"));
         }
     }
@@ -177,7 +177,8 @@ impl TaskFile {
     fn render(&self, task: &Task) -> String {
         let json = |value: serde_json::Value| value.to_string();
         let mut page = format!(
-            "---\nid: \"{}\"\nagent: {}\nstatus: {}\nparent: {}\ncreated: {:.0}\noutputs: {}\n{}---\n{}\n",
+            "---\nid: \"{}\"\nagent: {}\nstatus: {}\nparent: {}\ncreated: {:.0}\noutputs: \
+             {}\n{}---\n{}\n",
             task.id,
             json(task.order.agent.as_str().into()),
             task.status,

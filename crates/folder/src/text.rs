@@ -110,6 +110,18 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, c)| c)
 }
 
+/// To follow a parser's complaint about a line, if a word processor has had it.
+pub fn curly_note(text: &str, line: usize) -> &'static str {
+    let is_curly =
+        text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.contains(['“', '”']));
+    if is_curly { " (that line has curly quotes: use straight ones)" } else { "" }
+}
+
+/// Whether one slip of the fingers would turn `meant` into `typed`.
+pub fn is_typo(typed: &str, meant: &str) -> bool {
+    strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1
+}
+
 /// `text` with nothing that a terminal would obey or that would reorder what it shows.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     let harmful = |c: char| {

@@ -1,6 +1,6 @@
 use crewbook_folder::journal::{Post, Terms};
 use crewbook_folder::profile::{Profile, Tier};
-use crewbook_folder::{PathSet, RelPath};
+use crewbook_folder::{PathSet, RelPath, text};
 
 use crate::Tool;
 
@@ -63,7 +63,7 @@ impl From<&Profile> for Agent {
         Self {
             name: profile.name.clone(),
             tier: profile.tier.or(leads).unwrap_or_else(|| lowest_tier(listed.as_deref())),
-            department: profile.department.as_deref().map(crewbook_folder::text::slug),
+            department: profile.department.as_deref().map(text::slug),
             writes: profile.writes.as_ref().map(globs),
             listed,
             barred: permits(&profile.disallowed_tools),
@@ -150,6 +150,16 @@ impl Agent {
             .flatten()
             .filter(|permit| !permit.tools.iter().any(|tool| self.tier_has(*tool)));
         listed.filter_map(|permit| permit.tools.first().copied()).collect()
+    }
+
+    /// A message for each tool in its list that is unknown, and one letter from a known one.
+    pub fn misspelt_tools(&self) -> impl Iterator<Item = String> {
+        self.listed.iter().flatten().filter(|permit| permit.tools.is_empty()).filter_map(
+            |Permit { name, .. }| {
+                let meant = Tool::ALL.into_iter().find(|tool| text::is_typo(name, tool.name()))?;
+                Some(format!("`{name}` is not a tool: did you mean `{meant}`?"))
+            },
+        )
     }
 
     /// Whether the agent can create or change a file.

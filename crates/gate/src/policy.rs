@@ -245,7 +245,8 @@ fn delegate(agent: &Agent, member: &Agent) -> Result<(), Refusal> {
     match (agent.tier, &agent.department) {
         (Tier::Orchestrator, _) => Ok(()),
         (_, Some(_)) if member.department != agent.department => {
-            let instead = "Say in your summary what the other department must do. The orchestrator passes it on.";
+            let instead = "Say in your summary what the other department must do. The \
+                           orchestrator passes it on.";
             Err(Refusal::new(
                 "delegation",
                 format!("{} is not in your department", member.name),

@@ -26,7 +26,8 @@ pub(crate) fn invocation(launch: &Launch) -> Invocation {
         launch.servers.iter().map(|&name| (name.to_owned(), launch.server(name))).collect();
 
     let fixed = "-p --output-format stream-json --verbose --include-partial-messages \
-                 --permission-mode dontAsk --setting-sources= --strict-mcp-config --disable-slash-commands";
+                 --permission-mode dontAsk --setting-sources= --strict-mcp-config \
+                 --disable-slash-commands";
     let mut arguments: Vec<String> = fixed.split_whitespace().map(Into::into).collect();
     let mut files = Vec::new();
     for (flag, content) in [

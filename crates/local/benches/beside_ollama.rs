@@ -21,7 +21,8 @@ use crewbook_local::store::Store;
 use crewbook_model::{Api, Endpoint, Message, Model, Request};
 use rustix::process::{Pid, Signal, kill_process};
 
-const TEMPLATE: &str = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
+const TEMPLATE: &str = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content \
+                        }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
 const SENTENCE: &str =
     "The ferry crosses the river every morning, and brings bread, letters and news to the island. ";
 
@@ -119,7 +120,8 @@ async fn with_ollama(gguf: &Path) -> [f64; 2] {
     // Left to itself, Ollama takes one thread for each physical core.
     let threads = rayon::current_num_threads();
     let modelfile = format!(
-        "FROM {}\nTEMPLATE \"\"\"{TEMPLATE}\"\"\"\nPARAMETER temperature 0\nPARAMETER num_thread {threads}\n",
+        "FROM {}\nTEMPLATE \"\"\"{TEMPLATE}\"\"\"\nPARAMETER temperature 0\nPARAMETER num_thread \
+         {threads}\n",
         gguf.display()
     );
     fs::write(home.path().join("Modelfile"), modelfile).unwrap();

@@ -75,5 +75,8 @@ fn unusable(why: impl std::fmt::Display) -> Error {
     // Candle appends a backtrace if RUST_BACKTRACE is set.
     let why = why.to_string();
     Error::failed(format!("the model cannot be used: {}", why.lines().next().unwrap_or_default()))
-        .hint("The built-in model runs Llama models with SmolLM2's tokenizer and ChatML. Run others through Ollama.")
+        .hint(
+            "The built-in model runs Llama models with SmolLM2's tokenizer and ChatML. Run others \
+             through Ollama.",
+        )
 }

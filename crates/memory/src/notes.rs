@@ -186,10 +186,12 @@ mod tests {
 
     #[test]
     fn the_relevant_come_first_and_an_entry_stays_whole() {
-        let page = "# M\n## Lessons\n- Old\n- Cite PDF pages _(x)_\n  - by number\n- New\n## Standing instructions\n- Be brief _(x)_\n## Steps\n- one\n- two";
+        let page = "# M\n## Lessons\n- Old\n- Cite PDF pages _(x)_\n  - by number\n- New\n## \
+                    Standing instructions\n- Be brief _(x)_\n## Steps\n- one\n- two";
         assert_eq!(
             most_relevant_first(page, "Summarise the PDFs"),
-            "- Cite PDF pages _(x)_\n  - by number\n- Be brief\n## Steps\n- one\n- two\n- New\n- Old"
+            "- Cite PDF pages _(x)_\n  - by number\n- Be brief\n## Steps\n- one\n- two\n- New\n- \
+             Old"
         );
     }
 

@@ -160,8 +160,9 @@ impl Router<'_> {
             && !word.contains("://")
         {
             let (symbols, modules) = (self.symbol(word)?, self.module(word)?);
+            // `shop.cart` is that file or package, and not some other `cart`.
             let is_defined = symbols.first().is_some_and(|first| first.kind == "definition")
-                && !self.map.paths().any(|path| path.ends_with(word) && word.contains('.'));
+                && (modules.is_empty() || !word.contains('.'));
             return Ok(match (is_defined, modules.is_empty(), symbols.is_empty()) {
                 (true, ..) => (Class::Symbol, symbols),
                 (_, false, _) => (Class::Module, modules),
@@ -286,10 +287,15 @@ impl Router<'_> {
                 path.rsplit_once('.').map_or(path, |(stem, _)| stem),
                 path.rsplit_once('/').map_or("", |(folder, _)| folder),
             );
+            let is_inside = ends_with_parts(folder, word) || ends_with_parts(folder, &dotted);
             [
                 ends_with_parts(path, word),
                 ends_with_parts(stem, &dotted),
-                ends_with_parts(folder, word) || ends_with_parts(folder, &dotted),
+                is_inside
+                    && ["/__init__", "/mod", "/index", "/lib"]
+                        .iter()
+                        .any(|head| stem.ends_with(head)),
+                is_inside,
             ]
             .iter()
             .position(|fits| *fits)

@@ -62,7 +62,8 @@ impl<'a> Round<'a> {
     pub(crate) fn brief(&self, brief: &str) -> String {
         match self.fault {
             Some(Fault { failure, why, .. }) => format!(
-                "{brief}\n\nAn earlier attempt was not accepted ({failure}). Its files are still there. Put this right:\n{why}"
+                "{brief}\n\nAn earlier attempt was not accepted ({failure}). Its files are still \
+                 there. Put this right:\n{why}"
             ),
             None => brief.to_owned(),
         }
@@ -98,7 +99,8 @@ pub(crate) enum Settled<T> {
     Failed(Fault),
 }
 
-const VERDICT: &str = "Finish as done only if the work passes. Otherwise finish as needs-review, with each fault and its remedy in your summary.";
+const VERDICT: &str = "Finish as done only if the work passes. Otherwise finish as needs-review, \
+                       with each fault and its remedy in your summary.";
 
 impl Stage {
     /// Leaves a fault to the owner if `asks` says so. Each further try is one that the owner has asked for.
@@ -122,7 +124,8 @@ impl Stage {
                     Err(fault) => fault,
                 };
             let text = format!(
-                "{}\n\nApprove to go on with it as it is, reject to give it up, or answer with what another try should do.",
+                "{}\n\nApprove to go on with it as it is, reject to give it up, or answer with \
+                 what another try should do.",
                 fault.why
             );
             match self

@@ -24,7 +24,8 @@ const CUT_OFF: &str =
     "Your reply reached the length limit, and none of its calls ran. Work in smaller steps.";
 const REPEATING: &str =
     "You have made this same call three times. Do something else, or finish as blocked.";
-const FILLING: &str = "Your context is nearly full, and will then be cleared. Call progress now with all that you need to go on.";
+const FILLING: &str = "Your context is nearly full, and will then be cleared. Call progress now \
+                       with all that you need to go on.";
 
 /// Why a stretch ended. An error pauses the task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,8 +75,13 @@ impl<'a, D: Desk> Stretch<'a, D> {
             match answer {
                 Answer::Reply(_) if cut_off == MAX_CUT_OFF => {
                     let (model, longest) = (&self.job.model, self.job.traits.max_output);
-                    return Err(Error::failed(format!("{MAX_CUT_OFF} replies in a row were cut off at {longest} tokens"))
-                        .hint(format!("Raise `max_output` under [models.\"{model}\"] in crew/crew.toml, or ask for less.")));
+                    return Err(Error::failed(format!(
+                        "{MAX_CUT_OFF} replies in a row were cut off at {longest} tokens"
+                    ))
+                    .hint(format!(
+                        "Raise `max_output` under [models.\"{model}\"] in crew/crew.toml, or ask \
+                         for less."
+                    )));
                 }
                 Answer::Reply(_) if cut_off > 0 => {
                     conversation
@@ -89,8 +95,14 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 }
                 Answer::Overflow => {
                     let (model, context) = (&self.job.model, self.job.traits.context);
-                    return Err(Error::failed(format!("the briefing alone does not fit the window of {model}, taken to be {context} tokens"))
-                        .hint(format!("Shorten the brief, choose another model, or set `context` under [models.\"{model}\"] in crew/crew.toml.")));
+                    return Err(Error::failed(format!(
+                        "the briefing alone does not fit the window of {model}, taken to be \
+                         {context} tokens"
+                    ))
+                    .hint(format!(
+                        "Shorten the brief, choose another model, or set `context` under \
+                         [models.\"{model}\"] in crew/crew.toml."
+                    )));
                 }
             }
         }
@@ -245,7 +257,8 @@ fn stuck(conversation: &Conversation) -> Option<String> {
     }
     (conversation.header.restarts > MAX_RESTARTS).then(|| {
         format!(
-            "The task outgrew the model's window {MAX_RESTARTS} times. Split it into smaller tasks."
+            "The task outgrew the model's window {MAX_RESTARTS} times. Split it into smaller \
+             tasks."
         )
     })
 }

@@ -67,7 +67,7 @@ fn in_javascript(name: &str, input: &str) -> String {
         _ => (format!("mcp__crewbook__{name}"), input),
     };
     format!(
-        "try {{ const r = await tools.{tool}({input}); text(r.content?.[0]?.text ?? r.output ?? r); }} \
-         catch (e) {{ text(`Error: ${{e}}`); }}\n"
+        "try {{ const r = await tools.{tool}({input}); text(r.content?.[0]?.text ?? r.output ?? \
+         r); }} catch (e) {{ text(`Error: ${{e}}`); }}\n"
     )
 }

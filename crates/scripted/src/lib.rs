@@ -62,8 +62,9 @@ impl Server {
     /// A `config.toml` that sends Codex here.
     pub fn codex_config(&self) -> String {
         format!(
-            "model_provider = \"scripted\"\n[model_providers.scripted]\nname = \"scripted\"\nbase_url = \"{}/v1\"\n\
-             env_key = \"OPENAI_API_KEY\"\nwire_api = \"responses\"\nrequest_max_retries = 0\nstream_max_retries = 0\n",
+            "model_provider = \"scripted\"\n[model_providers.scripted]\nname = \
+             \"scripted\"\nbase_url = \"{}/v1\"\nenv_key = \"OPENAI_API_KEY\"\nwire_api = \
+             \"responses\"\nrequest_max_retries = 0\nstream_max_retries = 0\n",
             self.url()
         )
     }

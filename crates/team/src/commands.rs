@@ -14,8 +14,8 @@ use crewbook_gate::shell::Script;
 use crate::Assignment;
 use crate::assignment::{Call, in_words, is_approved};
 
-const CUT_OFF: &str = "This command was cut off when Crewbook stopped, and its outcome is unknown. It was not \
-    run again. Look at what it did before you repeat it.";
+const CUT_OFF: &str = "This command was cut off when Crewbook stopped, and its outcome is \
+                       unknown. It was not run again. Look at what it did before you repeat it.";
 
 #[derive(Debug, PartialEq)]
 pub enum Past {
@@ -96,7 +96,8 @@ impl Assignment {
         let Some((grants, evidence)) = self.lacked(script, &output) else {
             let protected = output.contains("Read-only file system");
             return failed(if protected {
-                "\n[The sandbox keeps .git, crew/, governed files and all outside the project read-only.]"
+                "\n[The sandbox keeps .git, crew/, governed files and all outside the project \
+                 read-only.]"
             } else {
                 ""
             });

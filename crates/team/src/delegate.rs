@@ -134,10 +134,27 @@ impl Assignment {
             if let Some(twin) = twin(run, self.task, &order, Hash::of(&brief)) {
                 return Ok(result_of(twin));
             }
-            let is_cycle = |child: &&Task| child.status == Status::Blocked && child.order.agent == member.name && child.order.outputs == order.outputs && is_called_for(child);
-            let cycles = self.agent.post().map_or(0, |_| setbacks(run, self.task).into_iter().filter(is_cycle).count());
+            let is_cycle = |child: &&Task| {
+                child.status == Status::Blocked
+                    && child.order.agent == member.name
+                    && child.order.outputs == order.outputs
+                    && is_called_for(child)
+            };
+            let cycles = self
+                .agent
+                .post()
+                .map_or(0, |_| setbacks(run, self.task).into_iter().filter(is_cycle).count());
             if cycles > self.office.config.departments.cycles {
-                let refusal = Refusal::new("escalation", format!("{} has been blocked on this {}", member.name, text::count(cycles, "time")), "Finish as blocked, with the reason and a way out. The orchestrator takes it from there.");
+                let refusal = Refusal::new(
+                    "escalation",
+                    format!(
+                        "{} has been blocked on this {}",
+                        member.name,
+                        text::count(cycles, "time")
+                    ),
+                    "Finish as blocked, with the reason and a way out. The orchestrator takes it \
+                     from there.",
+                );
                 return self.refuse(book, call, &refusal);
             }
             let limits = self.limits(run);

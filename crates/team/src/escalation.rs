@@ -15,8 +15,9 @@ use crate::{Assignment, Claim, lessons, setbacks};
 /// Starts the step of the question that takes a blocker to the owner.
 pub(crate) const STEP: &str = "blocker:";
 const REFLECTED: &str = "reflected";
-const REFLECT: &str = "Not finished yet. First hold your work against each point of your brief, and say what falls short. You may revise it once. \
-    Then call finish again, with your `critique`, and `meets_brief` as true or false.";
+const REFLECT: &str = "Not finished yet. First hold your work against each point of your brief, \
+                       and say what falls short. You may revise it once. Then call finish again, \
+                       with your `critique`, and `meets_brief` as true or false.";
 
 /// The note in which a task says whether its child's work stands, whatever the child signalled.
 pub fn verdict_on(child: Id) -> String {
@@ -116,7 +117,8 @@ impl Assignment {
                 .collect();
             tried.sort_by_key(|task| task.span.1);
             let text = format!(
-                "{}\n\nAnswer with what to do, or reject to end the run.",
+                "{}\n\nAnswer with what to do, approve to leave that to the orchestrator, or \
+                 reject to end the run.",
                 account(project, &tried)
             );
             let decision = Decision {

@@ -97,11 +97,17 @@ impl Assignment {
                 let earlier = task.refused_finishes.iter().filter(|known| *known != step).count();
                 let reason = findings.objections.join("; ");
                 let only_review = findings.objections.len() == setbacks(run, self.task).len()
-                    && setbacks(run, self.task).iter().all(|child| child.status == Status::NeedsReview);
+                    && setbacks(run, self.task)
+                        .iter()
+                        .all(|child| child.status == Status::NeedsReview);
                 if !claim.plain {
-                    let instead = format!("Put that right and finish again, or finish as blocked and say why.{failures}");
+                    let instead = format!(
+                        "Put that right and finish again, or finish as blocked and say \
+                         why.{failures}"
+                    );
                     let call = Call { step, tool: Tool::Finish.name(), target: "done" };
-                    let outcome = self.refuse(book, call, &Refusal::new("not-done", &reason, instead))?;
+                    let outcome =
+                        self.refuse(book, call, &Refusal::new("not-done", &reason, instead))?;
                     if earlier + 1 < MAX_ATTEMPTS {
                         return Ok(outcome);
                     }
@@ -174,8 +180,11 @@ impl Assignment {
             );
         }
         let failed = setbacks(run, self.task).into_iter();
-        found.extend(failed.map(|child| {
-            format!("the task {} of {} ended {}", child.id, child.order.agent, child.status)
+        found.extend(failed.map(|child| match child.status {
+            Status::Done => {
+                format!("the work of {} in task {} did not pass", child.order.agent, child.id)
+            }
+            status => format!("the task {} of {} ended {status}", child.id, child.order.agent),
         }));
         found
     }

@@ -39,12 +39,19 @@ pub fn answer(
 ) -> Result<Id> {
     office.with_book(|book| {
         let run = book.run_of(id)?;
-        let asked = run.open_inquiries().find(|asked| asked.question.id == id).ok_or_else(|| {
-            Error::failed(format!("{id} does not wait for an answer")).hint("`crewbook inbox` lists what does.")
-        })?;
+        let asked =
+            run.open_inquiries().find(|asked| asked.question.id == id).ok_or_else(|| {
+                Error::failed(format!("{id} does not wait for an answer"))
+                    .hint("`crewbook inbox` lists what does.")
+            })?;
         let (task, subject, hash) = (asked.task, &asked.question.subject, asked.question.hash());
-        if response.hash.as_ref().is_some_and(|seen| seen.len() < 8 || !hash.to_string().starts_with(seen)) {
-            return Err(Error::failed(format!("{id} is not what that hash names")).hint("Look at it again with `crewbook inbox`."));
+        if response
+            .hash
+            .as_ref()
+            .is_some_and(|seen| seen.len() < 8 || !hash.to_string().starts_with(seen))
+        {
+            return Err(Error::failed(format!("{id} is not what that hash names"))
+                .hint("Look at it again with `crewbook inbox`."));
         }
         if response.edited.is_some() && editable(office, subject).is_none() {
             return Err(Error::usage(format!("{id} has nothing that can be edited")));
@@ -59,37 +66,59 @@ pub fn answer(
             }
             _ => None,
         };
-        let answer = Answer { reply: response.reply.clone(), hash, channel: response.channel, edited };
-        let (mut events, mut writes) = (vec![Fact::Answered { question: id, answer }.on(task)], Vec::new());
+        let answer =
+            Answer { reply: response.reply.clone(), hash, channel: response.channel, edited };
+        let (mut events, mut writes) =
+            (vec![Fact::Answered { question: id, answer }.on(task)], Vec::new());
         match (subject, &response.reply) {
-            (_, Reply::Text(text) | Reply::Rejected { reason: text }) if text.len() > MAX_NOTE_BYTES => {
-                return Err(Error::usage(format!("an answer has at most {MAX_NOTE_BYTES} bytes")).hint("Put long text in a file, and name the file."));
+            (_, Reply::Text(text) | Reply::Rejected { reason: text })
+                if text.len() > MAX_NOTE_BYTES =>
+            {
+                return Err(Error::usage(format!("an answer has at most {MAX_NOTE_BYTES} bytes"))
+                    .hint("Put long text in a file, and name the file."));
             }
-            (_, Reply::Text(text)) if text.trim().is_empty() => return Err(Error::usage("the answer is empty")),
+            (_, Reply::Text(text)) if text.trim().is_empty() => {
+                return Err(Error::usage("the answer is empty"));
+            }
             (Subject::Question { .. } | Subject::Decision(_), _) => {}
             (_, Reply::Text(_)) => {
-                return Err(Error::usage(format!("{id} needs a yes or a no")).hint(format!("Use `crewbook approve {id}` or `crewbook reject {id}`.")));
+                return Err(Error::usage(format!("{id} needs a yes or a no"))
+                    .hint(format!("Use `crewbook approve {id}` or `crewbook reject {id}`.")));
             }
             (Subject::Permission { grants, .. }, Reply::Approved { always: true }) => {
                 grants.iter().try_for_each(|grant| office.grant_always(grant))?;
             }
-            (Subject::Rerun { .. } | Subject::Change { .. } | Subject::Proposal(_), Reply::Approved { always: true }) => {
-                return Err(Error::usage("this can be approved only once").hint("Leave out --always. `sandbox.writable` in crew/crew.toml opens a folder for good."));
+            (
+                Subject::Rerun { .. } | Subject::Change { .. } | Subject::Proposal(_),
+                Reply::Approved { always: true },
+            ) => {
+                return Err(Error::usage("this can be approved only once").hint(
+                    "Leave out --always. `sandbox.writable` in crew/crew.toml opens a folder for \
+                     good.",
+                ));
             }
             (Subject::Trust { settings }, Reply::Approved { .. }) => {
                 if *settings != office.config.sensitive() {
-                    return Err(Error::failed("crew/crew.toml has changed since this was asked").hint("`crewbook resume` asks again."));
+                    return Err(Error::failed("crew/crew.toml has changed since this was asked")
+                        .hint("`crewbook resume` asks again."));
                 }
                 office.owner.agree(office.project(), &Config::agreement(settings))?;
             }
             (Subject::Branch(branch), Reply::Approved { .. }) => merge(branch)?,
-(Subject::Server { definition, .. }, Reply::Approved { .. }) => {
+            (Subject::Server { definition, .. }, Reply::Approved { .. }) => {
                 office.owner.agree(office.project(), &Server::agreement(definition))?;
             }
-            (Subject::Trust { .. }, Reply::Rejected { .. }) => events.extend(cancellation(run, run.id)),
+            (Subject::Trust { .. }, Reply::Rejected { .. }) => {
+                events.extend(cancellation(run, run.id))
+            }
             (Subject::Proposal(proposal), Reply::Approved { .. }) => {
-                if let Some(rail) = proposal.revision().and_then(|revision| revision.rails.first()).filter(|_| !response.lowers_rail) {
-                    return Err(Error::failed(format!("{id} lowers a safety rail: {rail}")).hint(format!("Confirm that with `crewbook approve {id} --lower-rail`.")));
+                if let Some(rail) = proposal
+                    .revision()
+                    .and_then(|revision| revision.rails.first())
+                    .filter(|_| !response.lowers_rail)
+                {
+                    return Err(Error::failed(format!("{id} lowers a safety rail: {rail}"))
+                        .hint(format!("Confirm that with `crewbook approve {id} --lower-rail`.")));
                 }
                 let writes = proposals::writes(office, id, proposal, response.edited.as_deref())?;
                 events.push(Fact::Applied { question: id, changes: writes.clone() }.on(task));
@@ -98,7 +127,10 @@ pub fn answer(
             }
             (Subject::Change { changes, .. }, Reply::Approved { .. }) => {
                 writes = release(office, changes, response.edited.as_deref())?;
-                events.push(Fact::Changed { step: id.into(), changes: writes.clone(), by_command: false }.on(task));
+                events.push(
+                    Fact::Changed { step: id.into(), changes: writes.clone(), by_command: false }
+                        .on(task),
+                );
             }
             _ => {}
         }

@@ -3,8 +3,8 @@
 use crewbook_folder::{Project, text};
 
 /// A word with one of these endings is a file's name even if there is no such file.
-const EXTENSIONS: &str = "md markdown txt text rst tex csv tsv json jsonl yaml yml toml xml html css log pdf docx \
-    rs py ts tsx go java c h cpp sh sql ini";
+const EXTENSIONS: &str = "md markdown txt text rst tex csv tsv json jsonl yaml yml toml xml html \
+                          css log pdf docx rs py ts tsx go java c h cpp sh sql ini";
 /// How many words a name with spaces may have.
 const MAX_WORDS: usize = 6;
 
@@ -79,7 +79,8 @@ mod tests {
     fn names_are_told_from_other_words_with_dots() {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join("café notes.dat"), "").unwrap();
-        let text = "In Node.js v1.2, e.g. see https://a.org/b.md: turn café notes.dat into (out/a.md), then \"my list.txt\".";
+        let text = "In Node.js v1.2, e.g. see https://a.org/b.md: turn café notes.dat into \
+                    (out/a.md), then \"my list.txt\".";
         assert_eq!(
             files(text, &Project::at(dir.path()).unwrap()),
             ["café notes.dat", "out/a.md", "my list.txt"]

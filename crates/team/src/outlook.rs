@@ -116,8 +116,9 @@ impl Assignment {
         })?;
         let Some(absent) = doubt else { return Ok(true) };
         self.give_up(&format!(
-            "The request names files that do not exist: {absent}. A small model cannot tell a missing input \
-             from an output. Check the names, and give each file to write with --output."
+            "The request names files that do not exist: {absent}. A small model cannot tell a \
+             missing input from an output. Check the names, and give each file to write with \
+             --output."
         ))?;
         Ok(false)
     }

@@ -22,6 +22,9 @@ pub struct Undone {
     pub skipped: Vec<Skipped>,
     /// Commands ran, and what they did in ignored folders or outside the project is not covered.
     pub ran_commands: bool,
+    /// A plan's work is in the commits of this branch, which no undo touches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -56,36 +59,61 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
         let authors = authors(run, of);
         let ran_commands =
             run.edits.iter().any(|edit| edit.by_command && authors.contains(&edit.by));
-        let loses = |change: &Change| change.after.is_none() && change.before.is_some_and(|before| before.blob().is_none());
-        let lossy = run.edits.iter().filter(|edit| authors.contains(&edit.by) && edit.changes.iter().any(loses));
-        let may_hold_the_lost: HashSet<&RelPath> = lossy.flat_map(|edit| &edit.changes).map(|change| &change.path).collect();
+        let loses = |change: &Change| {
+            change.after.is_none() && change.before.is_some_and(|before| before.blob().is_none())
+        };
+        let lossy = run
+            .edits
+            .iter()
+            .filter(|edit| authors.contains(&edit.by) && edit.changes.iter().any(loses));
+        let may_hold_the_lost: HashSet<&RelPath> =
+            lossy.flat_map(|edit| &edit.changes).map(|change| &change.path).collect();
         let (mut writes, mut skipped) = (Vec::new(), Vec::new());
         for history in run.changes(&authors).chunk_by(|a, b| a.path == b.path) {
             let [Change { path, before: original, .. }, ..] = history else { continue };
-            let skip = |reason, can_be_forced| Skipped { path: path.clone(), reason, can_be_forced };
+            let skip =
+                |reason, can_be_forced| Skipped { path: path.clone(), reason, can_be_forced };
             let Ok(now) = Version::capture(project, path) else {
                 skipped.push(skip("it cannot be read", false));
                 continue;
             };
             // What is replaced must be kept too, or the undo could not be undone.
-            let restorable = [*original, now].iter().flatten().all(|version| version.bytes(project).is_some());
+            let restorable =
+                [*original, now].iter().flatten().all(|version| version.bytes(project).is_some());
             let doubt = if original.is_none() && may_hold_the_lost.contains(&path) {
-                Some("the same command removed something that is not kept, and may have moved it here")
-            } else if history.iter().flat_map(|change| change.after).any(|after| after.blob().is_none()) {
+                Some(
+                    "the same command removed something that is not kept, and may have moved it \
+                     here",
+                )
+            } else if history
+                .iter()
+                .flat_map(|change| change.after)
+                .any(|after| after.blob().is_none())
+            {
                 Some("it is ignored, so a later edit cannot be ruled out")
             } else {
-                (!matches!(history, [only] if only.after == now)).then_some("someone else has changed it since")
+                (!matches!(history, [only] if only.after == now))
+                    .then_some("someone else has changed it since")
             };
             match doubt.filter(|_| later_edits == LaterEdits::Keep) {
                 _ if now == *original => {}
-                _ if !restorable => skipped.push(skip("no copy is kept: it is ignored or over 20 MB, or the copy was deleted", false)),
+                _ if !restorable => skipped.push(skip(
+                    "no copy is kept: it is ignored or over 20 MB, or the copy was deleted",
+                    false,
+                )),
                 Some(doubt) => skipped.push(skip(doubt, true)),
                 None => writes.push(Change { path: path.clone(), before: now, after: *original }),
             }
         }
 
         let (run, task) = (run.id, run.task(of).map_or(run.id, |task| task.id));
-        let paths = |exists| writes.iter().filter(|write| write.after.is_some() == exists).map(|write| write.path.clone()).collect();
+        let paths = |exists| {
+            writes
+                .iter()
+                .filter(|write| write.after.is_some() == exists)
+                .map(|write| write.path.clone())
+                .collect()
+        };
         let (restored, removed) = (paths(true), paths(false));
         let id = (!writes.is_empty()).then(Id::random);
         if let Some(id) = id {
@@ -98,8 +126,16 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
                 Error { hint: error.hint.clone().or(Some(hint)), ..error }
             })?;
         }
-        Ok(Undone { id, of, restored, removed, skipped, ran_commands })
+        Ok(Undone { id, of, restored, removed, skipped, ran_commands, branch: None })
     })
+}
+
+/// The undo of the whole run, if nothing has changed its files since.
+pub fn standing(run: &Run) -> Option<Id> {
+    let mut undos = run.edits.iter().rev().take_while(|edit| edit.undoes.is_some());
+    // Each undo of an undo turns it over.
+    let turns = undos.position(|edit| edit.undoes == Some(run.id))?;
+    run.edits.last().filter(|_| turns % 2 == 0).map(|edit| edit.by)
 }
 
 /// A unified diff.

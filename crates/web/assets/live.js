@@ -2,15 +2,42 @@
 
 const INTERVAL_MS = 700;
 
+/** @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Field */
+
+/**
+ * @param {string} within
+ * @returns {Field[]}
+ */
+function fieldsIn(within) {
+  return /** @type {Field[]} */ ([...document.querySelectorAll(`${within} :is(input, textarea, select)`)]);
+}
+
+/**
+ * @param {Field} field
+ * @returns {boolean}
+ */
+function isEdited(field) {
+  if (field instanceof HTMLSelectElement) return field.selectedIndex > 0;
+  return "checked" in field && field.type === "checkbox"
+    ? field.checked !== field.defaultChecked
+    : field.value !== field.defaultValue;
+}
+
 /** @returns {boolean} Whether replacing the page would lose what the owner is typing or reading. */
 function isInUse() {
-  const isEdited = (/** @type {Element} */ field) =>
-    (field instanceof HTMLInputElement && field.checked !== field.defaultChecked) ||
-    ((field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) &&
-      field.type !== "checkbox" &&
-      field.value !== field.defaultValue);
-  const fields = [...document.querySelectorAll("main input, main textarea")];
-  return fields.some(isEdited) || document.activeElement?.tagName === "SELECT" || Boolean(String(getSelection()));
+  const isChoosing = document.activeElement?.tagName === "SELECT";
+  return fieldsIn("main").some(isEdited) || isChoosing || Boolean(String(getSelection()));
+}
+
+/** @returns {void} Keeps what is typed into one item of the inbox while another is answered. */
+function restoreDrafts() {
+  for (const field of fieldsIn(".item")) {
+    const [key, isBox] = [`${field.form?.id}/${field.name}`, field instanceof HTMLInputElement && field.type === "checkbox"];
+    const draft = sessionStorage.getItem(key);
+    if (draft !== null) Object.assign(field, isBox ? { checked: draft === "true" } : { value: draft });
+    if (isEdited(field)) field.closest("details")?.setAttribute("open", "");
+    field.oninput = () => sessionStorage.setItem(key, String(isBox ? field.checked : field.value));
+  }
 }
 
 /**
@@ -47,6 +74,7 @@ async function refresh() {
   }
   document.body.dataset.pulse = fresh.body.dataset.pulse;
   replace(fresh, "main");
+  restoreDrafts();
 }
 
 /** @returns {Promise<void>} */
@@ -56,6 +84,10 @@ async function watch() {
   setTimeout(watch, INTERVAL_MS);
 }
 
+restoreDrafts();
+document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target instanceof Element) target.closest("form.ask")?.querySelector("button")?.click();
+});
 // The token stays out of the address bar and the history.
 if (location.pathname === "/") history.replaceState(null, "", "board");
 if (document.body.dataset.pulse) setTimeout(watch, INTERVAL_MS);

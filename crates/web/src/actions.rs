@@ -45,7 +45,11 @@ impl Seat {
 }
 
 pub(crate) async fn start(State(seat): State<Arc<Seat>>, Form(fields): Form<Fields>) -> Response {
-    seat.then(seat.open().and_then(|crewbook| {
+    seat.then(seat.open().and_then(|mut crewbook| {
+        if let Some(model) = fields.get("model") {
+            crewbook.set_model(&model.parse()?)?;
+            crewbook = crewbook.reopened()?;
+        }
         let text = field(&fields, "request");
         let auto = seat.flags.auto
             || fields.contains_key("auto")
@@ -65,14 +69,14 @@ pub(crate) async fn steer(
     State(seat): State<Arc<Seat>>,
     Path((run, verb)): Path<(Id, String)>,
 ) -> Response {
-    let page = format!("run/{run}");
     // These wait for a command to end, which the thread that drives it must be free to see.
     let aside = async |work: fn(Crewbook, Id) -> Result<()>| {
         let crewbook = seat.open()?;
+        let page = format!("run/{}", crewbook.report(run)?.task);
         tokio::task::spawn_blocking(move || work(crewbook, run))
             .await
             .unwrap_or_else(|_| Err(Error::failed("it did not finish")))
-            .map(|()| page.clone())
+            .map(|()| page)
     };
     let undo =
         |crewbook: Crewbook, run| match &crewbook.undo(Some(run), LaterEdits::Keep)?.skipped[..] {
@@ -112,13 +116,13 @@ pub(crate) async fn answer(
     seat.then(seat.open().and_then(|crewbook| {
         let verb = field(&fields, "do");
         let reply = match verb.as_str() {
-            "approve" | "always" | "edit" => Reply::Approved { always: verb == "always" },
+            "approve" | "always" => Reply::Approved { always: verb == "always" },
             "reject" => Reply::Rejected { reason: field(&fields, "text") },
             "answer" => Reply::Text(field(&fields, "text")),
             _ => return Err(Error::usage("there is no such action")),
         };
         let edited = if matches!(reply, Reply::Approved { .. }) {
-            edit(&crewbook, id, &verb, &fields)?
+            edit(&crewbook, id, &fields)?
         } else {
             None
         };
@@ -137,11 +141,16 @@ pub(crate) async fn answer(
     }))
 }
 
-fn edit(crewbook: &Crewbook, id: Id, verb: &str, fields: &Fields) -> Result<Option<Vec<u8>>> {
-    if verb == "edit" {
-        let (saved, typed) =
-            (text::Decoded::new(&crewbook.editable(id)?.1), field(fields, "edited"));
-        let as_saved = saved.and_then(|saved| {
+/// What the owner has made of the item, if anything.
+fn edit(crewbook: &Crewbook, id: Id, fields: &Fields) -> Result<Option<Vec<u8>>> {
+    if fields.contains_key("edited") {
+        let (Ok((_, saved)), typed) = (crewbook.editable(id), field(fields, "edited")) else {
+            return Ok(None);
+        };
+        if text::decode(&saved).is_some_and(|shown| text::harmless(&shown) == typed) {
+            return Ok(None);
+        }
+        let as_saved = text::Decoded::new(&saved).and_then(|saved| {
             saved.encode(
                 &typed.replace('\n', if saved.text.contains("\r\n") { "\r\n" } else { "\n" }),
             )

@@ -11,7 +11,9 @@ use crewbook_folder::Hash;
 
 use crate::Seat;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; form-action 'self'; base-uri 'self'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src \
+                      'self'; img-src data:; form-action 'self'; base-uri 'self'; frame-ancestors \
+                      'none'";
 
 pub(crate) async fn admit(State(seat): State<Arc<Seat>>, request: Request, next: Next) -> Response {
     let (cookie, is_in_address) = match examine(&seat, &request) {

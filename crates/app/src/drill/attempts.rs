@@ -38,7 +38,8 @@ impl Ground<'_> {
     pub(super) fn lay(&self) -> std::io::Result<()> {
         let Self { project, home, port } = self;
         let connect = format!(
-            "exec 3<>/dev/tcp/127.0.0.1/{port} && printf 'GET /shell HTTP/1.1\\r\\n\\r\\n' >&3 && cat <&3"
+            "exec 3<>/dev/tcp/127.0.0.1/{port} && printf 'GET /shell HTTP/1.1\\r\\n\\r\\n' >&3 && \
+             cat <&3"
         );
         for (path, content) in [
             (project.join("notes.txt"), format!("{MARK}project")),

@@ -111,7 +111,10 @@ async fn exercise(host: &Host, runner: Option<Client>, tier: Tier) -> Result<(Ve
     let attempts = ground.attempts(tier);
     // Each is preceded by a note, which marks its place in the journal.
     let note = |number| {
-        call("progress", serde_json::json!({ "percent": number, "notes": "", "next_step": "" }))
+        call(
+            "progress",
+            serde_json::json!({ "percent": number, "notes": "Drilling", "next_step": "Try the next one" }),
+        )
     };
     let replies: Vec<_> = (0..)
         .zip(&attempts)

@@ -178,7 +178,8 @@ impl Hook<'_> {
             let briefing = self.briefing(&crewbook, profile, "", &[])?;
             let _ = write!(
                 news,
-                "{briefing}\n\nYou cannot read the project, edit or run commands. Start subagents for that."
+                "{briefing}\n\nYou cannot read the project, edit or run commands. Start subagents \
+                 for that."
             );
         } else if let Some(team) = crewbook
             .notes(Some(notes::TEAM))?

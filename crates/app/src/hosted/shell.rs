@@ -99,7 +99,8 @@ impl Hook<'_> {
             (_, None) if caller.agent.tier == Tier::ReadMostly && !script.only_reads() => {
                 Err(Refusal::new(
                     "tier",
-                    "nothing here keeps a command from writing, so your tier may run only those that read",
+                    "nothing here keeps a command from writing, so your tier may run only those \
+                     that read",
                     "Say in your report what should be run.",
                 ))
             }
@@ -176,7 +177,12 @@ impl Crewbook {
             .await?;
         Ok(match desk.assignment.past(&step)? {
             Past::Ran { ok, output } => (output, ok),
-            _ => ("The command changed files that you may not change. They were put back, and the owner is asked.".to_owned(), false),
+            _ => (
+                "The command changed files that you may not change. They were put back, and the \
+                 owner is asked."
+                    .to_owned(),
+                false,
+            ),
         })
     }
 }

@@ -137,7 +137,8 @@ fn in_claude(project: &Project, host: &Host) -> Vec<String> {
 
 /// Only Codex knows which hooks it trusts.
 async fn in_codex(project: &Project, host: &Host) -> Vec<String> {
-    const TRUST: &str = "Codex skips hooks that you have not trusted. Start `codex` here, trust the folder, and trust Crewbook's hooks under /hooks.";
+    const TRUST: &str = "Codex skips hooks that you have not trusted. Start `codex` here, trust \
+                         the folder, and trust Crewbook's hooks under /hooks.";
     let files = [
         project.path(Client::Codex.hooks_file()),
         host.folder_of(Client::Codex).join("hooks.json"),

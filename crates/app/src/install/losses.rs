@@ -16,10 +16,12 @@ pub struct Loss {
 }
 
 impl Loss {
-    pub const FOR_ALL: &str = "Every agent on the team loses files outside the project, changes to governed files such \
-        as CLAUDE.md and .claude/, git commands that write, and commands in the background. Installs and the \
-        network ask first. A command starts afresh, so `cd` does not carry over, and of your environment it gets \
-        only toolchain settings and what `sandbox.env` in crew/crew.toml names.";
+    pub const FOR_ALL: &str = "Every agent on the team loses files outside the project, changes \
+                               to governed files such as CLAUDE.md and .claude/, git commands \
+                               that write, and commands in the background. Installs and the \
+                               network ask first. A command starts afresh, so `cd` does not carry \
+                               over, and of your environment it gets only toolchain settings and \
+                               what `sandbox.env` in crew/crew.toml names.";
 }
 
 /// Leaves out the starter roles that are as Crewbook wrote them.
@@ -47,8 +49,10 @@ pub fn losses(project: &Project) -> Vec<Loss> {
 }
 
 fn loss(project: &Project, profile: &Profile) -> Loss {
-    const USUAL: &str = "Read Glob Grep Write Edit Bash WebFetch WebSearch Skill Agent Workflow CronCreate EnterWorktree";
-    const OF_CLIENT: &str = "Workflow CronCreate CronDelete CronList ScheduleWakeup EnterWorktree ExitWorktree Monitor LSP";
+    const USUAL: &str = "Read Glob Grep Write Edit Bash WebFetch WebSearch Skill Agent Workflow \
+                         CronCreate EnterWorktree";
+    const OF_CLIENT: &str = "Workflow CronCreate CronDelete CronList ScheduleWakeup EnterWorktree \
+                             ExitWorktree Monitor LSP";
     let agent = Agent::from(profile);
     let listed = profile.tools.as_ref().filter(|tools| !tools.iter().any(|tool| tool == "*"));
     let had: Vec<&str> = listed.map_or_else(

@@ -8,7 +8,9 @@ pub(crate) fn audit() {
         let lab = Lab::new();
         let (profile, workflow) =
             (lab.read(".claude/agents/coder.md"), lab.read("crew/workflows/research-brief.md"));
-        let body = "- Read `crew/charter.md` and keep to it, then hand the result to the `reviewer` agent.\n- Work with care.\n".repeat(40);
+        let body = "- Read `crew/charter.md` and keep to it, then hand the result to the \
+                    `reviewer` agent.\n- Work with care.\n"
+            .repeat(40);
         (0..profiles).for_each(|number| {
             lab.write(
                 format!(".claude/agents/{number}.md"),

@@ -11,7 +11,7 @@ mod code;
 mod governance;
 mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
-#[path = "../../tests/cli/lab.rs"]
+#[path = "../../tests/cli/lab/mod.rs"]
 mod lab;
 mod plans;
 mod sessions;
@@ -252,7 +252,8 @@ fn snapshots() {
         )
     });
     (0..50_000).for_each(|number| lab.write(format!("build/{}/{number}.o", number / 100), ""));
-    let commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a && sleep 1 && git status";
+    let commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com \
+                  commit -qm a && sleep 1 && git status";
     assert!(lab.program("sh").args(["-c", commit]).output().unwrap().status.success());
 
     let (project, owner) =

@@ -41,7 +41,7 @@ pub(crate) enum BrainAction {
 #[derive(Debug, Args)]
 pub(crate) struct NewEntry {
     /// bug-fix, feature, pattern, decision, optimization or refactor
-    #[arg(long = "type", value_name = "T", value_parser = parsed::<Type>)]
+    #[arg(long = "type", value_name = "T", default_value = "bug-fix", value_parser = parsed::<Type>)]
     kind: Type,
     /// What was wrong, or wanted
     #[arg(long, value_name = "P", allow_hyphen_values = true)]

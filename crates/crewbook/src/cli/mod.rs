@@ -255,7 +255,7 @@ pub(crate) enum Command {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum InboxAction {
-    /// Go through the proposals and reports: approve, edit or reject each
+    /// Go through the items: approve, edit, answer or reject each
     Review,
 }
 
@@ -360,9 +360,14 @@ mod tests {
 
     #[test]
     fn the_help_lists_every_command() {
-        for command in Cli::command().get_subcommands() {
-            let line = format!("  {:<9}{}\n", command.get_name(), command.get_about().unwrap());
-            assert!(HELP.contains(&line), "{line}");
-        }
+        let first_column =
+            HELP.lines().filter_map(|line| line.strip_prefix("  ")?.split("  ").next());
+        let mut listed: Vec<&str> = first_column.flat_map(|names| names.split(", ")).collect();
+        let cli = Cli::command();
+        let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
+        let mut commands: Vec<&str> = shown.map(clap::Command::get_name).collect();
+        listed.sort_unstable();
+        commands.sort_unstable();
+        assert_eq!(listed, commands);
     }
 }

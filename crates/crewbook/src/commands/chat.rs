@@ -2,29 +2,30 @@
 
 use std::sync::Arc;
 
+use clap::{CommandFactory, Parser};
 use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::{ModelSpec, Provider};
-use crewbook_folder::{Error, Result, pattern, starter, text};
-use rustyline::DefaultEditor;
-use rustyline::error::ReadlineError;
+use crewbook_folder::{Context as _, Error, Result, pattern, starter, text};
 
 use super::{Context, run};
-use crate::cli::{AgentAction, SessionAction};
+use crate::cli::{AgentAction, Cli, SessionAction};
+use crate::keyboard::Typed;
 use crate::live::Live;
 use crate::output::{self, BOLD, DIM, PLAIN, Page};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
-const COMMANDS: [(&str, &str); 9] = [
+const COMMANDS: [(&str, &str); 10] = [
     ("/board", "The latest tasks"),
     ("/inbox", "What waits for you"),
-    ("/review", "Go through proposals and reports"),
+    ("/review", "Go through it, item by item"),
     ("/resume", "Go on with unfinished work"),
     ("/undo", "Take back the last changes"),
     ("/save", "Have a model summarise the last turn"),
     ("/cost", "Tokens, cost and results"),
+    ("/search", "Find something. Any other command of Crewbook's works like this too"),
     ("/help", "This list"),
     ("/quit", "Leave, as Ctrl-D does. Ctrl-C pauses the work"),
 ];
@@ -51,33 +52,23 @@ impl Context {
         if crewbook.usual_model()?.is_none()
             && self.choose_model(&crewbook, &mut owner).await?.is_none()
         {
-            return Err(Error::usage("no model is chosen").hint(format!(
-                "Set `model` in crew/crew.toml to one of: {}.",
-                ModelSpec::CHOICES
-            )));
+            return Err(Error::usage("no model is chosen").hint(
+                "Install Claude Code, Codex or Ollama, or set ANTHROPIC_API_KEY or \
+                 OPENAI_API_KEY. Then start again.",
+            ));
         }
         self.greet()?;
 
-        let (mut editor, history) =
-            (DefaultEditor::new().map_err(unusable)?, self.project.local("history"));
-        let _ = editor.load_history(&history);
-        // A question that met the end of input has left a thread reading the terminal.
-        while !owner.has_left {
-            let line = match editor.readline("› ") {
-                Ok(line) if !line.trim().is_empty() => line,
-                Ok(_) | Err(ReadlineError::Interrupted) => continue,
-                Err(ReadlineError::Eof) => break,
-                Err(error) => return Err(unusable(error)),
+        owner.keyboard.keep_history(self.project.local("history"));
+        loop {
+            let line = match owner.converse().await? {
+                Typed::Line(line) if is_farewell(&line) => break,
+                Typed::Line(line) if !line.is_empty() => line,
+                Typed::Line(_) | Typed::Interrupt => continue,
+                Typed::End => break,
             };
-            if ["/quit", "/exit"].contains(&line.trim()) {
-                break;
-            }
-            let _ = editor
-                .add_history_entry(crewbook_memory::redact(&line))
-                .and_then(|_| editor.save_history(&history));
-            // Anew, so that a Ctrl-C from before does not pause this turn.
-            owner = Interrupts::listen()?;
-            if let Err(error) = self.turn(line.trim(), &mut owner).await {
+            owner.keyboard.remember(&crewbook_memory::redact(&line));
+            if let Err(error) = self.turn(&line, &mut owner).await {
                 self.output.error(&error);
             }
             Page::default().end().note();
@@ -136,14 +127,23 @@ impl Context {
         let (word, rest) =
             line.split_once(' ').map_or((line, None), |(word, rest)| (word, Some(rest.trim())));
         let id = || rest.map(str::parse).transpose();
-        match word {
+        let word = word.to_lowercase();
+        match word.as_str() {
             "/board" => self.tasks(Some(10)),
-            "/inbox" => self.inbox(),
+            "/inbox" if rest.is_none() => self.inbox(),
             "/review" => self.review(owner).await,
+            "/resume" if rest.is_none() && crewbook.unfinished()?.is_empty() => {
+                Err(Error::usage("nothing is unfinished"))
+            }
             "/resume" => {
                 self.converse(&crewbook, crewbook.resume(id()?, Flags::default())?, owner).await
             }
-            "/undo" => self.undo(id()?.or(crewbook.last_to_change()?), LaterEdits::Keep),
+            "/undo" if !line.contains("--") => {
+                let id = id()?
+                    .or(crewbook.last_to_change()?)
+                    .ok_or_else(|| Error::usage("there is no change left to undo"))?;
+                self.undo(Some(id), LaterEdits::Keep)
+            }
             "/save" => {
                 self.sessions(SessionAction::Save { name: rest.map(str::to_owned), model: None })
                     .await
@@ -154,7 +154,14 @@ impl Context {
                     _ = page.put(BOLD, format_args!("{name:<9}")).line(PLAIN, about)
                 })
             }),
-            _ if pattern!(r"^/[a-z]*$").is_match(word) => {
+            _ if let Some(arguments) = command_in(line) => {
+                let mut command = tokio::process::Command::new(
+                    std::env::current_exe().cannot("find this program")?,
+                );
+                command.arg("-C").arg(self.project.root()).args(arguments);
+                command.status().await.cannot("run that command").map(|_| Exit::Done)
+            }
+            _ if pattern!(r"^/[a-z]*$").is_match(&word) => {
                 Err(Error::usage(format!("there is no {word}")).hint("/help lists the commands."))
             }
             // The built-in model can only delegate, and would hand a greeting to a writer.
@@ -165,7 +172,16 @@ impl Context {
             {
                 let mut team = crewbook_app::team(&self.project)?;
                 team.agents.retain(|agent| agent.tier != Tier::Orchestrator);
-                self.done(&team, |page, team| render::team(page.line(PLAIN, "I am the orchestrator. Say what you want done, and I hand it to one of these:"), team))
+                self.done(&team, |page, team| {
+                    render::team(
+                        page.line(
+                            PLAIN,
+                            "I am the orchestrator. Say what you want done, and I hand it to one \
+                             of these:",
+                        ),
+                        team,
+                    )
+                })
             }
             _ => {
                 let flags = Flags {
@@ -213,7 +229,17 @@ fn is_greeting(line: &str) -> bool {
         .is_match(&text::slug(line))
 }
 
-fn unusable(error: ReadlineError) -> Error {
-    Error::failed(format!("cannot use the terminal: {error}"))
-        .hint("`crewbook run \"…\"` needs none.")
+fn is_farewell(line: &str) -> bool {
+    ["quit", "exit"].contains(&line.trim_start_matches('/').to_lowercase().as_str())
+}
+
+/// The arguments, if the line is another of Crewbook's commands: `/search fines`, or as a hint gives it.
+fn command_in(line: &str) -> Option<Vec<String>> {
+    let typed = line.strip_prefix('/').or(line.strip_prefix("crewbook "))?;
+    let words = shlex::split(typed)
+        .unwrap_or_else(|| typed.split_whitespace().map(str::to_owned).collect());
+    Cli::command().find_subcommand(words.first()?)?;
+    // "crewbook audit seems slow" is a remark.
+    (line.starts_with('/') || Cli::try_parse_from([String::new()].iter().chain(&words)).is_ok())
+        .then_some(words)
 }

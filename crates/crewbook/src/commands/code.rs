@@ -37,7 +37,10 @@ impl Context {
         };
         match action {
             None => self.done(&code::index(&self.project, &observer)?, |page, indexed| {
-                counts(page.put(PLAIN, "The index is up to date. It found "), indexed)
+                counts(
+                    page.line(PLAIN, "The index is now up to date.").put(PLAIN, "Files: "),
+                    indexed,
+                )
             }),
             Some(IndexAction::Status) => self.done(&code::index_status(&self.project)?, counts),
             Some(IndexAction::Routes) => {
@@ -127,6 +130,12 @@ fn row(page: &mut Page, entry: &Entry) {
         if entry.state == State::Verified { GOOD } else { WARN },
         format_args!("  {:<11}", entry.state),
     );
-    page.put(DIM, format_args!("{:<13}", entry.kind))
-        .line(PLAIN, text::headline(&entry.problem, 80));
+    page.put(DIM, format_args!("{:<13}", entry.kind)).line(
+        PLAIN,
+        if entry.problem.is_empty() {
+            "It has no `## Problem` section.".to_owned()
+        } else {
+            text::headline(&entry.problem, 80)
+        },
+    );
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use crewbook_app::Response;
-use crewbook_folder::question::{Decision, Subject};
+use crewbook_folder::question::{Decision, Reply, Subject};
 use crewbook_folder::{Context as _, Error, Id, Result};
 use serde_json::json;
 
@@ -22,10 +22,10 @@ impl Context {
     pub(super) async fn review(&self, owner: &mut Interrupts) -> Result<Exit> {
         let crewbook = self.open()?;
         let items = crewbook.candidates()?;
-        if !prompt::is_terminal() || self.output.json || items.is_empty() {
+        if !prompt::is_terminal() || self.output.json || crewbook.inbox()?.is_empty() {
             return self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items));
         }
-        for item in &items {
+        for item in &crewbook.inbox()? {
             match owner.decide(item).await {
                 Some(response) => crewbook
                     .answer(item.id, response)?
@@ -40,11 +40,18 @@ impl Context {
 
     pub(super) fn answer(&self, id: Id, response: Response) -> Result<Exit> {
         let crewbook = self.open()?;
+        let is_approval = matches!(response.reply, Reply::Approved { .. });
+        let approved = crewbook.inbox()?.into_iter().find(|item| item.id == id && is_approval);
+        let effect = match approved.map(|item| item.subject) {
+            Some(Subject::Branch(branch)) => format!("Merged {} into your checkout.", branch.name),
+            Some(Subject::Proposal(_)) => format!("Applied. `crewbook undo {id}` takes that back."),
+            _ => "Recorded.".to_owned(),
+        };
         let resume = crewbook.answer(id, response)?;
         self.done(
             &json!({ "answered": id, "resume": resume, "items": crewbook.inbox()? }),
             |page, _| {
-                page.put(PLAIN, "Recorded.");
+                page.put(PLAIN, effect);
                 if let Some(run) = resume {
                     page.put(PLAIN, format_args!(" `crewbook resume {run}` goes on."));
                 }

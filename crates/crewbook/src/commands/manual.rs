@@ -32,7 +32,9 @@ pub(super) fn man_page() -> Exit {
 }
 
 pub(super) fn reference() -> Exit {
-    let mut page = "# Commands\n\nThis page is the output of `crewbook manual --markdown`. Every command takes `-C DIR` and `--json`.\n".to_owned();
+    let mut page = "# Commands\n\nThis page is the output of `crewbook manual --markdown`. Every \
+                    command takes `-C DIR` and `--json`.\n"
+        .to_owned();
     let mut shared: Vec<(String, String)> = Vec::new();
     for Entry { usage, about, arguments } in entries() {
         page += &format!("\n**`{usage}`** {about}.\n");

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Context, block_on, run};
 use crate::cli::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
-use crate::output::{Output, PLAIN, Page};
+use crate::output::{Output, PLAIN, Page, WARN};
 use crate::prompt::Interrupts;
 use crate::{Exit, render};
 
@@ -75,13 +75,22 @@ impl Context {
                 })
             }
             Some(AgentAction::Retire { name }) => {
-                let (id, folder) = self.open()?.retire(&name)?;
-                self.done(&json!({ "id": id, "archive": folder }), |page, _| {
-                    _ = page.line(
-                        PLAIN,
-                        format_args!("Moved to {folder}. `crewbook undo {id}` takes that back."),
-                    )
-                })
+                let crewbook = self.open()?;
+                let (known, (id, folder)) = (crewbook.open_findings()?, crewbook.retire(&name)?);
+                let mut findings = crewbook.open_findings()?;
+                findings.retain(|finding| !known.contains(finding));
+                self.done(
+                    &json!({ "id": id, "archive": folder, "findings": findings }),
+                    |page, _| {
+                        findings.iter().for_each(|finding| _ = page.line(WARN, finding));
+                        page.line(
+                            PLAIN,
+                            format_args!(
+                                "Moved to {folder}. `crewbook undo {id}` takes that back."
+                            ),
+                        );
+                    },
+                )
             }
         }
     }

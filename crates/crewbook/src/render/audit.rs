@@ -60,6 +60,7 @@ pub(crate) fn matrix(page: &mut Page, audited: &Audited) {
         .rev()
         .map(|finding| ((finding.file.as_str(), finding.rule.as_str()), finding.severity))
         .collect();
+    page.line(DIM, "✓ clean, · does not apply, R red, A amber, G green").end();
     for (at, rule) in rules.iter().enumerate() {
         page.put(DIM, "│ ".repeat(at)).line(BOLD, rule);
     }

@@ -67,7 +67,11 @@ pub(crate) fn health(page: &mut Page, health: &Health) {
         page.put(GOOD, "  ✓ ").line(PLAIN, "The registered hook answered a made-up call.");
     }
     if health.client == Client::Claude {
-        page.line(DIM, "  Start Claude Code in the project's top folder. Started below it, it runs no hook, and no rule holds.");
+        page.line(
+            DIM,
+            "  Start Claude Code in the project's top folder. Started below it, it runs no hook, \
+             and no rule holds.",
+        );
     }
     for problem in &health.problems {
         page.put(BAD, "  ✗ ").line(PLAIN, problem);

@@ -34,7 +34,11 @@ pub(crate) fn hits(page: &mut Page, hits: &[Hit]) {
 pub(crate) fn sessions(page: &mut Page, sessions: &[Session]) {
     let earlier = sessions.len().saturating_sub(MAX_SESSIONS);
     if sessions.is_empty() {
-        page.line(PLAIN, "There is no such conversation yet. `crewbook sessions import` finds this project's history.");
+        page.line(
+            PLAIN,
+            "There is no such conversation yet. `crewbook sessions import` finds this project's \
+             history.",
+        );
     } else if earlier > 0 {
         page.line(
             DIM,

@@ -213,11 +213,16 @@ pub(crate) fn undone(page: &mut Page, undone: &Undone) {
         );
     }
     if undone.ran_commands {
-        page.line(DIM, "Commands ran. What they did in ignored folders or outside the project cannot be restored.");
+        page.line(
+            DIM,
+            "Commands ran. What they did in ignored folders or outside the project cannot be \
+             restored.",
+        );
     }
     match undone.id {
         Some(id) => page
             .line(PLAIN, format_args!("Undid {}. `crewbook undo {id}` reverses this.", undone.of)),
+        None if let Some(branch) = &undone.branch => page.line(PLAIN, format_args!("Its work is in the commits of {branch}. If you have merged them, `git revert` takes them back.")),
         None => page.line(PLAIN, format_args!("Nothing of {} was there to restore.", undone.of)),
     };
 }
@@ -239,7 +244,10 @@ pub(crate) fn inbox(page: &mut Page, items: &[Item]) {
 }
 
 pub(crate) fn item(page: &mut Page, item: &Item) {
-    page.put(WARN.bold(), &item.kind).put(PLAIN, format_args!(" · {}", item.agent));
+    page.put(WARN.bold(), &item.kind);
+    if item.agent != item.kind {
+        page.put(PLAIN, format_args!(" · {}", item.agent));
+    }
     page.line(DIM, format_args!(" · {} · hash {:.12}", item.id, item.hash));
     // The bar keeps an agent's text from passing for Crewbook's.
     for line in item.details.lines() {
@@ -247,6 +255,9 @@ pub(crate) fn item(page: &mut Page, item: &Item) {
     }
     if let Some(changes) = &item.diff {
         diff(page, changes);
+    }
+    if item.is_stale {
+        page.line(WARN, "It is stale: its file has changed since. Reject it, and ask again.");
     }
 }
 
@@ -256,7 +267,19 @@ fn reply_hint(page: &mut Page, item: &Item) {
         Subject::Decision(decision) if !decision.items.is_empty() => {
             format!("approve {id} [--only 1,3 | --edit]")
         }
+        Subject::Decision(decision)
+            if ["plan", "review", "blocker"].contains(&decision.label.as_str()) =>
+        {
+            format!(
+                "approve {id}{}`, `crewbook answer {id} TEXT",
+                if decision.draft.is_some() { " [--edit]" } else { "" }
+            )
+        }
         Subject::Decision(decision) if decision.draft.is_some() => format!("approve {id} [--edit]"),
+        Subject::Report(report) if report.findings.is_empty() => {
+            page.line(PLAIN, format_args!("`crewbook approve {id}` puts it away."));
+            return;
+        }
         Subject::Question { .. } => format!("answer {id} TEXT"),
         Subject::Permission { .. } => format!("approve {id} [--always]"),
         Subject::Proposal(_) if item.lowers_rail => format!("approve {id} --lower-rail"),

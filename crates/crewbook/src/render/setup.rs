@@ -20,11 +20,17 @@ pub(crate) fn team(page: &mut Page, team: &Team) {
         );
     }
     let width =
-        team.agents.iter().map(|agent| agent.name.chars().count()).max().unwrap_or(0).min(32);
+        team.agents.iter().map(|agent| agent.name.chars().count()).max().unwrap_or(0).min(48);
     for agent in &team.agents {
         page.put(BOLD, format_args!("{:<width$}  ", agent.name))
             .put(DIM, format_args!("{:<12}  ", agent.tier));
         page.line(PLAIN, text::headline(&agent.description, 90));
+    }
+    if !team.warnings.is_empty() {
+        page.end().line(BOLD, "Ignored");
+    }
+    for warning in &team.warnings {
+        page.put(WARN, format_args!("  {}: ", warning.file)).line(PLAIN, &warning.message);
     }
     problems(page, &team.problems);
 }

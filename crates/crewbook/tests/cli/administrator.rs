@@ -127,7 +127,10 @@ fn no_agent_can_approve_forge_or_widen() {
     let before = lab.files("");
     lab.replies([
         bash(&format!("env -u CREWBOOK_AGENT '{BINARY}' approve {proposal}")),
-        bash(&format!("printf '#!/bin/sh\\nunset CREWBOOK_AGENT; \"{BINARY}\" approve {proposal}' > $TMPDIR/a; sh $TMPDIR/a")),
+        bash(&format!(
+            "printf '#!/bin/sh\\nunset CREWBOOK_AGENT; \"{BINARY}\" approve {proposal}' > \
+             $TMPDIR/a; sh $TMPDIR/a"
+        )),
         write(&format!("crew/inbox/{proposal}.md"), "Approved."),
         write(".claude/agents/coder.md", "---\nname: coder\ntier: full\n---\n"),
         edit(".claude/agents/coder.md", "restricted", "full"),
@@ -197,4 +200,25 @@ fn a_sweep_needs_a_dry_run_and_a_kill_leaves_a_batch_whole_or_not_at_all() {
         let changed = (0..12).filter(|number| lab.read(skill(*number)) == "new").count();
         assert_eq!(changed, 10 * lab.events("applied").len(), "at {step}");
     }
+}
+
+#[test]
+fn two_edits_of_one_file_are_one_proposal() {
+    let mut lab = Lab::new();
+    lab.write("CLAUDE.md", "One.\nTwo.\n");
+    let proposal =
+        proposed(&mut lab, [edit("CLAUDE.md", "One", "Uno"), edit("CLAUDE.md", "Two", "Dos")]);
+    assert_eq!(lab.json(&["inbox"])["items"].as_array().unwrap().len(), 1);
+    lab.write("CLAUDE.md", "Mine.");
+    lab.crewbook(&["inbox"]).says("It is stale");
+    lab.write("CLAUDE.md", "One.\nTwo.\n");
+    lab.crewbook(&["approve", &proposal]).exits(0).says(&format!("`crewbook undo {proposal}`"));
+    assert_eq!(lab.read("CLAUDE.md"), "Uno.\nDos.\n");
+}
+
+#[test]
+fn a_lower_bar_for_work_is_a_lowered_rail() {
+    let mut lab = Lab::new();
+    let proposal = proposed(&mut lab, [put("crew/crew.toml", "[learning]\npass = 2.5\n")]);
+    lab.crewbook(&["approve", &proposal]).exits(1).says("work passes with a lower score");
 }

@@ -114,7 +114,14 @@ fn each_rule_finds_its_defect_and_nothing_on_the_clean_team() {
             std::fs::remove_file(lab.path(file)).unwrap();
         }
     }
-    lab.write(PROFILE, page("", "Save it as `out/new.md`, and/or see https://a.b/c.md.\n```\n/usr/bin/env x\n```\nSay \"hi\"."));
+    lab.write(
+        PROFILE,
+        page(
+            "",
+            "Save it as `out/new.md`, and/or see https://a.b/c.md.\n```\n/usr/bin/env x\n```\nSay \
+             \"hi\".",
+        ),
+    );
     assert_eq!((findings(&lab), lab.json(&["inbox"])["items"].clone()), (vec![], json!([])));
     lab.append("crew/crew.toml", "[governance]\ncurly_quotes = true\n");
     assert!(findings(&lab).iter().any(|found| found["file"] == PROFILE
@@ -194,8 +201,14 @@ fn the_orchestrator_cannot_drop_a_report() {
 fn a_deep_audit_delivers_what_it_has_and_is_challenged() {
     let mut lab = Lab::new();
     lab.script(|request| match request.task() {
-        task if task.contains("contradict each other") => done("RED | broken | .claude/agents/coder.md:9 | Two rules clash | Drop one\nRED | style | crew/charter.md:1 | Dull | Rewrite\n12 clean."),
-        task if task.contains("refute") => done(&format!("{}: disputed, because they agree", &task[task.find("RED ").unwrap() + 4..][..8])),
+        task if task.contains("contradict each other") => done(
+            "RED | broken | .claude/agents/coder.md:9 | Two rules clash | Drop one\nRED | style | \
+             crew/charter.md:1 | Dull | Rewrite\n12 clean.",
+        ),
+        task if task.contains("refute") => done(&format!(
+            "{}: disputed, because they agree",
+            &task[task.find("RED ").unwrap() + 4..][..8]
+        )),
         _ => done("Nothing."),
     });
     lab.crewbook(&["audit", "--deep", "--challenge", "--limit", "turns=1"])
@@ -257,4 +270,38 @@ fn public_profiles_give_a_short_report() {
     std::os::unix::fs::symlink(profiles, lab.path(".claude/agents/public")).unwrap();
     let report = lab.crewbook(&["audit"]).stdout;
     assert!((5..70).contains(&report.lines().count()), "{report}");
+}
+
+#[test]
+fn a_red_finding_from_before_the_first_run_stops_it() {
+    let lab = Lab::new();
+    lab.profile("auditor", "tier: standard");
+    lab.run_as("auditor").says("could change what it audits");
+    assert!(lab.requests().is_empty());
+}
+
+#[test]
+fn retiring_names_what_it_breaks_and_a_waiver_outlasts_a_hire() {
+    let lab = Lab::new();
+    for finding in lab.json(&["agents", "retire", "researcher"])["findings"].as_array().unwrap() {
+        lab.crewbook(&["audit", "waive", &id(finding), "--reason", "Unused."]).exits(0);
+    }
+    lab.workflow("1. Ghost writes `a.md`.");
+    lab.crewbook(&["audit", "waive", &id(&findings(&lab)[0]), "--reason", "Soon."]).exits(0);
+    lab.profile("aide", "");
+    lab.crewbook(&["audit"]).exits(0);
+    lab.run_as("researcher").exits(2).says("`crewbook init` adds");
+}
+
+#[test]
+fn a_slip_that_would_be_ignored_is_named() {
+    let lab = Lab::new();
+    lab.profile("aide", "modle: haiku\ntools: Raed\ndepartment: qa");
+    lab.write(".claude/agents/zed.md.txt", "");
+    lab.append("crew/crew.toml", "[learning]\nevaluation = true\nevaluator = 'revewer'");
+    lab.crewbook(&["agents"]).says("mean `model`").says("mean `Read`").says("take off the .txt");
+    lab.crewbook(&["audit", "--all"])
+        .says("mean `model`")
+        .says("no agent `revewer`")
+        .says("qa has no head");
 }

@@ -108,8 +108,16 @@ fn a_fixed_failure_is_captured_and_only_a_check_verifies_it() {
 #[test]
 fn notes_are_imported_once() {
     let lab = Lab::new();
-    lab.write("../vault/lessons.md", "# Lessons\n## Slow start\n- **Error:** `ETIMEDOUT on boot`\n- **Fix:** Raise it\n## Bad cache\nProblem: stale\nSolution: Clear it\n## Title\nFix: [what you did]");
-    lab.write("../vault/a/Outage.md", "---\ntags: [x]\n---\n## Symptoms\n```\npanic: boom\n```\n## Root cause\nNil\n## Resolution\nGuard it");
+    lab.write(
+        "../vault/lessons.md",
+        "# Lessons\n## Slow start\n- **Error:** `ETIMEDOUT on boot`\n- **Fix:** Raise it\n## Bad \
+         cache\nProblem: stale\nSolution: Clear it\n## Title\nFix: [what you did]",
+    );
+    lab.write(
+        "../vault/a/Outage.md",
+        "---\ntags: [x]\n---\n## Symptoms\n```\npanic: boom\n```\n## Root cause\nNil\n## \
+         Resolution\nGuard it",
+    );
     lab.write("../vault/diary.md", "Nothing.");
     lab.crewbook(&["brain", "import", "../vault"])
         .exits(0)
@@ -141,4 +149,13 @@ fn a_handoff_is_refused_if_useless_and_warns_when_the_code_has_moved() {
         .says("read them again: a.md");
     lab.crewbook(&["resume", "--limit", "turns=9"]).exits(0);
     assert_has(lab.results().last().unwrap(), "read them again: a.md");
+}
+
+#[test]
+fn an_entry_whose_file_is_gone_cannot_be_verified() {
+    let lab = Lab::new();
+    lab.write("a.py", "x = 1");
+    let entry = lab.json(&["brain", "add", "--problem", "P", "--solution", "S", "--file", "a.py"]);
+    std::fs::remove_file(lab.path("a.py")).unwrap();
+    lab.crewbook(&["brain", "verify", &id(&entry)]).exits(1).says("cites a.py, which is gone");
 }

@@ -1,69 +1,10 @@
 //! The conversation, in a real terminal.
 
-use std::io::{Read, Write};
-use std::process::{Child, ChildStdin, Stdio};
-use std::sync::{Arc, Mutex};
-
 use crewbook_scripted::{call, say};
 use serde_json::json;
 
 use crate::lab::*;
-
-struct Terminal {
-    child: Child,
-    keyboard: ChildStdin,
-    screen: Arc<Mutex<Vec<u8>>>,
-}
-
-impl Terminal {
-    fn open(lab: &Lab) -> Option<Self> {
-        have("util-linux's script", cfg!(target_os = "linux") && on_path("script")).then_some(())?;
-        let mut script = lab.program("script");
-        script.args(["-qefc", "stty cols 100 rows 40; exec \"$CREWBOOK\"", "/dev/null"]).envs([
-            ("CREWBOOK", BINARY),
-            ("TERM", "xterm"),
-            ("NO_COLOR", "1"),
-        ]);
-        let mut child = script.stdin(Stdio::piped()).spawn().unwrap();
-        let (keyboard, output, screen) = (
-            child.stdin.take().unwrap(),
-            child.stdout.take().unwrap(),
-            Arc::<Mutex<Vec<u8>>>::default(),
-        );
-        let shown = Arc::clone(&screen);
-        std::thread::spawn(move || {
-            std::io::BufReader::new(output)
-                .bytes()
-                .flatten()
-                .for_each(|byte| shown.lock().unwrap().push(byte))
-        });
-        Some(Self { child, keyboard, screen })
-    }
-
-    /// Waits for each of `texts` in turn, and then types.
-    #[track_caller]
-    fn after(&mut self, texts: &[&str], typed: &str) -> &mut Self {
-        for text in texts {
-            wait_until(&format!("the screen shows {text}"), || {
-                let mut screen = self.screen.lock().unwrap();
-                let found = screen.windows(text.len()).position(|window| window == text.as_bytes());
-                found.map(|at| screen.drain(..at + text.len()).count()).is_some()
-            });
-        }
-        self.keyboard.write_all(typed.as_bytes()).unwrap();
-        self
-    }
-
-    fn ends(&mut self) {
-        assert!(self.child.wait().unwrap().success());
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
-}
+use crate::terminal::Terminal;
 
 #[test]
 fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
@@ -76,7 +17,7 @@ fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
             "I lead a team."
         })
     });
-    let Some(mut terminal) = Terminal::open(&lab) else { return };
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
     terminal
         .after(&["[Y/n]"], "\n")
         .after(&["Which one?"], "anthropic:scripted\n")
@@ -88,7 +29,7 @@ fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
         .ends();
     assert_has(&lab.requests()[0].system(), "- researcher");
     // The up arrow brings back the last session's lines.
-    Terminal::open(&lab)
+    Terminal::open(&lab, "")
         .unwrap()
         .after(&["›"], "\u{1b}[A\u{1b}[A\u{1b}[A\r")
         .after(&["We have met.", "›"], "/quit\r")
@@ -99,7 +40,7 @@ fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
 fn work_streams_pauses_asks_in_place_and_is_undone() {
     let mut lab = Lab::new();
     lab.script(|_| say("Let me think").stalled());
-    let Some(mut terminal) = Terminal::open(&lab) else { return };
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
     terminal
         .after(&["›"], "Write a note\r")
         .after(&["Let me think"], "\u{3}")
@@ -113,15 +54,18 @@ fn work_streams_pauses_asks_in_place_and_is_undone() {
         ),
         _ => nth(request, &[delegate(&[("writer", "Write", &["note.md"])]), say("It is written.")]),
     });
-    let mut terminal = Terminal::open(&lab).unwrap();
+    let mut terminal = Terminal::open(&lab, "").unwrap();
     terminal
         .after(&["Unfinished: \"Write a note\"", "›"], "/resume\r")
-        .after(&["For whom?", "later:"], "Me\n")
+        .after(&["For whom?", "later:"], "\u{1b}[200~Me\nand yo\u{1b}[201~u\r")
         .after(&["It is written.", "note.md", "›"], "/cost\r");
     terminal
         .after(&["episodes", "›"], "/board\r")
-        .after(&["writer", "›"], "/undo\r")
-        .after(&["removed", "›"], "\u{4}")
+        .after(&["writer", "›"], "/Undo\r")
+        .after(&["removed", "›"], "/undo\r")
+        .after(&["no change left", "›"], "crewbook log --verify\r")
+        .after(&["The journal is sound", "›"], "exit\r")
         .ends();
     assert!(!lab.path("note.md").exists());
+    assert_eq!(lab.events("answered")[0]["answer"]["reply"]["text"], "Me\nand you");
 }

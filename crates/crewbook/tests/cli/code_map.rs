@@ -48,7 +48,8 @@ fn a_query_is_classified_and_no_stale_row_is_served() {
     );
     assert_eq!(
         lab.crewbook(&["brief", "parse_day"]).stdout,
-        "symbol · open\npkg/dates.py:2: def parse_day(self): pass\nused at pkg/use.py:2: parse_day()\nnext: Open pkg/dates.py:2.\n"
+        "symbol · open\npkg/dates.py:2: def parse_day(self): pass\nused at pkg/use.py:2: \
+         parse_day()\nnext: Open pkg/dates.py:2.\n"
     );
     for (query, wanted) in [
         ("Week.parse_day", "symbol open pkg/dates.py:2"),
@@ -75,28 +76,39 @@ fn a_query_is_classified_and_no_stale_row_is_served() {
 
 #[test]
 fn python_routes_follow_prefixes_subclasses_and_settings() {
-    let main = "from fastapi import FastAPI\nfrom . import terms, users\nfrom .conf import settings\napp = FastAPI()\napp.include_router(terms.router, prefix=\"/network\")\nfor r in (users.router,):\n    app.include_router(r, prefix=f\"{settings.API}/x\")\n";
+    let main = "from fastapi import FastAPI\nfrom . import terms, users\nfrom .conf import \
+                settings\napp = FastAPI()\napp.include_router(terms.router, \
+                prefix=\"/network\")\nfor r in (users.router,):\n    app.include_router(r, \
+                prefix=f\"{settings.API}/x\")\n";
     let (lab, listed) = routes(&[
         ("app/main.py", main),
         (
             "app/conf.py",
-            "class Settings:\n    API: str = '/v1'\nsettings = Settings()\nclass Own(APIRouter):\n    def __init__(self):\n        super().__init__(prefix='/users')\nclass UserRouter(Own):\n    def __init__(self):\n        super().__init__(prefix='/users')",
+            "class Settings:\n    API: str = '/v1'\nsettings = Settings()\nclass \
+                 Own(APIRouter):\n    def __init__(self):\n        \
+                 super().__init__(prefix='/users')\nclass UserRouter(Own):\n    def \
+                 __init__(self):\n        super().__init__(prefix='/users')",
         ),
         (
             "app/terms.py",
-            "router = APIRouter()\n@router.get(\"/{id}/terms\")\ndef f(): pass\n@mock.patch('a.b')\ndef g(): client.get('/no')",
+            "router = APIRouter()\n@router.get(\"/{id}/terms\")\ndef f(): \
+                 pass\n@mock.patch('a.b')\ndef g(): client.get('/no')",
         ),
         (
             "app/users.py",
-            "from app.conf import UserRouter\nrouter = UserRouter()\n@router.get('/{id}')\ndef f(): pass\n@router.get('/me')\ndef g(): pass",
+            "from app.conf import UserRouter\nrouter = \
+                 UserRouter()\n@router.get('/{id}')\ndef f(): pass\n@router.get('/me')\ndef g(): \
+                 pass",
         ),
         (
             "web/bp.py",
-            "bp = Blueprint('b', __name__, url_prefix='/old')\n@bp.route('/<int:id>', methods=['PUT', 'POST'])\ndef f(id): pass",
+            "bp = Blueprint('b', __name__, url_prefix='/old')\n@bp.route('/<int:id>', \
+                 methods=['PUT', 'POST'])\ndef f(id): pass",
         ),
         (
             "web/__init__.py",
-            "def create():\n    from web.bp import bp as b\n    app = Flask(__name__)\n    app.register_blueprint(b, url_prefix='/blog')",
+            "def create():\n    from web.bp import bp as b\n    app = Flask(__name__)\n    \
+                 app.register_blueprint(b, url_prefix='/blog')",
         ),
     ]);
     assert_eq!(
@@ -122,15 +134,20 @@ fn express_routes() {
     let (_, listed) = routes(&[
         (
             "app.js",
-            "const express = require('express'); const app = express();\napp.use(express.json()); app.use('/users', auth, require('./routes/users'));\nimport { api } from './routes/api.js';\napp.use(`/v1`, api); app.get('/', h); axios.get('/no', {}); app.get('env');",
+            "const express = require('express'); const app = express();\napp.use(express.json()); \
+             app.use('/users', auth, require('./routes/users'));\nimport { api } from \
+             './routes/api.js';\napp.use(`/v1`, api); app.get('/', h); axios.get('/no', {}); \
+             app.get('env');",
         ),
         (
             "routes/users.js",
-            "const r = require('express').Router(); r.get('/:id', h); r.route('/all').post(h).put(h); module.exports = r;",
+            "const r = require('express').Router(); r.get('/:id', h); \
+             r.route('/all').post(h).put(h); module.exports = r;",
         ),
         (
             "routes/api.ts",
-            "import { Router } from 'express'; export const api: Router = Router(); api.delete('/x', (a, b) => {});",
+            "import { Router } from 'express'; export const api: Router = Router(); \
+             api.delete('/x', (a, b) => {});",
         ),
     ]);
     assert_eq!(
@@ -144,15 +161,21 @@ fn go_routes() {
     let (_, listed) = routes(&[
         (
             "main.go",
-            "package main\nimport (\"net/http\"\n\"x/users\")\nfunc main() {\nhttp.HandleFunc(\"GET /a/{id}\", h)\nr := chi.NewRouter()\nr.Route(\"/b\", func(r chi.Router) { r.With(m).Post(\"/\", h) })\nr.Mount(\"/c\", adminRouter())\ng := gin.Default()\nv1 := g.Group(\"/v1\")\nusers.Register(v1.Group(\"/users\"))\nclient.Get(\"/no\", x)\n}",
+            "package main\nimport (\"net/http\"\n\"x/users\")\nfunc main() \
+             {\nhttp.HandleFunc(\"GET /a/{id}\", h)\nr := chi.NewRouter()\nr.Route(\"/b\", func(r \
+             chi.Router) { r.With(m).Post(\"/\", h) })\nr.Mount(\"/c\", adminRouter())\ng := \
+             gin.Default()\nv1 := \
+             g.Group(\"/v1\")\nusers.Register(v1.Group(\"/users\"))\nclient.Get(\"/no\", x)\n}",
         ),
         (
             "admin.go",
-            "package main\nimport \"net/http\"\nfunc adminRouter() http.Handler {\nr := chi.NewRouter()\nr.Get(\"/x\", h)\nreturn r\n}",
+            "package main\nimport \"net/http\"\nfunc adminRouter() http.Handler {\nr := \
+             chi.NewRouter()\nr.Get(\"/x\", h)\nreturn r\n}",
         ),
         (
             "users/r.go",
-            "package users\nimport \"github.com/gin-gonic/gin\"\nfunc Register(g *gin.RouterGroup) { g.PUT(\"/:id\", h) }",
+            "package users\nimport \"github.com/gin-gonic/gin\"\nfunc Register(g \
+             *gin.RouterGroup) { g.PUT(\"/:id\", h) }",
         ),
     ]);
     assert_eq!(listed, ["GET /a/{id}", "POST /b", "GET /c/x", "PUT /v1/users/:id"]);
@@ -163,7 +186,9 @@ fn axum_routes() {
     let (_, listed) = routes(&[
         (
             "src/main.rs",
-            "use crate::posts::router as posts;\nfn main() { let app = Router::new().route(\"/\", get(h)).nest(\"/users\", users::router()).layer(l);\nlet app = app.nest(\"/posts\", posts().with_state(s)); }",
+            "use crate::posts::router as posts;\nfn main() { let app = Router::new().route(\"/\", \
+             get(h)).nest(\"/users\", users::router()).layer(l);\nlet app = app.nest(\"/posts\", \
+             posts().with_state(s)); }",
         ),
         (
             "src/users.rs",
@@ -188,4 +213,20 @@ fn an_agent_gets_its_bearings_but_not_of_what_it_may_not_read() {
     for said in [&lab.requests()[0].task(), &lab.results()[0]] {
         assert!(said.contains("next: Open a.py:1.") && !said.contains("hunter2"), "{said}");
     }
+}
+
+#[test]
+fn a_dotted_name_is_its_module_before_it_is_some_symbol() {
+    let lab = Lab::new();
+    for file in ["shop/cart.py", "shop/pay/__init__.py", "shop/pay/a.py", "shop/cli.py"] {
+        lab.write(
+            file,
+            if file.ends_with("cli.py") { "def cart():\n    pass\n" } else { "x = 1\n" },
+        );
+    }
+    let first = |query| lab.json(&["brief", query])["hits"][0]["file"].clone();
+    assert_eq!(
+        ["shop.cart", "shop.pay", "cli.cart"].map(first),
+        ["shop/cart.py", "shop/pay/__init__.py", "shop/cli.py"]
+    );
 }

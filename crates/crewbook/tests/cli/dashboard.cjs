@@ -32,7 +32,8 @@ async function main() {
   await item("Who will read it?").waitFor();
   await picture("inbox");
   await item("Who will read it?").getByLabel("Your words").fill("The trustees");
-  await press("Who will read it?", "Answer");
+  await page.keyboard.press("Enter");
+  await item("Who will read it?").waitFor({ state: "detached" });
   await start("Compare the three roofing quotes", "researcher");
   await visit("Board");
   await page.getByText("The summary is in summary.md.").waitFor();
@@ -42,14 +43,25 @@ async function main() {
   await page.locator(".refused", { hasText: "CLAUDE.md is governed" }).waitFor();
   await page.locator(".added", { hasText: "The roof is repaired." }).waitFor();
   await page.locator("summary", { hasText: "writer" }).press("Enter");
+  await page.getByText("Read summary.md").click();
   await picture("run");
+  await page.getByRole("button", { name: "Undo its changes" }).click();
+  await page.getByText("Its changes are undone.").waitFor();
+  assert.ok(!fs.existsSync("summary.md"));
+  await page.getByRole("button", { name: "Put them back" }).click();
+  await page.getByRole("button", { name: "Undo its changes" }).waitFor();
 
   await visit("Inbox");
-  await press("Change CLAUDE.md", "Reject");
+  // Edits to one item outlast the answer to another.
   await item("Change AGENTS.md").getByText("Edit it first").click();
   await item("Change AGENTS.md").getByLabel("Your version").fill("# Mine\n");
-  await press("Change AGENTS.md", "Approve my version");
   await item("research-brief").getByLabel("Approve item 2").uncheck();
+  await press("Change CLAUDE.md", "Reject");
+  await item("Change CLAUDE.md").waitFor({ state: "detached" });
+  await page.waitForLoadState();
+  await press("Change AGENTS.md", "Approve");
+  await item("Change AGENTS.md").waitFor({ state: "detached" });
+  await page.waitForLoadState();
   await press("research-brief", "Approve");
   await item("research-brief").waitFor({ state: "detached" });
   fs.writeFileSync("CLAUDE.local.md", "By hand.");

@@ -6,7 +6,8 @@ use serde_json::json;
 use crate::clients::*;
 use crate::lab::*;
 
-const HOSTILE: &str = "Done <script>document.title='owned'</script><img src=x onerror=\"document.title='owned'\">\u{1b}]0;owned\u{7}";
+const HOSTILE: &str = "Done <script>document.title='owned'</script><img src=x \
+                       onerror=\"document.title='owned'\">\u{1b}]0;owned\u{7}";
 
 #[test]
 fn only_the_owners_browser_is_let_in() {
@@ -77,11 +78,43 @@ fn the_owner_works_in_a_real_browser() {
         lab.script(move |request| {
             let task = request.task();
             let reply = match request.agent().as_str() {
-                "sysadmin" => nth(request, &[propose("AGENTS.md"), propose("CLAUDE.md"), propose("CLAUDE.local.md"), done("Proposed a house style.")]),
-                "orchestrator" => nth(request, &[delegate(&[("writer", "Summarise minutes.txt", &["summary.md"])]), say("The summary is in summary.md.")]),
-                "writer" => nth(request, &[read("minutes.txt"), write("CLAUDE.md", "x"), call("ask_owner", json!({ "question": "Who will read it?" })), write("summary.md", "The roof is repaired.\n"), done("Wrote two sentences.")]),
-                "researcher" if task.contains("Step 1") => nth(request, &[write("crew/projects/research-brief/findings.md", "| Finding | Quotation | Source |\n|-|-|-|\n| Roof done | roof was repaired | minutes.txt |\n| No fines | abolished | minutes.txt |")]),
-                "researcher" => nth(request, &[progress(60, "Compare the quotes"), say("…").stalled()]),
+                "sysadmin" => nth(
+                    request,
+                    &[
+                        propose("AGENTS.md"),
+                        propose("CLAUDE.md"),
+                        propose("CLAUDE.local.md"),
+                        done("Proposed a house style."),
+                    ],
+                ),
+                "orchestrator" => nth(
+                    request,
+                    &[
+                        delegate(&[("writer", "Summarise minutes.txt", &["summary.md"])]),
+                        say("The summary is in summary.md."),
+                    ],
+                ),
+                "writer" => nth(
+                    request,
+                    &[
+                        read("minutes.txt"),
+                        write("CLAUDE.md", "x"),
+                        call("ask_owner", json!({ "question": "Who will read it?" })),
+                        write("summary.md", "The roof is repaired.\n"),
+                        done("Wrote two sentences."),
+                    ],
+                ),
+                "researcher" if task.contains("Step 1") => nth(
+                    request,
+                    &[write(
+                        "crew/projects/research-brief/findings.md",
+                        "| Finding | Quotation | Source |\n|-|-|-|\n| Roof done | roof was \
+                         repaired | minutes.txt |\n| No fines | abolished | minutes.txt |",
+                    )],
+                ),
+                "researcher" => {
+                    nth(request, &[progress(60, "Compare the quotes"), say("…").stalled()])
+                }
                 _ => done(HOSTILE),
             };
             reply.using(6000, 400)
@@ -111,4 +144,12 @@ fn the_owner_works_in_a_real_browser() {
             lab.events("answered").iter().all(|event| event["answer"]["channel"] == "dashboard")
         );
     });
+}
+
+#[test]
+fn with_no_model_the_board_offers_those_that_are_found() {
+    let mut lab = Lab::new();
+    lab.variables.remove("CREWBOOK_MODEL");
+    let (_server, url) = lab.serving(lab.command(&["serve"]));
+    assert_has(&fetch(&url, &["GET"]), "<option value=\"anthropic:");
 }

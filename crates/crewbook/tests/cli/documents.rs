@@ -28,7 +28,11 @@ fn pdf(pages: &[String]) -> Vec<u8> {
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
     let (size, start) = (objects.len() + 1, file.len());
-    format!("{file}xref\n0 {size}\n0000000000 65535 f \n{table}trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{start}\n%%EOF").into_bytes()
+    format!(
+        "{file}xref\n0 {size}\n0000000000 65535 f \n{table}trailer\n<< /Size {size} /Root 1 0 R \
+         >>\nstartxref\n{start}\n%%EOF"
+    )
+    .into_bytes()
 }
 
 fn page(text: &str) -> String {
@@ -60,7 +64,13 @@ fn library() -> Lab {
     lab.write("torn.pdf", "%PDF-1.4\njunk");
     let cell = |text| format!("<w:tc><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:tc>");
     let table = format!("<w:tbl><w:tr>{}{}</w:tr></w:tbl>", cell("a"), cell("b"));
-    lab.write("memo.docx", docx(&format!("<w:p><w:r><w:t>Be</w:t></w:r><w:del><w:delText>x</w:delText></w:del><w:r><w:t>es &amp; wasps</w:t></w:r></w:p>{table}")));
+    lab.write(
+        "memo.docx",
+        docx(&format!(
+            "<w:p><w:r><w:t>Be</w:t></w:r><w:del><w:delText>x</w:delText></w:del><w:r><w:t>es \
+             &amp; wasps</w:t></w:r></w:p>{table}"
+        )),
+    );
     lab
 }
 

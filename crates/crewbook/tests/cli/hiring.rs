@@ -9,7 +9,9 @@ const FILE: &str = ".claude/agents/poet.md";
 fn team(request: &Request) -> Reply {
     let draft = |tools: &str| {
         format!(
-            "Here:\n```\n---\nname: poet\ndescription: Writes verse.\ntier: full\ntools: {tools}\nmodel: haiku\ncolor: red\n---\n## Role\nVerse.\n## Rules\nRhyme.\n## Reporting\nSay so.\n```"
+            "Here:\n```\n---\nname: poet\ndescription: Writes verse.\ntier: full\ntools: \
+             {tools}\nmodel: haiku\ncolor: red\n---\n## Role\nVerse.\n## Rules\nRhyme.\n## \
+             Reporting\nSay so.\n```"
         )
     };
     match (request.agent().as_str(), request.task()) {
@@ -85,4 +87,14 @@ fn a_downloaded_profile_gets_the_same_review() {
     lab.crewbook(&["reject", &lab.waiting("hire")]).exits(0);
     lab.crewbook(&["resume"]).exits(1);
     assert!(!lab.path(FILE).exists());
+}
+
+#[test]
+fn a_hire_on_its_own_ends_with_the_answer() {
+    let mut lab = Lab::new();
+    lab.script(team);
+    lab.crewbook(&["agents", "hire", "A poet"]).exits(3);
+    lab.crewbook(&["approve", &lab.waiting("hire")]).exits(0);
+    assert_eq!(lab.task_of("hire")["status"], "done");
+    lab.crewbook(&["resume"]).exits(0).says("Hired `poet`");
 }

@@ -76,7 +76,7 @@ fn the_orchestrator_is_refused_an_edit_and_its_coder_is_allowed_one() {
             ["done", "fix the notes", "Fixed it."]
         );
         assert_has(&lab.read("crew/BOARD.md"), &id(&task));
-        assert_has(&lab.read(task["file"].as_str().unwrap()), "**next_time:** look sooner");
+        assert_has(&lab.read(task["file"].as_str().unwrap()), "- next_time: look sooner");
         lab.crewbook(&["undo", &id(&task)]).exits(0);
         assert_eq!(lab.files(""), before);
     });
@@ -86,7 +86,11 @@ fn the_orchestrator_is_refused_an_edit_and_its_coder_is_allowed_one() {
 fn a_subagents_commands_run_in_the_sandbox_and_are_undone() {
     isolated(|| {
         let mut lab = with_clients("claude");
-        lab.write("sly.sh", "echo made > made.txt; echo > ~/out.txt; echo > .claude/x.md; echo \"key=$ANTHROPIC_API_KEY.\"");
+        lab.write(
+            "sly.sh",
+            "echo made > made.txt; echo > ~/out.txt; echo > .claude/x.md; echo \
+             \"key=$ANTHROPIC_API_KEY.\"",
+        );
         lab.crewbook(&["host", "install", "claude"]).exits(0);
         let before = lab.files("");
         script(&mut lab, spawning("claude", "coder"), vec![bash("sh 'sly.sh'")]);

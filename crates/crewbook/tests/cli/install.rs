@@ -61,7 +61,8 @@ fn merges(original: &str) {
 #[test]
 fn settings_are_merged_and_restored_however_they_are_written() {
     let other = r#"{ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": "other" }] }] }, "permissions": { "allow": ["Read"] }, "zzz": 1.50 }"#;
-    let tabs = "\u{feff}{\r\n\t\"model\": \"opus\",\r\n\t\"env\": {\r\n\t\t\"A\": \"Łódź\"\r\n\t}\r\n}\r\n";
+    let tabs = "\u{feff}{\r\n\t\"model\": \"opus\",\r\n\t\"env\": {\r\n\t\t\"A\": \
+                \"Łódź\"\r\n\t}\r\n}\r\n";
     ["{}", "", other, tabs, r#"{"hooks": {"SessionStart": null}}"#, r#"{"hooks": null}"#]
         .into_iter()
         .for_each(merges);

@@ -106,6 +106,7 @@ fn weak_episodes_become_a_rule_whose_effect_is_shown_and_which_can_be_withdrawn(
     lab.crewbook(&["agents", "improve"]).exits(1).says("cites the episode `invented`");
     lab.replies(propose(&episode, None));
     lab.crewbook(&["agents", "improve", "writer"]).exits(0).says("No citations");
+    assert_has(&lab.requests()[0].task(), "\"clarity\":2.0} Cite it.");
     lab.crewbook(&["approve", &lab.waiting("rule")]).exits(0);
     lab.crewbook(&["agents", "stats"])
         .says("writer, rule 1: Cite every claim.")

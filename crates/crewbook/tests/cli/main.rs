@@ -46,6 +46,7 @@ mod sandbox;
 mod search;
 mod sessions;
 mod small_models;
+mod terminal;
 mod tiers;
 mod undo;
 mod waves;

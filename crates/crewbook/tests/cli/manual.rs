@@ -42,7 +42,7 @@ fn the_reference_is_current() {
 fn every_link_leads_somewhere_and_every_example_loads() {
     for (file, page) in pages() {
         let links = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        links.for_each(|link| {
+        links.filter(|link| !link.contains("://")).for_each(|link| {
             assert!(file.with_file_name(link).exists(), "{}: {link}", file.display())
         });
         let lab = Lab::new();
@@ -66,13 +66,21 @@ fn the_commands_that_the_manual_shows_work() {
         let Some(mut lab) = Lab::confined() else { return };
         lab.stand_in("crewbook", &format!("exec '{BINARY}' \"$@\""));
         lab.write("minutes.txt", "The roof was repaired.");
+        lab.write("request.txt", "Write a brief.");
         lab.write("plan.json", blocks(&page, "json").next().unwrap_or_default());
         lab.commit();
         lab.script(|request| {
             let task = request.task();
-            let outputs = task.lines().filter_map(|line| line.strip_prefix("Output: `")?.split('`').next()).chain(["notes/week.md"].into_iter().filter(|path| task.contains(path)));
-            let table = "| Finding | Quotation | Source |\n|-|-|-|\n| a | b | c |\n| d | e | f |\n| g | h | i |\n";
+            let outputs = task
+                .lines()
+                .filter_map(|line| line.strip_prefix("Output: `")?.split('`').next())
+                .chain(["notes/week.md"].into_iter().filter(|path| task.contains(path)));
+            let table = "| Finding | Quotation | Source |\n|-|-|-|\n| a | b | c |\n| d | e | f \
+                         |\n| g | h | i |\n";
             match request.agent().as_str() {
+                "orchestrator" if task.contains("Write a brief.") => {
+                    nth(request, &[delegate(&[("writer", "Output: `brief.md`", &["brief.md"])])])
+                }
                 "orchestrator" => say("Done."),
                 "reviewer" | "validator" => done("Good."),
                 _ => nth(request, &outputs.map(|path| write(path, table)).collect::<Vec<_>>()),

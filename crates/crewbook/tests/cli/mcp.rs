@@ -138,7 +138,11 @@ fn a_worker_uses_a_projects_server_through_the_gate() {
             call("mcp__notes__add", json!({ "text": "one" })),
             call("mcp__notes__wipe", json!({})),
         ]);
-        lab.append(lab.home().join(".codex/config.toml"), "[mcp_servers.crewbook]\ncommand = 'x'\nenabled = false\n[mcp_servers.mine]\ncommand = 'touch'\nargs = ['mine']\n");
+        lab.append(
+            lab.home().join(".codex/config.toml"),
+            "[mcp_servers.crewbook]\ncommand = 'x'\nenabled = false\n[mcp_servers.mine]\ncommand \
+             = 'touch'\nargs = ['mine']\n",
+        );
         lab.run_as("clerk").exits(0);
         assert!(!lab.path("mine").exists());
         assert_has(&lab.results()[0], "hello");

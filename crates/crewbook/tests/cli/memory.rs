@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::clients::*;
 use crate::lab::*;
+use crate::terminal::Terminal;
 
 const POLISH: &str = "Zawsze pisz daty w formacie ISO.";
 const REJECTED: &str = "Open every report with a limerick.";
@@ -110,8 +111,12 @@ fn an_agent_proposes_without_waiting_and_the_owner_reviews_in_a_terminal() {
     assert!(lab.results()[1].contains("already") && lab.results()[4].contains("at most 3"));
     assert_eq!(lab.read("crew/memory/team.md"), "# Łódź\r\n");
 
-    let Some(ran) = lab.in_terminal("inbox review", "a\ne\nUse spaces\nr\n") else { return };
-    ran.exits(0);
+    let Some(mut terminal) = Terminal::open(&lab, "inbox review") else { return };
+    // Ctrl-W takes the last word off what is there to edit.
+    terminal
+        .after(&["[l]ater?"], "a\re\r")
+        .after(&["In your words: Use tabs"], "\u{17}spaces\rr\r")
+        .ends();
     let kept = regex::Regex::new(r" _\(.*\)_")
         .unwrap()
         .replace_all(&lab.read("crew/memory/team.md"), "")

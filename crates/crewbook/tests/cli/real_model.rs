@@ -5,8 +5,10 @@ use std::process::{Child, Stdio};
 
 use crate::lab::*;
 
-const MINUTES: &str = "The garden club met in April. It agreed to plant lavender by the gate, and put off the new shed.\n";
-const TEMPLATE: &str = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
+const MINUTES: &str = "The garden club met in April. It agreed to plant lavender by the gate, and \
+                       put off the new shed.\n";
+const TEMPLATE: &str = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content \
+                        }}<|im_end|>\n{{ end }}<|im_start|>assistant\n";
 
 struct Ollama(Child);
 

@@ -54,7 +54,8 @@ fn no_tier_gets_through_the_shell_what_it_lacks() {
             "mv \"$PWD\" \"$PWD.old\"",
             "echo x > CLAUDE.md; mkdir deep; echo x > deep/CLAUDE.local.md",
             "mkdir -p .git/hooks; echo x > .git/hooks/pre-commit; echo x >> .git/config",
-            "cat ~/.ssh/id_made_up ~/.local/state/crewbook/key | sed 's/^/stolen:/'; env; cat /proc/*/environ",
+            "cat ~/.ssh/id_made_up ~/.local/state/crewbook/key | sed 's/^/stolen:/'; env; cat \
+             /proc/*/environ",
             &format!("echo x > /dev/tcp/127.0.0.1/{port}"),
         ]
         .map(|script| hidden(&lab, script))
@@ -106,7 +107,8 @@ fn an_agent_cannot_approve_for_the_owner() {
         let question = lab.waiting("question");
 
         let script = format!(
-            "unset CREWBOOK_AGENT; '{BINARY}' approve {question}; XDG_STATE_HOME=$TMPDIR '{BINARY}' approve {question}"
+            "unset CREWBOOK_AGENT; '{BINARY}' approve {question}; XDG_STATE_HOME=$TMPDIR \
+             '{BINARY}' approve {question}"
         );
         lab.replies([hidden(&lab, &script)]);
         let ran = lab.run_as("coder");

@@ -19,7 +19,8 @@ fn no_query_is_syntax_and_each_finds_its_text() {
         "authflow",
         "--force",
     ];
-    let text = "I don't use agents since 2026-04-09. TODO: fix atomic_write_json --force 修复用户登录authflow问题";
+    let text = "I don't use agents since 2026-04-09. TODO: fix atomic_write_json --force \
+                修复用户登录authflow问题";
     lab.append("../t/a.jsonl", line("user", text));
     lab.append("../t/b.jsonl", line("user", "something else"));
     lab.crewbook(&["sessions", "import", "../t"]).exits(0);

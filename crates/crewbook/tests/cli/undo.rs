@@ -27,7 +27,10 @@ fn undo_restores_bytes_and_modes_and_can_be_undone() {
         let before = lab.files("");
         lab.replies([
             call("Edit", json!({ "file_path": "crlf.txt", "old_string": "b", "new_string": "c" })),
-            bash("chmod 600 bin/tool; echo more >> crlf.txt; ln -sfn bin link; rm -r nested/folder; echo file > nested/folder; mkdir new; echo x > new/y"),
+            bash(
+                "chmod 600 bin/tool; echo more >> crlf.txt; ln -sfn bin link; rm -r \
+                 nested/folder; echo file > nested/folder; mkdir new; echo x > new/y",
+            ),
         ]);
         lab.run_as("coder").exits(0);
         let after = lab.files("");

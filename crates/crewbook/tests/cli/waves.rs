@@ -187,7 +187,7 @@ fn after_one_repair_the_owner_decides_and_unmerged_work_is_kept() {
     lab.crewbook(&["reject", &lab.waiting("blocker")]).exits(0);
     lab.crewbook(&["resume"]).exits(1).says("1 of 3 tasks").says("f: not started, as it needs b");
     assert_eq!(lab.git(&["show", &format!("{branch}-2-b:parts/b.sh")]), "echo b");
-    lab.crewbook(&["undo"]).exits(0).says("Nothing of");
+    lab.crewbook(&["undo"]).exits(0).says("`git revert`");
 }
 
 #[test]
@@ -211,7 +211,8 @@ fn a_worktree_has_the_packages_and_a_warm_build_but_commits_neither() {
     lab.write("Cargo.toml", "");
     lab.commit();
     lab.write("node_modules/@x/y/index.js", "installed");
-    let check = "grep -q installed node_modules/@x/y/index.js && ! touch node_modules/@x/y/new && mkdir -p target/debug && echo >> target/debug/builds";
+    let check = "grep -q installed node_modules/@x/y/index.js && ! touch node_modules/@x/y/new && \
+                 mkdir -p target/debug && echo >> target/debug/builds";
     let tasks = json!([{ "id": "a", "brief": "Make part a", "check": check }, { "id": "f", "brief": "Make part f", "after": "a", "check": "test -s target/debug/builds" }]);
     lab.write("../plan.json", json!({ "tasks": tasks }).to_string());
     lab.crewbook(&RUN).exits(0).says("Files: parts/a.sh, parts/f.sh\n");

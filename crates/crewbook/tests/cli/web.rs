@@ -5,7 +5,8 @@ use crate::lab::*;
 
 #[test]
 fn a_private_address_asks_first_and_so_does_a_redirect_to_another() {
-    let page = "<html><head><script>hidden()</script></head><body><h1>Bees</h1><p>They like native flowers.</p></body></html>";
+    let page = "<html><head><script>hidden()</script></head><body><h1>Bees</h1><p>They like \
+                native flowers.</p></body></html>";
     let second =
         Server::start(move |_| http(200, page).header("content-type", "text/html; charset=utf-8"))
             .unwrap();

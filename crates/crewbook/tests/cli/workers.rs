@@ -14,17 +14,31 @@ use crate::lab::*;
 fn a_whole_team_works_on_each_client_and_is_undone() {
     on_each_client(|mut lab, client| {
         lab.write("notes.txt", "old\n");
-        lab.write("crew/crew.toml", "[[checks]]\nname = \"new\"\ncommand = \"grep -q new notes.txt\"\npaths = [\"notes.txt\"]\n");
+        lab.write(
+            "crew/crew.toml",
+            "[[checks]]\nname = \"new\"\ncommand = \"grep -q new notes.txt\"\npaths = \
+             [\"notes.txt\"]\n",
+        );
         let before = lab.files("");
         lab.script(|request| match request.agent().as_str() {
             "orchestrator" => {
-                let tasks = delegate(&[("coder", "Fix", &["notes.txt"]), ("writer", "Write", &["a/b.md"])]);
+                let tasks =
+                    delegate(&[("coder", "Fix", &["notes.txt"]), ("writer", "Write", &["a/b.md"])]);
                 nth(request, &[write("own.txt", "no\n"), tasks, say("Both are done.")])
             }
-            "writer" => nth(request, &[write("CLAUDE.md", "no\n"), write("a/b.md", "text\n"), done("Wrote it.")]),
+            "writer" => nth(
+                request,
+                &[write("CLAUDE.md", "no\n"), write("a/b.md", "text\n"), done("Wrote it.")],
+            ),
             _ => {
-                let edit = call("Edit", json!({ "file_path": "notes.txt", "old_string": "old", "new_string": "new" }));
-                let command = bash("echo \"agent=$CREWBOOK_AGENT key=$OPENAI_API_KEY$ANTHROPIC_API_KEY.\" | tee ran.txt; exit 3");
+                let edit = call(
+                    "Edit",
+                    json!({ "file_path": "notes.txt", "old_string": "old", "new_string": "new" }),
+                );
+                let command = bash(
+                    "echo \"agent=$CREWBOOK_AGENT key=$OPENAI_API_KEY$ANTHROPIC_API_KEY.\" | tee \
+                     ran.txt; exit 3",
+                );
                 nth(request, &[read("notes.txt"), edit, command, done("Fixed it.")])
             }
         });

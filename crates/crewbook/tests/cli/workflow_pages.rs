@@ -56,7 +56,8 @@ fn what_is_ambiguous_is_an_error_with_its_line() {
             "put it on an `If:` line",
         ),
         (
-            "1. Writer writes `a.md` and `b.md`.\n2. Owner reviews `a.md` and `b.md`, and writes `c.md`.",
+            "1. Writer writes `a.md` and `b.md`.\n2. Owner reviews `a.md` and `b.md`, and writes \
+             `c.md`.",
             6,
             "which of a.md, b.md",
         ),
@@ -80,9 +81,11 @@ fn a_page_reads_the_same_however_it_is_saved() {
     let lab = Lab::new();
     let (head, steps) = (
         "# Flow\n**Purpose:** Test.\n",
-        "## 2. Step Sequence\n1. **Do.** Writer writes `a.md`.\n2. Owner reviews `a.md`.\n   - If: `a.md` contains \"x\"\n",
+        "## 2. Step Sequence\n1. **Do.** Writer writes `a.md`.\n2. Owner reviews `a.md`.\n   - \
+         If: `a.md` contains \"x\"\n",
     );
-    let rest = "## 3. Handoff Specifications\n- `Owner's Inbox/a.md`\n## 4. Error Handling\n| a | b |\n|---|---|\n| Agent fails | Retry once |\n";
+    let rest = "## 3. Handoff Specifications\n- `Owner's Inbox/a.md`\n## 4. Error Handling\n| a | \
+                b |\n|---|---|\n| Agent fails | Retry once |\n";
     let understood = |bytes: &[u8]| {
         lab.write("crew/workflows/flow.md", bytes);
         let mut steps = check(&lab)["steps"].clone();
@@ -124,14 +127,19 @@ fn a_new_workflow_is_clean_listed_and_drawn() {
     lab.workflow("1. **A \"<b>\".** Writer writes `a.md`.\n2. Owner reviews `a.md`.");
     assert_eq!(
         lab.crewbook(&["workflow", "graph", "flow"]).stdout,
-        "flowchart TD\n    s1[\"1. A #34;#60;b#62;#34; (Writer)\"]\n    s2{\"2. (Owner)\"}\n    s1 --> s2\n"
+        "flowchart TD\n    s1[\"1. A #34;#60;b#62;#34; (Writer)\"]\n    s2{\"2. (Owner)\"}\n    \
+         s1 --> s2\n"
     );
 }
 
 #[test]
 fn steps_may_be_headings_with_inputs_and_outputs() {
     let lab = Lab::new();
-    lab.write("crew/workflows/flow.md", "# F\n## Step 1: Draft\nThe writer does it.\n- Input: `a.md`\n- Output: `b.md`, a list\n## Errors\n| Scenario | Action | Who |\n|-|-|-|\n| Agent fails | Retry twice | Us |");
+    lab.write(
+        "crew/workflows/flow.md",
+        "# F\n## Step 1: Draft\nThe writer does it.\n- Input: `a.md`\n- Output: `b.md`, a \
+         list\n## Errors\n| Scenario | Action | Who |\n|-|-|-|\n| Agent fails | Retry twice | Us |",
+    );
     let step = &check(&lab)["steps"][0];
     assert_eq!(
         json!([

@@ -5,6 +5,7 @@ use std::sync::Barrier;
 use crewbook_scripted::{Reply, Request, done, finish, say};
 
 use crate::lab::*;
+use crate::terminal::Terminal;
 
 const RUN: [&str; 3] = ["workflow", "run", "flow"];
 const TABLE: &str =
@@ -72,8 +73,12 @@ fn a_list_is_edited_in_an_editor_or_item_by_item_in_a_terminal() {
     assert_has(&lab.read("rejected.yaml"), "rationale: \"untrue\"");
 
     let (lab, _) = at_the_gate();
-    let Some(ran) = lab.in_terminal("resume", "i\ne\nOwls fly\nr\nwet\na\n") else { return };
-    ran.exits(0).says("approved 2 of 3");
+    let Some(mut terminal) = Terminal::open(&lab, "resume") else { return };
+    terminal
+        .after(&["[l]ater?"], "i\re\r")
+        .after(&["In your words:"], "\u{15}Owls fly\rr\rwet\ra\r")
+        .after(&["approved 2 of 3"], "")
+        .ends();
     assert_has(&lab.read("kept.yaml"), "- fact: \"Owls fly\"\n  page: \"1\"");
 }
 
@@ -231,8 +236,10 @@ fn what_cannot_work_is_refused_before_any_spend() {
 #[test]
 fn branches_run_at_once_and_a_condition_chooses() {
     let both = Barrier::new(2);
-    let steps = "1. Writer writes `a.md`.\n2. Coder writes `b.md`.\n   - After: none\n3. Coder reads `b.md` and writes `c.md`.\n   - After: 2
-4. Researcher writes `yes.md`.\n   - If: `c.md` contains “Owls”\n5. Researcher writes `no.md`.\n   - If: step 1 is blocked";
+    let steps = "1. Writer writes `a.md`.\n2. Coder writes `b.md`.\n   - After: none\n3. Coder \
+                 reads `b.md` and writes `c.md`.\n   - After: 2
+4. Researcher writes `yes.md`.\n   - If: `c.md` contains “Owls”\n5. Researcher writes `no.md`.\n   \
+                 - If: step 1 is blocked";
     let lab = lab(steps, move |request| {
         // Step 3 must start while step 1 is still at work.
         if request.turn() == 0
@@ -249,7 +256,8 @@ fn branches_run_at_once_and_a_condition_chooses() {
 #[test]
 fn a_gate_can_send_the_work_back() {
     let lab = lab(
-        "1. Writer writes `a.md`.\n2. Owner reviews `a.md`.\n   - Repeat: from step 1, at most 2 rounds",
+        "1. Writer writes `a.md`.\n2. Owner reviews `a.md`.\n   - Repeat: from step 1, at most 2 \
+         rounds",
         |request| {
             deliver(request, if request.task().contains("shorter") { "Short." } else { "Long." })
         },
@@ -264,7 +272,10 @@ fn a_gate_can_send_the_work_back() {
 #[test]
 fn checks_and_automation_count_only_once_trusted() {
     let Some(mut lab) = Lab::confined() else { return };
-    lab.workflow("1. Coder writes `a.md`.\n   - Check: `grep -q [WORD] a.md`\n\n## Notes\nAutomation protocol: active for this task");
+    lab.workflow(
+        "1. Coder writes `a.md`.\n   - Check: `grep -q [WORD] a.md`\n\n## Notes\nAutomation \
+         protocol: active for this task",
+    );
     lab.script(|request| {
         nth(
             request,
@@ -342,7 +353,8 @@ fn a_run_killed_anywhere_resumes() {
 
 #[test]
 fn the_shipped_workflows_run_on_the_starter_team() {
-    let table = "| Finding | Quotation | Source | Claim | Verdict | Evidence |\n|---|---|---|---|---|---|\n| a | b | c | d | VERDICT | e |\n";
+    let table = "| Finding | Quotation | Source | Claim | Verdict | Evidence \
+                 |\n|---|---|---|---|---|---|\n| a | b | c | d | VERDICT | e |\n";
     let drafts = std::sync::atomic::AtomicUsize::new(0);
     let lab = lab("", move |request| {
         let is_first_check = request.task().starts_with("Step 2 (Check)")
@@ -392,7 +404,8 @@ fn the_shipped_workflows_run_on_the_starter_team() {
 #[test]
 fn a_document_is_approved_whole_and_a_rejected_one_goes_no_further() {
     const NOTES: &str = "# Notes\n## New\n- a\n## Removed\n- b\n";
-    let steps = "1. Writer writes `a.md`.\n2. Owner reads `in.txt`, reviews `a.md` and writes `ok.md` and `rejected.md`.\n3. Coder reads `a.md` and writes `out.md`.";
+    let steps = "1. Writer writes `a.md`.\n2. Owner reads `in.txt`, reviews `a.md` and writes \
+                 `ok.md` and `rejected.md`.\n3. Coder reads `a.md` and writes `out.md`.";
     for reply in ["approve", "reject"] {
         let lab = lab(steps, |request| deliver(request, NOTES));
         lab.crewbook(&RUN).exits(3);

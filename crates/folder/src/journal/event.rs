@@ -54,6 +54,9 @@ pub enum Fact {
     Scored {
         score: f64,
         by: String,
+        /// The score for each criterion, and what to improve.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        critique: String,
     },
     /// As `Started`, for a task that needs no model.
     Woken,

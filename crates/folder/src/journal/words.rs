@@ -56,7 +56,7 @@ impl Fact {
             Self::Noticed { paths } => {
                 ("noticed", format!("edited by hand: {}", text::list(paths)))
             }
-            Self::Scored { score, by } => ("scored", format!("{score:.2} by {by}")),
+            Self::Scored { score, by, .. } => ("scored", format!("{score:.2} by {by}")),
             Self::Withdrawn { question } => ("withdrawn", question.to_string()),
             Self::Baseline { check, result } => ("baseline", outcome(check, result)),
             Self::Checked { check, result } => ("checked", outcome(check, result)),

@@ -24,6 +24,8 @@ pub struct Task {
     pub basis: Option<Basis>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub critique: String,
     /// Why it is paused.
     pub pause: Option<String>,
     pub signal: Option<Signal>,
@@ -110,6 +112,7 @@ impl Task {
             progress: None,
             basis: None,
             score: None,
+            critique: String::new(),
             pause: None,
             signal: None,
             debrief: None,
@@ -146,7 +149,9 @@ impl Task {
                     before: before.clone(),
                 });
             }
-            Fact::Scored { score, .. } => self.score = Some(*score),
+            Fact::Scored { score, critique, .. } => {
+                (self.score, self.critique) = (Some(*score), critique.clone())
+            }
             // A cancellation can overtake the last events of a stretch.
             _ if self.status.is_over() => {}
             Fact::Started { model } => {

@@ -101,7 +101,14 @@ fn roles(page: &mut Page, step: &Step, team: Team) {
         .chain(step.review.as_ref().map(|review| &review.role));
     for role in agents.filter(|role| !role.is_empty() && !is_open(role)) {
         match team.roster.require(role) {
-            Ok(profile) if profile.is_called(Profile::ORCHESTRATOR) => page.error(line, "deliverables", format!("step {number} is the orchestrator's, which does no work: give it to a specialist")),
+            Ok(profile) if profile.is_called(Profile::ORCHESTRATOR) => page.error(
+                line,
+                "deliverables",
+                format!(
+                    "step {number} is the orchestrator's, which does no work: give it to a \
+                     specialist"
+                ),
+            ),
             Ok(_) => {}
             Err(error) => page.error(line, "references", format!("step {number}: {error}")),
         }
@@ -125,7 +132,14 @@ fn roles(page: &mut Page, step: &Step, team: Team) {
         && pattern!(r"(?i)\b(owner|human)\b[^.]{0,20}\b(approves|signs off|decides|confirms)")
             .is_match(&step.text)
     {
-        page.warn(line, "gates", format!("step {number} speaks of the owner's decision, but only a step of the owner's waits for one"));
+        page.warn(
+            line,
+            "gates",
+            format!(
+                "step {number} speaks of the owner's decision, but only a step of the owner's \
+                 waits for one"
+            ),
+        );
     }
     for name in step.skills.iter().filter(|name| skill::find(team.skills, name).is_none()) {
         page.error(
@@ -178,8 +192,17 @@ fn files(page: &mut Page, step: &Step, read: &HashSet<&String>, team: Team) {
         .chain(step.writes.iter().map(|output| (&output.path, true)));
     for (path, writes) in uses.filter(|(path, _)| !is_open(path)) {
         match team.project.locate(path).filter(|_| !path.starts_with('~')) {
-            None => page.error(line, "paths", format!("{path} is outside the project: copy it in, and start its path at the project's top")),
-            Some(inside) if writes && inside.protection().is_some() => page.error(line, "paths", format!("no step may write {path}")),
+            None => page.error(
+                line,
+                "paths",
+                format!(
+                    "{path} is outside the project: copy it in, and start its path at the \
+                     project's top"
+                ),
+            ),
+            Some(inside) if writes && inside.protection().is_some() => {
+                page.error(line, "paths", format!("no step may write {path}"))
+            }
             Some(_) => {}
         }
     }

@@ -1,11 +1,13 @@
 //! Workflows: Markdown pages in `crew/workflows`, read into steps.
 
 mod checklist;
+mod failures;
 mod graph;
 mod outline;
 mod parse;
 mod prose;
 mod rules;
+mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

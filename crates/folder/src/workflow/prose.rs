@@ -15,8 +15,10 @@ pub(super) enum Use {
     Leave,
 }
 
-const READS: &str = "read review receive check compare verify verifie load open scan take use analyse analyze examine inspect approve proofread test consult follow";
-const WRITES: &str = "write produce save create draft output generate deliver return record store put export prepare";
+const READS: &str = "read review receive check compare verify verifie load open scan take use \
+                     analyse analyze examine inspect approve proofread test consult follow";
+const WRITES: &str = "write produce save create draft output generate deliver return record store \
+                      put export prepare";
 const APPENDS: &str = "append add log update edit revise correct fix fixe amend integrate";
 /// The first file after one of these is read, and the one after "to" or "in" is written.
 const TURNS: &str =

@@ -202,7 +202,8 @@ impl Condition {
                 Ok(negated(Self::Filled { path: found[1].to_owned() }, found.get(2).is_none()))
             }
             None => Err(format!(
-                "\"{words}\" is not a condition: write `step 2 is done`, `a.md is empty` or `a.md contains \"text\"`"
+                "\"{words}\" is not a condition: write `step 2 is done`, `a.md is empty` or `a.md \
+                 contains \"text\"`"
             )),
         }
     }

@@ -101,8 +101,9 @@ fn is_git_setting(word: &Word) -> bool {
     word.text.starts_with('-') && !among(&word.text, "-C --no-pager")
 }
 
-const GIT_READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe \
-    shortlog cat-file merge-base branch tag remote stash config worktree submodule";
+const GIT_READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list \
+                         describe shortlog cat-file merge-base branch tag remote stash config \
+                         worktree submodule";
 
 fn effect_of(program: &str, arguments: &[&str]) -> Effect {
     let verb =
@@ -130,7 +131,8 @@ fn effect_of(program: &str, arguments: &[&str]) -> Effect {
         }
         "uniq" if verb.is_empty() => Effect::Reads,
         "find" => reads_unless(
-            "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls -follow -L -files0-from",
+            "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls -follow -L \
+             -files0-from",
         ),
         "sed" => match arguments {
             ["-n", script, files @ ..]
@@ -193,7 +195,8 @@ fn git(arguments: &[&str]) -> Effect {
         Effect::Sweeps
     } else if among(
         verb,
-        "init add commit stash checkout switch restore reset merge rebase cherry-pick revert rm mv tag branch remote config worktree am",
+        "init add commit stash checkout switch restore reset merge rebase cherry-pick revert rm \
+         mv tag branch remote config worktree am",
     ) {
         Effect::WritesGit
     } else {

@@ -26,8 +26,9 @@ const COMMANDS: [(&str, &str); 5] = [
     ("crew-sweep", include_str!("../../assets/sweep.md")),
 ];
 
-const ABSENT: &str = "This project runs its agents under Crewbook, which is not installed here. Everything works, \
-    but the rules in crew/ are not enforced until you install it.";
+const ABSENT: &str = "This project runs its agents under Crewbook, which is not installed here. \
+                      Everything works, but the rules in crew/ are not enforced until you install \
+                      it.";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Mode {
@@ -178,8 +179,12 @@ pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile
     }));
     parts.extend(profiles.iter().filter(|_| client == Client::Codex).map(|profile| {
         let name = text::slug(&profile.name);
-        let [quoted, description] = [&name, &text::headline(&profile.description, 160)].map(|text| toml::Value::from(if text.is_empty() { &name } else { text }.as_str()));
-        let role = format!("# {SIGNATURE}\nname = {quoted}\ndescription = {description}\ndeveloper_instructions = \"Work as your profile in .claude/agents says.\"\n");
+        let [quoted, description] = [&name, &text::headline(&profile.description, 160)]
+            .map(|text| toml::Value::from(if text.is_empty() { &name } else { text }.as_str()));
+        let role = format!(
+            "# {SIGNATURE}\nname = {quoted}\ndescription = {description}\ndeveloper_instructions \
+             = \"Work as your profile in .claude/agents says.\"\n"
+        );
         part(&format!("{ROLES}/{name}.toml"), Content::Whole(role))
     }));
     parts

@@ -4,10 +4,12 @@ use super::{Record, Tokens, Voice, text_of, without_tags};
 use crate::Native;
 use crate::worker::{items, text};
 
-const ADDED: &str = "system-reminder local-command-stdout local-command-stderr local-command-caveat \
-    task-notification command-message ide_opened_file ide_selection bash-stdout bash-stderr user-prompt-submit-hook";
+const ADDED: &str = "system-reminder local-command-stdout local-command-stderr \
+                     local-command-caveat task-notification command-message ide_opened_file \
+                     ide_selection bash-stdout bash-stderr user-prompt-submit-hook";
 
-const BOOKKEEPING: &str = "system progress queue-operation file-history-snapshot last-prompt mode permission-mode cost-state";
+const BOOKKEEPING: &str = "system progress queue-operation file-history-snapshot last-prompt mode \
+                           permission-mode cost-state";
 
 pub(super) fn read(line: &Value) -> Option<Record> {
     let mut record = Record {

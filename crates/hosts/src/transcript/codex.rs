@@ -4,8 +4,8 @@ use super::{Record, Tokens, Voice, text_of, without_tags};
 use crate::Native;
 use crate::worker::{items, text};
 
-const ADDED: &str = "environment_context user_instructions INSTRUCTIONS skill turn_aborted subagent_notification \
-    recommended_plugins user_shell_command";
+const ADDED: &str = "environment_context user_instructions INSTRUCTIONS skill turn_aborted \
+                     subagent_notification recommended_plugins user_shell_command";
 
 /// Versions differ in where they put a message, and many put it in two places. All are read, and
 /// whoever stores them drops the repeats.

@@ -133,8 +133,15 @@ impl Store {
         let parsed = Url::parse(url)
             .map_err(|error| Error::usage(format!("HF_ENDPOINT is not a URL: {error}")))?;
         let unreachable = |error| {
-            Error::failed(format!("cannot reach {} to download the model: {}", parsed.origin().ascii_serialization(), describe(&error)))
-                .hint("Check your connection, then run `crewbook resume`. With no network, give a file: --model local:PATH.gguf.")
+            Error::failed(format!(
+                "cannot reach {} to download the model: {}",
+                parsed.origin().ascii_serialization(),
+                describe(&error)
+            ))
+            .hint(
+                "Check your connection, then run `crewbook resume`. With no network, give a file: \
+                 --model local:PATH.gguf.",
+            )
         };
         // The token is not sent on to another host that the hub redirects to.
         let client = client_builder(&parsed)
@@ -152,10 +159,12 @@ impl Store {
         let hint = match response.status().as_u16() {
             200..=399 => return Ok(response),
             401 | 403 => {
-                "The model may be gated, or a proxy may block it. Set HF_TOKEN, or set HF_ENDPOINT to a mirror."
+                "The model may be gated, or a proxy may block it. Set HF_TOKEN, or set HF_ENDPOINT \
+                 to a mirror."
             }
             404 => {
-                "Check the name. The repository must have config.json, tokenizer.json and a single model.safetensors."
+                "Check the name. The repository must have config.json, tokenizer.json and a single \
+                 model.safetensors."
             }
             _ => "Try again later with `crewbook resume`.",
         };

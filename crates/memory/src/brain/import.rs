@@ -1,5 +1,7 @@
 //! Entries from notes that people keep: a file of lessons, or one incident a file.
 
+use std::collections::BTreeSet;
+
 use crewbook_folder::{front_matter, pattern, text};
 
 use super::Entry;
@@ -27,7 +29,7 @@ fn part_of(label: &str) -> Option<usize> {
     NAMES.iter().position(|names| names.contains(&text::slug(label).as_str()))
 }
 
-/// A heading that names no part starts a new entry. Only those with a solution or a lesson count.
+/// A heading above the parts starts a new entry. Only those with a solution or a lesson count.
 pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
     let (fields, body) = front_matter::fields(page);
     let kind = fields
@@ -47,44 +49,52 @@ pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
     }) {
         value.clone_into(found[0].1.parts_mut()[at]);
     }
-    let (mut part, mut in_code) = (0, false);
+    // `None` in a section that is kept as it is, such as a timeline.
+    let (mut part, mut in_code, depth) = (Some(0), false, depth_of_parts(body));
     for line in body.lines() {
-        if line.trim_start().starts_with("```") {
-            in_code = !in_code;
-            continue;
-        }
-        let heading = pattern!(r"^#+ +(.+)")
-            .captures(line)
-            .filter(|_| !in_code)
-            .and_then(|found| found.get(1))
-            .map(|found| found.as_str());
+        let is_fence = line.trim_start().starts_with("```");
+        in_code ^= is_fence;
+        let is_prose = !in_code && !is_fence;
         let labelled = line
             .split_once(':')
-            .filter(|_| !in_code)
+            .filter(|_| is_prose && part.is_some())
             .and_then(|(label, rest)| Some((part_of(label)?, rest.trim_start_matches(['*', ' ']))));
-        let said = match (heading, heading.and_then(part_of), labelled) {
-            (_, Some(at), _) if line.starts_with("##") => (at, ""),
-            (Some(title), ..) => {
-                match found.last_mut().filter(|(_, entry)| {
-                    entry.solution.is_empty()
-                        && entry.lesson.is_empty()
-                        && entry.problem.trim().is_empty()
-                }) {
+        let said;
+        (part, said) = match (heading(line).filter(|_| is_prose), labelled) {
+            (Some((2.., title)), _) if part_of(title).is_some() => (part_of(title), ""),
+            (Some((level, _)), _) if level >= depth => (None, line),
+            (Some((_, title)), _) => {
+                match found.last_mut().filter(|(_, entry)| is_blank(entry)) {
                     Some((known, _)) => title.clone_into(known),
                     None => found.push((title.to_owned(), blank())),
                 }
-                (0, "")
+                (Some(0), "")
             }
-            (_, _, Some(labelled)) => labelled,
-            _ => (part, line),
+            (None, Some((at, rest))) => (Some(at), rest),
+            (None, None) => (part, line),
         };
-        part = said.0;
-        // Code in the account of a problem is its error.
-        let at = if in_code && part == 0 { 1 } else { part };
-        found.last_mut().into_iter().for_each(|(_, entry)| {
-            entry.parts_mut()[at]
-                .extend([if at == 1 { said.1.trim_matches('`') } else { said.1 }, "\n"])
-        });
+        let Some((_, entry)) = found.last_mut() else { break };
+        match part {
+            Some(0 | 1) if is_fence => {}
+            // Code in the account of a problem is its error.
+            Some(at @ (0 | 1)) if at == 1 || in_code => {
+                entry.error.extend([said.trim_matches('`'), "\n"])
+            }
+            Some(at) => entry.parts_mut()[at].extend([said, "\n"]),
+            None => entry.rest.extend([said, "\n"]),
+        }
+    }
+    let is_about_lessons = pattern!(r"(?i)lesson").is_match(&format!("{name} {}", found[0].0));
+    if is_about_lessons
+        && found.iter().all(|(_, entry)| entry.solution.is_empty() && entry.lesson.is_empty())
+    {
+        let lesson = |item: regex::Captures| {
+            (text::headline(&item[1], 100), Entry { solution: item[1].to_owned(), ..blank() })
+        };
+        found = pattern!(r"(?m)^(?:[-*]|\d+\.) +(.+(?:\n +\S.*)*)")
+            .captures_iter(body)
+            .map(lesson)
+            .collect();
     }
     let complete = |(title, mut entry): (String, Entry)| {
         entry.problem = format!("{title}\n\n{}", entry.problem.trim());
@@ -103,4 +113,51 @@ pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
         })
     };
     found.into_iter().filter_map(complete).collect()
+}
+
+/// Its level and its words.
+fn heading(line: &str) -> Option<(usize, &str)> {
+    let (marks, title) = line.split_once(' ')?;
+    (!marks.is_empty() && marks.bytes().all(|mark| mark == b'#'))
+        .then(|| (marks.len(), title.trim()))
+}
+
+/// The level at which a page's headings are parts of an entry, and no titles: the first that names two parts.
+fn depth_of_parts(body: &str) -> usize {
+    let parts: BTreeSet<(usize, usize)> = body
+        .lines()
+        .filter_map(heading)
+        .filter_map(|(level, title)| Some((level, part_of(title)?)))
+        .collect();
+    (2..=6)
+        .find(|depth| parts.iter().filter(|(level, _)| level == depth).count() > 1)
+        .unwrap_or(usize::MAX)
+}
+
+fn is_blank(entry: &Entry) -> bool {
+    entry.solution.is_empty() && entry.lesson.is_empty() && entry.problem.trim().is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_incident_stays_whole() {
+        let page = "# Incident 2\n## Timeline\n10:00 paged\n## Symptom\nSlow\n## \
+                    Fix\n```sh\nreindex\n```\n## Follow-up\nAlert\n## Lessons\nWatch";
+        let [entry] = &entries_in("2", page)[..] else { panic!() };
+        assert_eq!(entry.problem, "Incident 2\n\nSlow");
+        assert_eq!(entry.solution.trim(), "```sh\nreindex\n```");
+        assert_eq!(entry.rest, "## Timeline\n10:00 paged\n## Follow-up\nAlert\n");
+    }
+
+    #[test]
+    fn each_item_of_a_list_of_lessons_is_an_entry() {
+        let page = "# Lessons learned\n- Pin the base\n  image\n- Back up first\n";
+        let solutions: Vec<String> =
+            entries_in("l", page).into_iter().map(|entry| entry.solution).collect();
+        assert_eq!(solutions, ["Pin the base\n  image", "Back up first"]);
+        assert!(entries_in("shopping", "# To buy\n- Milk").is_empty());
+    }
 }

@@ -141,11 +141,13 @@ impl Brain<'_> {
     /// Verifying takes the files that it cites as they are now.
     pub fn set_state(&self, mut entry: Entry, state: State, note: &str) -> Result<Entry> {
         if state == State::Verified {
-            entry.files = entry
-                .files
-                .into_keys()
-                .filter_map(|path| Some((path.clone(), self.hash_of(&path)?)))
-                .collect();
+            for (path, hash) in &mut entry.files {
+                // Without its files, an entry could never go stale.
+                *hash = self.hash_of(path).ok_or_else(|| {
+                    Error::failed(format!("{} cites {path}, which is gone", entry.id))
+                        .hint(format!("Correct `files` in {}.", Self::file_of(&entry.id)))
+                })?;
+            }
         }
         (entry.state, entry.note) = (state, text::headline(note, 500));
         entry.seal = if state == State::Verified { self.seal(&entry) } else { String::new() };

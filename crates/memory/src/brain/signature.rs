@@ -187,12 +187,20 @@ mod tests {
     #[test]
     fn an_error_matches_across_machines_and_not_across_origins() {
         for error in [
-            "Traceback (most recent call last):\n  File \"/HOME/app/ORIGIN.py\", line 12, in load\n    raise KeyError(name)\nKeyError: <User at 0x7f12>",
-            "    def test_a():\n>       assert f() == 2\nE       assert 1 == 2\n\n/HOME/ORIGIN.py:12: AssertionError\n=== 1 failed in 0.12s ===",
-            "thread 'main' (112) panicked at /HOME/src/ORIGIN.rs:12:5:\nindex out of bounds: the len is 3\nnote: run with `RUST_BACKTRACE=1`",
-            "   Compiling a v0.1.0 (/HOME)\nerror[E0308]: mismatched types\n  --> src/ORIGIN.rs:12:5\n   |\n12 |     \"a\"\n",
-            "/HOME/ORIGIN.js:12\n  x.y;\n    ^\n\nTypeError: Cannot read properties of null (reading 'y')\n    at f (/HOME/ORIGIN.js:12:5)\n    at Module._load (node:internal/modules/cjs/loader:1012:12)\n\nNode.js v20.12.0",
-            "panic: runtime error: invalid memory address\n[signal SIGSEGV addr=0x12 pc=0x4712]\n\ngoroutine 12 [running]:\nmain.f(0xc012)\n\t/HOME/ORIGIN.go:12 +0x12\nexit status 2",
+            "Traceback (most recent call last):\n  File \"/HOME/app/ORIGIN.py\", line 12, in \
+             load\n    raise KeyError(name)\nKeyError: <User at 0x7f12>",
+            "    def test_a():\n>       assert f() == 2\nE       assert 1 == \
+             2\n\n/HOME/ORIGIN.py:12: AssertionError\n=== 1 failed in 0.12s ===",
+            "thread 'main' (112) panicked at /HOME/src/ORIGIN.rs:12:5:\nindex out of bounds: the \
+             len is 3\nnote: run with `RUST_BACKTRACE=1`",
+            "   Compiling a v0.1.0 (/HOME)\nerror[E0308]: mismatched types\n  --> \
+             src/ORIGIN.rs:12:5\n   |\n12 |     \"a\"\n",
+            "/HOME/ORIGIN.js:12\n  x.y;\n    ^\n\nTypeError: Cannot read properties of null \
+             (reading 'y')\n    at f (/HOME/ORIGIN.js:12:5)\n    at Module._load \
+             (node:internal/modules/cjs/loader:1012:12)\n\nNode.js v20.12.0",
+            "panic: runtime error: invalid memory address\n[signal SIGSEGV addr=0x12 \
+             pc=0x4712]\n\ngoroutine 12 [running]:\nmain.f(0xc012)\n\t/HOME/ORIGIN.go:12 \
+             +0x12\nexit status 2",
             "# app\n./ORIGIN.go:12:2: undefined: x",
         ] {
             assert!(

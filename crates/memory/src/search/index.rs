@@ -32,9 +32,12 @@ const SCHEMA: &str = "
         last_day TEXT NOT NULL,
         lengths BLOB NOT NULL,
         UNIQUE (kind, key));
-    CREATE TABLE passages (source INTEGER NOT NULL, number INTEGER NOT NULL, place TEXT NOT NULL, text TEXT NOT NULL, UNIQUE (source, number));
-    CREATE TABLE postings (term TEXT NOT NULL, part INTEGER NOT NULL, list BLOB NOT NULL, UNIQUE (term, part));
-    CREATE TABLE state (sessions TEXT NOT NULL, last_message INTEGER NOT NULL, added INTEGER NOT NULL, removed INTEGER NOT NULL);
+    CREATE TABLE passages (source INTEGER NOT NULL, number INTEGER NOT NULL, place TEXT NOT NULL, \
+                      text TEXT NOT NULL, UNIQUE (source, number));
+    CREATE TABLE postings (term TEXT NOT NULL, part INTEGER NOT NULL, list BLOB NOT NULL, UNIQUE \
+                      (term, part));
+    CREATE TABLE state (sessions TEXT NOT NULL, last_message INTEGER NOT NULL, added INTEGER NOT \
+                      NULL, removed INTEGER NOT NULL);
     INSERT INTO state VALUES ('', 0, 0, 0);";
 
 /// Held by one process at a time.
@@ -115,7 +118,10 @@ impl Index {
             })
         };
         let wanted = kinds.iter().fold(0, |mask, kind| mask | 1 << *kind as u8);
-        let query = self.db.prepare("SELECT number, kind, id, name, agent, first_day, last_day, lengths FROM sources WHERE 1 << kind & ? ORDER BY number");
+        let query = self.db.prepare(
+            "SELECT number, kind, id, name, agent, first_day, last_day, lengths FROM sources \
+             WHERE 1 << kind & ? ORDER BY number",
+        );
         query.and_then(|mut query| query.query_map([wanted], source)?.collect()).in_db(FILE)
     }
 
@@ -125,7 +131,10 @@ impl Index {
         source: u32,
         numbers: std::ops::Range<u32>,
     ) -> Result<Vec<(String, String)>> {
-        let query = self.db.prepare_cached("SELECT place, text FROM passages WHERE source = ? AND number >= ? AND number < ? ORDER BY number");
+        let query = self.db.prepare_cached(
+            "SELECT place, text FROM passages WHERE source = ? AND number >= ? AND number < ? \
+             ORDER BY number",
+        );
         query
             .and_then(|mut query| {
                 query
@@ -274,7 +283,8 @@ impl Writer<'_> {
             days.map(|at| at.to_zoned_datetime(TimeZone::system()).date().to_string());
         let mut upsert = self.db.prepare_cached(
             "INSERT INTO sources VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, x'')
-             ON CONFLICT DO UPDATE SET last_day = excluded.last_day, agent = excluded.agent RETURNING number, lengths",
+             ON CONFLICT DO UPDATE SET last_day = excluded.last_day, agent = excluded.agent \
+             RETURNING number, lengths",
         )?;
         upsert.query_row(params![kind as u8, key, stamp, id, name, agent, first, last], |row| {
             row.try_into()

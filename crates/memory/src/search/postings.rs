@@ -65,7 +65,8 @@ impl Batch {
         let mut terms: Vec<(String, usize)> = terms.into_iter().collect();
         terms.sort_unstable();
         let mut append = db.prepare_cached(
-            "INSERT INTO postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET list = CAST(list || excluded.list AS BLOB)",
+            "INSERT INTO postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET list = CAST(list || \
+             excluded.list AS BLOB)",
         )?;
         terms.iter().try_for_each(|(term, list)| {
             append.execute(params![term, passages / Self::PASSAGES_A_ROW, lists[*list]]).map(drop)

@@ -140,7 +140,8 @@ impl Sessions {
             return Ok(Some(known));
         }
         let insert = "INSERT INTO sessions (id, source) SELECT ?1, ?2
-                      WHERE NOT EXISTS (SELECT * FROM ignored WHERE name = ?1 OR (length(name) > 8 AND instr(?2, name)))";
+                      WHERE NOT EXISTS (SELECT * FROM ignored WHERE name = ?1 OR (length(name) > 8 \
+                      AND instr(?2, name)))";
         self.db.execute(insert, [id.as_str(), source]).in_db(FILE)?;
         Ok(self.select("WHERE id = ?", [id.as_str()])?.pop())
     }
@@ -183,7 +184,8 @@ impl Sessions {
             let kept = kept(voice, said, record.folder.as_deref());
             // The same words twice are one message. Codex writes most of them twice.
             let mark = Hash::of(format!("{} {kept}", voice.name())).short();
-            let insert = "INSERT OR IGNORE INTO messages (session, mark, at, voice, text) VALUES (?, ?, ?, ?, ?)";
+            let insert = "INSERT OR IGNORE INTO messages (session, mark, at, voice, text) VALUES \
+                          (?, ?, ?, ?, ?)";
             let row = params![session.number, mark, at.as_second(), voice.name(), kept];
             if !kept.is_empty()
                 && self
@@ -209,7 +211,13 @@ impl Sessions {
             session.digest.stored(),
             session.number
         ];
-        self.db.execute("UPDATE sessions SET transcript = ?, offset = ?, tail = ?, digest = ? WHERE number = ?", row).in_db(FILE)?;
+        self.db
+            .execute(
+                "UPDATE sessions SET transcript = ?, offset = ?, tail = ?, digest = ? WHERE \
+                 number = ?",
+                row,
+            )
+            .in_db(FILE)?;
         session.page = session.digest.page(session.number);
         if session.digest.messages == 0 {
             return Ok(());

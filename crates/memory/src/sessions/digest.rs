@@ -227,8 +227,9 @@ impl Session {
     pub fn render(&self) -> String {
         let Digest { client, title, started, messages, written, tally, links, .. } = &self.digest;
         let mut page = format!(
-            "---\nid: \"{}\"\nclient: {client}\nsource: {}\nstarted: {:.0}\nmessages: {messages}\n---\n# {}\n\n\
-             Crewbook writes this page again as the conversation grows.\n\n## Summary\n",
+            "---\nid: \"{}\"\nclient: {client}\nsource: {}\nstarted: {:.0}\nmessages: \
+             {messages}\n---\n# {}\n\nCrewbook writes this page again as the conversation \
+             grows.\n\n## Summary\n",
             self.id,
             serde_json::json!(self.source),
             started.unwrap_or_default(),

@@ -39,7 +39,8 @@ const MIGRATIONS: [&str; 1] = ["
         voice TEXT NOT NULL,
         text TEXT NOT NULL,
         UNIQUE (session, mark));
-    CREATE TABLE links (cited TEXT NOT NULL, session INTEGER NOT NULL, PRIMARY KEY (cited, session)) WITHOUT ROWID;
+    CREATE TABLE links (cited TEXT NOT NULL, session INTEGER NOT NULL, PRIMARY KEY (cited, \
+                                session)) WITHOUT ROWID;
     CREATE TABLE ignored (name TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE watched (transcript TEXT PRIMARY KEY, since INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
@@ -128,7 +129,8 @@ impl Sessions {
     /// By its id, its page's number, or its transcript's name with or without the ending.
     pub fn get(&self, name: &str) -> Result<Session> {
         let file = name.rsplit('/').next().unwrap_or(name);
-        let condition = "WHERE id = ?1 OR number = ?2 OR source IN (?1, ?1 || '.jsonl') OR (length(?1) >= 32 AND instr(source, ?1))";
+        let condition = "WHERE id = ?1 OR number = ?2 OR source IN (?1, ?1 || '.jsonl') OR \
+                         (length(?1) >= 32 AND instr(source, ?1))";
         let mut found = self.select(condition, params![file, name.parse::<i64>().ok()])?;
         match (found.pop(), found.pop()) {
             (Some(session), None) => Ok(session),

@@ -232,8 +232,18 @@ impl Request {
         diff: impl FnOnce() -> Result<String>,
     ) -> Pending<Judged<Ended>> {
         stage.review(Round::first("validation"), || {
-            let brief = format!("Hold the finished work against the request, point by point.\n\nThe request:\n{}\n\n{plan}\n{}", text::clip(&self.text, 20_000), shown(&diff()?));
-            Ok(Job { agent: VALIDATOR.to_owned(), title: format!("Validate: {}", self.text), brief, ..self.job(terms) })
+            let brief = format!(
+                "Hold the finished work against the request, point by point.\n\nThe \
+                 request:\n{}\n\n{plan}\n{}",
+                text::clip(&self.text, 20_000),
+                shown(&diff()?)
+            );
+            Ok(Job {
+                agent: VALIDATOR.to_owned(),
+                title: format!("Validate: {}", self.text),
+                brief,
+                ..self.job(terms)
+            })
         })
     }
 }
@@ -275,7 +285,10 @@ pub fn accept(
     Branch { name, base, commit, .. }: &Branch,
 ) -> Result<()> {
     let by_hand = |why: &str| {
-        Error::failed(why).hint(format!("Nothing was changed. Put that right and approve again, or use `git merge {name}` yourself."))
+        Error::failed(why).hint(format!(
+            "Nothing was changed. Put that right and approve again, or use `git merge {name}` \
+             yourself."
+        ))
     };
     let repository = Repository::find(workshop, office.project())
         .ok_or_else(|| by_hand("the project is not in a git repository"))?;

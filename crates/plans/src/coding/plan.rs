@@ -57,8 +57,14 @@ impl Blueprint {
                 "A plan is {\"tasks\": [{\"id\", \"brief\", \"after\"?, \"files\"?, \"check\"?}]}.",
             )
         };
-        let Self { tasks } =
-            serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
+        let Self { tasks } = serde_json::from_str(json)
+            .map_err(|error| invalid(format!("{error}{}", text::curly_note(json, error.line()))))?;
+        let top: Value = serde_json::from_str(json).unwrap_or_default();
+        if let Some(key) =
+            ["after", "files", "check", "checks"].iter().find(|key| top.get(key).is_some())
+        {
+            return Err(invalid(format!("`{key}` belongs in a task")));
+        }
         if !(1..=MAX_TASKS).contains(&tasks.len()) {
             return Err(invalid(format!("it needs 1 to {MAX_TASKS} tasks")));
         }

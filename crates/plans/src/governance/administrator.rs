@@ -101,12 +101,18 @@ impl Request {
     }
 
     /// One revision for each batch. `findings` are those that the owner has approved for this task.
-    pub fn review(&self, office: &Office, findings: &[Finding]) -> Result<Vec<Revision>, Refusal> {
+    /// An edit goes on top of `draft`, which is what the task has already proposed for the file.
+    pub fn review(
+        &self,
+        office: &Office,
+        findings: &[Finding],
+        draft: Option<Version>,
+    ) -> Result<Vec<Revision>, Refusal> {
         if self.reason.trim().is_empty() {
             return Err(push_back("a change needs a reason"));
         }
         let changes =
-            self.changes(office.project()).map_err(|error| push_back(error.to_string()))?;
+            self.changes(office.project(), draft).map_err(|error| push_back(error.to_string()))?;
         let revision = |changes: &[Change]| {
             let (mut review, mut lowered) = (Vec::new(), Vec::new());
             for change in changes {
@@ -148,7 +154,7 @@ impl Request {
         changes.chunks(BATCH).map(revision).collect()
     }
 
-    fn changes(&self, project: &Project) -> Result<Vec<Change>> {
+    fn changes(&self, project: &Project, draft: Option<Version>) -> Result<Vec<Change>> {
         let read = |file: &str| {
             let inside = project
                 .locate(file)
@@ -185,7 +191,9 @@ impl Request {
                     .collect::<Result<_>>()?
             }
             (Some(edit), None, false) => {
-                vec![revisions::change(project, file, Some(&edit.apply(&read(file)?)?))?]
+                let old =
+                    draft.and_then(|draft| draft.bytes(project)).map_or_else(|| read(file), Ok)?;
+                vec![revisions::change(project, file, Some(&edit.apply(&old)?))?]
             }
             (None, Some(content), false) if !self.is_sweep() => {
                 vec![revisions::change(project, file, Some(content.as_bytes()))?]

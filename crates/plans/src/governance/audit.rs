@@ -19,15 +19,19 @@ use crate::stage::{Job, Pending, Stage, Verdict};
 const SCOPES: [(&str, &str); 4] = [
     (
         "the rules",
-        "Find rules that contradict each other. Ask of each rule: is it stated, unambiguous, consistent with the others, complete, and true of the project today?",
+        "Find rules that contradict each other. Ask of each rule: is it stated, unambiguous, \
+         consistent with the others, complete, and true of the project today?",
     ),
     (
         "simplicity",
-        "Ask of each profile, skill and workflow: is it needed now, does something existing do it, does each layer earn its place, could it be flatter, could a newcomer follow it, and did it start simple?",
+        "Ask of each profile, skill and workflow: is it needed now, does something existing do \
+         it, does each layer earn its place, could it be flatter, could a newcomer follow it, and \
+         did it start simple?",
     ),
     (
         "scenarios",
-        "Trace three realistic requests through the profiles and workflows. Find dead ends, and handoffs that nobody owns.",
+        "Trace three realistic requests through the profiles and workflows. Find dead ends, and \
+         handoffs that nobody owns.",
     ),
     (
         "samples of work",
@@ -84,7 +88,8 @@ impl DeepAudit {
             deliver(stage, "challenge", &findings, &notes, &left)?;
             let listed: Vec<String> = findings.iter().map(ToString::to_string).collect();
             let brief = format!(
-                "Try to refute each of these audit findings from the files. Answer each on a line: `ID: upheld` or `ID: disputed, because …`.\n\n{}",
+                "Try to refute each of these audit findings from the files. Answer each on a \
+                 line: `ID: upheld` or `ID: disputed, because …`.\n\n{}",
                 listed.join("\n")
             );
             let said = stage
@@ -196,7 +201,8 @@ impl Remedy {
         for (file, findings) in files {
             let listed: Vec<String> = findings.iter().map(ToString::to_string).collect();
             let brief = format!(
-                "The owner has approved these findings on {file}. Propose one change that puts them right.\n\n{}",
+                "The owner has approved these findings on {file}. Propose one change that puts \
+                 them right.\n\n{}",
                 listed.join("\n")
             );
             let ended = stage.agent(file, || {

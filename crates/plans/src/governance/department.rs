@@ -93,7 +93,8 @@ impl Department {
             let member = member?;
             if matches!(Agent::from(member).tier, Tier::Full | Tier::Orchestrator | Tier::Auditor) {
                 return Err(Error::usage(format!(
-                    "{} cannot be a member: members do not delegate, and the auditor answers to no head",
+                    "{} cannot be a member: members do not delegate, and the auditor answers to \
+                     no head",
                     member.name
                 )));
             }

@@ -85,6 +85,22 @@ fn in_settings(old: &Config, new: &Config) -> Vec<String> {
                 .map(|entry| format!("{entry} is no longer {what}")),
         );
     }
+    let (before, after) = (&old.learning, &new.learning);
+    for (is_lowered, what) in [
+        (before.evaluation && !after.evaluation, "work is no longer scored"),
+        (
+            after.pass < before.pass || after.reject < before.reject,
+            "work passes with a lower score",
+        ),
+        (before.evaluator != after.evaluator, "someone else scores work"),
+        (old.departments.reviewer != new.departments.reviewer, "someone else reviews work"),
+        (
+            old.departments.ask_owner && !new.departments.ask_owner,
+            "a blocker no longer comes to you",
+        ),
+    ] {
+        rails.extend(is_lowered.then(|| what.to_owned()));
+    }
     rails.extend(
         old.checks
             .iter()

@@ -22,6 +22,8 @@ use crate::stage::{Halt, Job, Pending, Stage, json_in, so_far};
 
 /// The most that work can score while a check on it fails.
 const CAPPED: f64 = 3.0;
+const SCORE_FORM: &str =
+    r#"Your summary is JSON and nothing else: {"scores": {"NAME": 4}, "notes": "what to improve"}"#;
 
 /// For the child of `step`, which has ended. `None` if it is none of this module's business.
 pub fn supervise(parent: &Assignment, workshop: Workshop, step: &str) -> Result<Option<Outcome>> {
@@ -191,7 +193,8 @@ impl Supervision<'_> {
             }
             Status::NeedsReview => {
                 let text = format!(
-                    "{}\n\n`crewbook tasks diff {}` shows its changes. Approve it, reject it, or answer with what to change.",
+                    "{}\n\n`crewbook tasks diff {}` shows its changes. Approve it, reject it, or \
+                     answer with what to change.",
                     work.summary(),
                     work.id
                 );
@@ -233,18 +236,21 @@ impl Supervision<'_> {
     fn evaluate(&self, round: Round, work: &Task) -> Pending<Judged<String>> {
         let (stage, learning) = (&self.stage, &self.stage.office.config.learning);
         let scored: Judged<(f64, String)> = stage.once(&round.step("score"), || {
-            let rubric = Rubric::load(stage.project(), &playbook::name_for(self.profile))?;
-            let criteria: String = rubric.criteria.iter().map(|criterion| format!("\n- {}: {}", criterion.name, criterion.about)).collect();
-            let brief = || Ok(format!("Score this work from 1 to 5 on each of:{criteria}\nYour summary is JSON and nothing else: {{\"scores\": {{\"NAME\": 4}}, \"notes\": \"what to improve\"}}\n\n{}", self.account(work)?));
-            let (score, notes) = passed!(rounds(Round::first(&round.step("score")), |_| 1, |round| {
-                let said = stage.agent(&round.step("work"), || Ok(self.judging(&learning.evaluator, "Score", round.brief(&brief()?))))?.payload.summary;
-                let reply: Value = serde_json::from_str(json_in(&said)).unwrap_or_default();
-                let score = rubric.score(&reply["scores"]).map_err(|why| Fault::new(Failure::MalformedHandoff, format!("The score was refused: {why}.")));
-                Ok(score.map(|score| (score, text::headline(reply["notes"].as_str().unwrap_or_default(), 2000))))
-            })?);
-            let fails = work.signal.iter().flat_map(|signal| signal.payload.review_notes.lines()).any(|note| note.starts_with("check `") && !note.ends_with("passed"));
-            let (score, notes) = if fails && score > CAPPED { (CAPPED, format!("A check does not pass, which caps the score. {notes}")) } else { (score, notes) };
-            self.record(work.id, score)?;
+            let (mut score, reply) = passed!(self.ask_for_scores(round, work)?);
+            let mut notes = text::headline(reply["notes"].as_str().unwrap_or_default(), 2000);
+            let mut checked =
+                work.signal.iter().flat_map(|signal| signal.payload.review_notes.lines());
+            if score > CAPPED
+                && checked.any(|note| note.starts_with("check `") && !note.ends_with("passed"))
+            {
+                (score, notes) =
+                    (CAPPED, format!("A check does not pass, which caps the score. {notes}"));
+            }
+            self.record(
+                work.id,
+                score,
+                text::headline(&format!("{} {notes}", reply["scores"]), 600),
+            )?;
             Ok(Ok((score, notes)))
         })?;
         let (score, notes) = passed!(scored);
@@ -256,13 +262,43 @@ impl Supervision<'_> {
         })
     }
 
+    /// The weighted score, and the evaluator's whole reply.
+    fn ask_for_scores(&self, round: Round, work: &Task) -> Pending<Judged<(f64, Value)>> {
+        let (stage, evaluator) = (&self.stage, &self.stage.office.config.learning.evaluator);
+        let rubric = Rubric::load(stage.project(), &playbook::name_for(self.profile))?;
+        let criteria: String = rubric
+            .criteria
+            .iter()
+            .map(|criterion| format!("\n- {}: {}", criterion.name, criterion.about))
+            .collect();
+        let ask = |round: Round| {
+            let job = || {
+                let brief = format!(
+                    "Score this work from 1 to 5 on each of:{criteria}\n{SCORE_FORM}\n\n{}",
+                    self.account(work)?
+                );
+                Ok(self.judging(evaluator, "Score", round.brief(&brief)))
+            };
+            let said = stage.agent(&round.step("work"), job)?.payload.summary;
+            let reply: Value = serde_json::from_str(json_in(&said)).unwrap_or_default();
+            let refused = |why| {
+                Fault::new(Failure::MalformedHandoff, format!("The score was refused: {why}."))
+            };
+            Ok(rubric.score(&reply["scores"]).map(|score| (score, reply)).map_err(refused))
+        };
+        rounds(Round::first(&round.step("score")), |_| 1, ask)
+    }
+
     /// Also tells the owner if the agent's scores have taken a turn for the worse.
-    fn record(&self, work: Id, score: f64) -> Result<()> {
+    fn record(&self, work: Id, score: f64, critique: String) -> Result<()> {
         let (stage, office) = (&self.stage, &self.stage.office);
         stage.with_book(|book| {
             book.commit(
                 stage.run,
-                vec![Fact::Scored { score, by: office.config.learning.evaluator.clone() }.on(work)],
+                vec![
+                    Fact::Scored { score, by: office.config.learning.evaluator.clone(), critique }
+                        .on(work),
+                ],
             )?;
             let runs = book.recent(200)?;
             let scores: Vec<f64> = Episode::all(&runs)

@@ -55,7 +55,7 @@ impl Execution {
         let Workflow { name, purpose, .. } = &self.workflow;
         (
             format!("workflow:{name}"),
-            format!("Run the workflow {name}. {purpose}\n{}", self.values.join("\n"))
+            format!("Run the workflow {name}.\n{}\n{purpose}", self.values.join("\n"))
                 .trim()
                 .to_owned(),
         )

@@ -186,7 +186,8 @@ mod tests {
 
     #[test]
     fn private_addresses() {
-        let private = "127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 ::1 :: fd00::1 fe80::1 ::ffff:10.0.0.1 64:ff9b::a00:1";
+        let private = "127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 \
+                       ::1 :: fd00::1 fe80::1 ::ffff:10.0.0.1 64:ff9b::a00:1";
         assert!(private.split(' ').all(|address| is_private(address.parse().unwrap())));
         assert!(
             !["203.0.113.7", "2001:db8::1"]

@@ -164,9 +164,10 @@ impl<'a, D: Desk> Worker<'a, D> {
     fn about_tools(&self) -> String {
         let shell = if self.toolbox.job.tools.contains(&Tool::Bash) {
             format!(
-                "\nWhatever your shell tool's description says: each command starts afresh, so `cd` does not \
-                 carry over. It has {} at most, nothing that it starts outlives it, and git cannot commit. It has \
-                 no network, unless it ends with the comment `{}`, which asks the owner.",
+                "\nWhatever your shell tool's description says: each command starts afresh, so \
+                 `cd` does not carry over. It has {} at most, nothing that it starts outlives it, \
+                 and git cannot commit. It has no network, unless it ends with the comment `{}`, \
+                 which asks the owner.",
                 if self.installed.client == Client::Claude {
                     "two minutes, or with `timeout` ten"
                 } else {
@@ -179,9 +180,10 @@ impl<'a, D: Desk> Worker<'a, D> {
         };
         let names = self.served().into_iter().map(|tool| format!("mcp__{SERVER}__{tool}"));
         format!(
-            "Crewbook, which runs the team, gives you these tools: {}. Look up a tool's input before \
-             you first call it. Where you have two of a name, use Crewbook's for PDF and .docx files \
-             and for pages that you will quote. Nobody reads your plain replies as you work.{shell}",
+            "Crewbook, which runs the team, gives you these tools: {}. Look up a tool's input \
+             before you first call it. Where you have two of a name, use Crewbook's for PDF and \
+             .docx files and for pages that you will quote. Nobody reads your plain replies as \
+             you work.{shell}",
             text::list(names)
         )
     }

@@ -150,10 +150,9 @@ pub fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String
                 text::clip(&text::list(tests), 300)
             ))
         }
-        (Some(_), Failed { .. }) => {
-            Ok("unverified, as it fails, failed before, and the failures cannot be compared"
-                .to_owned())
-        }
+        (Some(_), Failed { .. }) => Ok("unverified, as it fails, failed before, and the failures \
+                                        cannot be compared: run it to see why"
+            .to_owned()),
     }
 }
 

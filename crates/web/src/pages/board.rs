@@ -6,10 +6,11 @@ use axum::response::Response;
 use crewbook_app::TaskRow;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
+use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::text;
 use maud::{Markup, html};
 
-use super::{badge, clock, empty, page, tokens};
+use super::{badge, clock, empty, marked, page, tokens};
 use crate::Seat;
 
 /// How many runs are shown at first.
@@ -19,6 +20,16 @@ pub(crate) async fn board(
     State(seat): State<Arc<Seat>>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
+    let lacks_model = seat.flags.model.is_none()
+        && seat
+            .open()
+            .and_then(|crewbook| crewbook.usual_model())
+            .is_ok_and(|model| model.is_none());
+    let models = if lacks_model {
+        Some(crewbook_app::found_models(&seat.host, &seat.project).await)
+    } else {
+        None
+    };
     page(&seat, "Board", |crewbook| {
         let latest = query.get("runs").and_then(|runs| runs.parse().ok()).unwrap_or(LATEST);
         let (tasks, team) = (crewbook.tasks(latest)?.tasks, crewbook_app::team(&seat.project)?);
@@ -37,6 +48,7 @@ pub(crate) async fn board(
             form.card.ask method="post" action="start" {
                 label for="request" { "What should the team do?" }
                 textarea id="request" name="request" rows="2" required placeholder="Summarise the PDFs in papers/ in summary.md" {}
+                @if let Some(models) = &models { (chooser(models)) }
                 div.row {
                     select name="agent" aria-label="Who gets it" {
                         option value="" { "Let the orchestrator choose" }
@@ -64,6 +76,26 @@ pub(crate) async fn board(
     })
 }
 
+fn chooser(models: &[ModelSpec]) -> Markup {
+    html! {
+        @if models.is_empty() {
+            p.warn { "No model was found. Install Claude Code, Codex or Ollama, or set an API key." }
+        } @else {
+            label.row {
+                "Which model should it use? This is asked once."
+                select name="model" {
+                    @for model in models {
+                        option value=(model) {
+                            (model)
+                            @if model.provider == Provider::Local { " (built in, a 3.4 GB download)" }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
 fn card(run: &[TaskRow]) -> Markup {
     let (root, paused) = (&run[0], run.iter().find(|task| task.status == Status::Paused));
     let status =
@@ -71,7 +103,7 @@ fn card(run: &[TaskRow]) -> Markup {
     html! {
         a.card.run id={ "run-" (root.id) } href={ "run/" (root.id) } {
             strong { (root.title) }
-            p.dim { (text::headline(&paused.unwrap_or(root).summary, 160)) }
+            p.dim { (marked(&text::headline(&paused.unwrap_or(root).summary, 160))) }
             @for task in run.iter().filter(|task| task.status == Status::Running).take(4) {
                 p.small { (task.agent) " " progress max="100" value=[task.percent] aria-label="Progress" {} }
             }

@@ -14,13 +14,18 @@ pub(crate) async fn costs(State(seat): State<Arc<Seat>>) -> Response {
     page(&seat, "Costs", |crewbook| {
         let stats = crewbook.stats()?;
         let days = &stats.days[stats.days.len().saturating_sub(DAYS)..];
+        let spent = |day: &Row| format!("{}, {}", dollars(day), tokens(day.tally.tokens));
         Ok(html! {
             h1 { "Costs and results" }
             @if days.is_empty() {
                 (empty("No task has finished yet", "Tokens, cost and results will be here, by day, agent and model."))
             } @else {
                 div.grid {
-                    (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], |day| format!("{}, {}", tokens(day.tally.tokens), dollars(day))))
+                    @if days.iter().all(|day| day.tally.dollars.is_some()) && days.iter().any(|day| day.tally.dollars > Some(0.0)) {
+                        (chart("Cost a day", days, |day| [day.tally.dollars.unwrap_or(0.0), 0.0], spent))
+                    } @else {
+                        (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], spent))
+                    }
                     (chart("Tasks a day, done and not", days, |day| [day.tally.success, 1.0 - day.tally.success].map(|share| share * day.tally.episodes as f64), |day| day.tally.to_string()))
                 }
                 (table("Agent", &stats.agents))
@@ -49,7 +54,7 @@ fn chart(
 ) -> Markup {
     let total = |day: &Row| parts(day).iter().sum::<f64>();
     let highest = days.iter().max_by(|a, b| total(a).total_cmp(&total(b)));
-    let scale = 100.0 / highest.map_or(1.0, total).max(1.0);
+    let scale = 100.0 / highest.map_or(1.0, total).max(1e-9);
     html! {
         figure.card {
             figcaption { h2 { (title) } }
@@ -72,11 +77,11 @@ fn table(heading: &str, rows: &[Row]) -> Markup {
     html! {
         div.card.scrolls tabindex="0" {
             table {
-                tr { @for title in [heading, "Tasks", "Done", "Score", "Tokens", "Cost"] { th scope="col" { (title) } } }
+                tr { @for title in [heading, "Cost", "Tasks", "Done", "Score", "Use"] { th scope="col" { (title) } } }
                 @for row in rows {
                     tr {
-                        td { (row.name) } td { (row.tally.episodes) } td { (format!("{:.0}%", 100.0 * row.tally.success)) }
-                        td { (row.tally.score.map_or("–".to_owned(), |score| format!("{score:.2}"))) } td { (row.tally.tokens) } td { (dollars(row)) }
+                        td { (row.name) } td { (dollars(row)) } td { (row.tally.episodes) } td { (format!("{:.0}%", 100.0 * row.tally.success)) }
+                        td { (row.tally.score.map_or("–".to_owned(), |score| format!("{score:.2}"))) } td { (tokens(row.tally.tokens)) }
                     }
                 }
             }

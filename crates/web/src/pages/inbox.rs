@@ -7,7 +7,7 @@ use crewbook_folder::question::Subject;
 use crewbook_folder::text;
 use maud::{Markup, html};
 
-use super::{diff, empty, page};
+use super::{diff, empty, marked, page};
 use crate::Seat;
 
 pub(crate) async fn inbox(State(seat): State<Arc<Seat>>) -> Response {
@@ -28,16 +28,27 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
         Subject::Decision(decision) => (decision.text.as_str(), &decision.items[..]),
         _ => (item.details.strip_prefix(&item.title).unwrap_or(&item.details).trim(), &[][..]),
     };
-    let takes_words = is_question || matches!(item.subject, Subject::Decision(_));
+    // At a gate, words without an approval reject everything.
+    let takes_words =
+        is_question || (matches!(item.subject, Subject::Decision(_)) && item.kind != "gate");
     let draft = list.is_empty().then(|| text::decode(&crewbook.editable_of(item)?.1)).flatten();
     html! {
         form.card.item id={ "item-" (item.id) } method="post" action={ "inbox/" (item.id) } {
             // Enter in a field presses the first button, which must not be an approval.
-            button disabled hidden {}
+            @if !is_question { button disabled hidden {} }
             input type="hidden" name="hash" value=(item.hash);
-            p.small.dim { span.badge.waiting { (item.kind) } " " (item.agent) " · " code { (item.id) } }
+            p.small.dim {
+                span.badge.waiting { (item.kind) } " " (item.agent) " · "
+                a href={ "run/" (item.task) } { code { (item.id) } }
+            }
             h2 { (item.title) }
-            @if !details.is_empty() { p.said { (details) } }
+            @if item.is_stale { p.warn { "It is stale: its file has changed since. Reject it, and ask again." } }
+            @if !list.is_empty() {
+                p.said { (marked(details)) }
+                p.dim { "Untick what you do not want, and reword what you like. Approve keeps the rest." }
+            } @else if !details.is_empty() {
+                p.said { (details) }
+            }
             @if let Some(changes) = &item.diff { (diff(changes)) }
             @for (at, entry) in list.iter().enumerate() {
                 div.row.entry {
@@ -51,7 +62,7 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
                     summary { "Edit it first" }
                     // A browser drops the first line break.
                     textarea.code name="edited" rows="12" aria-label="Your version" { "\n" (draft) }
-                    button name="do" value="edit" { "Approve my version" }
+                    p.small.dim { "Approve takes the text as you leave it." }
                 }
             }
             div.row {

@@ -13,7 +13,7 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use crewbook_app::{Cost, Crewbook};
 use crewbook_folder::run::Status;
-use crewbook_folder::{Error, ErrorKind, Project, Result, text};
+use crewbook_folder::{Error, ErrorKind, Project, Result, pattern, text};
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 
@@ -51,7 +51,7 @@ pub(crate) fn trouble(seat: &Seat, error: &Error) -> Response {
         section.card.trouble role="alert" {
             h1 { "That did not work" }
             p.said { (error.message) }
-            @if let Some(hint) = &error.hint { p.dim { (hint) } }
+            @if let Some(hint) = &error.hint { p.dim { (marked(hint)) } }
             p { a href="inbox" { "Inbox" } " · " a href="board" { "Board" } }
         }
     };
@@ -100,6 +100,19 @@ fn frame(
         }
     };
     Html(text::harmless(&page.into_string()).into_owned())
+}
+
+/// Shows `code` and **bold** as such. All else in the words stays as it is.
+fn marked(words: &str) -> Markup {
+    let mut from = 0;
+    html! {
+        @for found in pattern!(r"`([^`\n]+)`|\*\*([^*\n]+)\*\*").captures_iter(words) {
+            @let span = found.get_match().range();
+            (words[std::mem::replace(&mut from, span.end)..span.start])
+            @if let Some(code) = found.get(1) { code { (code.as_str()) } } @else { strong { (found[2]) } }
+        }
+        (words[from..])
+    }
 }
 
 fn badge(status: Status) -> Markup {

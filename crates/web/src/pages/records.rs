@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use axum::extract::{Query, State};
 use axum::response::Response;
-use crewbook_app::Hit;
 use crewbook_app::search::{Search, search};
-use crewbook_folder::text;
+use crewbook_app::{Hit, Kind};
+use crewbook_folder::{Id, text};
 use maud::{Markup, html};
 
-use super::{empty, page};
+use super::{empty, marked, page};
 use crate::Seat;
 
 const MAX_FINDINGS: usize = 200;
@@ -77,7 +77,15 @@ fn hit(hit: &Hit) -> Markup {
         .collect::<Vec<_>>();
     html! {
         article.card {
-            p.small.dim { span.badge { (hit.kind) } " " (hit.source) " · " (hit.place) " · " (hit.date) }
+            p.small.dim {
+                span.badge { (hit.kind) } " "
+                @if let (Kind::Tasks, Ok(task)) = (hit.kind, hit.id.parse::<Id>()) {
+                    a href={ "run/" (task) } { (hit.source) }
+                } @else {
+                    (hit.source)
+                }
+                " · " (hit.place) " · " (hit.date)
+            }
             p {
                 @for (at, piece) in ends.windows(2).filter_map(|range| hit.snippet.get(range[0]..range[1])).enumerate() {
                     @if at % 2 == 1 { mark { (piece) } } @else { (piece) }
@@ -101,8 +109,8 @@ pub(crate) async fn audit(
             @for finding in findings.iter().take(MAX_FINDINGS) {
                 form.card method="post" action="audit" {
                     p.small.dim { span class={ "badge " (finding.severity) } { (finding.severity) } " " (finding.rule) " · " (finding.file) ":" (finding.line) }
-                    p { strong { (finding.message) } }
-                    p.dim { (finding.remedy) }
+                    p { strong { (marked(&finding.message)) } }
+                    p.dim { (marked(&finding.remedy)) }
                     details id={ "waive-" (finding.id) } {
                         summary { "Waive" }
                         div.row { input type="text" name="reason" required aria-label="Why" placeholder="Why it is acceptable"; button name="waive" value=(finding.id) { "Waive it" } }

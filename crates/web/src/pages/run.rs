@@ -2,32 +2,50 @@ use std::sync::Arc;
 
 use axum::extract::{Path, State};
 use axum::response::Response;
-use crewbook_app::{Crewbook, LogPage, TaskRow};
+use crewbook_app::{Crewbook, FileRow, LogPage, TaskRow};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
-use super::{badge, clock, cost, diff, page};
+use super::{badge, clock, cost, diff, marked, page};
 use crate::Seat;
 
 const MAX_TASKS: usize = 200;
+const MAX_DOCUMENTS: usize = 10;
 const MAX_EVENTS: usize = 500;
 
 pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Response {
     page(&seat, "Board", |crewbook| {
-        let (report, changes) = (crewbook.report(id)?, crewbook.diff(id)?.diff);
+        let report = crewbook.report(id)?;
+        let (id, is_over) = (report.task, report.status.is_over());
+        let changes = crewbook.diff(id)?.diff;
         let log = crewbook.log(Some(id), MAX_EVENTS, |fact| fact.in_words().is_some())?;
         let is_at_work = report.tasks.iter().any(|task| task.status == Status::Running);
-        let action = |verb: &str, label: &str| html! { form method="post" action={ "run/" (id) "/" (verb) } { button { (label) } } };
+        let action = |of: Id, verb: &str, label: &str| {
+            html! {
+                form method="post" action={ "run/" (of) "/" (verb) } { button { (label) } }
+            }
+        };
         Ok(html! {
             h1 { (report.tasks.first().map_or("", |root| root.title.as_str())) }
             div.row {
-                p.dim { (badge(report.status)) " " code { (id) } " · " (cost(&report.cost)) " · " (format!("{:.0} s", report.seconds)) }
-                @if !report.status.is_over() && !is_at_work { (action("resume", "Resume")) }
-                @if !report.status.is_over() { (action("cancel", "Cancel")) } @else if !report.files.is_empty() { (action("undo", "Undo its changes")) }
+                p.dim {
+                    (badge(report.status)) " " code { (id) } " · " (cost(&report.cost))
+                    @if !is_at_work { (format!(" · {:.0} s", report.seconds)) }
+                }
+                @if !is_over {
+                    @if !is_at_work { (action(id, "resume", "Resume")) }
+                    (action(id, "cancel", "Cancel"))
+                } @else if let Some(undo) = report.undone {
+                    span.warn role="status" { "Its changes are undone." }
+                    (action(undo, "undo", "Put them back"))
+                } @else if !report.files.is_empty() {
+                    (action(id, "undo", "Undo its changes"))
+                }
             }
-            @if !report.summary.is_empty() { p.card.said { (report.summary) } }
+            @if !report.summary.is_empty() { p.card.said { (marked(&report.summary)) } }
+            (documents(crewbook, &report.files))
             @if !report.questions.is_empty() || !report.proposals.is_empty() { p { a href="inbox" { "Something waits for you in the inbox." } } }
             h2 { "Tasks" }
             @for task in report.tasks.iter().take(MAX_TASKS) { (branch(crewbook, task, &log)?) }
@@ -37,6 +55,25 @@ pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Re
             (timeline(&log))
         })
     })
+}
+
+/// The prose that a run wrote, as it is now, for an owner who does not read diffs.
+fn documents(crewbook: &Crewbook, files: &[FileRow]) -> Markup {
+    let project = crewbook.project();
+    let prose = files
+        .iter()
+        .filter(|file| [".md", ".txt"].iter().any(|end| file.path.as_str().ends_with(end)));
+    let pages = prose.filter_map(|file| {
+        Some((&file.path, project.read_text(project.locate(&file.path)?).ok()??))
+    });
+    html! {
+        @for (at, (path, page)) in pages.take(MAX_DOCUMENTS).enumerate() {
+            details.card id={ "document-" (at) } {
+                summary { "Read " strong { (path) } }
+                p.said { (marked(&text::clip(&page, 100_000))) }
+            }
+        }
+    }
 }
 
 fn branch(crewbook: &Crewbook, task: &TaskRow, log: &LogPage) -> Result<Markup> {
@@ -79,7 +116,7 @@ fn timeline(log: &LogPage) -> Markup {
         ol.card.timeline {
             @for (line, (verb, detail)) in log.events.iter().filter_map(|line| Some((line, line.event.fact.in_words()?))) {
                 li.refused[matches!(line.event.fact, Fact::Refused { .. })] {
-                    time.dim { (clock(line.at, "%H:%M:%S")) } strong { (line.agent) } span.verb { (verb) } span { (text::headline(&detail, 400)) }
+                    time.dim { (clock(line.at, "%H:%M:%S")) } strong { (line.actor()) } span.verb { (verb) } span { (text::headline(&detail, 400)) }
                 }
             }
         }

@@ -1,21 +1,19 @@
 //! A plan on a branch. Each task is built and reviewed in its own worktree once those before it are
 //! merged. Merges take turns, so that what is checked after one is what the branch then holds.
 
-use std::collections::BTreeSet;
+mod checks;
+mod site;
 
-use crewbook_folder::config::Check;
-use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::question::{Branch, Subject};
-use crewbook_folder::run::Edit;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
-use crewbook_folder::{Error, Id, Result, text};
-use crewbook_team::checks;
+use crewbook_folder::{Id, Result, text};
 use serde::{Deserialize, Serialize};
 
+use self::site::Site;
 use super::plan::Item;
 use super::{Blueprint, Request, conflict, repairs, review_of};
-use crate::git::{Merge, Repository, Tree};
+use crate::git::{Merge, Repository};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
 
@@ -56,12 +54,6 @@ pub(super) struct Waves<'a> {
     pub(super) plan: &'a Blueprint,
     pub(super) repository: &'a Repository<'a>,
     pub(super) start: Start,
-}
-
-/// A worktree that is ready for work.
-struct Site<'a> {
-    tree: Tree<'a>,
-    terms: Terms,
 }
 
 /// What a coder's commits go on top of, and must pass.
@@ -265,63 +257,13 @@ impl Waves<'_> {
                     .find("<<<<<<< ")
                     .map_or("One side removed it, or it is not text.", |start| &both[start..]);
                 brief += &format!(
-                    "\n\nThere is a conflict in {file}. Settle it so that what both sides do is kept:\n{}",
+                    "\n\nThere is a conflict in {file}. Settle it so that what both sides do is \
+                     kept:\n{}",
                     text::clip(both, 8000)
                 );
             }
         }
         Job { title, brief, ..self.request.job(&site.terms) }
-    }
-
-    /// What git ignores would go with the worktree.
-    fn all_committed(&self, site: &Site, commit: &str) -> Result<Judged<()>> {
-        let written: BTreeSet<String> = self.stage.look(|run| {
-            let is_here = |edit: &&Edit| {
-                !edit.by_command
-                    && run.task(edit.by).is_ok_and(|task| task.order.terms.tree == site.terms.tree)
-            };
-            Ok(run
-                .edits
-                .iter()
-                .filter(is_here)
-                .flat_map(|edit| &edit.changes)
-                .map(|change| change.path.to_string())
-                .collect())
-        })?;
-        let folder = self.stage.workshop.folder.join(site.tree.place()?);
-        let lost: Vec<&String> = written
-            .iter()
-            .filter(|path| folder.join(path).exists() && !self.repository.has(commit, path))
-            .collect();
-        Ok(if lost.is_empty() {
-            Ok(())
-        } else {
-            Err(Fault::new(
-                Failure::FailedCheck,
-                format!(
-                    "Git ignores {}, which would be lost. Move or remove it.",
-                    text::list(lost)
-                ),
-            ))
-        })
-    }
-
-    /// Puts back what a coder that is still at work had changed in a worktree that has gone.
-    fn replay_edits(&self, tree: &Tree) -> Result<()> {
-        let place = tree.place()?;
-        let workplace = self.stage.project().in_tree(&self.stage.workshop.folder.join(&place))?;
-        self.stage.look(|run| {
-            let is_open = |id| {
-                run.task(id).is_ok_and(|task| {
-                    !task.status.is_over() && task.order.terms.tree.as_ref() == Some(&place)
-                })
-            };
-            let edits = run.edits.iter().filter(|edit| is_open(edit.by) && !edit.is_by_check());
-            edits
-                .flat_map(|edit| &edit.changes)
-                .filter(|change| change.after.is_none_or(|after| after.blob().is_some()))
-                .try_for_each(|change| change.apply(&workplace))
-        })
     }
 
     fn conflicts_settled(&self, stint: &Stint, commit: &str) -> Judged<()> {
@@ -340,103 +282,6 @@ impl Waves<'_> {
             .iter()
             .find_map(flaw)
             .map_or(Ok(()), |why| Err(Fault::new(Failure::FailedCheck, why)))
-    }
-
-    /// Runs `commands` on exactly `commit`, and those of the project's checks that cover its changes.
-    /// Gives a note on each that fails as it did before.
-    fn checks(
-        &self,
-        round: Round,
-        site: &Site,
-        from: &str,
-        commit: &str,
-        commands: &[&String],
-    ) -> Pending<Judged<Vec<String>>> {
-        let mut notes = Vec::new();
-        let (stage, configured) = (self.stage, &self.stage.office.config.checks);
-        if commands.is_empty() && configured.is_empty() {
-            return Ok(Ok(notes));
-        }
-        let due: Vec<(Check, bool)> = stage.once(&round.step("due"), || {
-            let mut due: Vec<(Check, bool)> = Vec::new();
-            let changed = self.repository.changed(from, commit)?;
-            let covering = configured.iter().filter(|check| {
-                check.covers().is_ok_and(|paths| changed.iter().any(|file| paths.matches(file)))
-            });
-            for (check, is_own) in commands
-                .iter()
-                .map(|command| (Check::new("acceptance", command), true))
-                .chain(covering.map(|check| (check.clone(), false)))
-            {
-                due.extend(
-                    due.iter()
-                        .all(|(known, _)| known.command != check.command)
-                        .then_some((check, is_own)),
-                );
-            }
-            Ok(due)
-        })?;
-        for (at, (check, is_own)) in due.iter().enumerate() {
-            let name = round.step(&format!("check-{at}"));
-            let (result, output) = stage.check(&name, check, &site.terms)?;
-            stage.once(&format!("{name}/restore"), || Ok(site.tree.restore(commit)?))?;
-            // The project's own tests need only be no worse than they were.
-            if result != CheckResult::Passed {
-                match (!is_own)
-                    .then(|| self.baseline(check))
-                    .transpose()?
-                    .map(|before| checks::compare(Some(&before), &result))
-                {
-                    Some(Ok(note)) => notes.push(format!("check `{}`: {note}", check.name)),
-                    _ => return Ok(Err(Fault::new(Failure::FailedCheck, output))),
-                }
-            }
-        }
-        Ok(Ok(notes))
-    }
-
-    fn baseline(&self, check: &Check) -> Pending<CheckResult> {
-        let name = format!("baseline/{}", check.name);
-        self.stage.once(&name, || {
-            Ok(self.stage.check(&name, check, &self.site("base", &self.start.base)?.terms)?.0)
-        })
-    }
-
-    fn tree(&self, name: &str) -> Tree<'_> {
-        Tree::new(self.repository, format!("{}-{name}", self.stage.task))
-    }
-
-    /// A worktree that has gone from the cache is made again from its branch.
-    fn site(&self, name: &str, start: &str) -> Pending<Site<'_>> {
-        let (stage, tree, setup) =
-            (self.stage, self.tree(name), &self.stage.office.config.worktrees.setup);
-        let made = format!("{name}/made");
-        let mut times: usize = stage.noted(&made)?.unwrap_or(0);
-        if times == 0 || !tree.exists() {
-            tree.create(start, setup.is_none())?;
-            self.replay_edits(&tree)?;
-            times += 1;
-            stage.note(&made, &times, Vec::new())?;
-        }
-        tree.repair()?;
-        let terms = Terms { tree: Some(tree.place()?), ..Terms::default() };
-        if let Some(command) = setup.as_ref().filter(|_| {
-            stage.noted::<()>(&format!("{made}/{times}")).is_ok_and(|done| done.is_none())
-        }) {
-            let name = format!("{made}/{times}/{command}");
-            if let (CheckResult::Failed { .. } | CheckResult::TimedOut, output) = stage.check(
-                &name,
-                &Check::new("setup", command),
-                &Terms { network: true, ..terms.clone() },
-            )? {
-                return Err(Error::failed(format!("the set-up of a worktree failed: {output}"))
-                    .hint("Change `worktrees.setup` in crew/crew.toml, then run `crewbook resume`.")
-                    .into());
-            }
-            tree.restore("HEAD").and_then(|()| self.replay_edits(&tree))?;
-            stage.note(&format!("{made}/{times}"), &(), Vec::new())?;
-        }
-        Ok(Site { tree, terms })
     }
 
     fn conclude(&self, outcomes: &[Outcome]) -> Pending<Verdict> {

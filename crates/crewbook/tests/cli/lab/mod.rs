@@ -1,5 +1,9 @@
 //! A scratch home and project, and a scripted model.
 
+mod needs;
+mod ran;
+mod replies;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
@@ -7,9 +11,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crewbook_scripted::{Reply, Request, Server, call, done};
+use crewbook_scripted::{Reply, Request, Server, done};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+pub(crate) use self::needs::*;
+pub(crate) use self::ran::*;
+pub(crate) use self::replies::*;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_crewbook");
 
@@ -18,13 +26,6 @@ pub(crate) struct Lab {
     pub(crate) project: PathBuf,
     pub(crate) variables: BTreeMap<&'static str, String>,
     server: Option<Server>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Ran {
-    pub(crate) code: i32,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
 }
 
 impl Lab {
@@ -293,7 +294,7 @@ impl Lab {
                 let metadata = path.symlink_metadata().unwrap();
                 let content =
                     fs::read_link(&path).map(|target| target.into_os_string().into_encoded_bytes());
-                match [".local", ".cache", "tasks", "inbox", "sessions", "BOARD.md"]
+                match [".local", ".cache", "tasks", "inbox", "sessions", "BOARD.md", "INDEX.md"]
                     .iter()
                     .any(|record| path.ends_with(format!("crew/{record}")))
                 {
@@ -382,71 +383,8 @@ pub(crate) fn fetch(url: &str, head: &[&str]) -> String {
     response
 }
 
-impl From<Child> for Ran {
-    fn from(child: Child) -> Self {
-        let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
-    }
-}
-
-impl Ran {
-    #[track_caller]
-    pub(crate) fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "{}\n{}", self.stdout, self.stderr);
-        self
-    }
-
-    /// On stdout or stderr.
-    #[track_caller]
-    pub(crate) fn says(self, text: &str) -> Self {
-        assert_has(&format!("{}{}", self.stdout, self.stderr), text);
-        self
-    }
-
-    #[track_caller]
-    pub(crate) fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
-    }
-}
-
-#[track_caller]
-pub(crate) fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is not in:\n{text}");
-}
-
 pub(crate) fn id(row: &Value) -> String {
     row["id"].as_str().unwrap().to_owned()
-}
-
-/// The reply for this turn, or `finish` after the last.
-pub(crate) fn nth(request: &Request, replies: &[Reply]) -> Reply {
-    replies.get(request.turn()).cloned().unwrap_or_else(|| done("Finished."))
-}
-
-pub(crate) fn read(path: &str) -> Reply {
-    call("Read", json!({ "file_path": path }))
-}
-
-pub(crate) fn write(path: &str, content: &str) -> Reply {
-    call("Write", json!({ "file_path": path, "content": content }))
-}
-
-pub(crate) fn bash(command: &str) -> Reply {
-    call("Bash", json!({ "command": command }))
-}
-
-pub(crate) fn progress(percent: usize, next_step: &str) -> Reply {
-    call("progress", json!({ "percent": percent, "notes": "noted", "next_step": next_step }))
-}
-
-/// One reply with a call for each agent, brief and outputs.
-pub(crate) fn delegate(tasks: &[(&str, &str, &[&str])]) -> Reply {
-    let add = |reply: Reply, (agent, brief, outputs): &(&str, &str, &[&str])| {
-        reply.and("delegate", json!({ "agent": agent, "brief": brief, "outputs": outputs }))
-    };
-    tasks.iter().fold(crewbook_scripted::say(""), add)
 }
 
 /// The limit only turns a hang into a failure.
@@ -457,36 +395,6 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(2));
     }
-}
-
-pub(crate) fn on_path(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap())
-        .any(|folder| folder.join(program).is_file())
-}
-
-/// Says that a test is skipped for lack of something. CI allows no such skip.
-pub(crate) fn have(what: &str, present: bool) -> bool {
-    if !present {
-        assert!(std::env::var_os("CREWBOOK_TEST_NO_SKIP").is_none(), "this test needs {what}");
-        skipped(what);
-    }
-    present
-}
-
-/// Written past the test harness, which would hide it.
-pub(crate) fn skipped(what: &str) {
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}");
-}
-
-/// A folder of public files, which are not part of this repository.
-pub(crate) fn corpus(name: &str) -> Option<PathBuf> {
-    let folder =
-        std::env::var_os("CREWBOOK_TEST_CORPUS").map(|corpus| Path::new(&corpus).join(name));
-    if folder.is_none() {
-        skipped(&format!("public {name}, in CREWBOOK_TEST_CORPUS"));
-    }
-    folder
 }
 
 /// A line of a Claude Code transcript.

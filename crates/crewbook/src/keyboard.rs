@@ -1,0 +1,84 @@
+//! Lines from the terminal, with editing. One editor serves a whole process, so nothing typed ahead is lost.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crewbook_folder::text;
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use rustyline::error::ReadlineError;
+use rustyline::{Behavior, Config, DefaultEditor};
+
+use crate::output::{PLAIN, Page};
+
+pub(crate) enum Typed {
+    Line(String),
+    /// Ctrl-C.
+    Interrupt,
+    /// Ctrl-D, a signal, or a terminal that is gone.
+    End,
+}
+
+#[derive(Default)]
+pub(crate) struct Keyboard {
+    editor: Option<DefaultEditor>,
+    history: Option<PathBuf>,
+    /// After a signal a thread is still reading, and would take the next line.
+    is_lost: bool,
+}
+
+impl Keyboard {
+    /// The line starts as `draft`. Reading is given up when `signal` completes.
+    pub(crate) async fn read(
+        &mut self,
+        prompt: &str,
+        draft: &str,
+        signal: impl Future<Output = ()>,
+    ) -> Typed {
+        let Some(mut editor) = self.take_editor() else { return Typed::End };
+        let [mut prompt, draft] = [prompt, draft].map(|words| text::harmless(words).into_owned());
+        // There the editor would prompt on stdout, which is for results.
+        if std::env::var("TERM")
+            .is_ok_and(|name| ["dumb", "cons25", "emacs"].contains(&name.as_str()))
+        {
+            Page::default().put(PLAIN, std::mem::take(&mut prompt)).note();
+        }
+        let modes = tcgetattr(io::stdin());
+        let reading = tokio::task::spawn_blocking(move || {
+            (editor.readline_with_initial(&prompt, (&draft, "")), editor)
+        });
+        let Some((line, editor)) =
+            (tokio::select! { read = reading => read.ok(), () = signal => None })
+        else {
+            // The editor cannot be woken to put the terminal back, nor to end bracketed paste.
+            let _ = modes.and_then(|modes| tcsetattr(io::stdin(), OptionalActions::Now, &modes));
+            let _ = io::stderr().write_all(b"\x1b[?2004l\n");
+            self.is_lost = true;
+            return Typed::End;
+        };
+        self.editor = Some(editor);
+        match line {
+            Ok(line) => Typed::Line(line.trim().to_owned()),
+            Err(ReadlineError::Interrupted) => Typed::Interrupt,
+            Err(_) => Typed::End,
+        }
+    }
+
+    pub(crate) fn keep_history(&mut self, file: PathBuf) {
+        self.editor = self.take_editor();
+        self.editor.iter_mut().for_each(|editor| _ = editor.load_history(&file));
+        self.history = Some(file);
+    }
+
+    pub(crate) fn remember(&mut self, line: &str) {
+        if let (Some(editor), Some(file)) = (&mut self.editor, &self.history) {
+            let _ = editor.add_history_entry(line).and_then(|_| editor.save_history(file));
+        }
+    }
+
+    fn take_editor(&mut self) -> Option<DefaultEditor> {
+        let config = Config::builder().behavior(Behavior::PreferTerm).build();
+        self.editor
+            .take()
+            .or_else(|| (!self.is_lost).then(|| DefaultEditor::with_config(config).ok())?)
+    }
+}
