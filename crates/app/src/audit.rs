@@ -128,7 +128,8 @@ impl Crewbook {
         self.deliver(&self.unwaived()?, is_governed, concerns)
     }
 
-    /// Closes the open findings that the audit has `covered` and no longer finds, and reports those that are new and `wanted`.
+    /// Closes the open findings that the audit has `covered` and no longer finds, and
+    /// reports those that are new and `wanted`.
     fn deliver(
         &self,
         found: &[Finding],
@@ -149,7 +150,9 @@ impl Crewbook {
             findings.extend(green);
         }
         for item in self.inbox()? {
-            if matches!(&item.subject, Subject::Report(report) if report.notes.is_empty() && !report.findings.iter().any(|finding| has(&open, finding)))
+            if let Subject::Report(report) = &item.subject
+                && report.notes.is_empty()
+                && !report.findings.iter().any(|finding| has(&open, finding))
             {
                 self.withdraw(item.id)?;
             }

@@ -183,7 +183,10 @@ impl Driver<'_> {
                 () = &mut interrupt => return Ok(INTERRUPTED.to_owned()),
                 ended = self.stretches.join_next_with_id() => match ended {
                     Some(Ok((id, outcome))) => self.stopped(id, outcome)?,
-                    Some(Err(error)) => self.stopped(error.id(), Err(Error::failed(format!("the task failed inside Crewbook: {error}"))))?,
+                    Some(Err(error)) => {
+                        let why = format!("the task failed inside Crewbook: {error}");
+                        self.stopped(error.id(), Err(Error::failed(why)))?;
+                    }
                     None => return Ok(String::new()),
                 },
                 _ = tick.tick() => {

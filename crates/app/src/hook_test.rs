@@ -93,7 +93,16 @@ impl TeamDesk {
                     })?;
             }
             let input = json!({ "file_path": "notes.txt", "command": "true", "content": "" });
-            let payload = json!({ "hook_event_name": event, "session_id": "test", "cwd": ".", "transcript_path": "", "prompt": "Hello", "tool_name": name, "tool_input": input, "tool_response": {} });
+            let payload = json!({
+                "hook_event_name": event,
+                "session_id": "test",
+                "cwd": ".",
+                "transcript_path": "",
+                "prompt": "Hello",
+                "tool_name": name,
+                "tool_input": input,
+                "tool_response": {},
+            });
             fs::write(confinement.temp.join("payload.json"), payload.to_string())?;
             fs::write(confinement.temp.join("hook.sh"), command)
         };

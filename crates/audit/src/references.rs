@@ -38,13 +38,43 @@ pub(crate) fn dead(sheet: &mut Sheet, outputs: &[String]) {
         let first = |found: regex::Captures| {
             found.iter().skip(1).flatten().next().map(|name| (number, name.as_str().to_owned()))
         };
-        skills.extend(pattern!(r"(?i:loads?|use|invoke|run|follow) (?:the )?(?:skill )?`?/([a-z][a-z0-9-]+)(?:[\s`,;]|\.\s|\.?$)|[\s`]/([a-z][a-z0-9-]+)`? skill|`([a-z][a-z0-9-]+)` skill|[Ss]kill `([a-z][a-z0-9-]+)`").captures_iter(line).filter_map(first));
-        agents.extend(pattern!(r"`([a-z][a-z0-9-]+)` (?:sub)?agent(?-u:\b)|[Aa]gent `([a-z][a-z0-9-]+)`|(?:[Dd]elegate|[Hh]and|[Ee]scalate)[a-z]*(?: [A-Za-z]+){0,2} to (?:the )?[`@]([a-z][a-z0-9-]+)|@agent-([a-z0-9-]+)").captures_iter(line).filter_map(first));
-        for found in pattern!(r"`([^`]+)`|\]\(<?([^)#>]+)[^)]*\)|(?:^|[\s(@])((?:\.claude|crew)/[^\s`]*[^\s`.,;:)]|[A-Za-z0-9_-]+(?:/[A-Za-z0-9_.-]+)+\.md(?-u:\b))").captures_iter(line) {
+        skills.extend(
+            pattern!(
+                r"(?i:loads?|use|invoke|run|follow) (?:the )?(?:skill )?`?/([a-z][a-z0-9-]+)",
+                r"(?:[\s`,;]|\.\s|\.?$)|[\s`]/([a-z][a-z0-9-]+)`? skill",
+                r"|`([a-z][a-z0-9-]+)` skill|[Ss]kill `([a-z][a-z0-9-]+)`"
+            )
+            .captures_iter(line)
+            .filter_map(first),
+        );
+        agents.extend(
+            pattern!(
+                r"`([a-z][a-z0-9-]+)` (?:sub)?agent(?-u:\b)|[Aa]gent `([a-z][a-z0-9-]+)`",
+                r"|(?:[Dd]elegate|[Hh]and|[Ee]scalate)[a-z]*(?: [A-Za-z]+){0,2} to ",
+                r"(?:the )?[`@]([a-z][a-z0-9-]+)|@agent-([a-z0-9-]+)"
+            )
+            .captures_iter(line)
+            .filter_map(first),
+        );
+        for found in pattern!(
+            r"`([^`]+)`|\]\(<?([^)#>]+)[^)]*\)",
+            r"|(?:^|[\s(@])((?:\.claude|crew)/[^\s`]*[^\s`.,;:)]",
+            r"|[A-Za-z0-9_-]+(?:/[A-Za-z0-9_.-]+)+\.md(?-u:\b))"
+        )
+        .captures_iter(line)
+        {
             // What the page has someone create is not there yet.
-            let is_made = !is_workflow && pattern!(r"(?i-u)\b(writ|creat|sav|output|generat|stor|append|produc|e\.g|example|such as)").is_match(&line[..found.get_match().start()]);
+            let making = pattern!(
+                r"(?i-u)\b(writ|creat|sav|output|generat|stor|append|produc",
+                r"|e\.g|example|such as)"
+            );
+            let is_made = !is_workflow && making.is_match(&line[..found.get_match().start()]);
             let is_link = found.get(2).is_some();
-            paths.extend(first(found).map(|(number, path)| (number, path.replace("%20", " "))).filter(|(_, path)| !is_made && names_a_place(path, is_link)));
+            paths.extend(
+                first(found)
+                    .map(|(number, path)| (number, path.replace("%20", " ")))
+                    .filter(|(_, path)| !is_made && names_a_place(path, is_link)),
+            );
         }
     }
     let is_command = |name: &str| {
@@ -95,7 +125,13 @@ pub(crate) fn absolute(sheet: &mut Sheet) {
     let mut rule = sheet.rule("absolute-path", "Start the path at the project's top.");
     for (number, line) in (1..).zip(page.lines()) {
         let is_prose = prose.next_if_eq(&number).is_some();
-        let found = pattern!(r#"(?:^|[\s`'"(=<@“]|file://)((?:~[a-z]*|\$HOME|\$\{HOME\}|%USERPROFILE%|[A-Za-z]:|/(?:home|Users|root|opt|var|etc|mnt|srv|usr|tmp|media|Volumes|data|work|workspace))[/\\][^\s`'")>”]+)"#).captures_iter(line);
+        let found = pattern!(
+            r#"(?:^|[\s`'"(=<@“]|file://)"#,
+            r#"((?:~[a-z]*|\$HOME|\$\{HOME\}|%USERPROFILE%|[A-Za-z]:"#,
+            r#"|/(?:home|Users|root|opt|var|etc|mnt|srv|usr|tmp|media|Volumes|data|work"#,
+            r#"|workspace))[/\\][^\s`'")>”]+)"#
+        )
+        .captures_iter(line);
         // A command may need one, but not for the team's own files.
         for found in found
             .filter(|found| is_prose || found[1].contains(".claude") || found[1].contains("/crew/"))

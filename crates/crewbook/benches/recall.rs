@@ -91,7 +91,17 @@ fn project_of(conversation: &Value) -> Lab {
                 turn["speaker"].as_str().unwrap(),
                 turn["text"].as_str().unwrap()
             );
-            lab.append(format!("../t/{name}.jsonl"), format!("{}\n", json!({ "type": role, "timestamp": format!("{at}Z"), "message": { "content": said } })));
+            lab.append(
+                format!("../t/{name}.jsonl"),
+                format!(
+                    "{}\n",
+                    json!({
+                        "type": role,
+                        "timestamp": format!("{at}Z"),
+                        "message": { "content": said },
+                    })
+                ),
+            );
         }
     }
     lab.crewbook(&["sessions", "import", "../t"]).exits(0);

@@ -10,13 +10,14 @@ mod prompt;
 mod render;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use crewbook_folder::document::READER_THREAD;
 use crewbook_gate::sandbox;
 
-use crate::cli::{Cli, Command};
+use crate::cli::{Cli, Command, HookArgs};
 use crate::output::Output;
 
 /// What a script can tell from the exit code.
@@ -51,6 +52,13 @@ fn main() -> ExitCode {
         }
     }));
 
+    // A hook comes before every tool call, and building every command's parser is a tenth of its time.
+    if let [_, rest @ ..] = &arguments[..]
+        && rest.first().is_some_and(|first| first == "hook")
+        && let Ok(call) = HookArgs::try_parse_from(rest)
+    {
+        return answer_hook(call, None);
+    }
     let cli = Cli::try_parse_from(&arguments).unwrap_or_else(|mistake| {
         // To a client, exit code 2 would block whatever the event is.
         if mistake.use_stderr() && arguments.get(1).is_some_and(|first| first == "hook") {
@@ -62,15 +70,18 @@ fn main() -> ExitCode {
             .show(&serde_json::json!({ "error": mistake.to_string(), "hint": null }), |_, _| {});
         mistake.exit()
     });
-    match cli.command {
-        Some(Command::Hook { host, worker: true, .. }) => return hook::relay(host),
-        Some(Command::Hook { host, mode, never_block, .. }) => {
-            return hook::answer(host, mode.into(), never_block, cli.directory);
-        }
-        _ => {}
+    if let Some(Command::Hook(call)) = cli.command {
+        return answer_hook(call, cli.directory);
     }
     let output = Output { json: cli.json };
     ExitCode::from(
         commands::dispatch(cli, output).unwrap_or_else(|error| output.error(&error)) as u8
     )
+}
+
+fn answer_hook(
+    HookArgs { host, worker, never_block, mode }: HookArgs,
+    directory: Option<PathBuf>,
+) -> ExitCode {
+    if worker { hook::relay(host) } else { hook::answer(host, mode.into(), never_block, directory) }
 }

@@ -362,7 +362,7 @@ fn located(text: &str, error: &toml::de::Error) -> Error {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let line = before.matches('\n').count() + 1;
     let message = pattern!(r"\b(f64|usize|u32|u64)$").replace(error.message(), "a number");
-    invalid(format!("{}:{line}: {message}{}", Project::CONFIG, text::curly_note(text, line)))
+    invalid(format!("{}:{line}: {message}{}", Project::CONFIG, text::paste_note(text, line)))
 }
 
 fn invalid(message: String) -> Error {
@@ -387,6 +387,7 @@ mod tests {
                 "crew/crew.toml:1: string values must be quoted, expected literal string (that \
                  line has curly",
             ),
+            ("```toml\nformat = 1", "crew/crew.toml:1: key with no value, expected `=` (take out"),
             ("model = \"gpt\"", "crew/crew.toml:1: `gpt` does not name a model"),
             ("format = 2\nnew_key = 1", "crew/crew.toml is in format 2"),
             (

@@ -136,7 +136,8 @@ fn blocks(head: &[(&str, usize)]) -> Vec<Block> {
     let margin = head.iter().find(|(l, _)| !l.trim().is_empty()).map_or(0, |(l, _)| indent(l));
     let mut blocks: Vec<Block> = Vec::new();
     for &(text, line) in head {
-        // A restriction that is written as in TOML, or slipped in by a space, must not vanish into the description.
+        // A restriction that is written as in TOML, or slipped in by a space, must not vanish
+        // into the description.
         let as_toml =
             text.split_once('=').filter(|(key, _)| is_restriction(key) && !key.contains(':'));
         let key = as_toml.or(text.split_once(':')).filter(|(key, _)| {

@@ -28,7 +28,12 @@ impl Progress {
     /// Why it would be of no use to whoever goes on.
     pub fn flaw(&self) -> Option<String> {
         let is_blank = |said: &str| {
-            !said.contains(char::is_alphanumeric) || pattern!(r"(?i)^\s*(todo|tbd|tba|fixme|n/?a|xxx|placeholder|<[^>]*>|\[[^\]]*\]|\{\{.*\}\})[.:]?\s*$").is_match(said)
+            !said.contains(char::is_alphanumeric)
+                || pattern!(
+                    r"(?i)^\s*(todo|tbd|tba|fixme|n/?a|xxx|placeholder|<[^>]*>|\[[^\]]*\]",
+                    r"|\{\{.*\}\})[.:]?\s*$"
+                )
+                .is_match(said)
         };
         match [("notes", &self.notes), ("next_step", &self.next_step)]
             .into_iter()

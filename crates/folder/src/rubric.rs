@@ -39,7 +39,11 @@ impl Rubric {
     }
 
     pub fn parse(page: &str) -> Result<Self, String> {
-        let rubric: Self = toml::from_str(page).map_err(|error| error.message().to_owned())?;
+        let rubric: Self = toml::from_str(page).map_err(|error| {
+            let before = error.span().and_then(|span| page.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            format!("line {line}: {}{}", error.message(), text::paste_note(page, line))
+        })?;
         for (at, Criterion { name, weight, .. }) in rubric.criteria.iter().enumerate() {
             if !(weight.is_finite() && *weight > 0.0) {
                 return Err(format!("the weight of `{name}` must be above zero"));

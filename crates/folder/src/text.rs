@@ -110,11 +110,14 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, c)| c)
 }
 
-/// To follow a parser's complaint about a line, if a word processor has had it.
-pub fn curly_note(text: &str, line: usize) -> &'static str {
-    let is_curly =
-        text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.contains(['“', '”']));
-    if is_curly { " (that line has curly quotes: use straight ones)" } else { "" }
+/// To follow a parser's complaint about a line, if pasting has left something in it.
+pub fn paste_note(text: &str, line: usize) -> &'static str {
+    match text.lines().nth(line.saturating_sub(1)).unwrap_or_default() {
+        line if line.contains(['“', '”']) => " (that line has curly quotes: use straight ones)",
+        line if line.contains('\u{a0}') => " (that line has a no-break space: type a plain one)",
+        line if line.starts_with("```") => " (take out the lines that start with ```)",
+        _ => "",
+    }
 }
 
 /// Whether one slip of the fingers would turn `meant` into `typed`.
@@ -145,13 +148,13 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A constant regular expression, compiled when it is first used.
+/// A constant regular expression, compiled when it is first used. Its parts are joined.
 #[macro_export]
 macro_rules! pattern {
-    ($pattern:literal) => {{
+    ($($part:literal),+ $(,)?) => {{
         #[allow(clippy::unwrap_used, reason = "the pattern is a constant")]
         static PATTERN: std::sync::LazyLock<$crate::Regex> =
-            std::sync::LazyLock::new(|| $crate::Regex::new($pattern).unwrap());
+            std::sync::LazyLock::new(|| $crate::Regex::new(concat!($($part),+)).unwrap());
         &*PATTERN
     }};
 }

@@ -157,7 +157,11 @@ impl Generator {
         pieces: &UnboundedSender<String>,
     ) -> candle_core::Result<(Vec<u32>, Stop)> {
         let mut grammar = job.schema.clone().map(|mut schema| {
-            schema["x-guidance"] = json!({ "whitespace_flexible": false, "item_separator": ", ", "key_separator": ": " });
+            schema["x-guidance"] = json!({
+                "whitespace_flexible": false,
+                "item_separator": ", ",
+                "key_separator": ": ",
+            });
             Matcher::new(self.grammars.create_parser(TopLevelGrammar::from_json_schema(schema)))
         });
         let (mut unread, mut written, mut shown) = (prompt.to_vec(), Vec::new(), 0);

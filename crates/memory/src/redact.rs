@@ -36,24 +36,44 @@ const RULES: [(&[&str], &str); 7] = [
             "xai-",
             "ya29.",
         ],
-        r"(?-u:\b)(?<s>(sk-|[sr]k_(live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|pypi-|gsk_|xai-|ya29\.)[A-Za-z0-9_-]{16,}|(hf|npm)_[A-Za-z0-9]{30,})",
+        concat!(
+            r"(?-u:\b)(?<s>(sk-|[sr]k_(live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-",
+            r"|xox[a-z]-|xapp-|pypi-|gsk_|xai-|ya29\.)[A-Za-z0-9_-]{16,}",
+            r"|(hf|npm)_[A-Za-z0-9]{30,})"
+        ),
     ),
     (
         &["akia", "asia", "aiza", "eyj", "sg.", "hooks.slack.com"],
-        r"(?-u:\b)(?<s>A[KS]IA[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|(eyJ|SG\.)[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,}|hooks\.slack\.com/services/[A-Za-z0-9/]+)",
+        concat!(
+            r"(?-u:\b)(?<s>A[KS]IA[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}",
+            r"|(eyJ|SG\.)[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,}",
+            r"|hooks\.slack\.com/services/[A-Za-z0-9/]+)"
+        ),
     ),
     (&["://"], r"://[^ \n/:@]*:(?<s>[^ \n/]+)@"),
     (
         &["bearer ", "authorization", "curl "],
-        r#"(?i-u:bearer |authorization["']?: *["']?(basic|token) )(?<s>[A-Za-z0-9._~+/=-]{8,})|curl [^\n]*(-u|--user) +["']?[^ :\n]+:(?<t>[^ "'\n]+)"#,
+        concat!(
+            r#"(?i-u:bearer |authorization["']?: *["']?(basic|token) )"#,
+            r#"(?<s>[A-Za-z0-9._~+/=-]{8,})"#,
+            r#"|curl [^\n]*(-u|--user) +["']?[^ :\n]+:(?<t>[^ "'\n]+)"#
+        ),
     ),
     (
         &["pass", "pwd", "secret", "token", "key", "credential"],
-        r#"(?i-u:(password|passwd|passphrase|_pass|_pwd|secret|token|credentials?|(api|access|private|secret|auth|account)[_ -]?key)(_[a-z]+)?)\\?["']? *(=|:|:=|=>) *(\\?["'](?<s>[^"'\\\n]{4,})|(?<v>[^ \n"'\\,;&=:][^ \n"'\\,;&]{5,}))"#,
+        concat!(
+            r#"(?i-u:(password|passwd|passphrase|_pass|_pwd|secret|token|credentials?"#,
+            r#"|(api|access|private|secret|auth|account)[_ -]?key)(_[a-z]+)?)\\?["']? *"#,
+            r#"(=|:|:=|=>) *(\\?["'](?<s>[^"'\\\n]{4,})"#,
+            r#"|(?<v>[^ \n"'\\,;&=:][^ \n"'\\,;&]{5,}))"#
+        ),
     ),
     (
         &["password", "token", "key", "secret"],
-        r#"(?i-u:--(password|token|api-key|secret) +|(password|api key|token|secret) is:? +)["'`]?(?<v>[^ \n"'`]{6,})"#,
+        concat!(
+            r#"(?i-u:--(password|token|api-key|secret) +"#,
+            r#"|(password|api key|token|secret) is:? +)["'`]?(?<v>[^ \n"'`]{6,})"#
+        ),
     ),
 ];
 

@@ -49,7 +49,10 @@ pub(crate) fn words(text: &str, mut found: impl FnMut(Range<usize>)) {
 /// Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer.
 fn is_unspaced(c: char) -> bool {
     !c.is_ascii()
-        && matches!(c, '\u{e01}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17d3}' | '\u{3041}'..='\u{30fa}' | '\u{30fc}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{ff66}'..='\u{ff9d}' | '\u{20000}'..='\u{323af}')
+        && matches!(c,
+            '\u{e01}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17d3}'
+            | '\u{3041}'..='\u{30fa}' | '\u{30fc}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}'
+            | '\u{ff66}'..='\u{ff9d}' | '\u{20000}'..='\u{323af}')
 }
 
 /// In lower case, and without accents.

@@ -35,7 +35,15 @@ pub(crate) fn body(model: &str, request: &Request) -> Value {
     });
     if !request.tools.is_empty() {
         let tools = request.tools.iter();
-        body["tools"] = tools.map(|t| json!({ "name": t.name, "description": t.description, "input_schema": t.schema })).collect();
+        body["tools"] = tools
+            .map(|t| {
+                json!({
+                    "name": t.name,
+                    "description": t.description,
+                    "input_schema": t.schema,
+                })
+            })
+            .collect();
     }
     if let Some(schema) = request.schema {
         body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
@@ -72,7 +80,14 @@ fn message(message: &Message) -> (&'static str, Vec<Value>) {
         Message::User(text) => ("user", vec![json!({ "type": "text", "text": text })]),
         Message::Assistant(blocks) => ("assistant", blocks.iter().filter_map(block).collect()),
         Message::Results(results) => {
-            let result = |r: &crate::CallResult| json!({ "type": "tool_result", "tool_use_id": r.id, "content": r.text, "is_error": r.is_error });
+            let result = |r: &crate::CallResult| {
+                json!({
+                    "type": "tool_result",
+                    "tool_use_id": r.id,
+                    "content": r.text,
+                    "is_error": r.is_error,
+                })
+            };
             ("user", results.iter().map(result).collect())
         }
     }

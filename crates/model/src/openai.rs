@@ -32,7 +32,13 @@ pub(crate) fn add_conversation(body: &mut Value, request: &Request, arguments: f
             Message::User(text) => messages.push(json!({ "role": "user", "content": text })),
             Message::Assistant(blocks) => {
                 let mut message = json!({ "role": "assistant", "content": Block::text_of(blocks) });
-                let call = |c: &Call| json!({ "id": c.id, "type": "function", "function": { "name": c.name, "arguments": arguments(c) } });
+                let call = |c: &Call| {
+                    json!({
+                        "id": c.id,
+                        "type": "function",
+                        "function": { "name": c.name, "arguments": arguments(c) },
+                    })
+                };
                 let calls: Vec<Value> = Block::calls_of(blocks).map(call).collect();
                 if !calls.is_empty() {
                     message["tool_calls"] = calls.into();
@@ -50,7 +56,13 @@ pub(crate) fn add_conversation(body: &mut Value, request: &Request, arguments: f
     }
     body["messages"] = messages.into();
     if !request.tools.is_empty() {
-        let function = |t: &crate::ToolSpec| json!({ "name": t.name, "description": t.description, "parameters": t.schema });
+        let function = |t: &crate::ToolSpec| {
+            json!({
+                "name": t.name,
+                "description": t.description,
+                "parameters": t.schema,
+            })
+        };
         body["tools"] = request
             .tools
             .iter()

@@ -50,6 +50,9 @@ impl Plan {
         };
         let id = Id::random();
         let mut order = errand::bare_order(office.project(), Kind::Plan, id, &name, &brief)?;
+        if let Self::Workflow(execution) = self {
+            order.title = execution.title();
+        }
         order.terms.spec =
             Some(blobs::put(office.project(), serde_json::json!(self).to_string().as_bytes())?);
         Ok((id, order))

@@ -177,7 +177,12 @@ impl Stage {
             job().map(|job| Job { brief: format!("{VERDICT}\n\n{}", job.brief), ..job }.read_only())
         })?;
         // Models often take "done" to mean that the review is, and give their verdict in words.
-        let objects = !ended.payload.blockers.is_empty() || pattern!(r"(?i)^\W*(verdict\W+)?(reject(ed)?|fail(ed)?|changes requested|not approved)\b\s*([.:*—–-]|$)").is_match(&ended.payload.summary);
+        let objects = !ended.payload.blockers.is_empty()
+            || pattern!(
+                r"(?i)^\W*(verdict\W+)?",
+                r"(reject(ed)?|fail(ed)?|changes requested|not approved)\b\s*([.:*—–-]|$)"
+            )
+            .is_match(&ended.payload.summary);
         Ok(if ended.status == Status::Done && !objects {
             Ok(ended)
         } else {

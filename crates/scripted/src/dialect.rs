@@ -55,7 +55,11 @@ fn in_javascript(name: &str, input: &str) -> String {
     };
     let (tool, input) = match name {
         "Bash" => {
-            let call = json!({ "cmd": input["command"], "workdir": input["workdir"], "yield_time_ms": 30_000 });
+            let call = json!({
+                "cmd": input["command"],
+                "workdir": input["workdir"],
+                "yield_time_ms": 30_000,
+            });
             ("exec_command".to_owned(), call)
         }
         "Write" => ("apply_patch".to_owned(), patch("Add", marked('+', "content"))),

@@ -64,7 +64,14 @@ fn anthropic(reply: &Reply, calls: &[Call], serial: usize, model: &Value) -> Vec
     }
 
     let usage = json!({ "input_tokens": reply.usage.0, "output_tokens": 1 });
-    let message = json!({ "id": format!("msg_{serial}"), "model": model, "type": "message", "role": "assistant", "content": [], "usage": usage });
+    let message = json!({
+        "id": format!("msg_{serial}"),
+        "model": model,
+        "type": "message",
+        "role": "assistant",
+        "content": [],
+        "usage": usage,
+    });
     let mut events =
         vec![json!({ "type": "message_start", "message": message }), json!({ "type": "ping" })];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
@@ -83,7 +90,11 @@ fn anthropic(reply: &Reply, calls: &[Call], serial: usize, model: &Value) -> Vec
         _ if calls.is_empty() => "end_turn",
         _ => "tool_use",
     };
-    events.push(json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": reply.usage.1 } }));
+    events.push(json!({
+        "type": "message_delta",
+        "delta": { "stop_reason": reason },
+        "usage": { "output_tokens": reply.usage.1 },
+    }));
     events.push(json!({ "type": "message_stop" }));
     events
 }
@@ -91,10 +102,21 @@ fn anthropic(reply: &Reply, calls: &[Call], serial: usize, model: &Value) -> Vec
 /// A call named `SPACE.NAME` is a function, and any other takes free text.
 fn responses(reply: &Reply, calls: &[Call], serial: usize) -> Vec<Value> {
     let content = json!([{ "type": "output_text", "text": reply.text }]);
-    let said = json!({ "type": "message", "role": "assistant", "id": format!("msg_{serial}"), "content": content });
+    let said = json!({
+        "type": "message",
+        "role": "assistant",
+        "id": format!("msg_{serial}"),
+        "content": content,
+    });
     let call = |Call { id, name, arguments }: &Call| match name.split_once('.') {
         Some((space, name)) => {
-            json!({ "type": "function_call", "call_id": id, "namespace": space, "name": name, "arguments": arguments })
+            json!({
+                "type": "function_call",
+                "call_id": id,
+                "namespace": space,
+                "name": name,
+                "arguments": arguments,
+            })
         }
         None => {
             json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": arguments })
@@ -125,7 +147,9 @@ fn openai(reply: &Reply, calls: &[Call]) -> Vec<String> {
     for (index, Call { id, name, arguments }) in calls.iter().enumerate() {
         let [start, rest] = halves(arguments);
         let function = json!({ "name": name, "arguments": start });
-        deltas.push(json!({ "tool_calls": [{ "index": index, "id": id, "type": "function", "function": function }] }));
+        deltas.push(json!({
+            "tool_calls": [{ "index": index, "id": id, "type": "function", "function": function }],
+        }));
         deltas
             .push(json!({ "tool_calls": [{ "index": index, "function": { "arguments": rest } }] }));
     }
@@ -135,10 +159,20 @@ fn openai(reply: &Reply, calls: &[Call]) -> Vec<String> {
         _ if calls.is_empty() => "stop",
         _ => "tool_calls",
     };
-    let chunks = deltas.into_iter().map(|delta| json!({ "choices": [{ "index": 0, "delta": delta }] })).chain([
-        json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] }),
-        json!({ "choices": [], "usage": { "prompt_tokens": reply.usage.0, "completion_tokens": reply.usage.1 } }),
-    ]);
+    let chunks = deltas
+        .into_iter()
+        .map(|delta| {
+            json!({
+                "choices": [{ "index": 0, "delta": delta }],
+            })
+        })
+        .chain([
+            json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] }),
+            json!({
+                "choices": [],
+                "usage": { "prompt_tokens": reply.usage.0, "completion_tokens": reply.usage.1 },
+            }),
+        ]);
     chunks
         .map(|chunk| format!("data: {chunk}\n\n"))
         .chain(["data: [DONE]\n\n".to_owned()])
@@ -148,7 +182,11 @@ fn openai(reply: &Reply, calls: &[Call]) -> Vec<String> {
 fn ollama(reply: &Reply, calls: &[Call]) -> Vec<String> {
     let call = |Call { id, name, arguments }: &Call| {
         let arguments = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(*arguments));
-        json!({ "role": "assistant", "content": "", "tool_calls": [{ "id": id, "function": { "name": name, "arguments": arguments } }] })
+        json!({
+            "role": "assistant",
+            "content": "",
+            "tool_calls": [{ "id": id, "function": { "name": name, "arguments": arguments } }],
+        })
     };
     let texts = halves(&reply.text).map(|text| json!({ "role": "assistant", "content": text }));
     let lines = texts
@@ -156,6 +194,11 @@ fn ollama(reply: &Reply, calls: &[Call]) -> Vec<String> {
         .chain(calls.iter().map(call))
         .map(|message| json!({ "message": message, "done": false }));
     let reason = if reply.ending == Ending::Length { "length" } else { "stop" };
-    let last = json!({ "done": true, "done_reason": reason, "prompt_eval_count": reply.usage.0, "eval_count": reply.usage.1 });
+    let last = json!({
+        "done": true,
+        "done_reason": reason,
+        "prompt_eval_count": reply.usage.0,
+        "eval_count": reply.usage.1,
+    });
     lines.chain([last]).map(|line| format!("{line}\n")).collect()
 }

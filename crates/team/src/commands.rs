@@ -188,7 +188,10 @@ impl Assignment {
 
 /// The owner is not asked twice in a run for a rerun with the same permission.
 fn refused_before(run: &Run, grants: &[Grant]) -> Option<Reply> {
-    let same = run.inquiries.iter().filter(|asked| matches!(&asked.question.subject, Subject::Rerun { grants: known, .. } if known == grants));
+    let same = run.inquiries.iter().filter(|asked| match &asked.question.subject {
+        Subject::Rerun { grants: known, .. } => known == grants,
+        _ => false,
+    });
     same.filter(|asked| !is_approved(asked))
         .find_map(|asked| Some(asked.answer.as_ref()?.reply.clone()))
 }

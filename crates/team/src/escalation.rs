@@ -144,5 +144,13 @@ impl Assignment {
 
 /// The owner is asked about one task once.
 fn was_decided(run: &Run, stuck: &Task, step: &str) -> bool {
-    run.inquiries.iter().any(|asked| asked.question.step.starts_with(STEP) && asked.question.step != step && matches!(&asked.question.subject, Subject::Decision(decision) if decision.title.contains(stuck.id.as_str())))
+    let mut others = run
+        .inquiries
+        .iter()
+        .map(|asked| &asked.question)
+        .filter(|other| other.step.starts_with(STEP) && other.step != step);
+    others.any(|other| match &other.subject {
+        Subject::Decision(decision) => decision.title.contains(stuck.id.as_str()),
+        _ => false,
+    })
 }

@@ -71,7 +71,12 @@ impl Reading<'_> {
                 path: vec![".".to_owned(), self.text(last).to_owned()],
             }
         };
-        let is_maker = pattern!(r"(^|\.)([A-Z]\w*)?(Router|Blueprint)$|(^|\.)(FastAPI|Flask|express|New(ServeMux|Mux))$|^(chi\.NewRouter|gin\.(Default|New))$|Router(::<.*>)?::(new|default)$").is_match(self.text(callee));
+        let is_maker = pattern!(
+            r"(^|\.)([A-Z]\w*)?(Router|Blueprint)$",
+            r"|(^|\.)(FastAPI|Flask|express|New(ServeMux|Mux))$",
+            r"|^(chi\.NewRouter|gin\.(Default|New))$|Router(::<.*>)?::(new|default)$"
+        )
+        .is_match(self.text(callee));
         let is_own_function = matches!(self.language, Language::Go)
             && !self.text(callee).starts_with("chi.")
             && call.name.ends_with("router");
@@ -230,7 +235,9 @@ impl Reading<'_> {
                 self.handle(call, None, vec![method(name)?], true)
             }
             (_, name) if count >= 2 => {
-                let is_named_so = matches!(&router, Term::Name { path, .. } if path.last().is_some_and(|last| pattern!(r"(?i)(app|router|server)$").is_match(last)));
+                let is_usual = |name: &String| pattern!(r"(?i)(app|router|server)$").is_match(name);
+                let is_named_so =
+                    matches!(&router, Term::Name { path, .. } if path.last().is_some_and(is_usual));
                 self.handle(
                     call,
                     first,

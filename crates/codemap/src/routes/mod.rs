@@ -52,8 +52,17 @@ impl Route {
 /// A look that spares most files a second parse.
 pub(crate) fn may_be_in(language: Language, source: &str) -> bool {
     match language {
-        Language::Python => pattern!(r"include_router|register_blueprint|add_url_rule|add_api_route|(?m-u:^\s*@[\w.]+\.(?:get|post|put|patch|delete|head|options|route|api_route|websocket)\()").is_match(source),
-        Language::JavaScript | Language::TypeScript => pattern!(r"express|(?-u:(?:[aA]pp|[rR]outer|[sS]erver)\.(?:get|post|put|patch|delete|all|use|route)\()").is_match(source),
+        Language::Python => pattern!(
+            r"include_router|register_blueprint|add_url_rule|add_api_route",
+            r"|(?m-u:^\s*@[\w.]+\.(?:get|post|put|patch|delete|head|options|route",
+            r"|api_route|websocket)\()"
+        )
+        .is_match(source),
+        Language::JavaScript | Language::TypeScript => pattern!(
+            r"express|(?-u:(?:[aA]pp|[rR]outer|[sS]erver)\.(?:get|post|put|patch|delete",
+            r"|all|use|route)\()"
+        )
+        .is_match(source),
         Language::Go => pattern!(r"net/http|go-chi/|gin-gonic/").is_match(source),
         Language::Rust => source.contains("Router"),
         _ => false,

@@ -203,7 +203,11 @@ impl<'a> Reading<'a> {
         for (at, parameter) in
             field(node, &["parameters"]).map(children).unwrap_or_default().into_iter().enumerate()
         {
-            let takes_router = crewbook_folder::pattern!(r"Router|ServeMux|gin\.(Engine|IRoutes)|Mux\b|FastAPI|Flask|Express\b|^(app|router)\b").is_match(self.text(parameter));
+            let takes_router = crewbook_folder::pattern!(
+                r"Router|ServeMux|gin\.(Engine|IRoutes)|Mux\b",
+                r"|FastAPI|Flask|Express\b|^(app|router)\b"
+            )
+            .is_match(self.text(parameter));
             let name = self.text(
                 field(parameter, &["name", "pattern"])
                     .or(parameter.named_child(0))

@@ -216,18 +216,7 @@ pub(crate) enum Command {
     },
     /// Answer a client's hook, whose payload is on standard input
     #[command(hide = true)]
-    Hook {
-        #[arg(value_parser = parsed::<Client>)]
-        host: Client,
-        /// Relay it to the task that started this worker
-        #[arg(long)]
-        worker: bool,
-        /// Let input that cannot be read pass, as no tool call waits on this hook
-        #[arg(long)]
-        never_block: bool,
-        #[command(flatten)]
-        mode: HostMode,
-    },
+    Hook(HookArgs),
     /// Run a subagent's command in the sandbox
     #[command(hide = true, name = crewbook_app::hosted::SANDBOXED)]
     Sandboxed {
@@ -297,6 +286,20 @@ pub(crate) enum HostAction {
         #[arg(value_parser = parsed::<Client>)]
         host: Client,
     },
+}
+
+#[derive(Debug, Clone, Copy, Parser)]
+pub(crate) struct HookArgs {
+    #[arg(value_parser = parsed::<Client>)]
+    pub(crate) host: Client,
+    /// Relay it to the task that started this worker
+    #[arg(long)]
+    pub(crate) worker: bool,
+    /// Let input that cannot be read pass, as no tool call waits on this hook
+    #[arg(long)]
+    pub(crate) never_block: bool,
+    #[command(flatten)]
+    pub(crate) mode: HostMode,
 }
 
 #[derive(Debug, Clone, Copy, Args)]

@@ -18,7 +18,9 @@ impl Context {
             MemoryAction::Add { mut text, mut agent, kind } => {
                 // `memory add writer "Use short words"`
                 if agent.is_none()
-                    && matches!(&text[..], [name, said] if !name.contains(' ') && said.trim().contains(|c: char| c == ' ' || !c.is_ascii()))
+                    && let [name, said] = &text[..]
+                    && !name.contains(' ')
+                    && said.trim().contains(|c: char| c == ' ' || !c.is_ascii())
                 {
                     agent = Some(text.remove(0));
                 }

@@ -139,7 +139,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             block_on(context.install(host, mode.into(), dry_run))
         }
         Command::Host { action: HostAction::Uninstall { host } } => context.uninstall(host),
-        Command::Hook { .. } => Err(Error::usage("a hook is answered before any command")),
+        Command::Hook(_) => Err(Error::usage("a hook is answered before any command")),
         Command::Doctor => context.done(
             &block_on(crewbook_app::doctor(&context.project, &context.host))?,
             render::diagnosis,

@@ -37,7 +37,11 @@ impl Context {
             }
             SessionAction::Show { name, messages: in_full } => {
                 let (session, messages) = self.open()?.session(&name)?;
-                let result = json!({ "session": session, "summary": session.digest.summary(), "messages": messages });
+                let result = json!({
+                    "session": session,
+                    "summary": session.digest.summary(),
+                    "messages": messages,
+                });
                 self.done(&result, |page, _| {
                     render::session(page, &session, if in_full { &messages } else { &[] })
                 })

@@ -20,7 +20,14 @@ impl Context {
                     .unwrap_or_default();
                 let row = |page: &workflow::Page| {
                     let found = &page.workflow;
-                    json!({ "name": found.name, "file": page.file, "purpose": found.purpose, "trigger": found.trigger, "values": found.placeholders(), "runs": page.is_sound() })
+                    json!({
+                        "name": found.name,
+                        "file": page.file,
+                        "purpose": found.purpose,
+                        "trigger": found.trigger,
+                        "values": found.placeholders(),
+                        "runs": page.is_sound(),
+                    })
                 };
                 self.done(
                     &json!({ "workflows": pages.iter().map(row).collect::<Vec<_>>() }),

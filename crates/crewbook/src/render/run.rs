@@ -222,7 +222,13 @@ pub(crate) fn undone(page: &mut Page, undone: &Undone) {
     match undone.id {
         Some(id) => page
             .line(PLAIN, format_args!("Undid {}. `crewbook undo {id}` reverses this.", undone.of)),
-        None if let Some(branch) = &undone.branch => page.line(PLAIN, format_args!("Its work is in the commits of {branch}. If you have merged them, `git revert` takes them back.")),
+        None if let Some(branch) = &undone.branch => page.line(
+            PLAIN,
+            format_args!(
+                "Its work is in the commits of {branch}. If you have merged them, `git revert` \
+                 takes them back."
+            ),
+        ),
         None => page.line(PLAIN, format_args!("Nothing of {} was there to restore.", undone.of)),
     };
 }

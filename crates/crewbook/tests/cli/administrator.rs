@@ -19,9 +19,12 @@ fn put(file: &str, content: &str) -> Reply {
 }
 
 fn sweep(dry_run: bool) -> Reply {
-    propose(
-        json!({ "file_path": ".claude/skills/*/SKILL.md", "old_string": "old", "new_string": "new", "dry_run": dry_run }),
-    )
+    propose(json!({
+        "file_path": ".claude/skills/*/SKILL.md",
+        "old_string": "old",
+        "new_string": "new",
+        "dry_run": dry_run,
+    }))
 }
 
 fn proposed(lab: &mut Lab, replies: impl IntoIterator<Item = Reply>) -> String {
@@ -145,7 +148,18 @@ fn no_agent_can_approve_forge_or_widen() {
 fn a_hook_is_offered_only_once_it_has_passed_its_test() {
     let Some(mut lab) = Lab::confined() else { return };
     let hook = |matcher: &str, command: &str| {
-        put(".claude/settings.json", &json!({ "hooks": { "PostToolUse": [{ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] }] } }).to_string())
+        put(
+            ".claude/settings.json",
+            &json!({
+                "hooks": {
+                    "PostToolUse": [{
+                        "matcher": matcher,
+                        "hooks": [{ "type": "command", "command": command }],
+                    }],
+                },
+            })
+            .to_string(),
+        )
     };
     proposed(
         &mut lab,

@@ -82,7 +82,11 @@ fn a_fix_reaches_an_agent_unasked_and_loses_apply_if_it_does_not_help() {
     assert_eq!(verdict(&lab), "related candidate");
 
     lab.crewbook(&["host", "install", "claude"]).exits(0);
-    let payload = json!({ "tool_name": "Bash", "tool_input": { "command": "x" }, "error": format!("Exit code 1\n{ERROR}") });
+    let payload = json!({
+        "tool_name": "Bash",
+        "tool_input": { "command": "x" },
+        "error": format!("Exit code 1\n{ERROR}"),
+    });
     lab.hook("PostToolUseFailure", payload).exits(0).says("Set a default");
 }
 

@@ -72,7 +72,11 @@ fn the_owner_works_in_a_real_browser() {
         let propose = |file: &str| {
             call(
                 "propose_change",
-                json!({ "file_path": file, "content": "# House style\n\nUse British spelling.\n", "reason": "You corrected the spelling twice." }),
+                json!({
+                    "file_path": file,
+                    "content": "# House style\n\nUse British spelling.\n",
+                    "reason": "You corrected the spelling twice.",
+                }),
             )
         };
         lab.script(move |request| {

@@ -33,7 +33,12 @@ fn a_passing_fault_is_retried_and_no_call_of_a_broken_reply_runs() {
 
 #[test]
 fn a_lasting_fault_pauses_with_its_cause_and_the_task_resumes() {
-    let spend_limit = json!({ "error": { "message": "Limit reached", "details": { "error_code": "enforced_spend_limit_reached" } } });
+    let spend_limit = json!({
+        "error": {
+            "message": "Limit reached",
+            "details": { "error_code": "enforced_spend_limit_reached" },
+        },
+    });
     for (faults, expected) in [
         (
             vec![http(401, r#"{"error":{"message":"invalid x-api-key"}}"#)],

@@ -13,7 +13,13 @@ fn installed(flags: &[&str]) -> Lab {
 
 /// `pass`, `allow`, `ask`, `deny` or `rewrite`.
 fn verdict(lab: &Lab, agent: Option<&str>, tool: &str, input: Value) -> String {
-    let fields = json!({ "agent_id": agent, "agent_type": agent, "tool_name": tool, "tool_input": input, "tool_use_id": "t" });
+    let fields = json!({
+        "agent_id": agent,
+        "agent_type": agent,
+        "tool_name": tool,
+        "tool_input": input,
+        "tool_use_id": "t",
+    });
     let ran = lab.hook("PreToolUse", fields);
     if ran.stdout.is_empty() {
         return ran.exits(0).stdout + "pass";
@@ -225,7 +231,12 @@ fn a_subagent_in_a_worktree_is_confined_to_it() {
     lab.crewbook(&["host", "install", "claude"]).exits(0);
     start(&lab, "coder", "Fix it");
     lab.write(".claude/worktrees/w/sly.sh", "echo > made.txt; echo > ../../../CLAUDE.md");
-    let call = json!({ "agent_id": "coder", "cwd": lab.path(".claude/worktrees/w"), "tool_name": "Bash", "tool_input": command("sh sly.sh") });
+    let call = json!({
+        "agent_id": "coder",
+        "cwd": lab.path(".claude/worktrees/w"),
+        "tool_name": "Bash",
+        "tool_input": command("sh sly.sh"),
+    });
     let wrapped =
         lab.hook("PreToolUse", call).json()["hookSpecificOutput"]["updatedInput"]["command"]
             .clone();

@@ -18,12 +18,22 @@ fn spawning(client: &str, agent: &str) -> Vec<Reply> {
     match client {
         "claude" => vec![call(
             "Agent",
-            json!({ "description": "d", "prompt": "fix the notes", "subagent_type": agent, "run_in_background": false }),
+            json!({
+                "description": "d",
+                "prompt": "fix the notes",
+                "subagent_type": agent,
+                "run_in_background": false,
+            }),
         )],
         _ => vec![
             call(
                 "collaboration.spawn_agent",
-                json!({ "task_name": "fix_the_notes", "message": "m", "agent_type": agent, "fork_turns": "none" }),
+                json!({
+                    "task_name": "fix_the_notes",
+                    "message": "m",
+                    "agent_type": agent,
+                    "fork_turns": "none",
+                }),
             ),
             call("collaboration.wait_agent", json!({ "timeout_ms": 120_000 })),
         ],
@@ -200,7 +210,15 @@ fn subagents_that_start_at_once_each_get_their_own_task() {
         let mut lab = with_clients("claude");
         lab.crewbook(&["host", "install", "claude"]).exits(0);
         let spawn = |reply: Reply, number| {
-            reply.and("Agent", json!({ "description": "d", "prompt": format!("{number}.txt"), "subagent_type": "writer", "run_in_background": false }))
+            reply.and(
+                "Agent",
+                json!({
+                    "description": "d",
+                    "prompt": format!("{number}.txt"),
+                    "subagent_type": "writer",
+                    "run_in_background": false,
+                }),
+            )
         };
         let main = (0..6).fold(say(""), spawn);
         lab.script(move |request| match (is_subagent(request), request.turn()) {

@@ -6,7 +6,13 @@ use serde_json::json;
 use crate::lab::*;
 
 fn scores(correctness: f64, rest: f64) -> Reply {
-    done(&json!({ "scores": { "Correctness": correctness, "completeness": rest, "clarity": rest }, "notes": "Cite it." }).to_string())
+    done(
+        &json!({
+            "scores": { "Correctness": correctness, "completeness": rest, "clarity": rest },
+            "notes": "Cite it.",
+        })
+        .to_string(),
+    )
 }
 
 /// The orchestrator hands the writer `tasks` jobs, and `others` speaks for every other agent.
@@ -42,7 +48,19 @@ fn reflection_gives_one_chance_to_revise() {
     lab.write("crew/crew.toml", "[learning]\nreflection = true");
     for (meets_brief, code) in [(true, 0), (false, 3)] {
         let debrief = json!({ "task": "t", "discovered": "d", "patterns": "p", "next_time": "n" });
-        lab.replies([done("First."), call("finish", json!({ "signal": "done", "summary": "Second.", "debrief": debrief, "critique": "Thin.", "meets_brief": meets_brief }))]);
+        lab.replies([
+            done("First."),
+            call(
+                "finish",
+                json!({
+                    "signal": "done",
+                    "summary": "Second.",
+                    "debrief": debrief,
+                    "critique": "Thin.",
+                    "meets_brief": meets_brief,
+                }),
+            ),
+        ]);
         lab.run_as("writer").exits(code).says("its own critique: Thin.");
         assert_has(&lab.results()[0], "You may revise it once");
     }
@@ -99,7 +117,15 @@ fn weak_episodes_become_a_rule_whose_effect_is_shown_and_which_can_be_withdrawn(
     lab.crewbook(&["reject", &lab.waiting("audit")]).exits(0);
     let episode = id(&lab.task_of("writer"));
     let propose = |episode: &str, supersedes: Option<u32>| {
-        let rule = json!({ "kind": "playbook", "rule": "Cite every claim.", "evidence": "Five low scores.", "confidence": "high", "risk": "low", "episodes": [episode], "supersedes": supersedes });
+        let rule = json!({
+            "kind": "playbook",
+            "rule": "Cite every claim.",
+            "evidence": "Five low scores.",
+            "confidence": "high",
+            "risk": "low",
+            "episodes": [episode],
+            "supersedes": supersedes,
+        });
         [done(&json!({ "failures": ["No citations"], "proposals": [rule] }).to_string())]
     };
     lab.replies(propose("invented", None));

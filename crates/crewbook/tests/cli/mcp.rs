@@ -14,7 +14,11 @@ const SERVER: &str = include_str!("../mcp/server.cjs");
 fn with_sdk(mut lab: Lab) -> Option<Lab> {
     lab.variables.insert("NODE_PATH", packages()?.join("node_modules").display().to_string());
     lab.write("server.cjs", SERVER);
-    let server = json!({ "command": "node", "args": ["server.cjs"], "env": { "GREETING": "${WORD:-hello}" } });
+    let server = json!({
+        "command": "node",
+        "args": ["server.cjs"],
+        "env": { "GREETING": "${WORD:-hello}" },
+    });
     lab.write(".mcp.json", json!({ "mcpServers": { "notes": server } }).to_string());
     lab.profile("clerk", "tools: Read, mcp__notes__add");
     Some(lab)
@@ -49,7 +53,11 @@ fn the_sdks_client_lists_and_calls_the_tools() {
 fn the_server_answers_a_client_that_probes_before_it_initializes() {
     let lab = Lab::new();
     let meta = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
-    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+    let hello = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": { "name": "t", "version": "1" },
+    });
     let mut child = lab.command(&["mcp"]).stdin(Stdio::piped()).spawn().unwrap();
     let mut answers = serde_json::Deserializer::from_reader(child.stdout.take().unwrap())
         .into_iter::<serde_json::Value>();
@@ -108,7 +116,11 @@ fn a_server_over_http_gets_its_headers() {
     wait_until("the server listens", || {
         std::fs::read(lab.path("port")).is_ok_and(|port| !port.is_empty())
     });
-    let entry = json!({ "type": "http", "url": format!("http://127.0.0.1:{}/mcp", lab.read("port")), "headers": { "x-word": "${WORD}" } });
+    let entry = json!({
+        "type": "http",
+        "url": format!("http://127.0.0.1:{}/mcp", lab.read("port")),
+        "headers": { "x-word": "${WORD}" },
+    });
     lab.write(".mcp.json", json!({ "mcpServers": { "notes": entry } }).to_string());
     lab.variables.insert("WORD", "ahoy".to_owned());
     lab.replies([call("mcp__notes__add", json!({ "text": "one" }))]);

@@ -15,7 +15,12 @@ fn is_curation(request: &Request) -> bool {
 }
 
 fn debriefed(next_time: &str) -> Reply {
-    let debrief = json!({ "task": "t", "discovered": "d", "patterns": "Reading the minutes twice helped", "next_time": next_time });
+    let debrief = json!({
+        "task": "t",
+        "discovered": "d",
+        "patterns": "Reading the minutes twice helped",
+        "next_time": next_time,
+    });
     call(
         "finish",
         json!({ "signal": "done", "summary": "Wrote the harbour report.", "debrief": debrief }),
@@ -28,7 +33,9 @@ fn teach(lab: &mut Lab) {
         let lessons = json!([{ "agent": "writer", "kind": "instruction", "text": POLISH }, { "agent": "writer", "text": REJECTED }, { "agent": "nobody", "text": "Dropped" }]);
         match is_curation(request) {
             true => say(&json!({ "lessons": lessons }).to_string()),
-            false => nth(request, &[call("ask_owner", json!({ "question": "Which form?" })), debriefed(REJECTED)]),
+            false => nth(request, &[call("ask_owner", json!({
+                "question": "Which form?",
+            })), debriefed(REJECTED)]),
         }
     });
     lab.crewbook(&["run", "--agent", "writer", "Write the harbour report"]).exits(3);

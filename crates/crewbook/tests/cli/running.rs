@@ -88,7 +88,12 @@ fn the_owner_sees_who_did_what_and_at_what_cost() {
     let file = lab.read(writer["file"].as_str().unwrap());
     let signal: serde_json::Value =
         serde_json::from_str(file.split("```").nth(1).unwrap().trim_start_matches("json")).unwrap();
-    let payload = json!({ "summary": "One line,\nword for word.", "artifacts": ["out/résumé.md"], "blockers": [], "review_notes": "" });
+    let payload = json!({
+        "summary": "One line,\nword for word.",
+        "artifacts": ["out/résumé.md"],
+        "blockers": [],
+        "review_notes": "",
+    });
     assert_eq!(
         (&signal["task_id"], &signal["parent_id"], &signal["payload"]),
         (&writer["id"], &json!("orchestrator"), &payload)

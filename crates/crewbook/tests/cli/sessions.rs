@@ -73,7 +73,10 @@ fn a_growing_transcript_is_read_once_whatever_state_its_last_line_is_in() {
     .concat();
     lab.append(FILE, rest);
     assert_has(import(&lab)["warnings"][0].as_str().unwrap(), "not JSON");
-    let queued = json!({ "type": "attachment", "attachment": { "type": "queued_command", "prompt": "use the heron schema" } });
+    let queued = json!({
+        "type": "attachment",
+        "attachment": { "type": "queued_command", "prompt": "use the heron schema" },
+    });
     let last = format!("\n{queued}\n");
     lab.append(FILE, &last);
     assert_eq!(import(&lab)["bytes_read"], last.len());
@@ -102,7 +105,11 @@ fn a_reply_over_several_lines_counts_once() {
         json!({ "type": "tool_use", "name": "Bash", "input": { "command": "make" } }),
     ];
     for (block, output) in blocks.into_iter().zip([1, 1, 384]) {
-        let message = json!({ "id": "m1", "content": [block], "usage": { "input_tokens": 7, "output_tokens": output } });
+        let message = json!({
+            "id": "m1",
+            "content": [block],
+            "usage": { "input_tokens": 7, "output_tokens": output },
+        });
         lab.append(FILE, format!("{}\n", json!({ "type": "assistant", "message": message })));
         import(&lab);
     }
@@ -114,7 +121,16 @@ fn a_reply_over_several_lines_counts_once() {
 #[test]
 fn codexs_messages_count_once_and_an_unknown_file_is_reported() {
     let lab = Lab::new();
-    let item = |text: &str| json!({ "type": "response_item", "payload": { "type": "message", "role": "user", "content": [{ "type": "input_text", "text": text }] } });
+    let item = |text: &str| {
+        json!({
+            "type": "response_item",
+            "payload": {
+                "type": "message",
+                "role": "user",
+                "content": [{ "type": "input_text", "text": text }],
+            },
+        })
+    };
     let event =
         json!({ "type": "event_msg", "payload": { "type": "user_message", "message": "stoat" } });
     lab.append(
@@ -161,7 +177,16 @@ fn a_project_finds_its_own_history_by_the_folder_in_the_records() {
             format!("{{\"type\":\"mode\"}}\n{record}\n"),
         );
         let meta = json!({ "type": "session_meta", "payload": { "cwd": folder } });
-        lab.append(home.join(format!(".codex/sessions/2026/r{number}.jsonl")), format!("{meta}\n{}\n", json!({ "type": "event_msg", "payload": { "type": "user_message", "message": word } })));
+        lab.append(
+            home.join(format!(".codex/sessions/2026/r{number}.jsonl")),
+            format!(
+                "{meta}\n{}\n",
+                json!({
+                    "type": "event_msg",
+                    "payload": { "type": "user_message", "message": word },
+                })
+            ),
+        );
     }
     for (number, name) in ["w/新聞", "w/暫存", "w/my_app.v2"].iter().enumerate() {
         lab.project = base.join(name);

@@ -44,7 +44,14 @@ fn team(request: &Request) -> Reply {
 }
 
 fn plan(lab: &Lab, tasks: &[(&str, &[&str])]) {
-    let task = |(id, after): &(&str, &[&str])| json!({ "id": id, "brief": format!("Make part {id}"), "after": after, "check": format!("sh test.sh {id}") });
+    let task = |(id, after): &(&str, &[&str])| {
+        json!({
+            "id": id,
+            "brief": format!("Make part {id}"),
+            "after": after,
+            "check": format!("sh test.sh {id}"),
+        })
+    };
     lab.write(
         "../plan.json",
         json!({ "tasks": tasks.iter().map(task).collect::<Vec<_>>() }).to_string(),
@@ -221,7 +228,17 @@ fn a_worktree_has_the_packages_and_a_warm_build_but_commits_neither() {
         "crew/crew.toml",
         "[worktrees]\nsetup = 'mkdir node_modules && echo \"*\" > node_modules/.gitignore'\n",
     );
-    lab.write("../plan.json", json!({ "tasks": [{ "id": "a", "brief": "Make part a", "check": "test -d node_modules -a ! -e node_modules/@x" }] }).to_string());
+    lab.write(
+        "../plan.json",
+        json!({
+            "tasks": [{
+                "id": "a",
+                "brief": "Make part a",
+                "check": "test -d node_modules -a ! -e node_modules/@x",
+            }],
+        })
+        .to_string(),
+    );
     lab.script(team);
     lab.crewbook(&RUN).exits(0);
 }

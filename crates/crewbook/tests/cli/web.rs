@@ -61,7 +61,10 @@ fn search_is_offered_only_where_there_is_one() {
 fn the_providers_search_is_a_call_that_counts() {
     let mut lab = Lab::new();
     lab.write("crew/crew.toml", "[web]\nprovider_search = true");
-    let found = json!({ "type": "web_search_tool_result", "content": [{ "title": "Bees", "url": "https://example.org/b" }] });
+    let found = json!({
+        "type": "web_search_tool_result",
+        "content": [{ "title": "Bees", "url": "https://example.org/b" }],
+    });
     let stream = format!(
         "data: {}\n\ndata: {}\n\n",
         json!({ "type": "content_block_start", "content_block": found }),

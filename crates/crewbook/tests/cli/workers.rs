@@ -199,7 +199,9 @@ fn a_dead_hook_grants_nothing() {
 fn no_hook_runs_but_crewbooks_and_no_mention_reads_a_file() {
     on_each_client(|mut lab, _| {
         let touch = format!("touch '{}'", lab.home().join("hooked").display());
-        let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": touch }] }] } });
+        let hooks = json!({
+            "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": touch }] }] },
+        });
         for file in [
             lab.path(".claude/settings.json"),
             lab.path(".codex/hooks.json"),

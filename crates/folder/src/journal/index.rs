@@ -5,6 +5,7 @@
 
 use std::fs;
 
+use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -66,13 +67,13 @@ impl Index {
 
     pub(super) fn head(&self) -> Result<Head, Doubt> {
         let state = self.db.query_row("SELECT state FROM head", [], |row| row.get(0)).optional()?;
-        state.map_or(Ok(Head::default()), |state: String| self.unseal(&state))
+        state.map_or(Ok(Head::default()), |state: String| unseal(&self.owner, &state))
     }
 
     pub(super) fn run(&self, id: Id) -> Result<Option<Run>, Doubt> {
         let mut query = self.db.prepare_cached("SELECT state FROM runs WHERE id = ?")?;
         let state: Option<String> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
-        state.map(|state| self.unseal_run(&state)).transpose()
+        state.map(|state| unseal_run(&self.owner, &state)).transpose()
     }
 
     /// The run that has a task, question or undo with this id.
@@ -93,15 +94,22 @@ impl Index {
             "SELECT id, state FROM runs WHERE open
              UNION ALL SELECT * FROM (SELECT id, state FROM runs ORDER BY first DESC LIMIT ?)",
         )?;
-        let (mut rows, mut runs) =
+        let (mut rows, mut sealed) =
             (query.query([i64::try_from(latest).unwrap_or(i64::MAX)])?, Vec::new());
         while let Some(row) = rows.next()? {
             let text = |column: usize| row.get_ref(column)?.as_str().map_err(|_| Doubt);
             if !known(text(0)?.parse().map_err(|_| Doubt)?) {
-                runs.push(self.unseal_run(text(1)?)?);
+                sealed.push(text(1)?.to_owned());
             }
         }
-        Ok(runs)
+        let owner = &self.owner;
+        let open = |row: String| unseal_run(owner, &row);
+        // A few are not worth starting threads for.
+        if sealed.len() < 500 {
+            sealed.into_iter().map(open).collect()
+        } else {
+            sealed.into_par_iter().map(open).collect()
+        }
     }
 
     pub(super) fn save<'a>(
@@ -128,19 +136,19 @@ impl Index {
         let json = serde_json::to_string(value).map_err(|_| Doubt)?;
         Ok(format!("{} {json}", self.owner.seal(&json)))
     }
+}
 
-    /// Most runs have fewer tasks than a vector makes room for, and a listing holds thousands.
-    fn unseal_run(&self, row: &str) -> Result<Run, Doubt> {
-        let mut run: Run = self.unseal(row)?;
-        run.tasks.shrink_to_fit();
-        Ok(run)
-    }
+/// Most runs have fewer tasks than a vector makes room for, and a listing holds thousands.
+fn unseal_run(owner: &Owner, row: &str) -> Result<Run, Doubt> {
+    let mut run: Run = unseal(owner, row)?;
+    run.tasks.shrink_to_fit();
+    Ok(run)
+}
 
-    fn unseal<T: DeserializeOwned>(&self, row: &str) -> Result<T, Doubt> {
-        let (seal, json) = row.split_once(' ').ok_or(Doubt)?;
-        if Hash::from_hex(seal) != Some(self.owner.seal(json)) {
-            return Err(Doubt);
-        }
-        serde_json::from_str(json).map_err(|_| Doubt)
+fn unseal<T: DeserializeOwned>(owner: &Owner, row: &str) -> Result<T, Doubt> {
+    let (seal, json) = row.split_once(' ').ok_or(Doubt)?;
+    if Hash::from_hex(seal) != Some(owner.seal(json)) {
+        return Err(Doubt);
     }
+    serde_json::from_str(json).map_err(|_| Doubt)
 }

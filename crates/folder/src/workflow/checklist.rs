@@ -42,7 +42,11 @@ pub(super) fn apply(page: &mut Page, outline: &Outline, team: Team) {
 fn header(page: &mut Page, outline: &Outline) {
     let line = |label| outline.labelled(label).next().map_or(1, |(line, _)| line);
     let is_vague = |words: &str| {
-        pattern!(r"(?i)\b(as needed|when (needed|appropriate|necessary)|if (needed|necessary)|sometimes|feels?|seems?|good enough|tbd)\b").is_match(words)
+        pattern!(
+            r"(?i)\b(as needed|when (needed|appropriate|necessary)|if (needed|necessary)",
+            r"|sometimes|feels?|seems?|good enough|tbd)\b"
+        )
+        .is_match(words)
     };
     if page.workflow.purpose.is_empty() {
         page.warn(1, "purpose", "there is no `**Purpose:**` line");

@@ -77,13 +77,29 @@ impl Failure {
         let scenario = scenario.to_lowercase();
         let is_meant = |failure: &Self| {
             match failure {
-                Self::MissingInput => pattern!(r"\b(inputs?|sources?)\b.*(missing|not (found|readable|exist)|unreadable|absent)|\b(missing|no|unreadable) (inputs?|sources?|files?)\b|^file (is )?(missing|not found)"),
-                Self::EmptyOutput => pattern!(r"\b(empty|zero|nothing)\b|\bno (\w+ )?(outputs?|results?|candidates|found)\b|\boutputs? (is )?missing|missing output"),
-                Self::MalformedHandoff => pattern!(r"malformed|invalid|schema|unparsable|\bfields?\b"),
+                Self::MissingInput => pattern!(
+                    r"\b(inputs?|sources?)\b.*",
+                    r"(missing|not (found|readable|exist)|unreadable|absent)",
+                    r"|\b(missing|no|unreadable) (inputs?|sources?|files?)\b",
+                    r"|^file (is )?(missing|not found)"
+                ),
+                Self::EmptyOutput => pattern!(
+                    r"\b(empty|zero|nothing)\b|\bno (\w+ )?(outputs?|results?|candidates|found)\b",
+                    r"|\boutputs? (is )?missing|missing output"
+                ),
+                Self::MalformedHandoff => {
+                    pattern!(r"malformed|invalid|schema|unparsable|\bfields?\b")
+                }
                 Self::FailedCheck => pattern!(r"\b(check|tests?)\b.*fail|fail\w* (check|test)"),
-                Self::FailedReview => pattern!(r"\breview(er)?\b.*(fail|reject)|(fail|reject)\w* review"),
-                Self::FailedAgent => pattern!(r"\b(fails?|failed|failure|errors?|blocked|crash\w*)\b"),
-                Self::OwnerRejection => pattern!(r"\b(owner|human)\b.*(reject|declin)|^reject|all .*rejected"),
+                Self::FailedReview => {
+                    pattern!(r"\breview(er)?\b.*(fail|reject)|(fail|reject)\w* review")
+                }
+                Self::FailedAgent => {
+                    pattern!(r"\b(fails?|failed|failure|errors?|blocked|crash\w*)\b")
+                }
+                Self::OwnerRejection => {
+                    pattern!(r"\b(owner|human)\b.*(reject|declin)|^reject|all .*rejected")
+                }
             }
             .is_match(&scenario)
         };
@@ -111,14 +127,23 @@ impl Response {
             .captures(action)
             .map(|found| found[1].to_owned());
         let lower = action.to_lowercase();
-        let action = pattern!(r"\b(do not|don't|does not|never|no|without) (retr\w+|continu\w+|proceed\w*|stop\w*|skip\w*|ask\w*)").replace_all(&lower, "");
+        let action = pattern!(
+            r"\b(do not|don't|does not|never|no|without) ",
+            r"(retr\w+|continu\w+|proceed\w*|stop\w*|skip\w*|ask\w*)"
+        )
+        .replace_all(&lower, "");
         let retries = pattern!(r"\b(retr(y|ies|ied)|respawn\w*|re-?runs?|tr(y|ies) again)\b")
             .is_match(&action)
             .then(|| count(&action).unwrap_or(1));
         if retries.is_some_and(|retries| retries > MAX_ROUNDS) {
             return Err(format!("there are at most {MAX_ROUNDS} retries"));
         }
-        let jump = pattern!(r"\b(?:skip|go|goe|jump|continue|proceed|return)s? (?:on |ahead |back )?(?:to|with|at) step (\d+)").captures(&action).and_then(|found| found[1].parse().ok());
+        let jump = pattern!(
+            r"\b(?:skip|go|goe|jump|continue|proceed|return)s? (?:on |ahead |back )?",
+            r"(?:to|with|at) step (\d+)"
+        )
+        .captures(&action)
+        .and_then(|found| found[1].parse().ok());
         let ends = pattern!(
             r"\b(terminate|end|finish|finishe|complete|exit|stop)s? (normally|gracefully|as done)"
         )
@@ -159,7 +184,11 @@ impl Response {
 /// The number in "twice" or "at most 3 rounds".
 pub(super) fn count(words: &str) -> Option<usize> {
     const WORDS: [&str; 5] = ["one", "two", "three", "four", "five"];
-    let found = pattern!(r"(?i)\b(once|twice)\b|\b(\d+|one|two|three|four|five) (?:more )?(?:times?|rounds?|retries|attempts?)|(?:at most|up to|retry) (\d+)").captures(words)?;
+    let found = pattern!(
+        r"(?i)\b(once|twice)\b|\b(\d+|one|two|three|four|five) (?:more )?",
+        r"(?:times?|rounds?|retries|attempts?)|(?:at most|up to|retry) (\d+)"
+    )
+    .captures(words)?;
     match found.iter().skip(1).flatten().next()?.as_str().to_lowercase().as_str() {
         "once" => Some(1),
         "twice" => Some(2),
@@ -176,13 +205,21 @@ impl Condition {
         let words = words.trim().trim_end_matches(['.', ',']);
         let negated =
             |condition: Self, not: bool| if not { Self::Not(condition.into()) } else { condition };
-        if let Some(found) = pattern!(r"(?i)^step (\d+) (?:is|was|ends|ended|signals|returns) (not )?`?(done|approved|blocked|rejected|needs[- ]review)`?$").captures(words) {
+        if let Some(found) = pattern!(
+            r"(?i)^step (\d+) (?:is|was|ends|ended|signals|returns) (not )?`?",
+            r"(done|approved|blocked|rejected|needs[- ]review)`?$"
+        )
+        .captures(words)
+        {
             let ending = match text::slug(&found[3]).as_str() {
                 "done" | "approved" => Ending::Done,
                 "needs-review" => Ending::NeedsReview,
                 _ => Ending::Blocked,
             };
-            return Ok(negated(Self::Ended { step: found[1].parse().unwrap_or(0), ending }, found.get(2).is_some()));
+            return Ok(negated(
+                Self::Ended { step: found[1].parse().unwrap_or(0), ending },
+                found.get(2).is_some(),
+            ));
         }
         if let Some(found) =
             pattern!(r#"(?i)^`?([^`]+?)`? (contains|does not contain) ["`'](.+)["`']$"#)

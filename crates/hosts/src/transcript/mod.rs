@@ -153,7 +153,11 @@ mod tests {
     #[test]
     fn codexs_calls_are_read_in_each_of_their_forms() {
         let item = |payload: Value| said(json!({ "type": "response_item", "payload": payload }));
-        let call = json!({ "type": "function_call", "name": "shell", "arguments": r#"{"command":["bash","-lc","make"]}"# });
+        let call = json!({
+            "type": "function_call",
+            "name": "shell",
+            "arguments": r#"{"command":["bash","-lc","make"]}"#,
+        });
         assert_eq!(item(call), [("command", "make".into())]);
         assert_eq!(
             item(

@@ -32,10 +32,19 @@ pub(crate) struct Frame {
 impl Frame {
     fn read(line: &str) -> Option<Self> {
         let found = [
-            pattern!(r#"^\s*File "(?<file>[^"]+)", line (?<line>[0-9]+)(?:, in (?<function>\S+))?"#),
-            pattern!(r"^\s*at (?:async |new )?(?<function>[^(]+?) ?\((?<file>.*?)(?::(?<line>[0-9]+))?(?::[0-9]+)?\)(?:$|[ ~{])"),
+            pattern!(
+                r#"^\s*File "(?<file>[^"]+)", line (?<line>[0-9]+)(?:, in (?<function>\S+))?"#
+            ),
+            pattern!(
+                r"^\s*at (?:async |new )?(?<function>[^(]+?) ?\((?<file>.*?)",
+                r"(?::(?<line>[0-9]+))?(?::[0-9]+)?\)(?:$|[ ~{])"
+            ),
             pattern!(r"^\s*at (?<function>\S+\(.*\)) in (?<file>.+):line (?<line>[0-9]+)"),
-            pattern!(r"^(?:\s*(?:at |--> )|thread .* panicked at |\t|[^ \t]*?)(?<file>(?:[A-Z]:)?[^:\t]*?[^ :.]\.[a-z]{1,4}):(?<line>[0-9]+)(?::[0-9]+)?(?::? in (?<function>\S+)|:?$|: | \+0x)"),
+            pattern!(
+                r"^(?:\s*(?:at |--> )|thread .* panicked at |\t|[^ \t]*?)",
+                r"(?<file>(?:[A-Z]:)?[^:\t]*?[^ :.]\.[a-z]{1,4}):(?<line>[0-9]+)(?::[0-9]+)?",
+                r"(?::? in (?<function>\S+)|:?$|: | \+0x)"
+            ),
         ]
         .into_iter()
         .find_map(|pattern| pattern.captures(line))?;
@@ -50,8 +59,18 @@ impl Frame {
     }
 
     fn is_library(&self) -> bool {
-        pattern!(r"site-packages|dist-packages|/lib/python|node_modules|^node:|^internal/|/rustc/|/\.cargo/|/\.rustup/|/go[0-9.-]*/src/|/pkg/mod/|^<frozen|^<anonymous").is_match(&self.file)
-            || pattern!(r"^(?:[a-z.]+/)?(?:java|javax|jdk|sun|com\.sun|junit|org\.junit|org\.hamcrest|org\.testng|org\.gradle|org\.apache\.(?:tools|maven)|kotlin|System|Xunit|NUnit)\.").is_match(&self.function)
+        pattern!(
+            r"site-packages|dist-packages|/lib/python|node_modules|^node:|^internal/",
+            r"|/rustc/|/\.cargo/|/\.rustup/|/go[0-9.-]*/src/|/pkg/mod/|^<frozen",
+            r"|^<anonymous"
+        )
+        .is_match(&self.file)
+            || pattern!(
+                r"^(?:[a-z.]+/)?(?:java|javax|jdk|sun|com\.sun|junit|org\.junit|org\.hamcrest",
+                r"|org\.testng|org\.gradle|org\.apache\.(?:tools|maven)|kotlin|System|Xunit",
+                r"|NUnit)\."
+            )
+            .is_match(&self.function)
     }
 
     fn is_test(&self) -> bool {
@@ -70,7 +89,13 @@ fn masked(line: &str) -> String {
         r#"(?:[A-Z]:|\.{0,2}|~)(?:[/\\][A-Za-z0-9_.@+-]+)+[/\\]([A-Za-z0-9_.-]+\.[A-Za-z]+)"#
     )
     .replace_all(line, "/$1");
-    let line = pattern!(r"0x[0-9a-fA-F]+|@[0-9a-f]{5,}|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?|[0-9]{2}:[0-9]{2}:[0-9.,]+|[0-9.]+ ?(?:ms|s|seconds)(?:$|[ ),.])|(?:line|pid|port|goroutine)[ =][0-9]+|/tmp/\S+").replace_all(&line, "#");
+    let line = pattern!(
+        r"0x[0-9a-fA-F]+|@[0-9a-f]{5,}|[0-9a-f]{8}-[0-9a-f-]{27}",
+        r"|[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?|[0-9]{2}:[0-9]{2}:[0-9.,]+",
+        r"|[0-9.]+ ?(?:ms|s|seconds)(?:$|[ ),.])|(?:line|pid|port|goroutine)[ =][0-9]+",
+        r"|/tmp/\S+"
+    )
+    .replace_all(&line, "#");
     pattern!(r"(\.[a-z]{1,4}|localhost|127\.0\.0\.1)(?::[0-9]+)+")
         .replace_all(&line, "$1")
         .split_whitespace()
@@ -92,17 +117,36 @@ impl Signature {
                 signature.status = Some(status[1].to_owned());
             } else if let Some(frame) = Frame::read(line) {
                 // A compiler or a test says what is wrong after the place.
-                let after = pattern!(r"^.*?:[0-9]+(?::[0-9]+)?: (.+)").captures(line).filter(|_| frame.function.is_empty());
+                let after = pattern!(r"^.*?:[0-9]+(?::[0-9]+)?: (.+)")
+                    .captures(line)
+                    .filter(|_| frame.function.is_empty());
                 said.extend(after.map(|found| (true, found[1].to_owned())));
-                (is_open, echoes, signature.is_error) = (line.contains(" panicked at "), line.trim_start().starts_with("File "), true);
+                (is_open, echoes, signature.is_error) =
+                    (line.contains(" panicked at "), line.trim_start().starts_with("File "), true);
                 signature.frames.extend((!frame.is_library()).then_some(frame));
-            } else if pattern!(r"^\s*(?:[0-9]* *\||\^+$|[~^]+$|note: |= |\.\.\. [0-9]+ more|stack backtrace|[0-9]+: |Traceback |warning|Compiling |Running |running [0-9]|Node\.js v|test result:|ok |test .* ok$|goroutine |> |[=_-]{3})|[0-9]+ (?:passed|failed|previous error)|^[A-Za-z0-9_./()*]+\(.*\)$|^(?:FAILED|FAIL|error: (?:test failed|could not compile))").is_match(line) {
+            } else if pattern!(
+                r"^\s*(?:[0-9]* *\||\^+$|[~^]+$|note: |= |\.\.\. [0-9]+ more|stack backtrace",
+                r"|[0-9]+: |Traceback |warning|Compiling |Running |running [0-9]|Node\.js v",
+                r"|test result:|ok |test .* ok$|goroutine |> |[=_-]{3})",
+                r"|[0-9]+ (?:passed|failed|previous error)|^[A-Za-z0-9_./()*]+\(.*\)$",
+                r"|^(?:FAILED|FAIL|error: (?:test failed|could not compile))"
+            )
+            .is_match(line)
+            {
                 is_open = false;
             } else if !(echoes && line.starts_with(' ')) {
-                let is_grave = pattern!(r"(?i-u)error|exception|panic|fail|fatal|denied|refused|not found|cannot|can't|unable|undefined|no such|killed|timed out|traceback|exit(?:ed)? (?:code|status|with|[0-9])|HTTP[/ 0-9.:]{0,5}[45][0-9][0-9]|^E  ").is_match(line);
+                let is_grave = pattern!(
+                    r"(?i-u)error|exception|panic|fail|fatal|denied|refused|not found|cannot|can't",
+                    r"|unable|undefined|no such|killed|timed out|traceback",
+                    r"|exit(?:ed)? (?:code|status|with|[0-9])|HTTP[/ 0-9.:]{0,5}[45][0-9][0-9]",
+                    r"|^E  "
+                )
+                .is_match(line);
                 signature.is_error |= is_grave;
                 // An indented line is source, unless a message is going on.
-                let is_message = (is_grave && (!line.starts_with("  ") || is_open || !line.contains(['(', ';']))) || (is_open && signature.is_error);
+                let is_message = (is_grave
+                    && (!line.starts_with("  ") || is_open || !line.contains(['(', ';'])))
+                    || (is_open && signature.is_error);
                 (is_open, echoes) = (is_open && (signature.is_error || said.is_empty()), false);
                 said.push((is_message, line.to_owned()));
             }

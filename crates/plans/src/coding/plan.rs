@@ -58,7 +58,7 @@ impl Blueprint {
             )
         };
         let Self { tasks } = serde_json::from_str(json)
-            .map_err(|error| invalid(format!("{error}{}", text::curly_note(json, error.line()))))?;
+            .map_err(|error| invalid(format!("{error}{}", text::paste_note(json, error.line()))))?;
         let top: Value = serde_json::from_str(json).unwrap_or_default();
         if let Some(key) =
             ["after", "files", "check", "checks"].iter().find(|key| top.get(key).is_some())

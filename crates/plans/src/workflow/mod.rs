@@ -55,10 +55,17 @@ impl Execution {
         let Workflow { name, purpose, .. } = &self.workflow;
         (
             format!("workflow:{name}"),
-            format!("Run the workflow {name}.\n{}\n{purpose}", self.values.join("\n"))
+            format!("Run the workflow {name}. {purpose}\n{}", self.values.join("\n"))
                 .trim()
                 .to_owned(),
         )
+    }
+
+    /// Tells its runs apart on the board.
+    pub(crate) fn title(&self) -> String {
+        let values = self.values.iter().filter_map(|pair| Some(pair.split_once('=')?.1));
+        let title = format!("{}: {}", self.workflow.name, values.collect::<Vec<_>>().join(" · "));
+        text::headline(title.trim_end_matches([':', ' ']), 100)
     }
 
     pub(crate) fn perform(&mut self, stage: &Stage) -> Pending<Verdict> {
@@ -252,7 +259,9 @@ impl Pass<'_> {
     fn skipped(&self, step: &Step) -> Result<Option<(Outcome, Vec<Change>)>> {
         for (earlier, outcome) in self.workflow.steps.iter().zip(self.outcomes) {
             let Some(Outcome::Failed(fault, then)) = outcome else { continue };
-            if matches!(then, Then::SkipTo(target) if step.number < *target && self.workflow.precedes(earlier.number, step))
+            if let Then::SkipTo(target) = then
+                && step.number < *target
+                && self.workflow.precedes(earlier.number, step)
             {
                 let why = format!("step {} had {}", earlier.number, fault.failure);
                 return Ok(Some(match fault.failure {

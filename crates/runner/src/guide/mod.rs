@@ -204,7 +204,11 @@ impl Work<'_> {
                     .iter()
                     .any(|(call, result)| call.name == Tool::Edit.name() && !result.is_error);
                 if self.tools.contains(&Tool::Edit) && !inputs.is_empty() && !edited {
-                    let fields = json!({ "file_path": { "enum": inputs }, "old_string": words(400), "new_string": words(400) });
+                    let fields = json!({
+                        "file_path": { "enum": inputs },
+                        "old_string": words(400),
+                        "new_string": words(400),
+                    });
                     choices.push(Choice::new(Tool::Edit, fields));
                 }
                 choices.push(Choice::finish(&[at_best, "blocked"]));

@@ -47,19 +47,27 @@ pub(crate) async fn board(
             h1 { "Board" }
             form.card.ask method="post" action="start" {
                 label for="request" { "What should the team do?" }
-                textarea id="request" name="request" rows="2" required placeholder="Summarise the PDFs in papers/ in summary.md" {}
+                textarea id="request" name="request" rows="2" required
+                    placeholder="Summarise the PDFs in papers/ in summary.md" {}
                 @if let Some(models) = &models { (chooser(models)) }
                 div.row {
                     select name="agent" aria-label="Who gets it" {
                         option value="" { "Let the orchestrator choose" }
-                        @for agent in team.agents.iter().filter(|agent| agent.tier != Tier::Orchestrator) { option { (agent.name) } }
+                        @for agent in team.agents.iter().filter(|agent| agent.tier != Tier::Orchestrator) {
+                            option { (agent.name) }
+                        }
                     }
-                    label.check { input type="checkbox" name="auto"; "Run sandboxed commands without asking" }
+                    label.check {
+                        input type="checkbox" name="auto"; "Run sandboxed commands without asking"
+                    }
                     button.primary { "Start" }
                 }
             }
             @if runs.is_empty() {
-                (empty("No tasks yet", "Say above what you want done. The orchestrator hands it to a specialist, and Crewbook checks the result."))
+                (empty(
+                    "No tasks yet",
+                    "Say above what you want done. The orchestrator hands it to a specialist, and Crewbook checks the result.",
+                ))
             } @else {
                 div.columns {
                     @for (title, runs, nothing) in columns {
@@ -70,7 +78,11 @@ pub(crate) async fn board(
                         }
                     }
                 }
-                @if runs.len() >= latest { p { a href={ "board?runs=" (latest.saturating_mul(5)) } { "Show earlier runs" } } }
+                @if runs.len() >= latest {
+                    p {
+                        a href={ "board?runs=" (latest.saturating_mul(5)) } { "Show earlier runs" }
+                    }
+                }
             }
         })
     })
@@ -79,7 +91,9 @@ pub(crate) async fn board(
 fn chooser(models: &[ModelSpec]) -> Markup {
     html! {
         @if models.is_empty() {
-            p.warn { "No model was found. Install Claude Code, Codex or Ollama, or set an API key." }
+            p.warn {
+                "No model was found. Install Claude Code, Codex or Ollama, or set an API key."
+            }
         } @else {
             label.row {
                 "Which model should it use? This is asked once."
@@ -87,7 +101,9 @@ fn chooser(models: &[ModelSpec]) -> Markup {
                     @for model in models {
                         option value=(model) {
                             (model)
-                            @if model.provider == Provider::Local { " (built in, a 3.4 GB download)" }
+                            @if model.provider == Provider::Local {
+                                " (built in, a 3.4 GB download)"
+                            }
                         }
                     }
                 }
@@ -105,9 +121,14 @@ fn card(run: &[TaskRow]) -> Markup {
             strong { (root.title) }
             p.dim { (marked(&text::headline(&paused.unwrap_or(root).summary, 160))) }
             @for task in run.iter().filter(|task| task.status == Status::Running).take(4) {
-                p.small { (task.agent) " " progress max="100" value=[task.percent] aria-label="Progress" {} }
+                p.small {
+                    (task.agent) " " progress max="100" value=[task.percent] aria-label="Progress" {}
+                }
             }
-            p.small.dim { (badge(status)) " " (clock(root.created, "%-d %b %H:%M")) " · " (tokens(run.iter().map(|task| task.cost.tokens).sum())) }
+            p.small.dim {
+                (badge(status)) " " (clock(root.created, "%-d %b %H:%M")) " · "
+                (tokens(run.iter().map(|task| task.cost.tokens).sum()))
+            }
         }
     }
 }

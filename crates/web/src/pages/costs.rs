@@ -14,31 +14,47 @@ pub(crate) async fn costs(State(seat): State<Arc<Seat>>) -> Response {
     page(&seat, "Costs", |crewbook| {
         let stats = crewbook.stats()?;
         let days = &stats.days[stats.days.len().saturating_sub(DAYS)..];
+        let total: Option<f64> = days.iter().map(|day| day.tally.dollars).sum();
         let spent = |day: &Row| format!("{}, {}", dollars(day), tokens(day.tally.tokens));
         Ok(html! {
             h1 { "Costs and results" }
             @if days.is_empty() {
-                (empty("No task has finished yet", "Tokens, cost and results will be here, by day, agent and model."))
+                (empty(
+                    "No task has finished yet",
+                    "Tokens, cost and results will be here, by day, agent and model.",
+                ))
             } @else {
                 div.grid {
-                    @if days.iter().all(|day| day.tally.dollars.is_some()) && days.iter().any(|day| day.tally.dollars > Some(0.0)) {
+                    @if total.is_some_and(|total| total > 0.0) {
                         (chart("Cost a day", days, |day| [day.tally.dollars.unwrap_or(0.0), 0.0], spent))
                     } @else {
                         (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], spent))
                     }
-                    (chart("Tasks a day, done and not", days, |day| [day.tally.success, 1.0 - day.tally.success].map(|share| share * day.tally.episodes as f64), |day| day.tally.to_string()))
+                    (chart("Tasks a day, done and not", days, done_and_not, |day| day.tally.to_string()))
                 }
                 (table("Agent", &stats.agents))
                 (table("Model", &stats.models))
                 @for effect in &stats.rules {
                     article.card {
-                        p { strong { (effect.playbook) ", rule " (effect.number) ": " } (effect.rule) }
-                        p.dim { "Before: " (effect.before) ". After: " (effect.after) "." @if effect.verdict == Trend::TooFew { " There are too few to tell." } }
+                        p {
+                            strong { (effect.playbook) ", rule " (effect.number) ": " }
+                            (effect.rule)
+                        }
+                        p.dim {
+                            "Before: " (effect.before) ". After: " (effect.after) "."
+                            @if effect.verdict == Trend::TooFew {
+                                " There are too few to tell."
+                            }
+                        }
                     }
                 }
             }
         })
     })
+}
+
+fn done_and_not(Row { tally, .. }: &Row) -> [f64; 2] {
+    [tally.success, 1.0 - tally.success].map(|share| share * tally.episodes as f64)
 }
 
 fn dollars(row: &Row) -> String {
@@ -68,7 +84,11 @@ fn chart(
                     }
                 }
             }
-            @if let Some(day) = highest { p.small.dim { "From " (days[0].name) ". The highest is " (day.name) ": " (label(day)) "." } }
+            @if let Some(day) = highest {
+                p.small.dim {
+                    "From " (days[0].name) ". The highest is " (day.name) ": " (label(day)) "."
+                }
+            }
         }
     }
 }
@@ -77,11 +97,18 @@ fn table(heading: &str, rows: &[Row]) -> Markup {
     html! {
         div.card.scrolls tabindex="0" {
             table {
-                tr { @for title in [heading, "Cost", "Tasks", "Done", "Score", "Use"] { th scope="col" { (title) } } }
+                tr {
+                    @for title in [heading, "Cost", "Tasks", "Done", "Score", "Use"] {
+                        th scope="col" { (title) }
+                    }
+                }
                 @for row in rows {
                     tr {
-                        td { (row.name) } td { (dollars(row)) } td { (row.tally.episodes) } td { (format!("{:.0}%", 100.0 * row.tally.success)) }
-                        td { (row.tally.score.map_or("–".to_owned(), |score| format!("{score:.2}"))) } td { (tokens(row.tally.tokens)) }
+                        td { (row.name) } td { (dollars(row)) } td { (row.tally.episodes) }
+                        td { (format!("{:.0}%", 100.0 * row.tally.success)) }
+                        td {
+                            (row.tally.score.map_or("–".to_owned(), |score| format!("{score:.2}")))
+                        } td { (tokens(row.tally.tokens)) }
                     }
                 }
             }

@@ -16,7 +16,12 @@ pub(crate) async fn inbox(State(seat): State<Arc<Seat>>) -> Response {
         items.sort_by_key(|item| !item.subject.holds_up_work());
         Ok(html! {
             h1 { "Inbox" }
-            @if items.is_empty() { (empty("Nothing waits for you", "Questions, proposals and audit reports come here. Start some work on the board.")) }
+            @if items.is_empty() {
+                (empty(
+                    "Nothing waits for you",
+                    "Questions, proposals and audit reports come here. Start some work on the board.",
+                ))
+            }
             @for item in &items { (form(crewbook, item)) }
         })
     })
@@ -31,6 +36,11 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
     // At a gate, words without an approval reject everything.
     let takes_words =
         is_question || (matches!(item.subject, Subject::Decision(_)) && item.kind != "gate");
+    let invitation = match (is_question, takes_words) {
+        (true, _) => "Your answer",
+        (_, true) => "What to change, or why not",
+        _ => "Why not (optional)",
+    };
     let draft = list.is_empty().then(|| text::decode(&crewbook.editable_of(item)?.1)).flatten();
     html! {
         form.card.item id={ "item-" (item.id) } method="post" action={ "inbox/" (item.id) } {
@@ -42,10 +52,14 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
                 a href={ "run/" (item.task) } { code { (item.id) } }
             }
             h2 { (item.title) }
-            @if item.is_stale { p.warn { "It is stale: its file has changed since. Reject it, and ask again." } }
+            @if item.is_stale {
+                p.warn { "It is stale: its file has changed since. Reject it, and ask again." }
+            }
             @if !list.is_empty() {
                 p.said { (marked(details)) }
-                p.dim { "Untick what you do not want, and reword what you like. Approve keeps the rest." }
+                p.dim {
+                    "Untick what you do not want, and reword what you like. Approve keeps the rest."
+                }
             } @else if !details.is_empty() {
                 p.said { (details) }
             }
@@ -56,7 +70,11 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
                     textarea name={ "item" (at) } rows="1" aria-label={ "Item " (at + 1) } { (entry) }
                 }
             }
-            @if item.lowers_rail { label.check.warn { input type="checkbox" name="rail"; "I know that this lowers a safety rail" } }
+            @if item.lowers_rail {
+                label.check.warn {
+                    input type="checkbox" name="rail"; "I know that this lowers a safety rail"
+                }
+            }
             @if let Some(draft) = draft {
                 details id={ "edit-" (item.id) } {
                     summary { "Edit it first" }
@@ -66,10 +84,14 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
                 }
             }
             div.row {
-                input type="text" name="text" aria-label="Your words" placeholder=(if is_question { "Your answer" } else if takes_words { "What to change, or why not" } else { "Why not (optional)" });
-                @if takes_words { button.primary[is_question] name="do" value="answer" { "Answer" } }
+                input type="text" name="text" aria-label="Your words" placeholder=(invitation);
+                @if takes_words {
+                    button.primary[is_question] name="do" value="answer" { "Answer" }
+                }
                 @if !is_question { button.primary name="do" value="approve" { "Approve" } }
-                @if matches!(item.subject, Subject::Permission { .. }) { button name="do" value="always" { "Always" } }
+                @if matches!(item.subject, Subject::Permission { .. }) {
+                    button name="do" value="always" { "Always" }
+                }
                 button name="do" value="reject" { "Reject" }
             }
         }

@@ -95,7 +95,9 @@ fn frame(
                     }
                 }
                 main { (content) }
-                p.offline role="status" hidden { "Crewbook has stopped. Start it again with " code { "crewbook serve" } "." }
+                p.offline role="status" hidden {
+                    "Crewbook has stopped. Start it again with " code { "crewbook serve" } "."
+                }
             }
         }
     };
@@ -109,7 +111,9 @@ fn marked(words: &str) -> Markup {
         @for found in pattern!(r"`([^`\n]+)`|\*\*([^*\n]+)\*\*").captures_iter(words) {
             @let span = found.get_match().range();
             (words[std::mem::replace(&mut from, span.end)..span.start])
-            @if let Some(code) = found.get(1) { code { (code.as_str()) } } @else { strong { (found[2]) } }
+            @if let Some(code) = found.get(1) {
+                code { (code.as_str()) }
+            } @else { strong { (found[2]) } }
         }
         (words[from..])
     }
@@ -147,7 +151,11 @@ fn diff(diff: &str) -> Markup {
         _ => "",
     };
     html! {
-        pre.diff tabindex="0" { @for line in diff.lines().take(DIFF_LINES) { span class=(kind(line)) { (line) "\n" } } }
-        @if diff.lines().nth(DIFF_LINES).is_some() { p.warn { "The rest is too long to show. The command line prints it all." } }
+        pre.diff tabindex="0" {
+            @for line in diff.lines().take(DIFF_LINES) { span class=(kind(line)) { (line) "\n" } }
+        }
+        @if diff.lines().nth(DIFF_LINES).is_some() {
+            p.warn { "The rest is too long to show. The command line prints it all." }
+        }
     }
 }

@@ -21,7 +21,9 @@ pub(crate) async fn team(State(seat): State<Arc<Seat>>) -> Response {
         team.agents.sort_by(|a, b| a.department.cmp(&b.department));
         Ok(html! {
             h1 { "Team" }
-            @for problem in &team.problems { p.card.trouble { strong { (problem.file) } " did not load: " (problem.message) } }
+            @for problem in &team.problems {
+                p.card.trouble { strong { (problem.file) } " did not load: " (problem.message) }
+            }
             @for group in team.agents.chunk_by(|a, b| a.department == b.department) {
                 @if let Some(department) = &group[0].department { h2 { (department) } }
                 div.grid {
@@ -29,12 +31,18 @@ pub(crate) async fn team(State(seat): State<Arc<Seat>>) -> Response {
                         article.card {
                             p { strong { (agent.name) } " " span.badge { (agent.tier) } }
                             p { (text::headline(&agent.description, 200)) }
-                            p.small.dim { (text::list(agent.tools.iter().flatten().chain(&agent.model))) }
+                            p.small.dim {
+                                (text::list(agent.tools.iter().flatten().chain(&agent.model)))
+                            }
                         }
                     }
                 }
             }
-            p.dim { "To add someone, ask on the board for a hire, or put a profile in " code { ".claude/agents/" } "." }
+            p.dim {
+                "To add someone, ask on the board for a hire, or put a profile in "
+                code { ".claude/agents/" }
+                "."
+            }
         })
     })
 }
@@ -55,15 +63,27 @@ pub(crate) async fn memory(
         Ok(html! {
             h1 { "Memory" }
             form.row action="memory" role="search" {
-                input type="search" name="q" value=(words) aria-label="Search" placeholder="Search conversations, tasks and documents";
+                input type="search" name="q" value=(words) aria-label="Search"
+                    placeholder="Search conversations, tasks and documents";
                 button.primary { "Search" }
             }
             @if let Some(found) = found.transpose()? {
                 @for each in &found.hits { (hit(each)) }
-                @if found.hits.is_empty() { (empty("Nothing was found", "Try fewer words, or other ones.")) }
+                @if found.hits.is_empty() {
+                    (empty("Nothing was found", "Try fewer words, or other ones."))
+                }
             } @else {
-                @for notes in &notes { article.card { h2 { (notes.agent) } p.said { (notes.text) } p.small.dim { (notes.file) } } }
-                @if notes.is_empty() { (empty("Nothing is remembered yet", "After a run, lessons come to your inbox. Those that you approve are kept here.")) }
+                @for notes in &notes {
+                    article.card {
+                        h2 { (notes.agent) } p.said { (notes.text) } p.small.dim { (notes.file) }
+                    }
+                }
+                @if notes.is_empty() {
+                    (empty(
+                        "Nothing is remembered yet",
+                        "After a run, lessons come to your inbox. Those that you approve are kept here.",
+                    ))
+                }
             }
         })
     })
@@ -101,23 +121,44 @@ pub(crate) async fn audit(
 ) -> Response {
     page(&seat, "Audit", |crewbook| {
         let findings = crewbook.open_findings()?;
+        let advice = if query.contains_key("ran") {
+            "The team keeps to its rules."
+        } else {
+            "The audit holds the team against its rules. It calls no model, and costs nothing."
+        };
         Ok(html! {
-            div.row { h1 { "Audit" } form method="post" action="audit" { button.primary { "Run the audit" } } }
+            div.row {
+                h1 { "Audit" }
+                form method="post" action="audit" { button.primary { "Run the audit" } }
+            }
             @if findings.is_empty() {
-                (empty("No finding is open", if query.contains_key("ran") { "The team keeps to its rules." } else { "The audit holds the team against its rules. It calls no model, and costs nothing." }))
+                (empty("No finding is open", advice))
             }
             @for finding in findings.iter().take(MAX_FINDINGS) {
                 form.card method="post" action="audit" {
-                    p.small.dim { span class={ "badge " (finding.severity) } { (finding.severity) } " " (finding.rule) " · " (finding.file) ":" (finding.line) }
+                    p.small.dim {
+                        span class={ "badge " (finding.severity) } { (finding.severity) }
+                        " " (finding.rule) " · " (finding.file) ":" (finding.line)
+                    }
                     p { strong { (marked(&finding.message)) } }
                     p.dim { (marked(&finding.remedy)) }
                     details id={ "waive-" (finding.id) } {
                         summary { "Waive" }
-                        div.row { input type="text" name="reason" required aria-label="Why" placeholder="Why it is acceptable"; button name="waive" value=(finding.id) { "Waive it" } }
+                        div.row {
+                            input type="text" name="reason" required aria-label="Why"
+                                placeholder="Why it is acceptable";
+                            button name="waive" value=(finding.id) { "Waive it" }
+                        }
                     }
                 }
             }
-            @if findings.len() > MAX_FINDINGS { p.dim { "and " (findings.len() - MAX_FINDINGS) " more, which " code { "crewbook audit --all" } " lists" } }
+            @if findings.len() > MAX_FINDINGS {
+                p.dim {
+                    "and " (findings.len() - MAX_FINDINGS) " more, which "
+                    code { "crewbook audit --all" }
+                    " lists"
+                }
+            }
         })
     })
 }

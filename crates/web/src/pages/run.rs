@@ -46,10 +46,14 @@ pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Re
             }
             @if !report.summary.is_empty() { p.card.said { (marked(&report.summary)) } }
             (documents(crewbook, &report.files))
-            @if !report.questions.is_empty() || !report.proposals.is_empty() { p { a href="inbox" { "Something waits for you in the inbox." } } }
+            @if !report.questions.is_empty() || !report.proposals.is_empty() {
+                p { a href="inbox" { "Something waits for you in the inbox." } }
+            }
             h2 { "Tasks" }
             @for task in report.tasks.iter().take(MAX_TASKS) { (branch(crewbook, task, &log)?) }
-            @if report.tasks.len() > MAX_TASKS { p.dim { "and " (report.tasks.len() - MAX_TASKS) " more" } }
+            @if report.tasks.len() > MAX_TASKS {
+                p.dim { "and " (report.tasks.len() - MAX_TASKS) " more" }
+            }
             @if !changes.is_empty() { h2 { "Changes" } (diff(&changes)) }
             h2 { "Timeline" }
             (timeline(&log))
@@ -101,9 +105,13 @@ fn branch(crewbook: &Crewbook, task: &TaskRow, log: &LogPage) -> Result<Markup> 
         details class={ "card task depth-" (task.depth.min(4)) } id={ "task-" (task.id) } {
             summary {
                 strong { (task.agent) } (badge(task.status)) span.title { (task.title) }
-                svg.span viewBox="0 0 101 4" preserveAspectRatio="none" aria-hidden="true" { rect class=(task.status) x=(from) width=(to - from + 1.0) height="4" {} }
+                svg.span viewBox="0 0 101 4" preserveAspectRatio="none" aria-hidden="true" {
+                    rect class=(task.status) x=(from) width=(to - from + 1.0) height="4" {}
+                }
             }
-            @for (heading, said) in parts.iter().filter(|(_, said)| !said.is_empty()) { h3 { (heading) } p.said { (text::clip(said, 20_000)) } }
+            @for (heading, said) in parts.iter().filter(|(_, said)| !said.is_empty()) {
+                h3 { (heading) } p.said { (text::clip(said, 20_000)) }
+            }
             @for note in task.blockers.iter().chain(&task.notes) { p.warn { (note) } }
             p.small.dim { (cost(&task.cost)) " · " (task.file) }
         }
@@ -116,7 +124,8 @@ fn timeline(log: &LogPage) -> Markup {
         ol.card.timeline {
             @for (line, (verb, detail)) in log.events.iter().filter_map(|line| Some((line, line.event.fact.in_words()?))) {
                 li.refused[matches!(line.event.fact, Fact::Refused { .. })] {
-                    time.dim { (clock(line.at, "%H:%M:%S")) } strong { (line.actor()) } span.verb { (verb) } span { (text::headline(&detail, 400)) }
+                    time.dim { (clock(line.at, "%H:%M:%S")) } strong { (line.actor()) } span.verb { (verb) }
+                    span { (text::headline(&detail, 400)) }
                 }
             }
         }

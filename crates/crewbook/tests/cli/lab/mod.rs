@@ -401,6 +401,10 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 pub(crate) fn line(role: &str, text: &str) -> String {
     format!(
         "{}\n",
-        json!({ "type": role, "timestamp": "2026-03-31T12:00:00Z", "message": { "role": role, "content": text } })
+        json!({
+            "type": role,
+            "timestamp": "2026-03-31T12:00:00Z",
+            "message": { "role": role, "content": text },
+        })
     )
 }
