@@ -32,11 +32,13 @@ function isInUse() {
 /** @returns {void} Keeps what is typed into one item of the inbox while another is answered. */
 function restoreDrafts() {
   for (const field of fieldsIn(".item")) {
-    const [key, isBox] = [`${field.form?.id}/${field.name}`, field instanceof HTMLInputElement && field.type === "checkbox"];
+    const key = `${field.form?.id}/${field.name}`;
+    const box = field instanceof HTMLInputElement && field.type === "checkbox" ? field : null;
     const draft = sessionStorage.getItem(key);
-    if (draft !== null) Object.assign(field, isBox ? { checked: draft === "true" } : { value: draft });
+    if (draft !== null && box) box.checked = draft === "true";
+    else if (draft !== null) field.value = draft;
     if (isEdited(field)) field.closest("details")?.setAttribute("open", "");
-    field.oninput = () => sessionStorage.setItem(key, String(isBox ? field.checked : field.value));
+    field.oninput = () => sessionStorage.setItem(key, String(box?.checked ?? field.value));
   }
 }
 
@@ -86,7 +88,8 @@ async function watch() {
 
 restoreDrafts();
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey) && target instanceof Element) target.closest("form.ask")?.querySelector("button")?.click();
+  if (key !== "Enter" || !(ctrlKey || metaKey) || !(target instanceof Element)) return;
+  target.closest("form.ask")?.querySelector("button")?.click();
 });
 // The token stays out of the address bar and the history.
 if (location.pathname === "/") history.replaceState(null, "", "board");
