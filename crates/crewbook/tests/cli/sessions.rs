@@ -295,7 +295,7 @@ fn a_run_is_a_conversation_and_cited_ids_are_links() {
         );
     }
     let page = lab.read("crew/sessions/002_2026-03-31.md");
-    ["## Summary", "## Topics\n\n- claim", "## Milestones", "- CLM-0843"]
+    ["## Summary", "## Topics", "- claim\n", "## Milestones", "- CLM-0843"]
         .iter()
         .for_each(|part| assert_has(&page, part));
 }

@@ -11,7 +11,8 @@ const TASKS: [(&str, &[&str]); 8] = [
     ("a", &[]),
     ("b", &[]),
     ("c", &[]),
-    ("d", &["a"]),
+    // These two start together, so that neither can be merged before the other has begun.
+    ("d", &["a", "b"]),
     ("e", &["a", "b"]),
     ("f", &["c"]),
     ("g", &["d", "e"]),

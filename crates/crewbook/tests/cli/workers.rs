@@ -98,7 +98,9 @@ fn a_killed_run_takes_its_worker_along_and_resumes() {
     on_each_client(|mut lab, _| {
         lab.replies([write("a.txt", "once\n"), bash("echo ran >> log.txt; sleep 600")]);
         let mut child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
-        wait_until("the command runs", || lab.path("log.txt").exists());
+        wait_until("the command runs", || {
+            lab.path("log.txt").metadata().is_ok_and(|log| log.len() > 0)
+        });
         child.kill().unwrap();
         child.wait().unwrap();
         lab.assert_no_process_is_left();
