@@ -359,8 +359,7 @@ impl Config {
 }
 
 fn located(text: &str, error: &toml::de::Error) -> Error {
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    let line = before.matches('\n').count() + 1;
+    let line = text::line_of(text, error.span());
     let message = pattern!(r"\b(f64|usize|u32|u64)$").replace(error.message(), "a number");
     invalid(format!("{}:{line}: {message}{}", Project::CONFIG, text::paste_note(text, line)))
 }

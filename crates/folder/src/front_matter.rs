@@ -160,8 +160,12 @@ fn blocks(head: &[(&str, usize)]) -> Vec<Block> {
     blocks
 }
 
+/// The keys of a profile that narrow what its agent may do.
+pub(crate) const RESTRICTIONS: [&str; 5] =
+    ["tools", "allowedtools", "disallowedtools", "tier", "writes"];
+
 fn is_restriction(key: &str) -> bool {
-    ["tools", "allowedtools", "disallowedtools", "tier", "writes"].contains(&normal(key).as_str())
+    RESTRICTIONS.contains(&normal(key).as_str())
 }
 
 fn yaml(text: &str) -> Option<Map<String, Value>> {

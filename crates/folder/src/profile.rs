@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::front_matter::{Field, Mistake, Page};
+use crate::front_matter::{Field, Mistake, Page, RESTRICTIONS};
 use crate::{PathSet, text};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -88,9 +88,7 @@ impl Profile {
     /// A restriction that cannot be read is a mistake: it never falls back to "everything".
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
         let page = Page::parse(text)?;
-        if let Some(mistake) =
-            misspelt(&page, &["tools", "allowedtools", "disallowedtools", "tier", "writes"]).next()
-        {
+        if let Some(mistake) = misspelt(&page, &RESTRICTIONS).next() {
             return Err(mistake);
         }
         let name = page.text("name")?.filter(|name| {

@@ -40,8 +40,7 @@ impl Rubric {
 
     pub fn parse(page: &str) -> Result<Self, String> {
         let rubric: Self = toml::from_str(page).map_err(|error| {
-            let before = error.span().and_then(|span| page.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
+            let line = text::line_of(page, error.span());
             format!("line {line}: {}{}", error.message(), text::paste_note(page, line))
         })?;
         for (at, Criterion { name, weight, .. }) in rubric.criteria.iter().enumerate() {

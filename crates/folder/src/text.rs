@@ -110,6 +110,11 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, c)| c)
 }
 
+/// The number of the line on which a parser's `span` starts.
+pub fn line_of(text: &str, span: Option<std::ops::Range<usize>>) -> usize {
+    span.and_then(|span| text.get(..span.start)).unwrap_or_default().matches('\n').count() + 1
+}
+
 /// To follow a parser's complaint about a line, if pasting has left something in it.
 pub fn paste_note(text: &str, line: usize) -> &'static str {
     match text.lines().nth(line.saturating_sub(1)).unwrap_or_default() {

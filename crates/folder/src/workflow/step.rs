@@ -42,9 +42,9 @@ impl Reader<'_> {
                 }
                 Some((label, _))
                     if label != "automation-protocol"
-                        && let Some(meant) = OPTIONS.iter().find(|known| {
-                            strsim::osa_distance(known, &label) == 1 && known.len() > 2
-                        }) =>
+                        && let Some(meant) = OPTIONS
+                            .iter()
+                            .find(|known| text::is_typo(&label, known) && known.len() > 2) =>
                 {
                     self.page.error(
                         line.number,
