@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
-use std::pin::pin;
 use std::time::Duration;
 
 use crewbook_folder::journal::Fact;
@@ -190,21 +189,19 @@ impl TeamDesk {
         launch: Launch,
         confinement: &Confinement,
         limit: Duration,
-        first: Option<Fact>,
+        launched: Option<Fact>,
         outcome: impl FnOnce(&Finished) -> Result<Fact>,
     ) -> Result<Finished> {
         let command =
             self.sandbox().command(&launch.command, confinement).cannot("set up the sandbox")?;
-        let watch = turn.map(|turn| turn.watch(launch)).transpose()?;
-        first.map(|fact| self.assignment.record(fact)).transpose()?;
-        let (mut running, mut beat) =
-            (pin!(process::run(command, limit)), tokio::time::interval(Duration::from_millis(250)));
-        let finished = loop {
-            tokio::select! {
-                finished = &mut running => break finished.cannot("start the command")?,
-                _ = beat.tick() => watch.iter().for_each(|watch| watch.beat()),
+        let watch = match turn {
+            Some(turn) => Some(turn.watch(launch, launched)?),
+            None => {
+                launched.map(|fact| self.assignment.record(fact)).transpose()?;
+                None
             }
         };
+        let finished = process::run(command, limit).await.cannot("start the command")?;
         let fact = outcome(&finished)?;
         match watch {
             Some(watch) => watch.close(fact)?,

@@ -4,8 +4,11 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
+use std::{io, thread};
 
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
@@ -21,6 +24,7 @@ use crate::{Assignment, Office};
 
 /// Exists while a command runs. Its time says when that was last known to be so.
 const MARKER: &str = "command";
+const BEAT: Duration = Duration::from_millis(250);
 
 /// The right to write to the project, across tasks and processes.
 pub struct Turn {
@@ -43,6 +47,8 @@ pub struct Watch<'a> {
     turn: &'a Turn,
     launch: Launch,
     before: Snapshot,
+    /// The marker's time is kept fresh until this is dropped.
+    _pulse: Option<mpsc::Sender<()>>,
 }
 
 impl Turn {
@@ -64,31 +70,40 @@ impl Turn {
             let last_seen = last_seen.and_then(|time| Timestamp::try_from(time).ok());
             let ended =
                 last_seen.and_then(|time| time.checked_add(SignedDuration::from_secs(1)).ok());
-            Watch { turn: &turn, launch, before }.settle(ended, None)?;
+            Watch { turn: &turn, launch, before, _pulse: None }.settle(ended, None)?;
         }
         Ok(Some(turn))
     }
 
-    pub fn watch(&self, launch: Launch) -> Result<Watch<'_>> {
+    /// `launched` is journalled before the marker is set. A step whose marker has been settled is
+    /// thus never launched again, and its changes cannot be taken for recorded already.
+    pub fn watch(&self, launch: Launch, launched: Option<Fact>) -> Result<Watch<'_>> {
         let (project, owner) = (self.office.workplace(), &self.office.owner);
         let before = Snapshot::take(project, owner)?;
-        owner.save(
-            project,
-            &project.own(MARKER),
-            serde_json::json!(launch).to_string().as_bytes(),
-        )?;
-        Ok(Watch { turn: self, launch, before })
+        if let Some(fact) = launched {
+            self.office.with_book(|book| book.commit(launch.run, vec![fact.on(launch.task)]))?;
+        }
+        let marker = project.own(MARKER);
+        owner.save(project, &marker, serde_json::json!(launch).to_string().as_bytes())?;
+        let pulse = pulse(&project.local(marker)).cannot("write to crew/.local")?;
+        Ok(Watch { turn: self, launch, before, _pulse: Some(pulse) })
     }
 }
 
-impl Watch<'_> {
-    /// Call this a few times a second. If Crewbook is killed, later edits are then known to be the owner's.
-    pub fn beat(&self) {
-        let project = self.turn.office.workplace();
-        let marker = File::options().write(true).open(project.local(project.own(MARKER)));
-        let _ = marker.and_then(|marker| marker.set_modified(SystemTime::now()));
-    }
+/// Touches the marker a few times a second, so that after a kill, later edits are known to be the
+/// owner's. It has a thread of its own, because the runtime's may wait long for a slow disk.
+fn pulse(marker: &Path) -> io::Result<mpsc::Sender<()>> {
+    let marker = File::options().write(true).open(marker)?;
+    let (alive, stopped) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        while stopped.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+            let _ = marker.set_modified(SystemTime::now());
+        }
+    })?;
+    Ok(alive)
+}
 
+impl Watch<'_> {
     /// Journals the command's changes, and `outcome` in the same transaction.
     pub fn close(self, outcome: Fact) -> Result<()> {
         self.settle(None, Some(outcome))

@@ -105,3 +105,31 @@ fn a_run_killed_anywhere_resumes_to_the_same_result() {
         assert!(!lab.path("a.txt").exists());
     }
 }
+
+#[test]
+fn a_command_killed_as_it_starts_and_again_as_it_runs_can_be_undone() {
+    for _ in 0..5 {
+        let Some(mut lab) = Lab::confined() else { return };
+        lab.script(|request| match request.turn() {
+            0 => write("a.txt", "x\n"),
+            turn => bash(&format!("echo ran {turn} >> a.txt; sleep 600")),
+        });
+        let mut child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
+        let marker = lab.path("crew/.local/command");
+        // No sleep: the moment after the marker appears is a fraction of a millisecond long.
+        while !marker.exists() {
+            assert!(child.try_wait().unwrap().is_none(), "the run ended before its command");
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
+        lab.assert_no_process_is_left();
+
+        let so_far = lab.read("a.txt");
+        let mut child = lab.spawn(&["resume"]);
+        wait_until("a command has written", || lab.read("a.txt") != so_far);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        lab.assert_no_process_is_left();
+
+        lab.crewbook(&["undo"]).exits(0);
+        assert!(!lab.path("a.txt").exists());
+    }
+}
