@@ -45,12 +45,19 @@ impl Crewbook {
         })
     }
 
+    /// The item with this id, if it still waits.
+    pub fn waiting(&self, id: Id) -> Result<Option<Item>> {
+        self.office.with_book(|book| {
+            let Ok(run) = book.run_of(id) else { return Ok(None) };
+            let asked = run.open_inquiries().find(|asked| asked.question.id == id);
+            Ok(asked.map(|asked| self.item(run, asked)))
+        })
+    }
+
     /// Records the answer. Gives the run, if it has work left to resume.
     pub fn answer(&self, id: Id, response: Response) -> Result<Option<Id>> {
-        let approved = self
-            .inbox()?
-            .into_iter()
-            .find(|item| item.id == id && matches!(response.reply, Reply::Approved { .. }));
+        let approved =
+            self.waiting(id)?.filter(|_| matches!(response.reply, Reply::Approved { .. }));
         let was_trusted = self.office.untrusted_settings()?.is_empty();
         let run = inbox::answer(&self.office, id, response, |branch| {
             crewbook_plans::coding::accept(&self.office, &self.host.workshop(), branch)
@@ -88,8 +95,8 @@ impl Crewbook {
 
     /// A name for what the owner can edit of item `id`, and its content.
     pub fn editable(&self, id: Id) -> Result<(String, Vec<u8>)> {
-        let item = self.inbox()?.into_iter().find(|item| item.id == id);
-        item.and_then(|item| self.editable_of(&item))
+        self.waiting(id)?
+            .and_then(|item| self.editable_of(&item))
             .ok_or_else(|| Error::usage(format!("{id} has nothing that can be edited")))
     }
 

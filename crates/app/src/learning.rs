@@ -35,10 +35,7 @@ impl Crewbook {
             errand,
             Proposal { amendment: Amendment::Files(revision), reason: String::new() },
         )?;
-        self.inbox()?
-            .into_iter()
-            .find(|item| item.id == id)
-            .ok_or_else(|| Error::failed("the proposal has been answered already"))
+        self.waiting(id)?.ok_or_else(|| Error::failed("the proposal has been answered already"))
     }
 
     fn with_episodes<T>(&self, look: impl FnOnce(&[Episode]) -> Result<T>) -> Result<T> {

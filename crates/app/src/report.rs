@@ -158,17 +158,19 @@ impl Crewbook {
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 questions,
                 proposals,
-                branch: run.tasks.iter().rev().find_map(|task| {
-                    Some(
-                        task.notes.get(crewbook_plans::coding::BRANCH)?["name"]
-                            .as_str()?
-                            .to_owned(),
-                    )
-                }),
+                branch: branch_of(run),
                 undone: crewbook_team::undo::standing(run),
                 cost: run.spend().into(),
                 seconds: run.active_ms as f64 / 1000.0,
             })
         })
     }
+}
+
+/// Where a plan's work is.
+pub(crate) fn branch_of(run: &Run) -> Option<String> {
+    let name = |task: &Task| {
+        Some(task.notes.get(crewbook_plans::coding::BRANCH)?["name"].as_str()?.to_owned())
+    };
+    run.tasks.iter().rev().find_map(name)
 }

@@ -12,6 +12,7 @@ use crewbook_team::undo::{self, LaterEdits, Undone};
 use crewbook_team::watch::Turn;
 use serde::Serialize;
 
+use crate::report::branch_of;
 use crate::{Crewbook, FileRow, TaskRow};
 
 #[derive(Debug, Default, Serialize)]
@@ -176,7 +177,7 @@ impl Crewbook {
         })?;
         edits::close_abandoned(&self.office, id)?;
         let undone = Undone {
-            branch: self.report(id)?.branch,
+            branch: self.office.with_book(|book| Ok(branch_of(book.run_of(id)?)))?,
             ..undo::undo(&self.office, id, later_edits)?
         };
         let governed = undone
@@ -186,6 +187,13 @@ impl Crewbook {
             .filter(|path| path.protection().is_some());
         self.notice_changes(&governed.map(|path| path.as_str()).collect::<Vec<_>>())
             .map(|()| undone)
+    }
+
+    /// The run that the owner's next words to the orchestrator would follow.
+    pub fn last_turn(&self) -> Result<Option<Id>> {
+        self.office.with_book(|book| {
+            Ok(book.recent(20)?.iter().rfind(|run| run.options.chat).map(|run| run.id))
+        })
     }
 
     /// The latest run whose agents changed a file, and that is not undone.

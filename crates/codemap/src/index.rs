@@ -50,7 +50,7 @@ pub struct Status {
 #[derive(Debug, Clone, Serialize)]
 pub struct Site {
     pub name: String,
-    /// `function`, `type`, `module`, `value`, `heading` or `reference`.
+    /// `function`, `type`, `module`, `value`, `heading`, `reference` or `text`.
     pub kind: String,
     pub file: String,
     pub line: usize,

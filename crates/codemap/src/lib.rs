@@ -5,6 +5,7 @@
 mod git;
 mod index;
 mod language;
+mod phrases;
 mod routes;
 mod symbols;
 mod walk;
@@ -12,3 +13,4 @@ mod walk;
 pub use git::GitState;
 pub use index::{CodeMap, Site, Status};
 pub use routes::Route;
+pub use walk::is_aside;

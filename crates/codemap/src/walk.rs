@@ -52,6 +52,13 @@ pub(crate) fn files(project: &Project) -> Vec<Entry> {
     files
 }
 
+/// Whether a file is a test, an example, a stub or someone else's, and so less likely to be meant.
+pub fn is_aside(file: &str) -> bool {
+    file.to_lowercase()
+        .split(['/', '_', '.', '-'])
+        .any(|part| ["test", "tests", "spec", "vendor", "examples", "pyi"].contains(&part))
+}
+
 fn mix(state: i64, value: i64) -> i64 {
     (state.rotate_left(23) ^ value).wrapping_mul(0x2545_f491_4f6c_dd1d)
 }

@@ -11,6 +11,7 @@ use crewbook_folder::{Id, text};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::output::{BOLD, DIM, PLAIN, Page, WARN, style_of};
+use crate::prose;
 
 #[derive(Default)]
 pub(crate) struct Live {
@@ -25,9 +26,10 @@ pub(crate) struct Live {
 
 struct Speech {
     task: Id,
-    /// What has been printed of its latest reply.
+    /// Its latest reply so far.
     said: String,
-    is_mid_line: bool,
+    /// How much of that has been printed, while its line is open.
+    shown: Option<usize>,
 }
 
 impl Speech {
@@ -38,23 +40,44 @@ impl Speech {
             Activity::Replying { task, so_far }
                 if task == self.task && !so_far.is_empty() && !so_far.starts_with('{') =>
             {
-                Page::default()
-                    .put(PLAIN, so_far.strip_prefix(&self.said).unwrap_or(so_far))
-                    .note();
-                (self.said, self.is_mid_line) = (so_far.to_owned(), true);
-                return true;
+                let goes_on = so_far.starts_with(&self.said);
+                if !goes_on {
+                    self.finish();
+                }
+                so_far.clone_into(&mut self.said);
+                self.print(prose::settled(so_far));
+                true
             }
-            _ if std::mem::take(&mut self.is_mid_line) => Page::default().end().note(),
-            _ => {}
+            _ => {
+                self.finish();
+                false
+            }
         }
-        false
+    }
+
+    fn print(&mut self, end: usize) {
+        let shown = *self.shown.get_or_insert(0);
+        let Some(fresh) = self.said.get(shown..end).filter(|fresh| !fresh.is_empty()) else {
+            return;
+        };
+        let [old, new] = [shown, end].map(|end| prose::lay_out(&self.said[..end], prose::width()));
+        new.beyond(&old).unwrap_or_else(|| prose::lay_out(fresh, None)).note();
+        self.shown = Some(end);
+    }
+
+    fn finish(&mut self) {
+        if self.shown.is_some() {
+            self.print(self.said.len());
+            self.shown = None;
+            Page::default().end().note();
+        }
     }
 }
 
 impl Live {
     pub(crate) fn speaking_for(task: Id) -> Self {
         Self {
-            speech: Some(Speech { task, said: String::new(), is_mid_line: false }.into()),
+            speech: Some(Speech { task, said: String::new(), shown: None }.into()),
             ..Self::default()
         }
     }
@@ -136,6 +159,9 @@ impl Live {
     }
 
     pub(crate) fn clear(&self) {
+        if let Some(speech) = &self.speech {
+            speech.lock().unwrap_or_else(PoisonError::into_inner).finish();
+        }
         self.bar
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

@@ -7,6 +7,7 @@ mod keyboard;
 mod live;
 mod output;
 mod prompt;
+mod prose;
 mod render;
 
 use std::ffi::OsString;

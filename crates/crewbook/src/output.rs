@@ -9,7 +9,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::{Error, ErrorKind, text};
 use serde::Serialize;
 
-use crate::Exit;
+use crate::{Exit, prose};
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -40,6 +40,21 @@ impl Page {
 
     pub(crate) fn line(&mut self, style: Style, text: impl Display) -> &mut Self {
         self.put(style, text).end()
+    }
+
+    /// A model's words, laid out if they go to a terminal.
+    pub(crate) fn prose(&mut self, words: &str) -> &mut Self {
+        self.append(&prose::lay_out(words, prose::width())).end()
+    }
+
+    /// What this page has beyond `start`, if it begins with that.
+    pub(crate) fn beyond(&self, start: &Self) -> Option<Self> {
+        self.0.strip_prefix(&start.0).map(|rest| Self(rest.to_owned()))
+    }
+
+    #[cfg(test)]
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
     }
 
     pub(crate) fn append(&mut self, other: &Self) -> &mut Self {

@@ -168,10 +168,44 @@ macro_rules! pattern {
 pub fn prose(page: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut in_code = false;
     (1..).zip(page.lines()).filter(move |(_, line)| {
-        let is_fence = line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
-        in_code ^= is_fence;
-        !in_code && !is_fence
+        in_code ^= is_fence(line);
+        !in_code && !is_fence(line)
     })
+}
+
+pub fn is_fence(line: &str) -> bool {
+    line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~")
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Plain,
+    Code,
+    Strong,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Span<'a> {
+    pub mark: Mark,
+    pub whole: &'a str,
+    /// Without its backticks or stars.
+    pub inner: &'a str,
+}
+
+/// `words`, cut where Markdown's code and strong emphasis begin and end. The stars of `2**3`,
+/// `**kwargs` and a glob are text.
+pub fn marked(words: &str) -> Vec<Span<'_>> {
+    let plain = |whole| Span { mark: Mark::Plain, whole, inner: whole };
+    let (mut spans, mut from) = (Vec::new(), 0);
+    for found in pattern!(r"`[^`\n]+`|\B\*\*[^*\s/](?:[^*\n]*[^*\s/])?\*\*\B").find_iter(words) {
+        let whole = found.as_str();
+        let mark = if whole.starts_with('`') { Mark::Code } else { Mark::Strong };
+        let inner = whole.trim_matches(if mark == Mark::Code { '`' } else { '*' });
+        spans.extend([plain(&words[from..found.start()]), Span { mark, whole, inner }]);
+        from = found.end();
+    }
+    spans.push(plain(&words[from..]));
+    spans
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use crewbook_codemap::{CodeMap, GitState, Site};
+use crewbook_codemap::{CodeMap, GitState, Site, is_aside};
 use crewbook_folder::handoff::Handoff;
 use crewbook_folder::{Result, pattern, text};
 use serde::Serialize;
@@ -47,7 +47,7 @@ pub enum Verdict {
 
 #[derive(Debug, Serialize)]
 pub struct Hit {
-    /// `brain`, `definition`, `reference`, `module`, `route` or `frame`.
+    /// `brain`, `definition`, `reference`, `module`, `route`, `frame` or `text`.
     pub kind: &'static str,
     pub id: String,
     pub file: String,
@@ -55,6 +55,12 @@ pub struct Hit {
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
+}
+
+impl Hit {
+    fn at(kind: &'static str, Site { name, file, line, .. }: Site) -> Self {
+        Self { kind, id: name, file, line, text: String::new(), state: None }
+    }
 }
 
 impl From<&Match> for Hit {
@@ -211,10 +217,10 @@ impl Router<'_> {
                     state: None,
                 })
             };
-            return Ok((
-                Class::Error,
-                signature.frames.iter().take(MAX_FILES).filter_map(frame).collect(),
-            ));
+            let frames: Vec<Hit> =
+                signature.frames.iter().take(MAX_FILES).filter_map(frame).collect();
+            let has_stack = !signature.frames.is_empty();
+            return Ok((Class::Error, if has_stack { frames } else { self.origins(query) }));
         }
         let mut hits = self.symbol(query)?;
         for name in names_in(query) {
@@ -222,7 +228,14 @@ impl Router<'_> {
                 self.symbol(name)?.into_iter().filter(|hit| hit.kind == "definition").take(3),
             );
         }
-        Ok((Class::Ambiguous, hits))
+        Ok((Class::Ambiguous, if hits.is_empty() { self.origins(query) } else { hits }))
+    }
+
+    /// Where a message may have been written.
+    fn origins(&self, message: &str) -> Vec<Hit> {
+        let mut sites = self.map.origins(message);
+        sites.sort_by_key(|site| (site.file.ends_with(".md"), is_aside(&site.file)));
+        sites.into_iter().map(|site| Hit::at("text", site)).collect()
     }
 
     /// Its definitions, the likeliest first, and then its uses.
@@ -234,12 +247,6 @@ impl Router<'_> {
         };
         let name = parts.pop().unwrap_or(word);
         let (mut defined, mut used) = (self.map.definitions(name)?, self.map.references(name)?);
-        let is_aside = |site: &Site| {
-            site.file
-                .to_lowercase()
-                .split(['/', '_', '.', '-'])
-                .any(|part| ["test", "tests", "spec", "vendor", "examples", "pyi"].contains(&part))
-        };
         let is_elsewhere = |site: &Site| {
             parts.last().is_some_and(|outer| {
                 site.within != *outer && !site.file.split(['/', '.']).any(|part| part == *outer)
@@ -252,28 +259,15 @@ impl Router<'_> {
                 is_elsewhere(site),
                 site.kind == "heading",
                 site.kind == "value" && !site.within.is_empty(),
-                is_aside(site),
+                is_aside(&site.file),
                 site.file.clone(),
                 site.line,
             )
         });
         used.retain(|site| parts.is_empty() || !defined.is_empty() || !is_elsewhere(site));
-        used.sort_by_cached_key(|site| (is_aside(site), site.file.clone()));
-        let hit = |kind| {
-            move |site: Site| Hit {
-                kind,
-                id: site.name,
-                file: site.file,
-                line: site.line,
-                text: String::new(),
-                state: None,
-            }
-        };
-        Ok(defined
-            .into_iter()
-            .map(hit("definition"))
-            .chain(used.into_iter().map(hit("reference")))
-            .collect())
+        used.sort_by_cached_key(|site| (is_aside(&site.file), site.file.clone()));
+        let defined = defined.into_iter().map(|site| Hit::at("definition", site));
+        Ok(defined.chain(used.into_iter().map(|site| Hit::at("reference", site))).collect())
     }
 
     /// A file or a folder, by its path or its dotted name.
@@ -332,7 +326,9 @@ impl Router<'_> {
         let takes = |route: &crewbook_codemap::Route| {
             method.as_ref().is_none_or(|method| route.method == *method || route.method == "ANY")
         };
-        found.sort_by_key(|(fit, route)| std::cmp::Reverse((takes(route), *fit)));
+        found.sort_by_key(|(fit, route)| {
+            (is_aside(&route.file), std::cmp::Reverse((takes(route), *fit)))
+        });
         let hit = |(_, route): (usize, crewbook_codemap::Route)| {
             let id = format!("{} {}", route.method, route.path);
             Hit {

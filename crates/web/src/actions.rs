@@ -157,9 +157,7 @@ fn edit(crewbook: &Crewbook, id: Id, fields: &Fields) -> Result<Option<Vec<u8>>>
         });
         return Ok(Some(as_saved.unwrap_or(typed.into_bytes())));
     }
-    let Some(Subject::Decision(decision)) =
-        crewbook.inbox()?.into_iter().find(|item| item.id == id).map(|item| item.subject)
-    else {
+    let Some(Subject::Decision(decision)) = crewbook.waiting(id)?.map(|item| item.subject) else {
         return Ok(None);
     };
     let (why, items): (_, Vec<String>) = (

@@ -102,7 +102,9 @@ pub(crate) fn resolve(map: &CodeMap, files: &[String]) -> Vec<Route> {
             }
         }
     }
-    routes.into_iter().collect()
+    let mut routes: Vec<Route> = routes.into_iter().collect();
+    routes.sort_by_cached_key(|route| crate::is_aside(&route.file));
+    routes
 }
 
 fn joined(start: &str, end: &str) -> String {

@@ -218,7 +218,7 @@ impl Context {
         report.tasks.iter_mut().take(1).filter(|_| was_said).for_each(|root| root.summary.clear());
         self.done(&report, |page, report| match (is_only_talk, was_said) {
             (true, true) => {}
-            (true, false) => _ = page.line(PLAIN, &report.summary),
+            (true, false) => _ = page.prose(&report.summary),
             _ => render::report(page, report),
         })
     }

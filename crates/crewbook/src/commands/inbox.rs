@@ -41,7 +41,7 @@ impl Context {
     pub(super) fn answer(&self, id: Id, response: Response) -> Result<Exit> {
         let crewbook = self.open()?;
         let is_approval = matches!(response.reply, Reply::Approved { .. });
-        let approved = crewbook.inbox()?.into_iter().find(|item| item.id == id && is_approval);
+        let approved = crewbook.waiting(id)?.filter(|_| is_approval);
         let effect = match approved.map(|item| item.subject) {
             Some(Subject::Branch(branch)) => format!("Merged {} into your checkout.", branch.name),
             Some(Subject::Proposal(_)) => format!("Applied. `crewbook undo {id}` takes that back."),
@@ -65,13 +65,7 @@ impl Context {
         if only.is_empty() {
             return Ok(None);
         }
-        let items = match self
-            .open()?
-            .inbox()?
-            .into_iter()
-            .find(|item| item.id == id)
-            .map(|item| item.subject)
-        {
+        let items = match self.open()?.waiting(id)?.map(|item| item.subject) {
             Some(Subject::Decision(decision)) => decision.items,
             _ => Vec::new(),
         };

@@ -94,7 +94,7 @@ fn result(page: &mut Page, task: &TaskRow) {
         .put(style_of(task.status), task.status)
         .line(DIM, format_args!(" · {}", task.id));
     if !task.summary.is_empty() {
-        page.line(PLAIN, task.summary.trim_end());
+        page.prose(task.summary.trim_end());
     }
     for blocker in task
         .blockers
@@ -165,7 +165,7 @@ pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
         ("Debrief", &detail.debrief),
     ] {
         if !text.is_empty() {
-            page.end().line(BOLD, heading).line(PLAIN, text);
+            page.end().line(BOLD, heading).prose(text);
         }
     }
     detail.handoff.iter().for_each(|handoff| _ = page.end().line(PLAIN, handoff));

@@ -39,7 +39,7 @@ fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
 #[test]
 fn work_streams_pauses_asks_in_place_and_is_undone() {
     let mut lab = Lab::new();
-    lab.script(|_| say("Let me think").stalled());
+    lab.script(|_| say("Let me think.").stalled());
     let Some(mut terminal) = Terminal::open(&lab, "") else { return };
     terminal
         .after(&["›"], "Write a note\r")
@@ -68,4 +68,13 @@ fn work_streams_pauses_asks_in_place_and_is_undone() {
         .ends();
     assert!(!lab.path("note.md").exists());
     assert_eq!(lab.events("answered")[0]["answer"]["reply"]["text"], "Me\nand you");
+}
+
+#[test]
+fn a_reply_wraps_between_words_in_a_terminal_and_is_left_alone_in_a_pipe() {
+    let (mut lab, words) = (Lab::new(), format!("{}**twentieth** and last", "word ".repeat(19)));
+    lab.replies([say(&words)]);
+    lab.crewbook(&["run", "Hello"]).says(&words);
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
+    terminal.after(&["›"], "Hello\r").after(&["word\r\ntwentieth and last", "›"], "\u{4}").ends();
 }

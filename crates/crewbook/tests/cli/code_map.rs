@@ -230,3 +230,28 @@ fn a_dotted_name_is_its_module_before_it_is_some_symbol() {
         ["shop/cart.py", "shop/pay/__init__.py", "shop/cli.py"]
     );
 }
+
+#[test]
+fn a_message_is_found_where_the_code_says_it() {
+    let lab = Lab::empty();
+    lab.write("a_test.py", "assert 'is not on the shelf' in text\n");
+    lab.write(
+        "shelf.py",
+        "\ndef take(n):\n    raise KeyError(f\"Book {n!r} is not on the shelf\")\n",
+    );
+    for (query, wanted) in [
+        ("KeyError: Book 'Emma' is not on the shelf (2 left)", "error investigate shelf.py:3"),
+        ("not on the Shelf", "ambiguous open shelf.py:3"),
+        ("words that nobody wrote", "ambiguous investigate null:null"),
+    ] {
+        assert_eq!(first(&lab, query), wanted);
+    }
+}
+
+#[test]
+fn the_routes_of_tests_come_last() {
+    let app = |path| format!("app = Flask(__name__)\n@app.route('{path}')\ndef f(): pass\n");
+    let (lab, listed) = routes(&[("tests/a.py", &app("/a/1")), ("web.py", &app("/a/<id>"))]);
+    assert_eq!(listed, ["GET /a/<id>", "GET /a/1"]);
+    assert_eq!(first(&lab, "/a/1"), "route open web.py:2");
+}

@@ -44,12 +44,16 @@ async function main() {
   await page.locator(".added", { hasText: "The roof is repaired." }).waitFor();
   await page.locator("summary", { hasText: "writer" }).press("Enter");
   await page.getByText("Read summary.md").click();
+  await page.locator(".document p", { hasText: "The roof is repaired." }).waitFor();
   await picture("run");
   await page.getByRole("button", { name: "Undo its changes" }).click();
   await page.getByText("Its changes are undone.").waitFor();
   assert.ok(!fs.existsSync("summary.md"));
   await page.getByRole("button", { name: "Put them back" }).click();
   await page.getByRole("button", { name: "Undo its changes" }).waitFor();
+  await page.getByLabel("What next?").fill("Thank you");
+  await page.getByRole("button", { name: "Send" }).click();
+  await page.locator(".card.said", { hasText: "You are welcome." }).waitFor();
 
   await visit("Inbox");
   // Edits to one item outlast the answer to another.

@@ -9,6 +9,14 @@ use crate::lab::*;
 const HOSTILE: &str = "Done <script>document.title='owned'</script><img src=x \
                        onerror=\"document.title='owned'\">\u{1b}]0;owned\u{7}";
 
+/// Where the board's form goes, and the headers that the owner's browser sends with it.
+fn start_form(url: &str) -> (String, [String; 2]) {
+    let ((bare, token), page) = (url.split_once("?token=").unwrap(), fetch(url, &["GET"]));
+    let base = page.split("<base href=\"/").nth(1).unwrap().split('"').next().unwrap();
+    let origin = format!("Origin: {}", bare.trim_end_matches('/'));
+    (format!("{bare}{base}start"), [format!("Cookie: crewbook={token}"), origin])
+}
+
 #[test]
 fn only_the_owners_browser_is_let_in() {
     let lab = Lab::new();
@@ -18,24 +26,12 @@ fn only_the_owners_browser_is_let_in() {
         .unwrap()
         .to_owned();
     let (bare, token) = url.split_once("?token=").unwrap();
-    let base = fetch(&url, &["GET"])
-        .split("<base href=\"/")
-        .nth(1)
-        .unwrap()
-        .split('"')
-        .next()
-        .unwrap()
-        .to_owned();
-    let (start, cookie, own) = (
-        format!("{bare}{base}start"),
-        format!("Cookie: crewbook={token}"),
-        format!("Origin: {}", bare.trim_end_matches('/')),
-    );
+    let (start, [cookie, own]) = start_form(&url);
     for (url, head, status) in [
         (&*url, &["GET"][..], 200),
         (bare, &["GET"], 401),
         (&url[..url.len() - 1], &["GET"], 401),
-        (&format!("{bare}{base}inbox"), &["GET"], 401),
+        (&start.replace("/start", "/inbox"), &["GET"], 401),
         (&url, &["GET", "Origin: http://example.com"], 403),
         (&url, &["GET", "Host: example.com"], 403),
         (&start, &["POST", &cookie, "Origin: http://127.0.0.1:1"], 403),
@@ -91,6 +87,9 @@ fn the_owner_works_in_a_real_browser() {
                         done("Proposed a house style."),
                     ],
                 ),
+                "orchestrator" if task.contains("You (done): The summary") => {
+                    say("You are welcome.")
+                }
                 "orchestrator" => nth(
                     request,
                     &[
@@ -156,4 +155,15 @@ fn with_no_model_the_board_offers_those_that_are_found() {
     lab.variables.remove("CREWBOOK_MODEL");
     let (_server, url) = lab.serving(lab.command(&["serve"]));
     assert_has(&fetch(&url, &["GET"]), "<option value=\"anthropic:");
+
+    let (start, [cookie, origin]) = start_form(&url);
+    let form = "model=anthropic:scripted&request=Hello";
+    let (kind, length) = (
+        "Content-Type: application/x-www-form-urlencoded",
+        format!("Content-Length: {}", form.len()),
+    );
+    assert_has(&send(&start, &["POST", &cookie, &origin, kind, &length], form), "303 See Other");
+    assert_has(&lab.read("crew/crew.toml"), "model = \"anthropic:scripted\"");
+    wait_until("the model is called", || !lab.requests().is_empty());
+    assert!(!fetch(&url, &["GET"]).contains("<option value=\"anthropic:"));
 }

@@ -242,3 +242,13 @@ fn a_briefing_tells_of_its_project_and_of_similar_work() {
     assert!(!next_briefing(&mut lab, "coder", "Rename the parser module").contains("recalled"));
     lab.crewbook(&["run", "--project", "../x", "Go"]).exits(2);
 }
+
+#[test]
+fn a_review_in_a_terminal_first_gathers_corrections() {
+    let lab = Lab::new();
+    lab.append("../t/a.jsonl", line("user", "Never push to main."));
+    lab.crewbook(&["sessions", "import", "../t"]).exits(0);
+    let Some(mut terminal) = Terminal::open(&lab, "inbox review") else { return };
+    terminal.after(&["Never push to main.", "[l]ater?"], "a\r").ends();
+    assert_has(&lab.read("crew/memory/team.md"), "Never push to main.");
+}

@@ -156,8 +156,8 @@ pub(super) fn set_toml_server(file: &str, text: &str, server: Option<&Value>) ->
     const SERVERS: &str = "mcp_servers";
     let (mark, body) = text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 });
     let mut document: DocumentMut = body.parse().map_err(|error: toml_edit::TomlError| {
-        let before = error.span().and_then(|span| body.get(..span.start)).unwrap_or_default();
-        invalid(&format!("{file}:{}", before.matches('\n').count() + 1), error.message())
+        let line = crewbook_folder::text::line_of(body, error.span());
+        invalid(&format!("{file}:{line}"), error.message())
     })?;
     let known: toml::Table = toml::from_str(body).unwrap_or_default();
     let ours = known

@@ -26,11 +26,11 @@ pub(crate) async fn costs(State(seat): State<Arc<Seat>>) -> Response {
             } @else {
                 div.grid {
                     @if total.is_some_and(|total| total > 0.0) {
-                        (chart("Cost a day", days, |day| [day.tally.dollars.unwrap_or(0.0), 0.0], spent))
+                        (chart("Cost a day", days, |day| [day.tally.dollars.unwrap_or(0.0), 0.0], |top| format!("${top:.2}"), spent))
                     } @else {
-                        (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], spent))
+                        (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], |top| tokens(top as u64), spent))
                     }
-                    (chart("Tasks a day, done and not", days, done_and_not, |day| day.tally.to_string()))
+                    (chart("Tasks a day, done and not", days, done_and_not, |top| format!("{top:.0}"), |day| day.tally.to_string()))
                 }
                 (table("Agent", &stats.agents))
                 (table("Model", &stats.models))
@@ -66,15 +66,17 @@ fn chart(
     title: &str,
     days: &[Row],
     parts: impl Fn(&Row) -> [f64; 2],
+    unit: impl Fn(f64) -> String,
     label: impl Fn(&Row) -> String,
 ) -> Markup {
     let total = |day: &Row| parts(day).iter().sum::<f64>();
-    let highest = days.iter().max_by(|a, b| total(a).total_cmp(&total(b)));
-    let scale = 100.0 / highest.map_or(1.0, total).max(1e-9);
+    let top = days.iter().map(total).fold(0.0, f64::max);
+    let scale = 100.0 / top.max(1e-9);
     html! {
         figure.card {
             figcaption { h2 { (title) } }
-            svg.chart viewBox={ "0 0 " (10 * days.len().max(10)) " 100" } preserveAspectRatio="none" role="img" aria-label=(title) {
+            p.axis { (unit(top)) }
+            svg.chart.few[days.len() < 4] viewBox={ "0 0 " (10 * days.len()) " 100" } preserveAspectRatio="none" role="img" aria-label=(title) {
                 @for (at, day) in days.iter().enumerate() {
                     @let [low, high] = parts(day).map(|part| part * scale);
                     g {
@@ -84,10 +86,8 @@ fn chart(
                     }
                 }
             }
-            @if let Some(day) = highest {
-                p.small.dim {
-                    "From " (days[0].name) ". The highest is " (day.name) ": " (label(day)) "."
-                }
+            p.axis {
+                @for day in days.first().into_iter().chain(days[1..].last()) { span { (day.name) } }
             }
         }
     }

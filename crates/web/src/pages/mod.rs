@@ -3,6 +3,7 @@
 mod board;
 mod costs;
 mod inbox;
+mod markdown;
 mod records;
 mod run;
 
@@ -13,13 +14,14 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use crewbook_app::{Cost, Crewbook};
 use crewbook_folder::run::Status;
-use crewbook_folder::{Error, ErrorKind, Project, Result, pattern, text};
+use crewbook_folder::{Error, ErrorKind, Project, Result, text};
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 
 pub(crate) use self::board::board;
 pub(crate) use self::costs::costs;
 pub(crate) use self::inbox::inbox;
+use self::markdown::marked;
 pub(crate) use self::records::{audit, memory, team};
 pub(crate) use self::run::run;
 use crate::Seat;
@@ -102,21 +104,6 @@ fn frame(
         }
     };
     Html(text::harmless(&page.into_string()).into_owned())
-}
-
-/// Shows `code` and **bold** as such. All else in the words stays as it is.
-fn marked(words: &str) -> Markup {
-    let mut from = 0;
-    html! {
-        @for found in pattern!(r"`([^`\n]+)`|\*\*([^*\n]+)\*\*").captures_iter(words) {
-            @let span = found.get_match().range();
-            (words[std::mem::replace(&mut from, span.end)..span.start])
-            @if let Some(code) = found.get(1) {
-                code { (code.as_str()) }
-            } @else { strong { (found[2]) } }
-        }
-        (words[from..])
-    }
 }
 
 fn badge(status: Status) -> Markup {

@@ -8,7 +8,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
-use super::{badge, clock, cost, diff, marked, page};
+use super::{badge, clock, cost, diff, markdown, marked, page};
 use crate::Seat;
 
 const MAX_TASKS: usize = 200;
@@ -46,6 +46,13 @@ pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Re
             }
             @if !report.summary.is_empty() { p.card.said { (marked(&report.summary)) } }
             (documents(crewbook, &report.files))
+            @if is_over && crewbook.last_turn()? == Some(id) {
+                form.card.ask method="post" action="start" {
+                    label for="request" { "What next? The orchestrator remembers this run." }
+                    textarea id="request" name="request" rows="2" required {}
+                    div.row { button.primary { "Send" } }
+                }
+            }
             @if !report.questions.is_empty() || !report.proposals.is_empty() {
                 p { a href="inbox" { "Something waits for you in the inbox." } }
             }
@@ -74,7 +81,10 @@ fn documents(crewbook: &Crewbook, files: &[FileRow]) -> Markup {
         @for (at, (path, page)) in pages.take(MAX_DOCUMENTS).enumerate() {
             details.card id={ "document-" (at) } {
                 summary { "Read " strong { (path) } }
-                p.said { (marked(&text::clip(&page, 100_000))) }
+                @let page = text::clip(&page, 100_000);
+                @if path.as_str().ends_with(".md") {
+                    (markdown::document(&page))
+                } @else { p.said { (page) } }
             }
         }
     }

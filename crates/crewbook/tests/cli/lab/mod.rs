@@ -362,6 +362,10 @@ impl Drop for Ending {
 
 /// The whole response to a request for `url`. `head` has its method, and then any headers.
 pub(crate) fn fetch(url: &str, head: &[&str]) -> String {
+    send(url, head, "")
+}
+
+pub(crate) fn send(url: &str, head: &[&str], body: &str) -> String {
     use std::io::Read;
     let (address, path) = url.trim_start_matches("http://").split_once('/').unwrap();
     let host = format!("Host: {address}");
@@ -375,7 +379,7 @@ pub(crate) fn fetch(url: &str, head: &[&str]) -> String {
         (std::net::TcpStream::connect(address).unwrap(), String::new());
     stream
         .write_all(
-            format!("{} /{path} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n", head[0])
+            format!("{} /{path} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n{body}", head[0])
                 .as_bytes(),
         )
         .unwrap();
