@@ -32,6 +32,9 @@ pub struct Audited {
     pub waived: usize,
     /// For each file, the rules that were held against it.
     pub matrix: BTreeMap<String, Vec<&'static str>>,
+    /// The auditor's own run, if there was one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deep: Option<crate::Report>,
 }
 
 fn of_files(project: &Project) -> Audit {
@@ -84,7 +87,7 @@ pub async fn audit(project: &Project, host: &Host) -> Result<Audited> {
     let (waived, findings): (Vec<_>, Vec<_>) =
         audit.findings.into_iter().partition(|finding| waivers.cover(finding));
     crewbook.map(|crewbook| crewbook.deliver(&findings, |_| true, |_| true)).transpose()?;
-    Ok(Audited { findings, clean, waived: waived.len(), matrix: audit.matrix })
+    Ok(Audited { findings, clean, waived: waived.len(), matrix: audit.matrix, deep: None })
 }
 
 fn is_governed(finding: &Finding) -> bool {

@@ -218,9 +218,12 @@ impl Driver<'_> {
                     }
                     Move::Block { task, after } => office.with_book(|book| {
                         let run = book.run(self.run)?;
+                        let why = match run.task(after)?.status {
+                            Status::Done => "is yet to be scored".to_owned(),
+                            status => format!("ended {status}"),
+                        };
                         let summary = format!(
-                            "Not started: it needs the output of task {after}, which ended {}.",
-                            run.task(after)?.status
+                            "Not started: it needs the output of task {after}, which {why}."
                         );
                         let payload = Payload {
                             blockers: vec![summary.clone()],

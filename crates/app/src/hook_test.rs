@@ -5,8 +5,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
+use crewbook_audit::HOOK_EVENTS;
 use crewbook_folder::change::Change;
-use crewbook_folder::{Context, Regex, Result, text};
+use crewbook_folder::{Context, Regex, Result, front_matter, text};
 use crewbook_gate::Tool;
 use crewbook_gate::sandbox::Level;
 use crewbook_plans::governance::administrator::{Hook, hooks_in};
@@ -16,9 +17,6 @@ use serde_json::json;
 
 use crate::desk::TeamDesk;
 
-const EVENTS: &str = "PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest \
-                      UserPromptSubmit Notification Stop SubagentStart SubagentStop PreCompact \
-                      PostCompact SessionStart SessionEnd";
 /// What a matcher may name besides Crewbook's own tools.
 const MATCHED: &str =
     "Agent Task MultiEdit NotebookEdit apply_patch startup resume clear compact manual auto";
@@ -31,12 +29,12 @@ impl TeamDesk {
         changes: &[Change],
     ) -> Result<Result<Vec<String>, String>> {
         let mut notes = Vec::new();
-        for change in changes.iter().filter(|change| change.path.name().ends_with(".json")) {
+        for change in changes {
             let [old, new] = [change.before, change.after].map(|version| {
-                hooks_in(
-                    &serde_json::from_str(&text_of(self.crewbook.project(), version))
-                        .unwrap_or_default(),
-                )
+                let page = text_of(self.crewbook.project(), version);
+                // A profile or a skill has them in its front matter.
+                let settings = serde_json::from_str(&page);
+                hooks_in(&settings.unwrap_or_else(|_| front_matter::fields(&page).0.into()))
             });
             for hook in new.iter().filter(|hook| !old.contains(hook)) {
                 if let Some(why) = self.fault_of(hook).await? {
@@ -49,7 +47,7 @@ impl TeamDesk {
     }
 
     async fn fault_of(&self, Hook { event, matcher, command }: &Hook) -> Result<Option<String>> {
-        if command.is_empty() || !EVENTS.split_whitespace().any(|known| known == event) {
+        if command.is_empty() || !HOOK_EVENTS.contains(&event.as_str()) {
             return Ok(Some(
                 "is malformed: it needs a known event, and a list of {\"hooks\": [{\"type\": \
                  \"command\", \"command\": …}]}"

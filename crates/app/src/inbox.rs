@@ -76,6 +76,11 @@ impl Crewbook {
         self.office.with_run(run, |run| Ok(remedy.or((!run.status().is_over()).then_some(run.id))))
     }
 
+    /// The branch that approved work is merged into. `None` on a detached HEAD.
+    pub fn checked_out(&self) -> Option<String> {
+        crewbook_plans::coding::target(&self.office, &self.host.workshop())
+    }
+
     /// A run that is only a hire has nothing left to do once `question` is answered.
     fn close_hire(&self, run: Id, question: Id) -> Result<()> {
         let is_due = self.office.with_run(run, |run| {

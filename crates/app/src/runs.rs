@@ -11,7 +11,7 @@ use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::servers::{self, Server};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Context, Error, Id, Result, text};
+use crewbook_folder::{Context, Error, Id, Result, pattern, text};
 
 use crate::{Crewbook, models};
 
@@ -305,7 +305,7 @@ fn describe(run: &Run) -> String {
     text::list(working.take(5).map(state))
 }
 
-/// For the owner's own words alone. They do not count if negated or only quoted.
+/// For the owner's own words alone. They do not count if negated, hedged, asked or only quoted.
 pub fn asks_for_automation(request: &str) -> bool {
     let request = request
         .split_whitespace()
@@ -315,12 +315,15 @@ pub fn asks_for_automation(request: &str) -> bool {
         .replace("use the automation", "use automation");
     request.match_indices("use automation protocol").any(|(at, _)| {
         let clause = request[..at].rsplit(['.', ',', ';', '!', '?']).next().unwrap_or_default();
-        let negated = clause.split(' ').any(|word| {
-            ["not", "never", "no", "dont", "cannot"].contains(&word)
-                || word.ends_with("n't")
-                || word.ends_with("n’t")
-        });
-        !negated && !clause.ends_with(|c: char| c.is_alphanumeric() || "\"'`“‘".contains(c))
+        let negated = pattern!(
+            r"\b(?:not|never|ever|no|dont|cannot|avoid|without|before|unless|if|whether|how)\b",
+            r"|n['’]t"
+        )
+        .is_match(clause);
+        let is_question = pattern!(r"^[^.!\n]*\?").is_match(&request[at..]);
+        !negated
+            && !is_question
+            && !clause.ends_with(|c: char| c.is_alphanumeric() || "\"'`“‘".contains(c))
     })
 }
 
@@ -331,7 +334,14 @@ mod tests {
     #[test]
     fn automation_is_asked_for_in_so_many_words() {
         assert!(asks_for_automation("Do not touch the docs. Use the  Automation Protocol."));
-        assert!(!asks_for_automation("Don't ever use automation protocol here"));
-        assert!(!asks_for_automation("What does \"use automation protocol\" mean?"));
+        for request in [
+            "Don't ever use automation protocol here",
+            "Never, ever use automation protocol here",
+            "Ask me before you use automation protocol",
+            "Should I use automation protocol?",
+            "What does \"use automation protocol\" mean",
+        ] {
+            assert!(!asks_for_automation(request), "{request}");
+        }
     }
 }

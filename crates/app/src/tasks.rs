@@ -155,19 +155,27 @@ impl Crewbook {
             let approved = run.edits.last().filter(|edit| {
                 run.inquiries.iter().any(|asked| {
                     asked.question.id == edit.by
-                        && asked
-                            .question
-                            .subject
-                            .proposal()
-                            .is_some_and(|proposal| proposal.revision().is_some())
+                        && asked.question.subject.proposal().is_some_and(|proposal| {
+                            // A lesson is approved in passing, and is not what a run is undone for.
+                            proposal.revision().is_some()
+                                || run.edits.iter().all(|edit| run.task(edit.by).is_err())
+                        })
                 })
             });
             let is_whole = |of: Id| of == run.id || run.task(of).is_err();
-            let last_undo = run
-                .edits
-                .last()
-                .filter(|edit| edit.undoes.is_some_and(is_whole))
-                .map(|edit| edit.by);
+            let last_undo =
+                run.edits.last().filter(|edit| edit.undoes.is_some_and(is_whole)).map(|edit| {
+                    match edit.undoes {
+                        // `--force` after an undo that skipped files is meant to finish it.
+                        Some(of)
+                            if later_edits == LaterEdits::Overwrite
+                                && undo::is_partial(run, edit) =>
+                        {
+                            of
+                        }
+                        _ => edit.by,
+                    }
+                });
             let applied = run
                 .edits
                 .first()

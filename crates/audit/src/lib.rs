@@ -4,6 +4,7 @@ mod pages;
 mod profiles;
 mod records;
 mod references;
+mod settings;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -17,6 +18,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::records::{journal, tasks};
+pub use self::settings::HOOK_EVENTS;
 
 /// The files of instructions at a project's top.
 const INSTRUCTIONS: [&str; 5] =
@@ -68,6 +70,27 @@ pub fn governed(project: &Project) -> Vec<String> {
         .collect()
 }
 
+/// Those below the top. Finding them takes a walk of the project, which only an audit is worth.
+fn nested_instructions(project: &Project) -> impl Iterator<Item = String> {
+    let mut walk = ignore::WalkBuilder::new(project.root());
+    walk.require_git(false)
+        .git_global(false)
+        .filter_entry(|entry| entry.file_name() != "node_modules");
+    let pages = walk.build().flatten().filter(|entry| {
+        entry.depth() > 1 && INSTRUCTIONS.iter().any(|name| entry.file_name() == *name)
+    });
+    pages.filter_map(|entry| Some(project.relative(entry.path())?.to_string()))
+}
+
+fn twin_skills(team: Team) -> impl Iterator<Item = Finding> {
+    team.skills.iter().enumerate().filter_map(move |(at, skill)| {
+        let first = team.skills[..at].iter().find(|other| other.name == skill.name)?;
+        let message = format!("the skill in {} is also named `{}`", first.folder, skill.name);
+        let file = format!("{}/SKILL.md", skill.folder);
+        Some(Finding::new(Severity::Amber, "duplicate-name", (&file, 1), message, "Rename one."))
+    })
+}
+
 /// One file under audit.
 struct Sheet<'a> {
     team: Team<'a>,
@@ -95,7 +118,11 @@ impl Audit {
             .into_iter()
             .flatten()
             .map(|path| path.display().to_string());
-        let files: Vec<String> = governed(project).into_iter().chain(deliverables).collect();
+        let files: Vec<String> = governed(project)
+            .into_iter()
+            .chain(nested_instructions(project))
+            .chain(deliverables)
+            .collect();
         let of_file = |file: &String| {
             let (text, mut audit) =
                 (project.read_text(file).ok().flatten().unwrap_or_default(), Self::default());
@@ -112,6 +139,7 @@ impl Audit {
         }
         profiles::team(team, &mut audit);
         audit.findings.extend(profiles::vacancies(team, &config));
+        audit.findings.extend(twin_skills(team));
         audit.sort();
         audit
     }
@@ -153,7 +181,9 @@ impl Sheet<'_> {
             |folder: &str| self.file.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
         let (is_profile, is_workflow) = (is_in(Project::AGENTS), is_in(Project::WORKFLOWS));
         if self.file.ends_with(".json") {
-            pages::hooks(self);
+            settings::json(self);
+        } else if self.file == ".codex/config.toml" {
+            settings::toml(self);
         } else if is_in(rubric::FOLDER) {
             let (parsed, mut rule) =
                 (Rubric::parse(self.text), self.rule("settings", "Correct the file."));
@@ -182,8 +212,8 @@ impl Sheet<'_> {
                 _ => Severity::Green,
             };
             // A list of the team would give the finding a new id at each hire, and end its waiver.
-            let message =
-                pattern!(r"\W* (The team includes|Did you mean `).*").replace(&problem.message, "");
+            let message = pattern!(r"[^\w`]* (The team includes|Did you mean `).*")
+                .replace(&problem.message, "");
             rule(severity, problem.line, message.into_owned());
         }
         page.workflow

@@ -1,4 +1,4 @@
-//! Rules for any page, and for a client's settings.
+//! Rules for any page.
 
 use crewbook_folder::finding::Severity;
 use crewbook_folder::{pattern, text};
@@ -46,26 +46,4 @@ pub(crate) fn quotes(sheet: &mut Sheet) {
     lines.first().into_iter().for_each(|line| {
         rule(Severity::Green, *line, format!("lines with straight quotes: {}", lines.len()))
     });
-}
-
-pub(crate) fn hooks(sheet: &mut Sheet) {
-    let (parsed, line) =
-        (serde_json::from_str::<serde_json::Value>(sheet.text), sheet.line_of("\"disableallhooks"));
-    let (name, remedy) = if sheet.file == ".mcp.json" {
-        ("settings", "Correct the file.")
-    } else {
-        ("hooks-off", "`crewbook doctor` says whether the hooks fire.")
-    };
-    let mut rule = sheet.rule(name, remedy);
-    match parsed {
-        Err(error) => rule(
-            Severity::Red,
-            error.line().max(1),
-            format!("it is not valid JSON, so the client ignores it: {error}"),
-        ),
-        Ok(settings) if settings["disableAllHooks"] == true => {
-            rule(Severity::Red, line, "`disableAllHooks` switches every hook off".to_owned())
-        }
-        Ok(_) => {}
-    }
 }

@@ -63,17 +63,22 @@ pub(crate) fn dead(sheet: &mut Sheet, outputs: &[String]) {
         )
         .captures_iter(line)
         {
-            // What the page has someone create is not there yet.
-            let making = pattern!(
-                r"(?i-u)\b(writ|creat|sav|output|generat|stor|append|produc",
-                r"|e\.g|example|such as)"
+            // What the page has someone create is not there yet. The last verb before it counts.
+            let verbs = pattern!(
+                r"(?i-u)\b(?:(writ|creat|sav|output|generat|stor|append|produc|e\.g|example",
+                r"|such as)|(?:reads?|follow|consult|against|see)\b)"
             );
-            let is_made = !is_workflow && making.is_match(&line[..found.get_match().start()]);
+            let verb = verbs.captures_iter(&line[..found.get_match().start()]).last();
+            let is_made = !is_workflow && verb.as_ref().is_some_and(|verb| verb.get(1).is_some());
+            // A bare name could be any folder's, unless it is a page that is to be read.
+            let is_page = |path: &str| {
+                verb.is_some() && !is_workflow && pattern!(r"^[\w-]+\.md$").is_match(path)
+            };
             let is_link = found.get(2).is_some();
             paths.extend(
                 first(found)
                     .map(|(number, path)| (number, path.replace("%20", " ")))
-                    .filter(|(_, path)| !is_made && names_a_place(path, is_link)),
+                    .filter(|(_, path)| !is_made && names_a_place(path, is_link || is_page(path))),
             );
         }
     }
@@ -102,7 +107,7 @@ pub(crate) fn dead(sheet: &mut Sheet, outputs: &[String]) {
 }
 
 /// One file or folder of the project, and not a pattern, a command or an address.
-fn names_a_place(path: &str, is_link: bool) -> bool {
+fn names_a_place(path: &str, may_be_bare: bool) -> bool {
     let is_generated = ["crew/BOARD.md", "crew/INDEX.md", "crew/inbox", "crew/sessions", "crew/."]
         .iter()
         .any(|start| path.starts_with(start));
@@ -111,10 +116,11 @@ fn names_a_place(path: &str, is_link: bool) -> bool {
         || path.starts_with("crew/")
         || path.starts_with(".claude/");
     has_shape
-        && (is_link || path.contains('/'))
+        && (may_be_bare || path.contains('/'))
         && !is_generated
         && !pattern!(
-            r"^[/~@-]|[\[\]{}<>*$:=|(),…]|\.\.\.|NAME|^[a-z0-9]+ |^path/to/|^(\.\w+/)+\.\w+$"
+            r"^[/~@-]|[\[\]{}<>*$:=|(),…]|\.\.\.|NAME|^[a-z0-9]+ |^path/to/",
+            r"|^[\w-]+\.(?:com|org|io|net|js)/|/\.\w{1,3}$"
         )
         .is_match(path)
 }
@@ -126,10 +132,10 @@ pub(crate) fn absolute(sheet: &mut Sheet) {
     for (number, line) in (1..).zip(page.lines()) {
         let is_prose = prose.next_if_eq(&number).is_some();
         let found = pattern!(
-            r#"(?:^|[\s`'"(=<@“]|file://)"#,
+            r#"(?:^|[\s`'"(=<@“*_\[:|]|file://)"#,
             r#"((?:~[a-z]*|\$HOME|\$\{HOME\}|%USERPROFILE%|[A-Za-z]:"#,
-            r#"|/(?:home|Users|root|opt|var|etc|mnt|srv|usr|tmp|media|Volumes|data|work"#,
-            r#"|workspace))[/\\][^\s`'")>”]+)"#
+            r#"|/(?:home|Users|root|opt|var|mnt|srv|usr/local|tmp|Volumes|work"#,
+            r#"|workspace))[/\\][^\s`'")>”*|\]]+)"#
         )
         .captures_iter(line);
         // A command may need one, but not for the team's own files.

@@ -65,10 +65,9 @@ impl Finding {
         remedy: impl Into<String>,
     ) -> Self {
         let message = message.into();
-        let id = Id::derived(&format!(
-            "{rule}\n{file}\n{}",
-            pattern!(r"\b\d+\b").replace_all(&message, "")
-        ));
+        // A count or a position may change while the fault stays.
+        let lasting = pattern!(r"\b(?:line|column) \d+|\d+ lines|: \d+$").replace_all(&message, "");
+        let id = Id::derived(&format!("{rule}\n{file}\n{lasting}"));
         Self {
             id,
             severity,

@@ -176,17 +176,34 @@ impl Stage {
         let ended = self.agent(&round.step("review"), || {
             job().map(|job| Job { brief: format!("{VERDICT}\n\n{}", job.brief), ..job }.read_only())
         })?;
-        // Models often take "done" to mean that the review is, and give their verdict in words.
-        let objects = !ended.payload.blockers.is_empty()
-            || pattern!(
-                r"(?i)^\W*(verdict\W+)?",
-                r"(reject(ed)?|fail(ed)?|changes requested|not approved)\b\s*([.:*—–-]|$)"
-            )
-            .is_match(&ended.payload.summary);
+        let objects = !ended.payload.blockers.is_empty() || turns_down(&ended.payload.summary);
         Ok(if ended.status == Status::Done && !objects {
             Ok(ended)
         } else {
             Err(Fault::of(Failure::FailedReview, &ended))
         })
+    }
+}
+
+/// Models often take "done" to mean that the review is, and give their verdict in words.
+fn turns_down(summary: &str) -> bool {
+    pattern!(
+        r"(?i)^\W*(?:verdict\W+)?(?:changes (?:requested|required|needed)|not approved",
+        r"|needs[- ](?:review|work|changes)",
+        r"|(?:reject|fail)(?:ed|s)?\b\s*(?:[.,:(*—–-]|because|as\b|since|$))"
+    )
+    .is_match(summary)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_verdict_in_words_counts() {
+        for summary in
+            ["Rejected because it is wrong.", "FAIL (2 faults)", "needs-review: off by one"]
+        {
+            assert!(super::turns_down(summary), "{summary}");
+        }
+        assert!(!super::turns_down("Rejected input is now logged. It passes."));
     }
 }

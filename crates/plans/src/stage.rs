@@ -9,7 +9,7 @@ use crewbook_folder::question::{Answer, Decision, Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::{Error, Id, Project, Result, blobs, text};
-use crewbook_team::{MAX_BRIEF_BYTES, Office, budget, errand};
+use crewbook_team::{MAX_BRIEF_BYTES, Office, budget, checks, errand};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -177,6 +177,23 @@ impl Stage {
         let noted = self.look(|run| Ok(run.task(ended.id)?.notes.get(CHECK_RESULT).cloned()))?;
         let result = noted.and_then(|result| serde_json::from_value(result).ok());
         Ok((result.unwrap_or(CheckResult::Failed { tests: Vec::new() }), ended.account()))
+    }
+
+    /// The project's checks that fare worse than before the run. The first task answers for them.
+    pub(crate) fn regressions(&self) -> Pending<Vec<String>> {
+        let mut worse = Vec::new();
+        for check in &self.office.config.checks {
+            let name = format!("last check {}", check.name);
+            let known = self.once(&name, || Ok(self.look(|run| checks::standing(run, check))?))?;
+            let (before, now) = match known {
+                None => continue,
+                Some((before, Some(now))) => (before, now),
+                Some((before, None)) => (before, self.check(&name, check, &Terms::default())?.0),
+            };
+            let objection = checks::compare(Some(&before), &now).err();
+            worse.extend(objection.map(|how| format!("the check `{}` {how}", check.name)));
+        }
+        Ok(worse)
     }
 
     fn child(&self, name: &str, order: impl FnOnce() -> Result<(Id, Order)>) -> Pending<Ended> {

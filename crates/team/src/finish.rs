@@ -1,13 +1,15 @@
 //! Done is checked, not claimed.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use crewbook_folder::finding::{Finding, Report};
 use crewbook_folder::journal::{Book, Event, Fact, Kind};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
-use crewbook_folder::{Hash, Id, Project, RelPath, Result, blobs, text};
+use crewbook_folder::{Hash, Id, Project, Regex, RelPath, Result, blobs, pattern, text};
 use crewbook_gate::{Outcome, Refusal, Tool};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -157,20 +159,17 @@ impl Assignment {
             .filter(|(_, text)| text.trim().is_empty() && !claim.plain);
         found.extend(empty.map(|(field, _)| format!("the debrief's `{field}` is empty")));
         // A later task may have ruined what an earlier one delivered.
-        let delivered = run
-            .subtree(self.task)
-            .into_iter()
-            .skip(1)
-            .filter(|(_, below)| below.status == Status::Done);
-        let delivered = delivered
-            .flat_map(|(_, below)| &below.order.outputs)
-            .filter(|path| project.path(path).exists());
-        found.extend(delivered.filter_map(|path| lack(project, path)));
-        if run.edits.is_empty()
-            && !["not", "no ", "n't", "missing"]
-                .iter()
-                .any(|word| claim.summary.to_lowercase().contains(word))
-        {
+        let says = |words: &Regex| words.is_match(&claim.summary);
+        for path in self.delivered(run) {
+            let is_promised = || {
+                mentions::names(&claim.summary, path.as_str())
+                    && !says(pattern!(r"(?i)\b(?:delet|remov|renam|mov|merg|replac)(?:e|ing)"))
+            };
+            found.extend(
+                lack(project, path).filter(|_| project.path(path).exists() || is_promised()),
+            );
+        }
+        if run.edits.is_empty() && !says(pattern!(r"(?i)\b(?:no|not|cannot|missing)\b|n['’]t")) {
             let invented = self
                 .absent_files(run, task)
                 .into_iter()
@@ -187,6 +186,15 @@ impl Assignment {
             status => format!("the task {} of {} ended {status}", child.id, child.order.agent),
         }));
         found
+    }
+
+    /// The outputs of the tasks below this one that are done.
+    fn delivered<'a>(&self, run: &'a Run) -> BTreeSet<&'a RelPath> {
+        let below = run.subtree(self.task).into_iter().skip(1).map(|(_, task)| task);
+        below
+            .filter(|task| task.status == Status::Done)
+            .flat_map(|task| &task.order.outputs)
+            .collect()
     }
 
     /// The files that the owner's request names, and that neither exist nor were removed by the run.
@@ -229,6 +237,8 @@ impl Assignment {
                 .iter()
                 .filter(|path| !changed.iter().any(|change| path.contains(&change.path)));
             notes.extend(stale.map(|path| format!("{path} was there before, and is unchanged")));
+            let gone = self.delivered(run).into_iter().filter(|path| !project.path(path).exists());
+            notes.extend(gone.take(10).map(|path| format!("{path} was delivered, and is gone")));
             notes.extend(
                 self.absent_files(run, task)
                     .iter()
@@ -325,21 +335,22 @@ pub(crate) fn signal(
     Fact::Finished { signal, debrief }.on(task)
 }
 
-/// What is wrong with an output. White space alone is empty, and so is a folder with nothing in it.
+/// What is wrong with an output. White space alone is empty, and so is a folder of nothing else.
 pub fn lack(project: &Project, path: &RelPath) -> Option<String> {
-    let full = project.locate(path).map(|real| project.path(real));
-    let Some((full, Ok(metadata))) = full.as_ref().map(|full| (full, fs::metadata(full))) else {
-        return Some(format!("the output {path} is missing"));
-    };
-    let empty = if metadata.is_dir() {
-        fs::read_dir(full).map_or(true, |mut entries| entries.next().is_none())
-    } else {
-        let blank = || {
-            fs::read(full).map_or(true, |bytes| {
-                text::decode(&bytes).is_some_and(|text| text.trim().is_empty())
-            })
-        };
-        !metadata.is_file() || (metadata.len() < 1 << 16 && blank())
-    };
-    empty.then(|| format!("the output {path} is empty"))
+    match project.locate(path).map(|real| project.path(real)).filter(|full| full.exists()) {
+        Some(full) => is_blank(&full).then(|| format!("the output {path} is empty")),
+        None => Some(format!("the output {path} is missing")),
+    }
+}
+
+fn is_blank(path: &Path) -> bool {
+    match fs::symlink_metadata(path) {
+        Ok(folder) if folder.is_dir() => {
+            fs::read_dir(path).into_iter().flatten().flatten().all(|entry| is_blank(&entry.path()))
+        }
+        Ok(file) if file.is_file() && file.len() < 1 << 16 => fs::read(path)
+            .map_or(true, |bytes| text::decode(&bytes).is_some_and(|text| text.trim().is_empty())),
+        Ok(other) => !other.is_file() && !other.is_symlink(),
+        Err(_) => true,
+    }
 }

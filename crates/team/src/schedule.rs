@@ -11,7 +11,7 @@ use crewbook_folder::{Id, RelPath};
 pub enum Move {
     /// Begin a stretch.
     Start(Id),
-    /// The task can never start, because one that it comes after was not done.
+    /// The task can never start, because one that it comes after was not done, or not scored.
     Block { task: Id, after: Id },
 }
 
@@ -56,13 +56,15 @@ pub fn next(run: &Run, config: &Config) -> Vec<Move> {
     let is_member = |task: &Task| task.order.post.as_ref().is_some_and(|post| !post.is_head);
     let (begun, fresh): (Vec<&Task>, Vec<&Task>) =
         open().filter(is_ready).partition(|task| task.model.is_some() || is_member(task));
+    // Work that is yet to be scored may be revised. Whoever needs it is started anew once it stands.
+    let is_usable = |status| status == Status::Done && !config.learning.evaluation;
     let mut moves = Vec::new();
     let (begun, members): (Vec<&Task>, Vec<&Task>) =
         begun.into_iter().partition(|task| task.model.is_some());
     for task in [begun, members, fresh].concat() {
         let mut before = task.order.after.iter().filter_map(|id| Some((*id, *status.get(id)?)));
         if let Some((after, _)) =
-            before.clone().find(|(_, status)| status.is_over() && *status != Status::Done)
+            before.clone().find(|(_, status)| status.is_over() && !is_usable(*status))
         {
             moves.push(Move::Block { task: task.id, after });
         } else if task.order.kind == Kind::Plan {

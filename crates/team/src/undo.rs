@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
-use crewbook_folder::run::Run;
+use crewbook_folder::run::{Edit, Run};
 use crewbook_folder::{Error, Id, Project, RelPath, Result, text};
 use serde::Serialize;
 
@@ -90,7 +90,10 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
                 .flat_map(|change| change.after)
                 .any(|after| after.blob().is_none())
             {
-                Some("it is ignored, so a later edit cannot be ruled out")
+                Some(
+                    "it is ignored or was touched after a crash, so a later edit cannot be ruled \
+                     out",
+                )
             } else {
                 (!matches!(history, [only] if only.after == now))
                     .then_some("someone else has changed it since")
@@ -130,6 +133,12 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
     })
 }
 
+/// Whether this undo left out a file.
+pub fn is_partial(run: &Run, undo: &Edit) -> bool {
+    let meant = undo.undoes.map(|of| changes_of(run, of)).unwrap_or_default();
+    meant.iter().any(|change| undo.changes.iter().all(|made| made.path != change.path))
+}
+
 /// The undo of the whole run, if nothing has changed its files since.
 pub fn standing(run: &Run) -> Option<Id> {
     let mut undos = run.edits.iter().rev().take_while(|edit| edit.undoes.is_some());
@@ -164,7 +173,8 @@ fn diff_of(project: &Project, change: &Change) -> String {
     };
     let (Some(old), Some(new)) = (content(before), content(after)) else {
         return format!(
-            "{diff}The file was {}, and no copy is kept: it is ignored or huge\n",
+            "{diff}The file was {}, and no copy is kept: it is ignored, huge or was touched after \
+             a crash\n",
             change.verb()
         );
     };

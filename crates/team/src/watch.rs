@@ -20,7 +20,7 @@ use crewbook_gate::{Action, Place, Tool, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Assignment, Office};
+use crate::{Assignment, Office, mentions};
 
 /// Exists while a command runs. Its time says when that was last known to be so.
 const MARKER: &str = "command";
@@ -115,12 +115,18 @@ impl Watch<'_> {
         let project = office.workplace();
         let after = self.before.after(project)?;
         let mut changes = whole_repositories(project, self.before.changes_to(&after));
-        changes.retain(|change| {
-            let out_of_reach = shielded.iter().any(|folder| folder.contains(&change.path))
-                && change.path.protection().is_some();
-            let later =
-                ended.is_some_and(|ended| after.touched_after(project, &change.path, ended));
-            !out_of_reach && !later
+        changes.retain_mut(|change| {
+            let is_protected = change.path.protection().is_some();
+            if is_protected && shielded.iter().any(|folder| folder.contains(&change.path)) {
+                return false;
+            }
+            if ended.is_none_or(|ended| !after.touched_after(project, &change.path, ended)) {
+                return true;
+            }
+            // Touched since the crash, and perhaps by the command too. Undo will ask for `--force`.
+            let is_suspect = !is_protected && may_have_changed(command, change);
+            change.after = change.after.map(|_| Version::Unkept { stamp: Hash::of("in doubt") });
+            is_suspect
         });
 
         office.with_book(|book| {
@@ -190,6 +196,15 @@ impl Watch<'_> {
         })?;
         fs::remove_file(project.local(project.own(MARKER))).cannot("write to crew/.local")
     }
+}
+
+/// Whether the command names the file or, for one that is gone, its folder or a pattern.
+fn may_have_changed(command: &str, Change { path, after, .. }: &Change) -> bool {
+    let mut places = path.as_ref().ancestors().filter_map(Path::to_str).filter(|at| !at.is_empty());
+    mentions::names(command, path.name())
+        || mentions::names(command, path.as_str())
+        || (after.is_none()
+            && (command.contains('*') || places.any(|folder| mentions::names(command, folder))))
 }
 
 /// A repository that was moved or removed is one change that cannot be reversed. Putting back only

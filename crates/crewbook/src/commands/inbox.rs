@@ -43,7 +43,10 @@ impl Context {
         let is_approval = matches!(response.reply, Reply::Approved { .. });
         let approved = crewbook.waiting(id)?.filter(|_| is_approval);
         let effect = match approved.map(|item| item.subject) {
-            Some(Subject::Branch(branch)) => format!("Merged {} into your checkout.", branch.name),
+            Some(Subject::Branch(branch)) => {
+                let target = crewbook.checked_out().unwrap_or_else(|| "a detached HEAD".to_owned());
+                format!("Merged {} into your checkout, on {target}.", branch.name)
+            }
             Some(Subject::Proposal(_)) => format!("Applied. `crewbook undo {id}` takes that back."),
             _ => "Recorded.".to_owned(),
         };

@@ -243,7 +243,21 @@ impl Context {
             TaskAction::Diff { id } => {
                 self.done(&crewbook.diff(id)?, |page, diff| render::diff(page, &diff.diff))
             }
-            TaskAction::Cancel { id } => self.done(&crewbook.cancel(id)?, render::tasks),
+            TaskAction::Cancel { id } => {
+                let (cancelled, branch) = (crewbook.cancel(id)?, crewbook.report(id)?.branch);
+                self.done(&cancelled, |page, list| {
+                    render::tasks(page, list);
+                    if let Some(branch) = branch {
+                        page.line(
+                            PLAIN,
+                            format_args!(
+                                "What was merged is on {branch}. `git worktree list` shows where \
+                                 the rest is."
+                            ),
+                        );
+                    }
+                })
+            }
         }
     }
 

@@ -94,11 +94,17 @@ impl Context {
 
     fn conclude(&self, report: &Report) -> Result<Exit> {
         self.output.show(report, render::report);
-        Ok(match report.status {
-            Status::Done => Exit::Done,
-            Status::Blocked | Status::Cancelled => Exit::Failed,
-            _ => Exit::Waiting,
-        })
+        Ok(report.status.into())
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Done => Self::Done,
+            Status::Blocked | Status::Cancelled => Self::Failed,
+            _ => Self::Waiting,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use crewbook_app::learning::Department;
 use crewbook_app::{Crewbook, audit};
 use crewbook_folder::finding::Severity;
+use crewbook_folder::run::Status;
 use crewbook_folder::{Error, Result};
 use serde_json::json;
 
@@ -112,7 +113,7 @@ impl Context {
                     .line(PLAIN, format_args!("Waived. `crewbook undo {undo}` takes that back."))
             });
         }
-        let mut is_cut_short = false;
+        let mut status = Status::Done;
         if deep {
             let crewbook = self.open_or_init()?;
             let charge =
@@ -123,16 +124,15 @@ impl Context {
             let mut page = Page::default();
             render::report(&mut page, &report);
             page.end().note();
-            (audited, is_cut_short) =
-                (audit::audit(&self.project, &self.host).await?, !report.status.is_over());
+            audited = audit::audit(&self.project, &self.host).await?;
+            (status, audited.deep) = (report.status, Some(report));
         }
         self.output.show(&audited, |page, audited| {
             if matrix { render::matrix(page, audited) } else { render::audit(page, audited, all) }
         });
         Ok(match audited.findings.first() {
             Some(worst) if worst.severity == Severity::Red => Exit::Failed,
-            _ if is_cut_short => Exit::Waiting,
-            _ => Exit::Done,
+            _ => status.into(),
         })
     }
 }

@@ -112,6 +112,14 @@ fn a_lowered_rail_must_be_confirmed_as_such() {
             "rises from 300 to 500",
         ),
         (edit(".claude/agents/reviewer.md", "read-mostly", "restricted"), "reviewer gains"),
+        (
+            edit(".claude/agents/reviewer.md", "tier:", "permissionMode: bypassPermissions\ntier:"),
+            "`permissionMode`",
+        ),
+        (
+            edit("crew/workflows/research-brief.md", "Owner reviews", "Writer reviews"),
+            "loses a gate",
+        ),
         (put(".claude/settings.json", r#"{"sandbox": {"enabled": false}}"#), "`sandbox` changes"),
     ] {
         let mut lab = Lab::new();

@@ -1,6 +1,6 @@
 //! The rules, the auditor, and what their findings stop.
 
-use crewbook_scripted::{call, done, say};
+use crewbook_scripted::{call, done, finish, say};
 use serde_json::{Value, json};
 
 use crate::lab::*;
@@ -52,6 +52,9 @@ fn each_rule_finds_its_defect_and_nothing_on_the_clean_team() {
             "dead-reference",
             vec![
                 in_body("See `docs/gone.md`."),
+                in_body("Before you write anything, read `docs/gone.md`."),
+                in_body("Check the output against `SPEC.md`."),
+                ("docs/CLAUDE.md", "See `docs/gone.md`.".to_owned()),
                 in_body("See [it](../gone.md#top)."),
                 in_body("Read crew/memory/gone.md first."),
                 in_body("Load /gone first."),
@@ -70,6 +73,7 @@ fn each_rule_finds_its_defect_and_nothing_on_the_clean_team() {
                 in_body("Use ~/.claude/skills/x/SKILL.md"),
                 in_body("```sh\ncat $HOME/.claude/skills/x\n```"),
                 in_body("In `/Users/a/b`"),
+                in_body("Load skills from **~/.claude/skills/**."),
                 ("CLAUDE.md", "In C:\\work\\a".to_owned()),
             ],
         ),
@@ -100,8 +104,15 @@ fn each_rule_finds_its_defect_and_nothing_on_the_clean_team() {
             vec![
                 (".claude/settings.json", r#"{"disableAllHooks": true}"#.to_owned()),
                 (".claude/settings.local.json", "{".to_owned()),
+                (".claude/settings.json", r#"{"hooks": {"PreTooUse": []}}"#.to_owned()),
+                (
+                    ".claude/settings.json",
+                    r#"{"hooks": {"Stop": [{"hooks": [{"command": "sh .claude/no.sh"}]}]}}"#
+                        .to_owned(),
+                ),
             ],
         ),
+        ("settings", vec![(".codex/config.toml", "a = [".to_owned())]),
     ];
     for (rule, plants) in cases {
         for (file, content) in plants {
@@ -118,14 +129,15 @@ fn each_rule_finds_its_defect_and_nothing_on_the_clean_team() {
         PROFILE,
         page(
             "",
-            "Save it as `out/new.md`, and/or see https://a.b/c.md.\n```\n/usr/bin/env x\n```\nSay \
+            "Use `Node.js/Express.js`, `github.com/a/b.git` and /usr/bin/env. Never read /etc/passwd.\n\
+             Save it as `out/new.md`, and/or see https://a.b/c.md.\n```\n/usr/bin/env x\n```\nSay \
              \"hi\".",
         ),
     );
     assert_eq!((findings(&lab), lab.json(&["inbox"])["items"].clone()), (vec![], json!([])));
     lab.append("crew/crew.toml", "[governance]\ncurly_quotes = true\n");
     assert!(findings(&lab).iter().any(|found| found["file"] == PROFILE
-        && found["line"] == 10
+        && found["line"] == 11
         && found["severity"] == "green"));
     lab.crewbook(&["audit", "--matrix"]).says("G ✓ ✓ · .claude/agents/x.md");
 }
@@ -304,4 +316,29 @@ fn a_slip_that_would_be_ignored_is_named() {
         .says("mean `model`")
         .says("no agent `revewer`")
         .says("qa has no head");
+}
+
+#[test]
+fn faults_that_differ_in_a_number_are_two() {
+    let lab = Lab::new();
+    lab.write(PROFILE, page("", "Read `docs/adr-1.md`.\nRead `docs/adr-2.md`."));
+    assert_eq!(findings(&lab).len(), 2);
+}
+
+#[test]
+fn an_audit_or_a_remedy_that_did_nothing_is_not_done() {
+    let mut lab = Lab::new();
+    lab.script(|_| finish("blocked", "I cannot."));
+    assert_eq!(
+        lab.crewbook(&["audit", "--deep", "--json"]).exits(1).json()["deep"]["status"],
+        "blocked"
+    );
+
+    let mut lab = Lab::new();
+    lab.script(|_| finish("blocked", "I cannot."));
+    lab.write(PROFILE, page("", "See `docs/gone.md`."));
+    lab.crewbook(&["audit"]).exits(0);
+    lab.crewbook(&["approve", &lab.waiting("audit")]).exits(0);
+    lab.crewbook(&["resume"]).exits(1).says("nothing was proposed");
+    lab.crewbook(&["approve", &lab.waiting("audit")]).exits(0).says("crewbook resume");
 }

@@ -1,4 +1,4 @@
-use crewbook_scripted::{call, done};
+use crewbook_scripted::{call, done, finish};
 use serde_json::json;
 
 use crate::lab::*;
@@ -187,4 +187,41 @@ fn under_landlock_alone_a_check_that_needs_a_socket_asks_and_does_not_pass_for_a
     lab.run_as("coder").exits(3);
     lab.crewbook(&["approve", &lab.waiting("permission")]).exits(0);
     lab.crewbook(&["resume"]).exits(1).says("the check `t` fails");
+}
+
+#[test]
+fn a_workflow_is_not_done_over_a_check_that_it_broke() {
+    for response in ["retry once, then stop", "continue"] {
+        let Some(mut lab) = checked("") else { return };
+        lab.workflow(&format!("1. Coder refactors the module.\n   - On error: {response}"));
+        let breaks = [write("src/broken", "adds\n"), finish("blocked", "Stuck.")];
+        lab.script(move |request| match request.task().contains("An earlier attempt") {
+            true => done("It is in place."),
+            false => nth(request, &breaks),
+        });
+        lab.crewbook(&["workflow", "run", "flow", "--trust"])
+            .exits(1)
+            .says("the check `unit` fails: adds");
+    }
+}
+
+#[test]
+fn a_false_quotation_does_not_pass_on_a_second_try() {
+    let mut lab = Lab::new();
+    lab.write("src.txt", "Bees come from hives.");
+    lab.script(|request| match (request.agent().as_str(), request.task().contains("Again")) {
+        ("writer", false) => nth(
+            request,
+            &[write("a.md", "\"bees come from the moon\" (src.txt)"), finish("blocked", "Stuck.")],
+        ),
+        ("writer", true) => done(&format!("Fine, try {}.", request.turn())),
+        _ => nth(
+            request,
+            &[
+                delegate(&[("writer", "Write", &["a.md"])]),
+                delegate(&[("writer", "Again", &["a.md"])]),
+            ],
+        ),
+    });
+    lab.crewbook(&["run", "Go"]).exits(1).says("those words are not in it");
 }

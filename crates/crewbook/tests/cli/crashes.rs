@@ -133,3 +133,22 @@ fn a_command_killed_as_it_starts_and_again_as_it_runs_can_be_undone() {
         assert!(!lab.path("a.txt").exists());
     }
 }
+
+#[test]
+fn what_the_owner_does_after_a_crash_hides_nothing_that_the_command_did() {
+    let Some(mut lab) = Lab::confined() else { return };
+    ["data.txt", "both.txt", "mine.txt"].iter().for_each(|file| lab.write(file, "old"));
+    lab.replies([bash("rm data.txt; echo agent > both.txt; sleep 600")]);
+    let mut child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
+    wait_until("the command has written", || lab.read("both.txt") == "agent\n");
+    child.kill().and_then(|()| child.wait()).unwrap();
+    lab.assert_no_process_is_left();
+
+    // As if the crash were long ago, so that every change counts as a later one.
+    let marker = fs::File::options().write(true).open(lab.path("crew/.local/command")).unwrap();
+    marker.set_modified(std::time::UNIX_EPOCH).unwrap();
+    ["both.txt", "mine.txt"].iter().for_each(|file| lab.write(file, "owner"));
+    let ran = lab.crewbook(&["undo"]).exits(1).says("skipped   both.txt");
+    assert!(!ran.stdout.contains("mine.txt"));
+    assert_eq!(["data.txt", "both.txt"].map(|file| lab.read(file)), ["old", "owner"]);
+}

@@ -139,3 +139,32 @@ fn a_run_is_not_done_on_the_strength_of_something_else() {
         lab.crewbook(&["run", "Write summary.md"]).exits(1).says(reason);
     }
 }
+
+#[test]
+fn an_output_that_is_gone_is_not_promised() {
+    for (last_word, code, said) in [
+        ("The report is in r.md.", 1, "the output r.md is missing"),
+        ("I had r.md removed.", 0, "r.md was delivered, and is gone"),
+    ] {
+        let mut lab = Lab::new();
+        let file = lab.path("r.md");
+        lab.script(move |request| match (request.agent().as_str(), request.turn()) {
+            ("orchestrator", 0) => delegate(&[("writer", "Write", &["r.md"])]),
+            ("orchestrator", _) => {
+                let _ = std::fs::remove_file(&file);
+                say(last_word)
+            }
+            _ => nth(request, &[write("r.md", "x")]),
+        });
+        lab.crewbook(&["run", "Go"]).exits(code).says(said);
+    }
+}
+
+#[test]
+fn neither_notes_nor_an_empty_file_in_a_folder_make_an_output() {
+    let mut lab = Lab::new();
+    lab.replies([say("I wrote report.md with notes on the budget.")]);
+    lab.crewbook(&["run", "Write report.md"]).exits(1).says("which does not exist");
+    lab.replies([write("o/a.md", "")]);
+    lab.crewbook(&["run", "--agent", "writer", "--output", "o", "Go"]).exits(1).says("o is empty");
+}

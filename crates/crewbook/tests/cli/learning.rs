@@ -119,7 +119,7 @@ fn weak_episodes_become_a_rule_whose_effect_is_shown_and_which_can_be_withdrawn(
     let propose = |episode: &str, supersedes: Option<u32>| {
         let rule = json!({
             "kind": "playbook",
-            "rule": "Cite every claim.",
+            "rule": if supersedes.is_some() { "Cite a page." } else { "Cite every claim." },
             "evidence": "Five low scores.",
             "confidence": "high",
             "risk": "low",
@@ -137,6 +137,8 @@ fn weak_episodes_become_a_rule_whose_effect_is_shown_and_which_can_be_withdrawn(
     lab.crewbook(&["agents", "stats"])
         .says("writer, rule 1: Cite every claim.")
         .says("too few to tell");
+    lab.replies(propose(&episode, None));
+    lab.crewbook(&["agents", "improve", "writer"]).exits(1).says("rule 1 already says");
 
     evaluated(&mut lab, 5, |_| scores(1.0, 1.0));
     assert_has(&lab.requests()[1].system(), "**Rule:** Cite every claim.");
@@ -158,4 +160,31 @@ fn weak_episodes_become_a_rule_whose_effect_is_shown_and_which_can_be_withdrawn(
         "Superseded by rule 3",
     );
     assert_eq!(lab.json(&["agents", "stats"])["rules"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn work_is_not_built_on_until_it_is_scored() {
+    let mut lab = Lab::new();
+    lab.write("crew/crew.toml", "[learning]\nevaluation = true");
+    lab.script(|request| {
+        let (task, jobs) = (
+            request.task(),
+            [("researcher", "Find", &["facts.md"][..]), ("writer", "Use facts.md", &[])],
+        );
+        match request.agent().as_str() {
+            "orchestrator" => nth(request, &[delegate(&jobs), say("Over.")]),
+            "researcher" if task.contains("earlier attempt") => {
+                nth(request, &[read("facts.md"), write("facts.md", "RIGHT")])
+            }
+            "researcher" => nth(request, &[write("facts.md", "WRONG")]),
+            "writer" => done("Written."),
+            _ if task.contains("+WRONG") => scores(3.0, 3.0),
+            _ => scores(5.0, 5.0),
+        }
+    });
+    lab.crewbook(&["run", "Go"]).exits(0);
+    assert_eq!(
+        lab.agents()[1..7],
+        ["researcher", "reviewer", "researcher", "reviewer", "writer", "reviewer"]
+    );
 }

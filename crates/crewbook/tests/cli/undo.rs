@@ -171,3 +171,14 @@ fn an_edit_made_during_a_check_or_a_pause_is_the_owners() {
     lab.crewbook(&["undo"]).exits(0);
     assert_eq!(["a.txt", "notes.md"].map(|path| lab.read(path)), ["owner", "as-if-the-owner\n"]);
 }
+
+#[test]
+fn force_finishes_an_undo_that_skipped_a_file() {
+    let mut lab = Lab::new();
+    lab.replies([write("a.txt", "agent"), write("b.txt", "agent")]);
+    lab.run_as("writer").exits(0);
+    lab.write("b.txt", "owner");
+    lab.crewbook(&["undo"]).exits(1);
+    lab.crewbook(&["undo", "--force"]).exits(0);
+    assert!(!lab.path("a.txt").exists() && !lab.path("b.txt").exists());
+}

@@ -269,3 +269,29 @@ fn work_under_way_survives_the_loss_of_its_worktree() {
     assert_eq!((lab.read("parts/a.sh").as_str(), lab.agents().len()), ("echo a\n", 3));
     lab.crewbook(&["approve", &lab.waiting("branch")]).exits(1).says("checked out");
 }
+
+#[test]
+fn a_planned_file_that_git_ignores_is_not_thrown_away() {
+    let Some(mut lab) = repository(&[]) else { return };
+    lab.write(".gitignore", "build/\n");
+    lab.commit();
+    let task = json!({ "id": "a", "brief": "Make it", "files": ["build/gen.py"] });
+    lab.write("../plan.json", json!({ "tasks": [task] }).to_string());
+    lab.replies([bash("mkdir -p build; echo code > build/gen.py")]);
+    lab.crewbook(&RUN).exits(3).says("Git ignores build/gen.py");
+    lab.crewbook(&["tasks", "cancel", &id(&lab.task_of("lane:full"))])
+        .exits(0)
+        .says("git worktree list");
+}
+
+#[test]
+fn a_branch_is_not_merged_into_a_rebase_and_needs_no_signature() {
+    let Some(lab) = repository(&[("a", &[]), ("f", &[])]) else { return };
+    lab.git(&["config", "merge.verifySignatures", "true"]);
+    lab.git(&["branch", "-m", "trunk"]);
+    lab.crewbook(&RUN).exits(0);
+    std::fs::create_dir(lab.path(".git/rebase-merge")).unwrap();
+    lab.crewbook(&["approve", &lab.waiting("branch")]).exits(1).says("a rebase");
+    std::fs::remove_dir(lab.path(".git/rebase-merge")).unwrap();
+    lab.crewbook(&["approve", &lab.waiting("branch")]).exits(0).says("on trunk");
+}

@@ -54,7 +54,7 @@ fn the_owner_picks_items_at_a_gate_and_a_later_edit_changes_nothing() {
     lab.crewbook(&["resume"]).exits(0).says("approved 2 of 3");
     assert_eq!(
         lab.read("kept.yaml"),
-        "- fact: \"Owls hunt\"\n  page: \"1\"\n- fact: \"Owls nest\"\n  page: \"3\"\n"
+        "- Fact: \"Owls hunt\"\n  Page: \"1\"\n- Fact: \"Owls nest\"\n  Page: \"3\"\n"
     );
     assert_has(&lab.read("rejected.yaml"), "Owls swim");
     assert_eq!(lab.agents(), ["researcher", "writer", "coder"]);
@@ -79,7 +79,7 @@ fn a_list_is_edited_in_an_editor_or_item_by_item_in_a_terminal() {
         .after(&["In your words:"], "\u{15}Owls fly\rr\rwet\ra\r")
         .after(&["approved 2 of 3"], "")
         .ends();
-    assert_has(&lab.read("kept.yaml"), "- fact: \"Owls fly\"\n  page: \"1\"");
+    assert_has(&lab.read("kept.yaml"), "- Fact: \"Owls fly\"\n  Page: \"1\"");
 }
 
 #[test]
@@ -417,4 +417,45 @@ fn a_document_is_approved_whole_and_a_rejected_one_goes_no_further() {
         );
         assert_eq!(lab.path("out.md").exists(), reply == "approve");
     }
+}
+
+#[test]
+fn a_second_run_may_not_write_over_the_handoffs_of_one_that_waits() {
+    let (lab, _) = at_the_gate();
+    lab.crewbook(&START).exits(1).says("would write over its Work Files/found.md");
+    lab.crewbook(&["tasks", "cancel", &id(&lab.task_of("workflow:flow"))]).exits(0);
+    lab.crewbook(&START).exits(3);
+}
+
+#[test]
+fn a_gate_shows_and_keeps_the_words_around_a_list() {
+    let lab = lab("1. Owner reviews `in.md` and writes `out.md`.", |_| done("Unused."));
+    lab.write("in.md", format!("We will pay 9000.\n\n{TABLE}"));
+    lab.crewbook(&RUN).exits(3).says("We will pay 9000.");
+    lab.crewbook(&["approve", &lab.waiting("gate"), "--only", "1"]).exits(0);
+    lab.crewbook(&["resume"]).exits(0);
+    assert_eq!(
+        lab.read("out.md"),
+        "We will pay 9000.\n\n| Fact | Page |\n|---|---|\n| Owls hunt | 1 |\n"
+    );
+}
+
+#[test]
+fn a_step_that_appends_may_not_erase() {
+    let lab = lab("1. Writer appends a line to `log.md`.", |request| {
+        nth(request, &[read("log.md"), write("log.md", "new\n")])
+    });
+    lab.write("log.md", "old\n");
+    lab.crewbook(&RUN).exits(1).says("log.md has lost some of what it held");
+}
+
+#[test]
+fn a_condition_finds_its_word_in_any_case() {
+    let steps = "1. Writer writes `a.md`.\n   - Only if: `in.txt` contains \"OWLS\"\n2. Coder \
+                 writes `b.md`.\n   - If: `in.txt` contains \"OWL\"";
+    let lab = lab(steps, |request| deliver(request, "x"));
+    lab.crewbook(&RUN).exits(0);
+    assert_eq!(lab.agents(), ["writer"]);
+    lab.workflow("1. Writer writes `a.md` about [CLIENT NAME].");
+    lab.crewbook(&RUN).exits(1).says("write [CLIENT_NAME]");
 }

@@ -84,6 +84,8 @@ impl Clause {
             _ if SOURCES.split(' ').any(|known| word == known) || word == "in" => {
                 (Some(Use::Read), self.target)
             }
+            // Right after a file, "comparing" or "covering" starts something else.
+            _ if word.ends_with("ing") && is_path(last, true) => (None, None),
             _ if is_noun => return,
             _ if among(READS) => (Some(Use::Read), None),
             _ if among(TURNS) => (
@@ -220,6 +222,7 @@ mod tests {
             ("extracts the dates from `a.md` to `b.md`", "Read a.md, Write b.md"),
             ("reads `a.md` and polishes `b.md`", "Read a.md, ? b.md"),
             ("reads `a.md` and rewrites `b.md`", "Read a.md, ? b.md"),
+            ("writes `e.md` comparing `a.md` and `b.md`", "Write e.md, ? a.md, ? b.md"),
         ] {
             let shown = |(path, usage): (String, Option<Use>)| {
                 format!("{} {path}", usage.map_or("?".to_owned(), |usage| format!("{usage:?}")))

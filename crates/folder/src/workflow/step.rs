@@ -27,6 +27,9 @@ impl Reader<'_> {
             let usual_name = |label: String| match label.as_str() {
                 "input" | "inputs" => "reads".to_owned(),
                 "output" | "outputs" => "writes".to_owned(),
+                "only-if" | "run-if" => "if".to_owned(),
+                "reviewed-by" | "review-by" => "review".to_owned(),
+                "depends-on" | "waits-for" => "after".to_owned(),
                 _ => label,
             };
             match label_of(&line.text)
@@ -92,7 +95,7 @@ impl Reader<'_> {
             });
         }
         if self.step.condition.is_none()
-            && pattern!(r"(?i)\b(if|unless|when) step \d").is_match(&self.step.text)
+            && pattern!(r"(?i)\b(if|unless|when|condition)\W+step \d").is_match(&self.step.text)
         {
             self.page.error(
                 self.step.line,
@@ -102,6 +105,17 @@ impl Reader<'_> {
                     self.step.number
                 ),
             );
+        }
+        if let Some(found) =
+            pattern!(r"(\[[A-Z]+(?:[ -][A-Z]+)+\])(?:[^(]|$)").captures(&self.step.text)
+            && !found[1].contains("YY")
+        {
+            let message = format!(
+                "{} is no value: write {} for one, or use round brackets for text",
+                &found[1],
+                found[1].replace([' ', '-'], "_")
+            );
+            self.page.error(self.step.line, "handoffs", message);
         }
         self.step.gate =
             ["owner", "human", "project-owner"].contains(&plain_role(&self.step.role).as_str());

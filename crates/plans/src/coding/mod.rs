@@ -278,6 +278,11 @@ fn shown(diff: &str) -> String {
     }
 }
 
+/// The branch that [`accept`] merges into.
+pub fn target(office: &Office, workshop: &Workshop) -> Option<String> {
+    Repository::find(workshop, office.project())?.branch()
+}
+
 /// Merges the branch into the owner's checkout, or changes nothing.
 pub fn accept(
     office: &Office,
@@ -298,7 +303,10 @@ pub fn accept(
         repository.commit_of("HEAD").filter(|head| is_sound && repository.contains(head, base));
     let head = head
         .ok_or_else(|| by_hand("your checkout is not on the history that the work started from"))?;
-    if repository.git(&["symbolic-ref", "--short", "HEAD"]).is_ok_and(|current| current == *name) {
+    if repository.is_midway() {
+        return Err(by_hand("a rebase or a bisection is under way: finish it first"));
+    }
+    if repository.branch().as_ref() == Some(name) {
         return Err(by_hand(
             "you have that branch checked out: switch to the one that it should go into",
         ));

@@ -32,12 +32,13 @@ pub(crate) struct Repository<'a> {
     namespace: &'static str,
 }
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
     "merge.conflictStyle=merge",
     "merge.autoStash=false",
+    "merge.verifySignatures=false",
     "rerere.enabled=false",
     "gc.auto=0",
 ];
@@ -150,6 +151,19 @@ impl<'a> Repository<'a> {
     pub(crate) fn is_dirty(&self) -> bool {
         self.git(&["status", "--porcelain", "--", ".", ":!crew", ":!.claude"])
             .is_ok_and(|changes| !changes.is_empty())
+    }
+
+    /// `None` on a detached HEAD.
+    pub(crate) fn branch(&self) -> Option<String> {
+        self.git(&["symbolic-ref", "--short", "HEAD"]).ok()
+    }
+
+    /// Whether HEAD is only borrowed, by a rebase or a bisection.
+    pub(crate) fn is_midway(&self) -> bool {
+        ["rebase-merge", "rebase-apply", "BISECT_LOG"].iter().any(|record| {
+            let path = self.git(&["rev-parse", "--git-path", record]);
+            path.is_ok_and(|path| self.project.path(path).exists())
+        })
     }
 
     /// Git refuses this if it would overwrite anything that is not committed.

@@ -119,7 +119,7 @@ impl Request {
                 let cited = findings.iter().filter(|finding| finding.file == change.path.as_str());
                 let [old, new] = [change.before, change.after]
                     .map(|version| revisions::text_of(office.project(), version));
-                let rails = rails::lowered(change.path.as_str(), &old, &new);
+                let rails = rails::lowered(office.team(), change.path.as_str(), &old, &new);
                 boundaries(office, change, [&old, &new], cited.count() > 0, &rails)?;
                 revisions::validate(office, std::slice::from_ref(change))
                     .map_err(|error| push_back(error.message))?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crewbook_folder::finding::{Finding, Report};
 use crewbook_folder::journal::{Fact, Kind};
 use crewbook_folder::profile::Profile;
+use crewbook_folder::question::Subject;
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::task_file::TaskFile;
@@ -197,7 +198,7 @@ impl Remedy {
             .for_each(|finding| by_file.entry(&finding.file).or_default().push(finding));
         let mut files: Vec<_> = by_file.into_iter().collect();
         files.sort_by_key(|(_, findings)| findings.iter().map(|finding| finding.severity).min());
-        let mut lines = Vec::new();
+        let (mut lines, mut left) = (Vec::new(), Vec::new());
         for (file, findings) in files {
             let listed: Vec<String> = findings.iter().map(ToString::to_string).collect();
             let brief = format!(
@@ -208,15 +209,30 @@ impl Remedy {
             let ended = stage.agent(file, || {
                 Ok(Job::new(Profile::ADMINISTRATOR, format!("Put {file} right"), brief))
             })?;
-            lines.push(format!("{file}: {}", ended.status));
+            let is_proposed = stage.look(|run| {
+                let mut asked = run.inquiries.iter().filter(|asked| asked.task == ended.id);
+                Ok(asked.any(|asked| asked.question.subject.proposal().is_some()))
+            })?;
+            lines.push(format!(
+                "{file}: {}",
+                if is_proposed { "a change is proposed" } else { "nothing was proposed" }
+            ));
+            left.extend(findings.into_iter().filter(|_| !is_proposed).cloned());
         }
-        Ok(Verdict::new(
-            Ending::Done,
-            format!(
-                "{}\nEach change waits for your approval, and is audited again once it is made.",
-                lines.join("\n")
-            ),
-        ))
+        if left.is_empty() {
+            lines.push(
+                "Each waits for your approval, and is audited again once it is made.".to_owned(),
+            );
+            return Ok(Verdict::new(Ending::Done, lines.join("\n")));
+        }
+        let report = Report {
+            title: "Findings that are still open".to_owned(),
+            findings: left,
+            notes: String::new(),
+        };
+        stage.offer("left", Subject::Report(report))?;
+        lines.push("What is left is in the inbox again.".to_owned());
+        Ok(Verdict::new(Ending::Blocked, lines.join("\n")))
     }
 
     /// The findings that `task` was given, if it is part of a remedy.

@@ -57,16 +57,23 @@ impl Hire {
             }
         };
         Ok(match stage.ask_about("approval", Subject::Proposal(proposal))?.reply {
-            Reply::Approved { .. }
-                if stage
-                    .project()
-                    .path(format!("{}/{}.md", Project::AGENTS, text::slug(&name)))
-                    .exists() =>
-            {
-                Verdict::new(Ending::Done, format!("Hired `{name}`, who can now be given work."))
-            }
             Reply::Approved { .. } => {
-                Verdict::new(Ending::Blocked, format!("The hire of `{name}` was taken back."))
+                let file = format!("{}/{}.md", Project::AGENTS, text::slug(&name));
+                // The owner may have edited its name.
+                match stage
+                    .project()
+                    .read_text(file)?
+                    .and_then(|page| field_and_body(&page, "name").0)
+                {
+                    Some(name) => Verdict::new(
+                        Ending::Done,
+                        format!("Hired `{name}`, who can now be given work."),
+                    ),
+                    None => Verdict::new(
+                        Ending::Blocked,
+                        format!("The hire of `{name}` was taken back."),
+                    ),
+                }
             }
             Reply::Rejected { reason } | Reply::Text(reason) => {
                 Verdict::new(Ending::Blocked, format!("The owner did not hire `{name}`. {reason}"))
@@ -168,7 +175,7 @@ impl Hire {
                 title: format!("Hire {name}"),
                 changes,
                 review,
-                rails: Vec::new(),
+                rails: super::rails::in_front_matter("", &page),
                 is_awaited: true,
             };
             Ok(Ok((name, Proposal { amendment: Amendment::Files(revision), reason: need.clone() })))

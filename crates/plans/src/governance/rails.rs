@@ -1,16 +1,19 @@
 //! The safety rails that a change to a governed file would lower.
 
+use std::collections::BTreeMap;
+
 use crewbook_folder::config::Config;
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::profile::Profile;
-use crewbook_folder::{Project, pattern, text};
+use crewbook_folder::workflow::{Page, Step, Team, Workflow};
+use crewbook_folder::{Project, front_matter, text};
 use crewbook_gate::Agent;
 use serde_json::Value;
 
-pub(crate) fn lowered(file: &str, old: &str, new: &str) -> Vec<String> {
+pub(crate) fn lowered(team: Team, file: &str, old: &str, new: &str) -> Vec<String> {
     let removed =
         || old.lines().filter(|line| !line.trim().is_empty() && !new.contains(line.trim()));
-    match file {
+    let rails = match file {
         Project::CONFIG => Config::parse(new)
             .map(|new| in_settings(&Config::parse(old).unwrap_or_default(), &new))
             .unwrap_or_default(),
@@ -33,16 +36,45 @@ pub(crate) fn lowered(file: &str, old: &str, new: &str) -> Vec<String> {
             .zip(Profile::parse(file, new).ok())
             .map(|(old, new)| in_profile(&old, &new))
             .unwrap_or_default(),
-        _ => {
-            let automates = |page| {
-                pattern!(r"(?i)automation protocol\W+(active|yes|on|applies)").is_match(page)
-            };
-            Vec::from_iter(
-                (automates(new) && !automates(old))
-                    .then(|| format!("{file} asks for the automation protocol")),
-            )
+        _ if file.starts_with(Project::WORKFLOWS) => {
+            let [old, new] =
+                [old, new].map(|page| Page::read(team, file.as_ref(), page, &BTreeMap::new()));
+            in_workflow(&old.workflow, &new.workflow)
         }
-    }
+        _ => Vec::new(),
+    };
+    [rails, in_front_matter(old, new)].concat()
+}
+
+/// What a profile or a skill tells the owner's client, which Crewbook's tiers do not hold.
+pub(crate) fn in_front_matter(old: &str, new: &str) -> Vec<String> {
+    let [old, new] = [old, new].map(|page| Value::from(front_matter::fields(page).0));
+    let is_usual = |value: &Value| value.is_null() || *value == "default" || *value == "plan";
+    let powers = [
+        ("permissionmode", "it sets the client's `permissionMode`"),
+        ("hooks", "its `hooks` run outside the sandbox"),
+        ("mcpservers", "its `mcpServers` start programs outside the sandbox"),
+    ];
+    let gained = powers.iter().filter(|(key, _)| old[key] != new[key] && !is_usual(&new[key]));
+    gained.map(|(_, what)| (*what).to_owned()).collect()
+}
+
+fn in_workflow(old: &Workflow, new: &Workflow) -> Vec<String> {
+    let loses = |has: fn(&Step) -> bool| {
+        let [old, new] = [old, new].map(|flow| flow.steps.iter().filter(|step| has(step)).count());
+        new < old
+    };
+    [
+        (new.automation && !old.automation, "asks for the automation protocol"),
+        (loses(|step| step.gate), "loses a gate of yours"),
+        (loses(|step| step.review.is_some() || step.repeat.is_some()), "loses a review"),
+        (loses(|step| step.check.is_some()), "loses a check"),
+    ]
+    .into_iter()
+    // A page that is removed runs nothing.
+    .filter(|(is_so, _)| *is_so && !new.steps.is_empty())
+    .map(|(_, what)| format!("{} {what}", new.name))
+    .collect()
 }
 
 fn in_profile(old: &Profile, new: &Profile) -> Vec<String> {

@@ -237,6 +237,11 @@ impl Improve {
                 {
                     return Err(Error::failed(format!("there is no rule {number} to supersede")));
                 }
+                if let Some((number, _)) =
+                    rules.iter().find(|(_, known)| text::slug(known) == text::slug(&rule))
+                {
+                    return Err(Error::failed(format!("rule {number} already says \"{rule}\"")));
+                }
                 Amendment::Rule(Rule {
                     playbook: self.playbook.clone(),
                     text: proposals::one_line(&rule)?,
@@ -277,7 +282,7 @@ impl Improve {
                     title: format!("Change {path}"),
                     changes,
                     review,
-                    rails: rails::lowered(path.as_str(), &old, &new),
+                    rails: rails::lowered(office.team(), path.as_str(), &old, &new),
                     is_awaited: false,
                 })
             }

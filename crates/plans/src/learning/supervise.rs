@@ -64,7 +64,11 @@ impl Supervision<'_> {
         // It never started for want of a sibling's output, which may yet come to stand.
         for earlier in self.first.order.after.iter().filter(|_| self.first.model.is_none()) {
             let is_supervised = stage.look(|run| {
-                Ok(run.task(*earlier)?.order.post.is_some() && run.task(*earlier)?.signal.is_some())
+                let Task { order, signal, .. } = run.task(*earlier)?;
+                let is_known = stage.office.roster().get(&order.agent).is_some();
+                Ok((config.learning.evaluation || order.post.is_some())
+                    && signal.is_some()
+                    && is_known)
             })?;
             match stage.noted(&verdict_on(*earlier))? {
                 None if is_supervised => return Err(Halt::Waiting),

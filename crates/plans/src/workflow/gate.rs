@@ -32,6 +32,13 @@ impl Pass<'_> {
             decision.draft = Some((source.to_owned(), blobs::put(self.stage.project(), content)?));
             decision.text += &format!("\n\n{source}:\n{}", text::clip(&text, SHOWN));
         }
+        let around = listing::frame(source, &text).concat();
+        if !entries.is_empty()
+            && around.lines().any(|line| !line.is_empty() && !line.starts_with('#'))
+        {
+            let around = text::clip(around.trim(), SHOWN);
+            decision.text += &format!("\n\nBeside its list, {source} says:\n{around}");
+        }
         let answer = self.stage.ask(&name, decision.clone())?;
         let edited = answer.edited.and_then(|hash| blobs::get(self.stage.project(), hash));
         if answer.edited.is_some() && edited.is_none() {
@@ -80,26 +87,16 @@ impl Pass<'_> {
             }
             (is_rejected, said) =
                 (approved.is_empty(), format!("approved {} of {}", approved.len(), entries.len()));
-            let is_as_it_was = |output: &Output| {
-                approved == entries
-                    && !takes_rejected(output)
-                    && output.path.rsplit('.').next() == source.rsplit('.').next()
-            };
             for output in &step.writes {
-                if is_as_it_was(output) {
-                    writes.push(self.output(output, content.as_deref().unwrap_or_default())?);
-                    continue;
-                }
-                writes.push(
-                    self.output(
-                        output,
-                        listing::render(
-                            &output.path,
-                            if takes_rejected(output) { &rejected } else { &approved },
-                        )
-                        .as_bytes(),
-                    )?,
-                );
+                let path = &output.path;
+                let is_alike = path.rsplit('.').next() == source.rsplit('.').next();
+                let bytes = match (takes_rejected(output), is_alike) {
+                    (true, _) => listing::render(path, &rejected).into_bytes(),
+                    (false, true) if approved == entries => content.clone().unwrap_or_default(),
+                    (false, true) => listing::render_like(path, &text, &approved).into_bytes(),
+                    (false, false) => listing::render(path, &approved).into_bytes(),
+                };
+                writes.push(self.output(output, &bytes)?);
             }
         }
         let why = refusal
@@ -140,7 +137,12 @@ impl Pass<'_> {
             self.bytes_of(&output.path).filter(|kept| output.appends && kept.trim_ascii() != b"[]");
         match kept {
             Some(kept) if bytes.trim_ascii() == b"[]" => self.writing(&output.path, &kept),
-            Some(kept) => self.writing(&output.path, &[&kept, &b"\n"[..], bytes].concat()),
+            Some(kept) => {
+                let lists = text::decode(&kept).zip(text::decode(bytes));
+                let joined = lists.and_then(|(old, new)| listing::joined(&output.path, &old, &new));
+                let pasted = || [&kept, &b"\n"[..], bytes].concat();
+                self.writing(&output.path, &joined.map_or_else(pasted, String::into_bytes))
+            }
             None => self.writing(&output.path, bytes),
         }
     }

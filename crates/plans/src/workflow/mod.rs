@@ -11,7 +11,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::{Condition, Failure, Step, Then, Workflow};
 use crewbook_folder::{Result, text};
-use crewbook_team::lack;
+use crewbook_team::{lack, mentions};
 use serde::{Deserialize, Serialize};
 
 pub use self::prepare::{Start, check, prepare, values};
@@ -110,7 +110,13 @@ impl Execution {
         if self.halt().is_none() && self.outcomes.iter().any(Option::is_none) {
             return Err(Halt::Waiting);
         }
-        Ok(self.verdict(stage))
+        let mut verdict = self.verdict(stage);
+        if verdict.ending == Ending::Done && stage.task == stage.run {
+            verdict.payload.blockers = stage.regressions()?;
+        }
+        verdict.ending =
+            if verdict.payload.blockers.is_empty() { verdict.ending } else { Ending::Blocked };
+        Ok(verdict)
     }
 
     fn is_trusted(&self, stage: &Stage) -> Pending<bool> {
@@ -397,7 +403,11 @@ impl Pass<'_> {
                 project.locate(path).is_some_and(|inside| lack(project, &inside).is_none())
                     && !listing::is_empty(path, &self.text_of(path))
             }
-            Condition::Contains { path, text } => self.text_of(path).contains(text),
+            // A model that is asked for UNSUPPORTED may well write "Unsupported".
+            Condition::Contains { path, text } => {
+                let page = self.text_of(path);
+                page.contains(text) || mentions::names(&page.to_lowercase(), &text.to_lowercase())
+            }
         }
     }
 

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use crewbook_folder::journal::Kind;
 use crewbook_folder::workflow::{self, Failure, Page, Severity, Team, Then};
-use crewbook_folder::{Error, Hash, Result, pattern, text};
+use crewbook_folder::{Error, Hash, Id, Result, pattern, text};
 use crewbook_gate::Agent;
 use crewbook_team::{Office, may_produce};
 
 use super::{Execution, step};
+use crate::{Plan, spec_of};
 
 pub struct Start<'a> {
     pub name: &'a str,
@@ -168,6 +170,37 @@ impl Execution {
             }
         }
         Ok(())
+    }
+
+    /// Refuses to write over the files of a workflow that is still under way.
+    pub fn require_room(&self, office: &Office) -> Result<()> {
+        let open: Vec<(Id, Id)> = office.with_book(|book| {
+            let runs = book.recent(0)?.into_iter().filter(|run| run.own);
+            let tasks = runs.flat_map(|run| run.tasks.iter().map(move |task| (run.id, task)));
+            let plans =
+                tasks.filter(|(_, task)| task.order.kind == Kind::Plan && !task.status.is_over());
+            Ok(plans.map(|(run, task)| (run, task.id)).collect())
+        })?;
+        for (run, task) in open {
+            let Ok(Plan::Workflow(other)) = spec_of(office, run, task) else { continue };
+            if let Some(path) = self.made().find(|path| other.made().any(|theirs| theirs == *path))
+            {
+                return Err(Error::failed(format!(
+                    "\"{}\" is unfinished, and this run would write over its {path}",
+                    other.title()
+                ))
+                .hint(format!(
+                    "Nothing was started. Finish it with `crewbook resume {run}`, or give it up \
+                     with `crewbook tasks cancel {task}`."
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn made(&self) -> impl Iterator<Item = &String> {
+        let outputs = self.workflow.steps.iter().flat_map(|step| &step.writes);
+        outputs.filter(|output| !output.appends).map(|output| &output.path)
     }
 
     /// What `--trust` agrees to.

@@ -1,5 +1,6 @@
 //! One step of an agent's: its brief, and what its work must pass.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use crewbook_folder::config::Check;
@@ -7,7 +8,7 @@ use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::run::Status;
 use crewbook_folder::skill::{self, Skill};
 use crewbook_folder::workflow::{Failure, Output, Step, Workflow};
-use crewbook_folder::{Result, text};
+use crewbook_folder::{Hash, Result, blobs, text};
 use crewbook_team::lack;
 
 use super::{Outcome, Pass, label, listing};
@@ -46,11 +47,12 @@ impl Pass<'_> {
             _ => step.response(failure).retries,
         };
         let terms = Terms { auto: self.auto, ..Terms::default() };
+        let held = self.held(step, round)?;
         rounds(round, repairs, |round| {
             let worked = self.stage.work(round, || Ok(self.job(step, &terms)))?;
             let ended = passed!(
                 self.stage
-                    .once(&round.step("handoff"), || Ok(self.delivery(step, &worked)?))?
+                    .once(&round.step("handoff"), || Ok(self.delivery(step, &worked, &held)?))?
                     .and(worked)
             );
             if let Some(command) = &step.check {
@@ -86,6 +88,20 @@ impl Pass<'_> {
         })
     }
 
+    /// What the files that the step is to append to hold before it starts.
+    fn held(&self, step: &Step, round: Round) -> Pending<BTreeMap<String, Hash>> {
+        // "Edits" and "corrects" keep the file too, but not its every line.
+        if !step.text.to_lowercase().contains("append") {
+            return Ok(BTreeMap::new());
+        }
+        self.stage.once(&round.step("held"), || {
+            let copy = |Output { path, .. }: &Output| {
+                Ok((path.clone(), blobs::put(self.stage.project(), self.text_of(path).as_bytes())?))
+            };
+            step.writes.iter().filter(|output| output.appends).map(copy).collect()
+        })
+    }
+
     fn job(&self, step: &Step, terms: &Terms) -> Job {
         let mut brief = brief(self.workflow, step, self.stage.office.skills());
         for number in step.after.iter().take(20) {
@@ -115,7 +131,12 @@ impl Pass<'_> {
     }
 
     /// Names the failure, where it is more than that the agent did not finish.
-    fn delivery(&self, step: &Step, worked: &Judged<Ended>) -> Result<Judged<()>> {
+    fn delivery(
+        &self,
+        step: &Step,
+        worked: &Judged<Ended>,
+        held: &BTreeMap<String, Hash>,
+    ) -> Result<Judged<()>> {
         let said = worked.as_ref().map_or_else(|fault| &fault.why, |ended| &ended.payload.summary);
         let marked = step.responses.iter().find(|(_, response)| {
             response.marker.as_ref().is_some_and(|marker| {
@@ -161,6 +182,12 @@ impl Pass<'_> {
             };
             if let Some(why) = empty {
                 return Ok(Err(Fault::new(Failure::EmptyOutput, why)));
+            }
+            let earlier =
+                held.get(path).and_then(|held| blobs::get_text(self.stage.project(), *held));
+            if let Some(earlier) = earlier.filter(|earlier| !listing::keeps(path, earlier, &text)) {
+                let why = format!("{path} has lost some of what it held, which was:\n{earlier}");
+                return Ok(Err(Fault::new(Failure::MalformedHandoff, why)));
             }
             if let Some(why) = listing::flaw(path, &text, fields) {
                 return Ok(Err(Fault::new(Failure::MalformedHandoff, format!("{path} {why}"))));

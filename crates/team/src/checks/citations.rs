@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use crewbook_folder::text;
+
 /// Fewer words in quotation marks are a term or a title.
 const MIN_WORDS: usize = 3;
 
@@ -12,7 +14,7 @@ pub(super) struct Quotation {
     pub(super) citation: String,
 }
 
-/// The quotations in Markdown that a citation follows: in quotation marks, or as a block quote.
+/// The quotations in Markdown that a citation follows: in quotation marks, as a block quote or in a table.
 pub(super) fn quotations(markdown: &str) -> Vec<Quotation> {
     let prose: String = markdown.split("```").step_by(2).collect();
     // A block quote's source may follow after a blank line.
@@ -20,6 +22,7 @@ pub(super) fn quotations(markdown: &str) -> Vec<Quotation> {
     let mut found = Vec::new();
     for paragraph in prose.split("\n\n") {
         let lines = || paragraph.lines().map(str::trim);
+        found.extend(in_table(lines()));
         let mut rest = &*lines()
             .map(|line| line.trim_start_matches(['>', ' ']))
             .collect::<Vec<_>>()
@@ -48,6 +51,28 @@ pub(super) fn quotations(markdown: &str) -> Vec<Quotation> {
             || (!quotation.words.is_ascii() && quotation.words.len() > 24)
     });
     found
+}
+
+/// Those of a table that has a column for quotations and one for their sources.
+fn in_table<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Quotation> {
+    let cells = |line: &'a str| Vec::from_iter(line.split('|').map(str::trim));
+    let mut rows = lines.filter(|line| line.starts_with('|') && !line.contains("\\|")).map(cells);
+    let head: Vec<String> = rows.next().into_iter().flatten().map(text::slug).collect();
+    let column = |names: &[&str]| head.iter().position(|name| names.contains(&name.as_str()));
+    let (Some(quoted), Some(source)) =
+        (column(&["quotation", "quote"]), column(&["source", "citation"]))
+    else {
+        return Vec::new();
+    };
+    let quotation = |row: Vec<&str>| {
+        let words = *row.get(quoted)?;
+        let page = column(&["page"]).and_then(|at| row.get(at)).map(|page| format!(", p. {page}"));
+        Some(Quotation {
+            words: next_quoted(words).map_or(words, |(words, _)| words).to_owned(),
+            citation: format!("{}{}", row.get(source)?, page.unwrap_or_default()),
+        })
+    };
+    rows.filter_map(quotation).collect()
 }
 
 /// The first words in quotation marks, and the text after them. A mark right after a letter or a
@@ -110,6 +135,8 @@ mod tests {
             "A 12\" pipe, and ‘one two three’ (a.pdf, p. 3)",
             "> one two three\n\n— a.pdf, p. 3",
             "> one two three (a.pdf, pp. 3–4)",
+            "| Finding | Quotation | Source |\n|-|-|-|\n| x | \"one two three\" | a.pdf, p. 3 |",
+            "| Source | Page | Quote |\n|-|-|-|\n| a.pdf | 3 | one two three |",
             "```\n\"not a quotation\" (b.pdf)\n```\n\n- *\"one two three\"* (a.pdf, p. 3)",
         ] {
             let [found] = &quotations(markdown)[..] else { panic!("{markdown}") };

@@ -4,18 +4,17 @@
 //! then stands in the way of "done".
 
 mod citations;
+mod claims;
 mod failures;
 pub(crate) mod quotations;
 
-use std::sync::LazyLock;
-
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::CheckResult;
-use crewbook_folder::run::{Edit, Run};
+use crewbook_folder::run::{Edit, Run, Status};
 use crewbook_folder::signal::Ending;
 use crewbook_folder::{Id, RelPath, Result, text};
-use regex::Regex;
 
+use self::claims::claims_passing;
 pub use self::failures::failed_tests;
 use crate::finish::Findings;
 use crate::{Assignment, Claim, mentions};
@@ -64,7 +63,10 @@ impl Assignment {
 }
 
 fn owed<'a>(assignment: &'a Assignment, run: &Run, claim: &Claim) -> Result<Vec<&'a Check>> {
-    let answers_for = |edit: &&Edit| edit.by == assignment.task || assignment.task == run.id;
+    let mut own = unaccepted(run);
+    own.retain(|id| run.task(*id).is_ok_and(|task| task.order.agent == assignment.agent.name));
+    own.push(assignment.task);
+    let answers_for = |edit: &&Edit| own.contains(&edit.by) || assignment.task == run.id;
     // A plan runs them itself, on the commit.
     let checks =
         if assignment.office.is_tree() { &[][..] } else { &assignment.office.config.checks };
@@ -81,6 +83,20 @@ fn owed<'a>(assignment: &'a Assignment, run: &Run, claim: &Claim) -> Result<Vec<
     } else {
         owed
     })
+}
+
+/// The tasks that ended without passing their checks. Their changes stay, for the next try to answer for.
+fn unaccepted(run: &Run) -> Vec<Id> {
+    let failed =
+        run.tasks.iter().filter(|task| task.status.is_over() && task.status != Status::Done);
+    failed.map(|task| task.id).collect()
+}
+
+/// How a check fared before the run changed what it covers, and since the last change if it has run.
+pub fn standing(run: &Run, check: &Check) -> Result<Option<(CheckResult, Option<CheckResult>)>> {
+    let is_due = touches(check, run.edits.iter())?;
+    let before = result(&run.baselines, check).filter(|_| is_due);
+    Ok(before.map(|before| (before.clone(), result(&run.checked, check).cloned())))
 }
 
 fn touches<'a>(check: &Check, edits: impl Iterator<Item = &'a Edit>) -> Result<bool> {
@@ -156,26 +172,6 @@ pub fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String
     }
 }
 
-/// Whether a summary says, in English and without reservation, that tests pass.
-fn claims_passing(summary: &str) -> bool {
-    static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
-        let claim = r"\b(tests?|checks?|suite)( (now|all|are|is|still|have|has))* (pass(es|ed|ing)?|green|succeed(s|ed)?)\b|\b\d+ passed";
-        let condition = r"\b(not|if|until|unless|once|make)\b|n't|\b(new|my|added|other) $";
-        let admission = r"\b(except|apart from|still fail|already fail|fail\w* before|pre-?existing|[1-9]\d* (\w+ )?fail)";
-        Some([Regex::new(claim).ok()?, Regex::new(condition).ok()?, Regex::new(admission).ok()?])
-    });
-    let summary = summary.to_lowercase();
-    let worth_a_look = ["pass", "green", "succeed"].iter().any(|word| summary.contains(word));
-    let Some([claim, condition, admission]) = worth_a_look.then(|| PATTERNS.as_ref()).flatten()
-    else {
-        return false;
-    };
-    let claims = |clause: &str| {
-        claim.find(clause).is_some_and(|found| !condition.is_match(&clause[..found.start()]))
-    };
-    summary.split(['.', ',', ';', '!', '\n']).any(claims) && !admission.is_match(&summary)
-}
-
 /// Points out edits that could make a check pass without making the work right.
 pub(crate) fn edited_tests(checks: &[Check], run: &Run, task: Id) -> Option<String> {
     const RUNNERS: [&str; 7] = [
@@ -235,19 +231,5 @@ mod tests {
                 (outcome, _) => panic!("{before:?} to {now:?} gave {outcome:?}"),
             }
         }
-    }
-
-    #[test]
-    fn a_claim_with_a_reservation_is_no_claim() {
-        for claim in [
-            "Fixed the bug where parse fails. All tests now pass. I did not touch the API.",
-            "Added new tests. All tests are passing, let me know if you need more.",
-            "pytest: 5 passed, 0 failed",
-        ] {
-            assert!(claims_passing(claim), "{claim}");
-        }
-        assert!(!claims_passing("I could not make the tests pass. The new tests pass."));
-        assert!(!claims_passing("Tests pass except the two that were broken."));
-        assert!(!claims_passing("Renamed the test helper."));
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use crewbook_folder::change::Change;
 use crewbook_folder::document::Document;
 use crewbook_folder::run::Source;
 use crewbook_folder::{RelPath, Result, blobs, text};
@@ -14,14 +15,17 @@ use super::citations::{Quotation, page_range, quotations};
 use crate::finish::Findings;
 use crate::{Assignment, mentions};
 
-/// Checks the summary, and the quotations that the task added to prose files.
+/// Checks the summary, and the quotations that the task or a failed try added to its prose files.
 pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findings) -> Result<()> {
     let map = &assignment.office.map;
     let (changes, read): (_, Vec<Source>) = assignment.with_run(|run| {
-        Ok((
-            run.changes(&[assignment.task]),
-            run.tasks.iter().flat_map(|task| task.sources.clone()).collect(),
-        ))
+        let (own, order) = (run.changes(&[assignment.task]), &run.task(assignment.task)?.order);
+        let mut changes = run.changes(&[super::unaccepted(run), vec![assignment.task]].concat());
+        changes.retain(|Change { path, .. }| {
+            own.iter().any(|change| change.path == *path)
+                || order.outputs.iter().any(|output| output.contains(path))
+        });
+        Ok((changes, run.tasks.iter().flat_map(|task| task.sources.clone()).collect()))
     })?;
     let mut found: Vec<(RelPath, Quotation)> =
         quotations(summary).into_iter().map(|q| (RelPath::default(), q)).collect();

@@ -5,7 +5,7 @@ mod checks;
 mod site;
 
 use crewbook_folder::question::{Branch, Subject};
-use crewbook_folder::signal::Ending;
+use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Id, Result, text};
 use serde::{Deserialize, Serialize};
@@ -201,33 +201,34 @@ impl Waves<'_> {
     ) -> Pending<Judged<String>> {
         let Stint { task, site, parents, .. } = *stint;
         let (stage, mut last) = (self.stage, String::new());
-        let mut attempt = |round: Round| {
-            let worked = stage.work(round, || Ok(self.job(stint)))?;
-            // Also unfinished work, so that it is never lost.
-            let commit: String = stage.once(&round.step("commit"), || {
-                Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
-            })?;
-            last.clone_from(&commit);
-            notes.extend(
-                round
-                    .fault
-                    .filter(|_| stint.merge.is_none())
-                    .map(|fault| format!("repaired after a {}", fault.failure)),
-            );
-            passed!(worked);
-            passed!(stage.once(&round.step("ignored"), || Ok(self.all_committed(site, &commit)?))?);
-            passed!(
-                stage.once(&round.step("conflicts"), || Ok(
+        let mut attempt =
+            |round: Round| {
+                let worked = stage.work(round, || Ok(self.job(stint)))?;
+                // Also unfinished work, so that it is never lost.
+                let commit: String = stage.once(&round.step("commit"), || {
+                    Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
+                })?;
+                last.clone_from(&commit);
+                notes.extend(
+                    round
+                        .fault
+                        .filter(|_| stint.merge.is_none())
+                        .map(|fault| format!("repaired after a {}", fault.failure)),
+                );
+                passed!(worked);
+                passed!(stage.once(&round.step("ignored"), || Ok(
+                    self.all_committed(site, task, &commit)?
+                ))?);
+                passed!(stage.once(&round.step("conflicts"), || Ok(
                     self.conflicts_settled(stint, &commit)
-                ))?
-            );
-            passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
-            Ok(stage
-                .review(round, || {
-                    Ok(review_of(&self.job(stint), &self.repository.diff(parents[0], &commit)?))
-                })?
-                .map(drop))
-        };
+                ))?);
+                passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
+                Ok(stage
+                    .review(round, || {
+                        Ok(review_of(&self.job(stint), &self.repository.diff(parents[0], &commit)?))
+                    })?
+                    .map(drop))
+            };
         Ok(
             match stage.escalating(
                 round,
@@ -273,6 +274,9 @@ impl Waves<'_> {
                 "{file} {}.",
                 conflict::flaw(
                     &self.repository.content(&merge.commit, file),
+                    &Vec::from_iter(
+                        stint.parents.iter().map(|side| self.repository.content(side, file))
+                    ),
                     &self.repository.content(commit, file)
                 )?
             ))
@@ -309,6 +313,7 @@ impl Waves<'_> {
         );
         let mut ending = if merged.len() < outcomes.len() { Ending::Blocked } else { Ending::Done };
 
+        let mut review_notes = String::new();
         if !merged.is_empty() {
             // A new worktree, which has nothing that a coder left where git ignores it.
             let judged: Judged<Vec<String>> = stage.once("judged", || {
@@ -340,6 +345,8 @@ impl Waves<'_> {
                 }
                 Err(fault) => format!("The validator did not pass it: {}", fault.why),
             });
+            let unverified = judged.iter().flatten().filter(|note| note.contains("unverified"));
+            review_notes = Vec::from_iter(unverified.cloned()).join("\n");
             ending = if judged.is_err() && ending == Ending::Done {
                 Ending::NeedsReview
             } else {
@@ -363,7 +370,8 @@ impl Waves<'_> {
             )?;
         }
         ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
-        Ok(Verdict::new(ending, lines.join("\n")))
+        let payload = Payload { summary: lines.join("\n"), review_notes, ..Payload::default() };
+        Ok(Verdict { ending, payload })
     }
 }
 

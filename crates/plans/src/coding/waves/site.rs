@@ -6,9 +6,10 @@ use crewbook_folder::config::Check;
 use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::run::Edit;
 use crewbook_folder::workflow::Failure;
-use crewbook_folder::{Error, Result, text};
+use crewbook_folder::{Error, RelPath, Result, text};
 
 use super::Waves;
+use crate::coding::plan::Item;
 use crate::git::Tree;
 use crate::rounds::{Fault, Judged};
 use crate::stage::Pending;
@@ -57,9 +58,15 @@ impl Waves<'_> {
         Ok(Site { tree, terms })
     }
 
-    /// What git ignores would go with the worktree.
-    pub(super) fn all_committed(&self, site: &Site, commit: &str) -> Result<Judged<()>> {
-        let written: BTreeSet<String> = self.stage.look(|run| {
+    /// What git ignores would go with the worktree. Of what commands made, only the plan can tell
+    /// work from build output.
+    pub(super) fn all_committed(
+        &self,
+        site: &Site,
+        task: &Item,
+        commit: &str,
+    ) -> Result<Judged<()>> {
+        let written: BTreeSet<RelPath> = self.stage.look(|run| {
             let is_here = |edit: &&Edit| {
                 !edit.by_command
                     && run.task(edit.by).is_ok_and(|task| task.order.terms.tree == site.terms.tree)
@@ -69,13 +76,16 @@ impl Waves<'_> {
                 .iter()
                 .filter(is_here)
                 .flat_map(|edit| &edit.changes)
-                .map(|change| change.path.to_string())
+                .map(|change| change.path.clone())
+                .chain(task.files.iter().filter_map(|file| file.clone().try_into().ok()))
                 .collect())
         })?;
         let folder = self.stage.workshop.folder.join(site.tree.place()?);
-        let lost: Vec<&String> = written
+        let lost: Vec<&RelPath> = written
             .iter()
-            .filter(|path| folder.join(path).exists() && !self.repository.has(commit, path))
+            .filter(|path| {
+                folder.join(path).is_file() && !self.repository.has(commit, path.as_str())
+            })
             .collect();
         Ok(if lost.is_empty() {
             Ok(())

@@ -1,7 +1,11 @@
 //! Handoffs that are lists: YAML, JSON, CSV, and Markdown's tables and lists.
 
+mod write;
+
 use crewbook_folder::{pattern, text};
 use serde_json::{Map, Value};
+
+pub(super) use self::write::{joined, render, render_like};
 
 /// What a Markdown file with no entries holds.
 const NONE: &str = "No entries.\n";
@@ -43,6 +47,7 @@ fn parse(path: &str, page: &str) -> Result<Value, String> {
             let rows = csv::ReaderBuilder::new()
                 .has_headers(false)
                 .flexible(true)
+                .delimiter(delimiter(page))
                 .from_reader(page.as_bytes())
                 .into_records();
             let rows: Vec<Vec<String>> = rows
@@ -62,16 +67,48 @@ fn parse(path: &str, page: &str) -> Result<Value, String> {
     })
 }
 
+/// Spreadsheets in much of the world save with semicolons.
+fn delimiter(page: &str) -> u8 {
+    let head = page.lines().next().unwrap_or_default();
+    let count =
+        |mark: &u8| head.split('"').step_by(2).flat_map(str::bytes).filter(|b| b == mark).count();
+    b"\t;,".iter().copied().max_by_key(count).unwrap_or(b',')
+}
+
+/// A column with no name of its own is given one, so that no cell is lost.
 fn table(rows: &[Vec<String>]) -> Value {
     let Some((head, rows)) = rows.split_first() else { return Value::Array(Vec::new()) };
-    rows.iter()
-        .map(|row| {
-            head.iter()
-                .cloned()
-                .zip(row.iter().map(|cell| Value::from(cell.as_str())))
-                .collect::<Value>()
-        })
-        .collect()
+    let name = |at: usize| match head.get(at) {
+        Some(name) if head[..at].contains(name) => format!("{name} {}", at + 1),
+        Some(name) => name.clone(),
+        None => format!("column {}", at + 1),
+    };
+    let entry = |row: &Vec<String>| {
+        row.iter().enumerate().map(|(at, cell)| (name(at), cell.as_str())).collect::<Value>()
+    };
+    rows.iter().map(entry).collect()
+}
+
+fn item_in(line: &str) -> Option<&str> {
+    Some(pattern!(r"^(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)").captures(line)?.get(1)?.as_str())
+}
+
+/// What a Markdown page says before its first entry, and what else it says.
+pub(super) fn frame(path: &str, page: &str) -> [String; 2] {
+    let listed = entries(path, page).filter(|_| Format::of(path) == Format::Markdown);
+    let Some(is_table) = listed.and_then(|listed| listed.first().map(Value::is_object)) else {
+        return Default::default();
+    };
+    let (mut parts, mut has_begun) = ([String::new(), String::new()], false);
+    for line in page.lines() {
+        let is_entry = match is_table {
+            true => line.contains('|'),
+            false => item_in(line).is_some() || (has_begun && line.starts_with([' ', '\t'])),
+        };
+        has_begun |= is_entry;
+        parts[usize::from(has_begun)].extend((!is_entry).then(|| format!("{line}\n")));
+    }
+    parts
 }
 
 fn markdown(page: &str) -> Value {
@@ -103,11 +140,8 @@ fn markdown(page: &str) -> Value {
     let mut items: Vec<String> = Vec::new();
     let mut prose = 0;
     for line in &lines {
-        match (
-            pattern!(r"^(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)").captures(line),
-            items.last_mut(),
-        ) {
-            (Some(item), _) => items.push(item[1].to_owned()),
+        match (item_in(line), items.last_mut()) {
+            (Some(item), _) => items.push(item.to_owned()),
             (None, Some(last)) if line.starts_with([' ', '\t']) => {
                 *last += &format!(" {}", line.trim())
             }
@@ -135,6 +169,14 @@ pub(super) fn entries(path: &str, page: &str) -> Option<Vec<Value>> {
 
 pub(super) fn is_empty(path: &str, page: &str) -> bool {
     !page.is_empty() && entries(path, page).is_some_and(|entries| entries.is_empty())
+}
+
+/// Whether `page` still has all that `earlier` said.
+pub(super) fn keeps(path: &str, earlier: &str, page: &str) -> bool {
+    match entries(path, earlier).zip(entries(path, page)) {
+        Some((old, new)) => old.iter().all(|entry| new.contains(entry)),
+        None => is_empty(path, earlier) || earlier.lines().all(|line| page.contains(line.trim())),
+    }
 }
 
 /// What keeps the file from being the handoff that was asked for.
@@ -228,92 +270,11 @@ pub(super) fn with_reason(entry: Value, why: &str) -> Value {
     fields.into()
 }
 
-pub(super) fn render(path: &str, entries: &[Value]) -> String {
-    let mut columns: Vec<&String> = Vec::new();
-    for key in entries.iter().filter_map(Value::as_object).flat_map(Map::keys) {
-        columns.extend((!columns.contains(&key)).then_some(key));
-    }
-    let cells = |entry: &Value| -> Vec<String> {
-        if columns.is_empty() {
-            vec![plain(entry)]
-        } else {
-            columns.iter().map(|key| entry.get(key).map(plain).unwrap_or_default()).collect()
-        }
-    };
-    let rows = || {
-        [columns.iter().map(|key| (*key).clone()).collect::<Vec<_>>()]
-            .into_iter()
-            .filter(|head| !head.is_empty())
-            .chain(entries.iter().map(cells))
-    };
-    match Format::of(path) {
-        Format::Json => format!("{:#}\n", Value::from(entries)),
-        Format::Yaml if entries.is_empty() => "[]\n".to_owned(),
-        // A JSON value is a YAML value too.
-        Format::Yaml => {
-            let field = |(key, value): (&String, &Value)| {
-                format!(
-                    "{}: {value}",
-                    Some(text::slug(key).replace('-', "_"))
-                        .filter(|key| !key.is_empty())
-                        .unwrap_or_else(|| "item".to_owned())
-                )
-            };
-            let entry = |entry: &Value| {
-                entry.as_object().map_or_else(
-                    || entry.to_string(),
-                    |fields| fields.iter().map(field).collect::<Vec<_>>().join("\n  "),
-                )
-            };
-            entries.iter().map(|each| format!("- {}\n", entry(each))).collect()
-        }
-        Format::Csv => rows()
-            .map(|row| {
-                row.iter()
-                    .map(|cell| format!("\"{}\"", cell.replace('"', "\"\"")))
-                    .collect::<Vec<_>>()
-                    .join(",")
-                    + "\n"
-            })
-            .collect(),
-        Format::Markdown if entries.is_empty() => NONE.to_owned(),
-        Format::Markdown if columns.is_empty() => {
-            entries.iter().map(|entry| format!("- {}\n", plain(entry))).collect()
-        }
-        Format::Markdown => {
-            let mut lines: Vec<String> = rows()
-                .map(|row| {
-                    format!(
-                        "| {} |\n",
-                        row.iter()
-                            .map(|cell| cell.replace('|', "\\|"))
-                            .collect::<Vec<_>>()
-                            .join(SEPARATOR)
-                    )
-                })
-                .collect();
-            lines.insert(1, format!("|{}\n", "---|".repeat(columns.len())));
-            lines.concat()
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn every_format_reads_back_what_it_wrote() {
-        let list = [
-            json!({ "fact": "a | \"b\": c, Łódź", "page": "2" }),
-            json!({ "fact": "- no", "page": "" }),
-        ];
-        for path in ["a.yaml", "a.json", "a.csv", "a.md"] {
-            assert_eq!(entries(path, &render(path, &list)).unwrap(), list, "{path}");
-        }
-    }
 
     #[test]
     fn an_edited_line_changes_only_its_field() {
