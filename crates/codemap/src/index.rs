@@ -254,11 +254,8 @@ impl CodeMap {
     }
 
     pub fn line_at(&self, file: &str, line: usize) -> Option<String> {
-        let bytes = fs::read(self.project.path(file)).ok()?;
-        Some(text::headline(
-            &String::from_utf8_lossy(bytes.split(|byte| *byte == b'\n').nth(line.checked_sub(1)?)?),
-            120,
-        ))
+        let source = text::decode(&fs::read(self.project.path(file)).ok()?)?;
+        Some(text::headline(source.split('\n').nth(line.checked_sub(1)?)?, 120))
     }
 
     pub fn routes(&self) -> Result<Vec<Route>> {

@@ -101,6 +101,7 @@ impl Role {
             | "type_identifier"
             | "field_identifier"
             | "property_identifier"
+            | "private_property_identifier"
             | "shorthand_property_identifier"
             | "shorthand_property_identifier_pattern"
             | "namespace_identifier" => Self::Name,
@@ -138,7 +139,11 @@ impl Role {
             | "delegate_declaration"
             | "type_definition"
             | "alias_declaration"
-            | "internal_module" => Self::Type,
+            | "internal_module"
+            | "namespace_definition"
+            | "concept_definition"
+            | "type_alias_statement"
+            | "associated_type" => Self::Type,
             "struct_specifier" | "class_specifier" | "enum_specifier" | "union_specifier" => {
                 Self::Record
             }
@@ -157,6 +162,13 @@ impl Role {
             | "enumerator"
             | "preproc_def"
             | "init_declarator"
+            | "declaration"
+            | "enum_body"
+            | "enum_assignment"
+            | "property_signature"
+            | "pair"
+            | "formal_parameter"
+            | "parameter"
             | "assignment_expression" => Self::Value,
             "arrow_function"
             | "function_expression"

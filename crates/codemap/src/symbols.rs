@@ -56,26 +56,31 @@ impl Reader {
         let (mut symbols, mut cursor) = (Symbols::default(), tree.walk());
         // What the cursor is inside: where that ends, whether it is a function, and its name.
         let mut scopes: Vec<(usize, bool, &str)> = Vec::new();
-        let mut defined_at = usize::MAX;
+        // The names ahead of the cursor that are definitions, and so no uses.
+        let mut defined_at: Vec<usize> = Vec::new();
+        let text_of =
+            |name: Node| source.get(name.byte_range()).unwrap_or_default().trim_start_matches('#');
         'walk: loop {
             let node = cursor.node();
             let role = roles.get(usize::from(node.kind_id())).copied().unwrap_or(Role::Other);
             let line = |node: Node| node.start_position().row as u32 + 1;
             match role {
-                Role::Name if node.start_byte() != defined_at => symbols.uses.push((
-                    mark(source.as_bytes().get(node.byte_range()).unwrap_or_default()),
-                    line(node),
-                )),
-                Role::Name | Role::Text | Role::Other => {}
+                Role::Name => match defined_at.iter().position(|at| *at == node.start_byte()) {
+                    Some(at) => _ = defined_at.swap_remove(at),
+                    None => symbols.uses.push((mark(text_of(node).as_bytes()), line(node))),
+                },
+                Role::Text | Role::Other => {}
                 _ => {
                     while scopes.pop_if(|(end, ..)| *end <= node.start_byte()).is_some() {}
                     let (_, is_local, within) = scopes.last().copied().unwrap_or_default();
-                    let named =
-                        kind_of(node, role, is_local).and_then(|kind| Some((kind, name_of(node)?)));
-                    let name =
-                        named.and_then(|(_, name)| source.get(name.byte_range())).unwrap_or(within);
-                    if let Some((kind, at)) = named {
-                        defined_at = at.start_byte();
+                    let kind = kind_of(node, role, is_local);
+                    let mut name = within;
+                    for (kind, at) in kind
+                        .iter()
+                        .flat_map(|kind| names_of(node).into_iter().map(move |at| (*kind, at)))
+                    {
+                        defined_at.push(at.start_byte());
+                        name = text_of(at);
                         symbols.definitions.push(Definition {
                             name: name.to_owned(),
                             kind,
@@ -125,6 +130,21 @@ fn kind_of(node: Node, role: Role, is_local: bool) -> Option<&'static str> {
         }
         Role::Type => Some("type"),
         Role::Record => node.child_by_field_name("body").map(|_| "type"),
+        Role::Closure if node.kind() == "function_expression" => Some("function"),
+        // A record's parameters are its fields.
+        Role::Value if node.kind().ends_with("parameter") => (!is_local
+            && node.parent()?.parent()?.kind() == "record_declaration")
+            .then_some("value"),
+        Role::Value if node.kind() == "pair" => {
+            (node.named_child(0)?.kind() == "property_identifier" && is_function())
+                .then_some("function")
+        }
+        Role::Value
+            if node.kind() == "declaration"
+                && node.child(0)?.child(0).is_some_and(|word| word.kind() == "extern") =>
+        {
+            None
+        }
         Role::Value if is_function() => Some("function"),
         Role::Value if !is_local && node.kind() != "assignment_expression" && !is_import() => {
             Some("value")
@@ -133,28 +153,42 @@ fn kind_of(node: Node, role: Role, is_local: bool) -> Option<&'static str> {
     }
 }
 
-/// C wraps a name in one declarator after another.
-fn name_of(definition: Node) -> Option<Node> {
-    let inner = |node: Node<'_>| {
-        ["name", "declarator", "left", "property"]
-            .iter()
-            .position(|field| node.child_by_field_name(field).is_some())
-    };
-    let mut node = definition;
-    while Role::of(node.kind()) != Role::Name {
-        node = match inner(node) {
-            Some(field) => {
-                node.child_by_field_name(["name", "declarator", "left", "property"][field])?
-            }
-            None if node.kind().ends_with("_declarator") => node.named_child(0)?,
-            None => return None,
-        };
+/// C wraps a name in one declarator after another, and a pattern or a list holds several.
+fn names_of(definition: Node) -> Vec<Node> {
+    let (mut names, mut open, mut cursor) = (Vec::new(), vec![definition], definition.walk());
+    while let Some(node) = open.pop() {
+        let start = open.len();
+        match node.kind() {
+            kind if Role::of(kind) == Role::Name => names.push(node),
+            // A prototype defines nothing, and a variable with a value is met by itself.
+            "function_declarator" | "init_declarator" if definition.kind() == "declaration" => {}
+            "enum_body" => open.extend(
+                node.named_children(&mut cursor)
+                    .filter(|member| member.kind() == "property_identifier"),
+            ),
+            "object_pattern" | "array_pattern" | "pattern_list" | "tuple_pattern"
+            | "list_pattern" | "rest_pattern" => open.extend(node.named_children(&mut cursor)),
+            "pair_pattern" => open.extend(node.child_by_field_name("value")),
+            kind => match ["name", "declarator", "left", "property", "key"]
+                .into_iter()
+                .find(|field| node.child_by_field_name(field).is_some())
+            {
+                Some(field) => open.extend(node.children_by_field_name(field, &mut cursor)),
+                None if kind.ends_with("_declarator")
+                    || ["type", "generic_type"].contains(&kind) =>
+                {
+                    open.extend(node.named_child(0))
+                }
+                None => {}
+            },
+        }
+        open[start..].reverse();
     }
-    Some(node)
+    names
 }
 
 /// The type of a method that is written outside it, as in Rust, Go and C++.
-fn owner_of<'a>(definition: Node, source: &'a str) -> Option<&'a str> {
+pub(crate) fn owner_of<'a>(definition: Node, source: &'a str) -> Option<&'a str> {
     let owner = match definition.kind() {
         "function_item" => definition.parent()?.parent()?.child_by_field_name("type")?,
         "method_declaration" => definition
@@ -171,12 +205,21 @@ fn owner_of<'a>(definition: Node, source: &'a str) -> Option<&'a str> {
 }
 
 fn headings(page: &str) -> Symbols {
-    let heading = |(line, text): (usize, &str)| {
-        let name = text
-            .strip_prefix('#')?
-            .trim_start_matches('#')
-            .strip_prefix(' ')?
-            .trim_matches([' ', '#', '`']);
+    let lines: Vec<(usize, &str)> = text::prose(page).collect();
+    let is_underlined = |at: usize| {
+        let below = lines.get(at + 1).map_or("", |(_, below)| below.trim_end());
+        let starts_block = at.checked_sub(1).is_none_or(|above| lines[above].1.trim().is_empty());
+        starts_block
+            && below.len() > 1
+            && ['=', '-'].iter().any(|mark| below.chars().all(|c| c == *mark))
+    };
+    let heading = |(at, &(line, text)): (usize, &(usize, &str))| {
+        let name = match text.strip_prefix('#') {
+            Some(rest) => rest.trim_start_matches('#').strip_prefix(' ')?,
+            None if text.starts_with(char::is_alphanumeric) && is_underlined(at) => text,
+            None => return None,
+        };
+        let name = name.trim_matches([' ', '#', '`']);
         Some(Definition {
             name: text::clip(name, 200).into_owned(),
             kind: "heading",
@@ -184,7 +227,10 @@ fn headings(page: &str) -> Symbols {
             within: String::new(),
         })
     };
-    Symbols { definitions: text::prose(page).filter_map(heading).collect(), uses: Vec::new() }
+    Symbols {
+        definitions: lines.iter().enumerate().filter_map(heading).collect(),
+        uses: Vec::new(),
+    }
 }
 
 #[cfg(test)]
@@ -235,6 +281,24 @@ mod tests {
                 "class A { void d() {} }; int A::b() { return 1; } template <class T> T &c() {}",
                 "A A.d A.b c",
             ),
+            (
+                "a.js",
+                "const o = { a: () => 1, b: 2, c() {} }; on(function d() {}); const { e, f: [g] } = o; class H { #i = 1 }",
+                "o a c d e g H H.i",
+            ),
+            ("a.ts", "enum A { B, C = 1 } interface D { e: string }", "A A.B A.C D D.e"),
+            (
+                "a.c",
+                "static int a, *b; extern int no; char *proto(void); void f() { int x; }",
+                "a b f",
+            ),
+            ("a.cpp", "namespace n { template <class T> concept C = true; }", "n n.C"),
+            ("a.py", "type A = int\ntype B[T] = list[T]\nc, d = 1, {k: lambda: 1}", "A B c d"),
+            ("a.go", "package p\nvar a, b = 1, 2", "a b"),
+            ("a.rs", "trait A { type B; fn c(x: u8); }", "A A.B A.c"),
+            ("a.java", "record A(int b) { void c(int x) {} }", "A A.b A.c"),
+            ("a.cs", "record A(int B); delegate void C(int x);", "A A.B C"),
+            ("a.md", "---\na: b\n---\n\nOne\n===\n\nTwo\n---", "One Two"),
             ("a.md", "# One two\n```\n# no\n```", "One two"),
         ] {
             let found =

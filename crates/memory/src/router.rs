@@ -163,7 +163,7 @@ impl Router<'_> {
         if !word.is_empty()
             && word.chars().all(|c| c.is_alphanumeric() || "_$.:#/-".contains(c))
             && !word.starts_with('/')
-            && !word.contains("://")
+            && !word.split_once('/').is_some_and(|(host, _)| host.contains(':'))
         {
             let (symbols, modules) = (self.symbol(word)?, self.module(word)?);
             // `shop.cart` is that file or package, and not some other `cart`.
@@ -183,8 +183,11 @@ impl Router<'_> {
                 ),
             });
         }
-        if let Some(request) =
-            pattern!(r"^(?:([A-Za-z]{3,7}) +)?(?:https?://[^/ ]+)?(/[^?# ]*)[^ ]*$").captures(query)
+        if let Some(request) = pattern!(
+            r"^(?:([A-Za-z]{3,7}) +)?(?:https?://[^/ ]+|[A-Za-z0-9.-]+:[0-9]+)?",
+            r"(/[^?# ]*)[^ ]*(?: HTTP/[0-9.]+)?$"
+        )
+        .captures(query)
         {
             return Ok((
                 Class::Route,

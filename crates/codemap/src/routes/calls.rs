@@ -7,7 +7,8 @@ use super::read::{Reading, children, field};
 use super::{Handler, Mount, Term};
 use crate::language::Language;
 
-const METHODS: [&str; 8] = ["get", "post", "put", "patch", "delete", "head", "options", "trace"];
+pub(super) const METHODS: [&str; 8] =
+    ["get", "post", "put", "patch", "delete", "head", "options", "trace"];
 
 struct Call<'t> {
     /// In lower case.
@@ -19,7 +20,7 @@ struct Call<'t> {
     line: usize,
 }
 
-fn method(name: &str) -> Option<String> {
+pub(super) fn method(name: &str) -> Option<String> {
     match name {
         "all" | "any" => Some("ANY".to_owned()),
         _ => METHODS.contains(&name).then(|| name.to_uppercase()),
@@ -115,12 +116,7 @@ impl Reading<'_> {
         let router = Some(call.receiver.clone()).filter(|receiver| *receiver != Term::Unknown)?;
         match (self.language, call.name.as_str()) {
             (Language::Python, "route" | "api_route" | "add_api_route" | "add_url_rule") => {
-                let listed = call
-                    .keywords
-                    .iter()
-                    .find(|keyword| self.text(**keyword).starts_with("methods"))
-                    .map_or("'get'", |keyword| self.text(*keyword));
-                self.handle(call, first, methods_in(listed), true);
+                self.handle(call, first, vec!["GET".to_owned()], true)
             }
             (Language::Python, "websocket") if is_decorator => {
                 self.handle(call, first, vec!["WEBSOCKET".to_owned()], true)
@@ -143,11 +139,7 @@ impl Reading<'_> {
             }
 
             (Language::Rust, "route" | "route_service") if count == 2 => {
-                let chain = pattern!(
-                    r"\b(get|post|put|patch|delete|head|options|trace|any)(?:_service)?\("
-                )
-                .captures_iter(self.text(call.arguments[1]));
-                let methods: Vec<String> = chain.filter_map(|found| method(&found[1])).collect();
+                let methods = self.methods_of_chain(call.arguments[1]);
                 self.handle(
                     call,
                     first,
@@ -173,23 +165,19 @@ impl Reading<'_> {
             (Language::Rust, _) => return None,
 
             (Language::Go, "handle" | "handlefunc" | "method" | "methodfunc") if count >= 2 => {
-                let handler = call.arguments[count - 1];
-                match (
-                    self.text(handler).starts_with("http.StripPrefix("),
-                    methods_in(self.text(first?)),
-                ) {
-                    (true, _) => {
-                        let [prefix, child] = children(field(handler, &["arguments"])?)[..] else {
-                            return None;
-                        };
+                match (self.stripping(call.arguments[count - 1]), methods_in(self.text(first?))) {
+                    (Some([prefix, child]), _) => {
                         let (prefix, child) = (self.term(prefix), self.term(child));
                         self.mount(router.clone(), child, prefix);
                     }
-                    (false, methods) if count > 2 => {
+                    (None, methods) if count > 2 => {
                         self.handle(call, Some(call.arguments[1]), methods, true)
                     }
-                    (false, _) => self.handle(call, first, vec!["ANY".to_owned()], true),
+                    (None, _) => self.handle(call, first, vec!["ANY".to_owned()], true),
                 }
+            }
+            (Language::Go, "match") if count > 2 => {
+                self.handle(call, Some(call.arguments[1]), methods_in(self.text(first?)), false)
             }
             (_, "group" | "route") if count > 0 => {
                 let body = call.arguments.last().filter(|last| last.kind() == "func_literal");
@@ -250,14 +238,50 @@ impl Reading<'_> {
         Some(router)
     }
 
+    /// In `get(show).delete(remove)`, and not in the handlers' own bodies.
+    fn methods_of_chain(&self, chain: Node) -> Vec<String> {
+        let callees = std::iter::successors(field(chain, &["function"]), |callee| {
+            field(field(*callee, &["value"])?, &["function"])
+        });
+        let names = callees.map(|callee| field(callee, &["field", "name"]).unwrap_or(callee));
+        names.filter_map(|name| method(self.text(name).trim_end_matches("_service"))).collect()
+    }
+
+    /// The arguments of `http.StripPrefix`, under whatever middleware.
+    fn stripping<'t>(&self, mut handler: Node<'t>) -> Option<[Node<'t>; 2]> {
+        loop {
+            let arguments = children(field(handler, &["arguments"])?);
+            if self.text(handler).starts_with("http.StripPrefix(") {
+                let [prefix, child] = arguments.try_into().ok()?;
+                let wrapped = field(child, &["arguments"]).and_then(|list| children(list).pop());
+                return Some([
+                    prefix,
+                    wrapped.filter(|inner| self.names_router(*inner)).unwrap_or(child),
+                ]);
+            }
+            handler = *arguments.last()?;
+        }
+    }
+
+    fn names_router(&self, node: Node) -> bool {
+        self.is_router(&Term::Name {
+            scope: self.scope.clone(),
+            path: vec![self.text(node).to_owned()],
+        })
+    }
+
     fn handle(&mut self, call: &Call, path: Option<Node>, methods: Vec<String>, is_certain: bool) {
         let path = path
             .map(|path| self.term(path))
             .or_else(|| self.keyword(call, &["path", "rule"]))
             .unwrap_or(Term::Text(String::new()));
+        let listed =
+            self.keyword(call, &["methods"]).or_else(|| self.keyword(call, &["view_func"]));
+        let listed = listed.unwrap_or(Term::Unknown);
         self.facts.handlers.push(Handler {
             router: call.receiver.clone(),
             methods,
+            listed,
             path,
             line: call.line,
             is_certain,

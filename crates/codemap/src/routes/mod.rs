@@ -29,10 +29,15 @@ impl Route {
         let parts = |path: &str| {
             path.split('/').filter(|part| !part.is_empty()).map(str::to_owned).collect::<Vec<_>>()
         };
-        let (own, asked) = (parts(&self.path), parts(request));
+        let (mut own, asked) = (parts(&self.path), parts(request));
+        own.pop_if(|last| last == "{$}");
+        while own.len() > asked.len() && own.pop_if(|last| last.ends_with('?')).is_some() {}
+        // In net/http a final slash takes all that is below it.
+        let is_subtree = self.file.ends_with(".go") && self.path.ends_with('/');
         let is_open = |part: &str| part.contains(['{', '<', '*']) || part.starts_with(':');
         let takes_rest = own.last().is_some_and(|last| {
-            last.contains('*')
+            is_subtree
+                || last.contains('*')
                 || last.contains("...")
                 || last.contains(":path")
                 || last.contains("path:")
@@ -113,6 +118,8 @@ struct Mount {
 struct Handler {
     router: Term,
     methods: Vec<String>,
+    /// A list of methods, or a view that has some. It takes the place of `methods` if it can be followed.
+    listed: Term,
     path: Term,
     line: usize,
     /// Whether only a router could have been meant. `client.get("/x", …)` may be a request.

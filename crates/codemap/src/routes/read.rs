@@ -2,8 +2,10 @@
 
 use tree_sitter::{Node, Parser};
 
+use super::calls::METHODS;
 use super::{Facts, Router, Term};
 use crate::language::Language;
+use crate::symbols::owner_of;
 
 /// How deep the syntax is followed, which bounds the stack.
 const MAX_DEPTH: usize = 400;
@@ -84,12 +86,22 @@ impl<'a> Reading<'a> {
             | "scoped_identifier" => {
                 let last =
                     self.text(field(node, &["attribute", "property", "field", "name"])?).to_owned();
-                let mut term = self.term(field(node, &["object", "operand", "value", "path"])?);
-                let (Term::Name { path, .. } | Term::Import { path, .. }) = &mut term else {
-                    return None;
-                };
-                path.push(last);
-                Some(term)
+                let object = self.term(field(node, &["object", "operand", "value", "path"])?);
+                Some(self.facts.extended(&object, &[last]))
+            }
+            "composite_literal" => {
+                field(node, &["body"]).map(|body| self.term(body));
+                Some(self.term(field(node, &["type"])?))
+            }
+            // Two blocks side by side may use one name.
+            "block"
+                if self.language == Language::Go && node.parent()?.kind() == "statement_list" =>
+            {
+                let outer = self.scope.clone();
+                self.scope += &format!("/block{}", node.start_byte());
+                self.terms(node);
+                self.scope = outer;
+                None
             }
             "string_content"
             | "string_fragment"
@@ -143,6 +155,14 @@ impl<'a> Reading<'a> {
             | "mod_item" => {
                 let name = self.text(field(node, &["name"])?);
                 let returned = self.function(node, name, None);
+                if let Some(owner) =
+                    owner_of(node, self.source).filter(|_| self.language == Language::Go)
+                {
+                    self.bind(&format!("{owner}/{name}"), Term::Several(returned.clone()));
+                }
+                if node.kind() == "class_definition" {
+                    self.bind_view(name);
+                }
                 self.bind(name, Term::Several(returned));
                 Some(Term::Name { scope: self.scope.clone(), path: vec![name.to_owned()] })
             }
@@ -162,6 +182,16 @@ impl<'a> Reading<'a> {
             // A block's value is its last part's, and so is that of brackets, `await` and the like.
             _ => self.terms(node).pop(),
         }
+    }
+
+    /// Flask's `as_view` takes the methods that its class defines.
+    fn bind_view(&mut self, class: &str) {
+        let is_defined = |method: &&str| {
+            self.facts.bindings.contains_key(&format!("{}/{class}/{method}", self.scope))
+        };
+        let methods =
+            METHODS.into_iter().filter(is_defined).map(|name| Term::Text(name.to_owned()));
+        self.bind(&format!("{class}/as_view"), Term::Several(methods.collect()));
     }
 
     fn assignment(&mut self, node: Node) -> Option<Term> {

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use super::calls::method;
 use super::read::facts_of;
-use super::{Facts, Route, Term};
+use super::{Facts, Handler, Mount, Route, Term};
 use crate::CodeMap;
 use crate::index::source_of;
 use crate::language::Language;
@@ -33,10 +34,29 @@ impl Facts {
                 ))
             })
         };
-        scopes
-            .filter_map(bound)
-            .next()
-            .or_else(|| Some((self.bindings.get(&format!("/.{}", path.get(1)?))?, &path[2..])))
+        scopes.filter_map(bound).next().or_else(|| self.field(path))
+    }
+
+    /// The second part of a name, as a field of whatever object.
+    fn field<'p>(&self, path: &'p [String]) -> Option<(&Term, &'p [String])> {
+        Some((self.bindings.get(&format!("/.{}", path.get(1)?))?, &path[2..]))
+    }
+
+    /// The term, with more of a dotted name after it.
+    pub(super) fn extended(&self, term: &Term, rest: &[String]) -> Term {
+        let mut term = match term {
+            _ if rest.is_empty() => return term.clone(),
+            // `new UserRouter().router` is a field of its class.
+            Term::Router(at) => {
+                self.routers.get(*at).map_or(Term::Unknown, |made| made.class.clone())
+            }
+            _ => term.clone(),
+        };
+        let (Term::Name { path, .. } | Term::Import { path, .. }) = &mut term else {
+            return Term::Unknown;
+        };
+        path.extend_from_slice(rest);
+        term
     }
 }
 
@@ -52,53 +72,14 @@ pub(crate) fn resolve(map: &CodeMap, files: &[String]) -> Vec<Route> {
     let mut resolver = Resolver { map, files: RefCell::default(), mounts: HashMap::new() };
     for file in files {
         for mount in &resolver.facts(file).mounts {
-            let (parent, prefix) = (
-                resolver.routers(file, &mount.parent).pop(),
-                resolver.text(file, &mount.prefix, 0),
-            );
-            for child in resolver
-                .routers(file, &mount.child)
-                .into_iter()
-                .filter(|child| Some(child) != parent.as_ref())
-            {
-                resolver.mounts.entry(child).or_default().push((
-                    parent.clone(),
-                    prefix.clone().unwrap_or_default(),
-                    mount.replaces,
-                ));
-            }
+            resolver.mount(file, mount);
         }
     }
     let mut routes = BTreeSet::new();
     for file in files {
         for handler in &resolver.facts(file).handlers {
-            let (router, Some(written)) = (
-                resolver.routers(file, &handler.router).pop(),
-                resolver.text(file, &handler.path, 0),
-            ) else {
-                continue;
-            };
-            // Go's own patterns may start with the method.
-            let (methods, path) = match written.split_once(' ') {
-                Some((method, path)) => (&[method.to_owned()][..], path.trim()),
-                None => (&handler.methods[..], written.as_str()),
-            };
-            let is_path = path.starts_with(['/', '*'])
-                || (router.is_some() && (path.is_empty() || file.ends_with(".go")));
-            for prefix in resolver
-                .prefixes(router.as_ref(), 0)
-                .iter()
-                .filter(|_| is_path && (handler.is_certain || router.is_some()))
-            {
-                // Only Python's frameworks tell `/users/` from `/users`.
-                let path =
-                    joined(prefix, if path == "/" && !file.ends_with(".py") { "" } else { path });
-                routes.extend(methods.iter().map(|method| Route {
-                    method: method.clone(),
-                    path: if path.is_empty() { "/".to_owned() } else { path.clone() },
-                    file: file.clone(),
-                    line: handler.line,
-                }));
+            for path in resolver.texts(file, &handler.path) {
+                routes.extend(resolver.routes(file, handler, &path));
             }
         }
     }
@@ -116,6 +97,50 @@ fn joined(start: &str, end: &str) -> String {
 }
 
 impl Resolver<'_> {
+    fn mount(&mut self, file: &str, mount: &Mount) {
+        let (parent, mut prefixes) =
+            (self.routers(file, &mount.parent).pop(), self.texts(file, &mount.prefix));
+        prefixes.extend(prefixes.is_empty().then(String::new));
+        for child in self.routers(file, &mount.child) {
+            if Some(&child) != parent.as_ref() {
+                let above =
+                    prefixes.iter().map(|prefix| (parent.clone(), prefix.clone(), mount.replaces));
+                self.mounts.entry(child).or_default().extend(above);
+            }
+        }
+    }
+
+    /// One for each method, and each way to the handler's router.
+    fn routes(&self, file: &str, handler: &Handler, written: &str) -> Vec<Route> {
+        let router = self.routers(file, &handler.router).pop();
+        let listed = self.texts(file, &handler.listed);
+        let listed: Vec<String> =
+            listed.iter().filter_map(|name| method(&name.to_lowercase())).collect();
+        // Go's own patterns may start with the method.
+        let (methods, path) = match written.split_once(' ') {
+            Some((method, path)) => (vec![method.to_owned()], path.trim()),
+            None if listed.is_empty() => (handler.methods.clone(), written),
+            None => (listed, written),
+        };
+        let is_path = path.starts_with(['/', '*'])
+            || (router.is_some() && (path.is_empty() || file.ends_with(".go")));
+        if !is_path || (!handler.is_certain && router.is_none()) {
+            return Vec::new();
+        }
+        // Only Python's frameworks tell `/users/` from `/users`.
+        let path = if path == "/" && !file.ends_with(".py") { "" } else { path };
+        let under = |prefix: String| {
+            let path = joined(&prefix, path);
+            methods.iter().map(move |method| Route {
+                method: method.clone(),
+                path: if path.is_empty() { "/".to_owned() } else { path.clone() },
+                file: file.to_owned(),
+                line: handler.line,
+            })
+        };
+        self.prefixes(router.as_ref(), 0).into_iter().flat_map(under).collect()
+    }
+
     fn facts(&self, file: &str) -> Rc<Facts> {
         let read = || {
             Language::of(file)
@@ -136,7 +161,9 @@ impl Resolver<'_> {
         let own = self
             .text(
                 file,
-                made.prefix.as_ref().unwrap_or(&extended(&made.class, &["#prefix".to_owned()])),
+                made.prefix
+                    .as_ref()
+                    .unwrap_or(&facts.extended(&made.class, &["#prefix".to_owned()])),
                 0,
             )
             .unwrap_or_default();
@@ -160,6 +187,12 @@ impl Resolver<'_> {
             .collect()
     }
 
+    /// Each text of a list, or the one text.
+    fn texts(&self, file: &str, term: &Term) -> Vec<String> {
+        let values = self.values(file, term, 0).into_iter().take(MAX_PREFIXES);
+        values.filter_map(|(file, value)| self.text(&file, &value, 0)).collect()
+    }
+
     fn text(&self, file: &str, term: &Term, hops: usize) -> Option<String> {
         match self.values(file, term, hops).into_iter().next()? {
             (_, Term::Text(text)) => Some(text),
@@ -178,11 +211,13 @@ impl Resolver<'_> {
                 terms.iter().flat_map(|term| self.values(file, term, hops + 1)).collect()
             }
             Term::Name { scope, path } => {
-                let bound =
-                    self.facts(file).lookup(scope, path).map(|(term, rest)| extended(term, rest));
-                bound
-                    .map(|term| self.values(file, &term, hops + 1))
-                    .filter(|found| !found.is_empty())
+                let facts = self.facts(file);
+                let (nearest, field) = (facts.lookup(scope, path), facts.field(path));
+                [nearest, field.filter(|_| field != nearest)]
+                    .into_iter()
+                    .flatten()
+                    .map(|(term, rest)| self.values(file, &facts.extended(term, rest), hops + 1))
+                    .find(|found| !found.is_empty())
                     .unwrap_or_else(|| self.by_definition(file, path, hops))
             }
             Term::Import { module, path } => {
@@ -300,21 +335,10 @@ impl Resolver<'_> {
         let facts = self.facts(&site.file);
         let bound = facts
             .lookup(&format!("/{}", site.within), &path[at..])
-            .map(|(term, rest)| extended(term, rest));
+            .map(|(term, rest)| facts.extended(term, rest));
         // The name may be what led here.
         bound.map(|term| self.values(&site.file, &term, hops + 4)).unwrap_or_default()
     }
-}
-
-/// The term, with more of a dotted name after it.
-fn extended(term: &Term, rest: &[String]) -> Term {
-    let mut term = term.clone();
-    match &mut term {
-        Term::Name { path, .. } | Term::Import { path, .. } => path.extend_from_slice(rest),
-        _ if rest.is_empty() => {}
-        _ => return Term::Unknown,
-    }
-    term
 }
 
 /// How much of their start two paths share.

@@ -38,7 +38,8 @@ impl Context {
         match action {
             None => self.done(&code::index(&self.project, &observer)?, |page, indexed| {
                 counts(
-                    page.line(PLAIN, "The index is now up to date.").put(PLAIN, "Files: "),
+                    page.line(PLAIN, "The index is now up to date.")
+                        .put(PLAIN, "Before it was updated: "),
                     indexed,
                 )
             }),

@@ -255,3 +255,101 @@ fn the_routes_of_tests_come_last() {
     assert_eq!(listed, ["GET /a/<id>", "GET /a/1"]);
     assert_eq!(first(&lab, "/a/1"), "route open web.py:2");
 }
+
+#[test]
+fn lists_classes_and_wrappers_in_routes() {
+    let go = |body: &str| format!("package main\nimport \"net/http\"\n{body}");
+    let resource = |name: &str| {
+        format!(
+            "func (rs {name}) Routes() chi.Router {{\nr := chi.NewRouter()\nr.Get(\"/{name}\", h)\nreturn r\n}}\n"
+        )
+    };
+    for (files, wanted) in [
+        (
+            vec![
+                (
+                    "a.go",
+                    go("func main() {\nr := chi.NewRouter()\nr.Mount(\"/1\", users{}.Routes())\n\
+                             r.Mount(\"/2\", todos{}.Routes())\n}"),
+                ),
+                ("b.go", go(&(resource("users") + &resource("todos")))),
+            ],
+            "GET /1/users, GET /2/todos",
+        ),
+        (
+            vec![(
+                "a.go",
+                go("func main() {\napi := http.NewServeMux()\napi.HandleFunc(\"GET /x\", h)\n\
+                 http.Handle(\"/v1/\", logged(http.StripPrefix(\"/v1\", auth(api))))\n}"),
+            )],
+            "GET /v1/x",
+        ),
+        (
+            vec![(
+                "a.go",
+                go("func main() {\nr := gin.New()\n{\ng := r.Group(\"/a\")\ng.GET(\"/x\", h)\n}\n\
+                 {\ng := r.Group(\"/b\")\ng.Match([]string{\"PUT\", \"POST\"}, \"/y\", h)\n}\n}"),
+            )],
+            "GET /a/x, POST /b/y, PUT /b/y",
+        ),
+        (
+            vec![
+                (
+                    "a.js",
+                    "const { UserRouter } = require('./u'); const app = express();\n\
+                  app.get(['/a', '/b'], h); app.use('/u', new UserRouter().router);"
+                        .to_owned(),
+                ),
+                (
+                    "u.js",
+                    "class UserRouter { constructor() { this.router = express.Router();\n\
+                  this.router.put('/x', h); } }\nmodule.exports = { UserRouter };"
+                        .to_owned(),
+                ),
+            ],
+            "GET /a, GET /b, PUT /u/x",
+        ),
+        (
+            vec![(
+                "a.py",
+                "app = Flask(__name__)\nM = ['PUT']\n@app.route('/a', methods=M)\ndef f(): pass\n\
+                  class V(MethodView):\n  def post(self): pass\n  def delete(self): pass\n\
+                  app.add_url_rule('/v', view_func=V.as_view('v'))"
+                    .to_owned(),
+            )],
+            "PUT /a, DELETE /v, POST /v",
+        ),
+        (
+            vec![(
+                "a.rs",
+                "fn f() { Router::new().route(\"/a\", post(|| async { db.delete(1) })); }"
+                    .to_owned(),
+            )],
+            "POST /a",
+        ),
+    ] {
+        let files: Vec<_> = files.iter().map(|(file, source)| (*file, source.as_str())).collect();
+        assert_eq!(routes(&files).1.join(", "), wanted);
+    }
+}
+
+#[test]
+fn a_request_finds_its_route_as_a_log_or_a_browser_gives_it() {
+    let (lab, _) = routes(&[
+        ("a.js", "const app = express(); app.get('/books/:id?', h);"),
+        (
+            "b.go",
+            "package main\nimport \"net/http\"\nfunc main() {\nhttp.Handle(\"/files/\", h)\n\
+             http.Handle(\"/home/{$}\", h)\n}",
+        ),
+    ]);
+    for (query, wanted) in [
+        ("GET /books HTTP/1.1", "a.js:1"),
+        ("localhost:5000/books/3", "a.js:1"),
+        ("/files/a/b.css", "b.go:4"),
+        ("/home/", "b.go:5"),
+    ] {
+        assert_eq!(first(&lab, query), format!("route open {wanted}"));
+    }
+    assert_eq!(first(&lab, "/home/x"), "route investigate null:null");
+}
