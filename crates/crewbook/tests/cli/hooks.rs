@@ -56,6 +56,10 @@ fn the_main_thread_and_built_in_subagents_only_confirm_rules_and_approvals() {
         for (tool, input, expected) in [
             ("Write", file("src/a.rs"), "pass"),
             ("Read", file("/etc/passwd"), "pass"),
+            ("Bash", command("git checkout crew/fix && git restore . && git rm a.rs"), "pass"),
+            ("Bash", command("git rm crew/crew.toml"), "ask"),
+            ("Bash", command("git --no-pager checkout HEAD~3 -- crew/crew.toml"), "ask"),
+            ("Bash", command("crewbook memory import --switch-off"), "ask"),
             ("NotInventedYet", json!({}), "pass"),
             (
                 "Bash",

@@ -243,3 +243,33 @@ fn a_path_with_spaces_works_and_a_teammate_without_crewbook_is_told_once() {
     lab.hook("PreToolUse", call.clone()).exits(2).says("hook failed");
     lab.hook("SubagentStop", call).exits(1);
 }
+
+#[test]
+fn the_owners_own_server_of_the_same_name_comes_back() {
+    for (client, file, own) in [
+        ("claude", ".mcp.json", r#"{"mcpServers": {"crewbook": {"command": "docker"}}}"#),
+        ("codex", ".codex/config.toml", "[mcp_servers.crewbook]\ncommand = 'docker'\n"),
+    ] {
+        let lab = Lab::new();
+        lab.write(file, own);
+        for action in ["uninstall", "install", "uninstall"] {
+            lab.crewbook(&["host", action, client]).exits(0);
+        }
+        assert_eq!(lab.read(file), own);
+    }
+}
+
+#[test]
+fn a_failed_command_reaches_the_hook() {
+    let lab = Lab::new();
+    for (client, file, event) in [
+        ("claude", ".claude/settings.json", "PostToolUseFailure"),
+        ("codex", ".codex/hooks.json", "PostToolUse"),
+    ] {
+        lab.crewbook(&["host", "install", client]).exits(0);
+        assert_has(
+            parsed(&lab.read(file))["hooks"][event][0]["matcher"].as_str().unwrap(),
+            "|Bash",
+        );
+    }
+}

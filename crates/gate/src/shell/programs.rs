@@ -272,8 +272,22 @@ pub(super) fn written(words: &[Word]) -> Vec<&Word> {
         "cp" | "ln" | "truncate" => operands.last().copied().into_iter().collect(),
         "chmod" | "chown" => operands.into_iter().skip(1).collect(),
         "sed" if in_place => operands.last().copied().into_iter().collect(),
+        "git" => written_by_git(&words[words.len() + 1 - canonical(words).len()..]),
         _ => Vec::new(),
     }
+}
+
+/// The files that a subcommand names. `.` is left out, as it is everyday use.
+fn written_by_git(words: &[Word]) -> Vec<&Word> {
+    let Some((action, rest)) = words.split_first() else { return Vec::new() };
+    let dashes = rest.iter().position(|word| word.text == "--").unwrap_or(rest.len());
+    let is_file = |(at, word): &(usize, &Word)| match action.text.as_str() {
+        _ if word.text.starts_with('-') || word.text == "." => false,
+        "rm" | "mv" | "restore" => true,
+        "checkout" => *at > dashes || word.text.contains('.'),
+        _ => false,
+    };
+    rest.iter().enumerate().filter(is_file).map(|(_, word)| word).collect()
 }
 
 /// Whether the program acts on a link itself, and not on what the link leads to.

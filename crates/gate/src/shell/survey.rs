@@ -73,7 +73,8 @@ impl Script {
 
     /// Whether it has Crewbook approve, answer, trust or loosen something.
     pub(crate) fn speaks_for_owner(&self) -> bool {
-        const WORDS: [&str; 17] = [
+        const WORDS: [&str; 18] = [
+            "--switch-off",
             "waive",
             "retire",
             "score",

@@ -6,7 +6,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table};
 
-use super::is_ours;
+use super::{is_our_server, is_ours};
 use crate::SERVER;
 use crate::settings::{invalid, parse};
 
@@ -71,9 +71,9 @@ pub(super) fn set_json_server(file: &str, text: &str, server: Option<&Value>) ->
                     set(&entry.object_value_or_set(), name, input(value));
                 }
             }
-            (Some(entry), None) => entry.remove(),
+            (Some(entry), None) if is_our_server(&known[SERVER]) => entry.remove(),
             (None, Some(server)) => _ = servers.append(SERVER, input(server)),
-            (None, None) => {}
+            (_, None) => {}
         }
         Ok(())
     })
@@ -164,6 +164,9 @@ pub(super) fn set_toml_server(file: &str, text: &str, server: Option<&Value>) ->
         .get(SERVERS)
         .and_then(|servers| servers.get(SERVER))
         .map(|ours| serde_json::json!(ours));
+    if server.is_none() && !ours.as_ref().is_some_and(is_our_server) {
+        return Ok(text.to_owned());
+    }
     // What the owner has added to the entry, such as a time limit, stays.
     if ours.as_ref().map(|ours| (&ours["command"], &ours["args"]))
         == server.map(|new| (&new["command"], &new["args"]))

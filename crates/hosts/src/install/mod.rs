@@ -18,6 +18,8 @@ const SIGNATURE: &str = "crewbook host install wrote this file.";
 /// Ends each hook's command, so that it is known again whatever else has changed.
 const TAG: &str = " # crewbook";
 
+const EDITS_AND_AGENTS: &str = "Write|Edit|MultiEdit|NotebookEdit|apply_patch|Agent";
+
 const COMMANDS: [(&str, &str); 5] = [
     ("crew-board", include_str!("../../assets/board.md")),
     ("crew-inbox", include_str!("../../assets/inbox.md")),
@@ -152,11 +154,13 @@ pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile
         // Codex allows a session's end three seconds.
         let seconds = if (client, event) == (Client::Codex, Event::SessionEnd) { 3 } else { 30 };
         let mut entry = registration(&program.hook(client, mode, event), seconds, blocks);
-        match event {
-            Event::PostToolUse => {
-                entry["matcher"] = "Write|Edit|MultiEdit|NotebookEdit|apply_patch|Agent".into()
+        // Codex reports a command that failed as it does any other.
+        match (event, client) {
+            (Event::PostToolUse, Client::Claude) => entry["matcher"] = EDITS_AND_AGENTS.into(),
+            (Event::PostToolUse, Client::Codex) => {
+                entry["matcher"] = format!("{EDITS_AND_AGENTS}|Bash").into()
             }
-            Event::PostToolUseFailure => entry["matcher"] = "Agent".into(),
+            (Event::PostToolUseFailure, _) => entry["matcher"] = "Agent|Bash".into(),
             _ => {}
         }
         (event.name(), entry)
@@ -251,4 +255,13 @@ pub fn registered(settings: &Value, event: Event) -> Vec<&str> {
 
 pub fn is_ours(command: &str) -> bool {
     command.ends_with(TAG)
+}
+
+/// Whether an entry is one that [`Program::server`] gives, and not the owner's own of the same name.
+fn is_our_server(entry: &Value) -> bool {
+    match crate::worker::items(&entry["args"]).filter_map(Value::as_str).collect::<Vec<_>>()[..] {
+        ["mcp"] => entry["command"] == SERVER,
+        ["-c", script] => entry["command"] == "sh" && script.ends_with(" mcp"),
+        _ => false,
+    }
 }
