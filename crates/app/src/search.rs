@@ -1,6 +1,7 @@
 //! `search`, for the owner and for agents.
 
 use crewbook_folder::config::Config;
+use crewbook_folder::roster::Roster;
 use crewbook_folder::{Error, Project, RelPath, Result, text};
 use crewbook_gate::{Agent, Outcome, Place};
 use crewbook_memory::search::{Encoder, Hit, Index, Kind, Progress, Query, Reranker};
@@ -83,6 +84,15 @@ pub async fn search(
         (encoder.map(|model| model as _), reranker.map(|model| model as _)),
         observer,
     )?;
+    if let Some(agent) = search.agent.as_deref().filter(|_| found.hits.is_empty()) {
+        let roster = Roster::load(project);
+        let meant = text::nearest(agent, roster.profiles.iter().map(|known| known.name.as_str()));
+        notes.extend(
+            meant
+                .filter(|meant| *meant != agent)
+                .map(|meant| format!("No agent is called {agent}. Did you mean {meant}?")),
+        );
+    }
     Ok(Found { notes: [notes, found.notes].concat(), ..found })
 }
 

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use crewbook_folder::question::Reply;
 use crewbook_folder::run::Run;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Error, Id, Project, Result, blobs, text};
+use crewbook_folder::{Error, Id, Project, Result, blobs, redact, text};
 use crewbook_hosts::Client;
 use crewbook_hosts::transcript::{Record, Voice};
-use crewbook_memory::redact;
 use crewbook_memory::search::{Index, Kind, Progress};
 use crewbook_memory::sessions::{Message, Session, Sessions, history};
 use crewbook_runner::worker;
@@ -95,6 +94,9 @@ impl Crewbook {
     pub fn forget(&self, name: &str) -> Result<Session> {
         let sessions = self.office.sessions()?;
         let session = sessions.get(name)?;
+        for subagent in sessions.disown_subagents(&session)? {
+            self.forget(subagent.id.as_str())?;
+        }
         sessions.forget(&session)?;
         let origins = [origin_of(session.id), format!("from task {}", session.id)];
         for item in self.inbox()? {

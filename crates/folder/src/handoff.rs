@@ -31,7 +31,9 @@ impl Progress {
             !said.contains(char::is_alphanumeric)
                 || pattern!(
                     r"(?i)^\s*(todo|tbd|tba|fixme|n/?a|xxx|placeholder|<[^>]*>|\[[^\]]*\]",
-                    r"|\{\{.*\}\})[.:]?\s*$"
+                    r"|\{\{.*\}\}|(todo|tbd|fixme)\W+(fill|add|write|complete)",
+ r"( (in|me|this|it|out|here|later|notes|details))*|(fill in|to be (done|determined",
+ r"|filled in))( later)?)[.:]?\s*$"
                 )
                 .is_match(said)
         };

@@ -24,6 +24,7 @@ pub mod profile;
 mod project;
 pub mod proposal;
 pub mod question;
+mod redact;
 mod replacement;
 pub mod roster;
 pub mod rubric;
@@ -45,6 +46,7 @@ pub use error::{Context, Error, ErrorKind, Result};
 pub use id::{Hash, Id};
 pub use path::{PathSet, Protection, RelPath};
 pub use project::Project;
+pub use redact::redact;
 pub use regex::Regex;
 pub use replacement::Replacement;
 

@@ -1,13 +1,15 @@
 //! A task's Markdown file. Its front matter is a view of the journal, and its prose is its own:
 //! what the owner writes there stays, and is what the agent goes on from.
+//! The file may be committed, so Crewbook writes no secret into it.
 
 use jiff::ZonedDateTime;
 
 use crate::change::Change;
 use crate::journal::{Fact, Progress};
+use crate::redact::REDACTED;
 use crate::run::Task;
 use crate::signal::Debrief;
-use crate::{Id, Project, RelPath, Result, blobs, text};
+use crate::{Id, Project, RelPath, Result, blobs, redact, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Section {
@@ -51,6 +53,10 @@ pub struct TaskFile {
 impl TaskFile {
     const FOLDERS: [&str; 2] = ["crew/tasks", "crew/tasks/completed"];
 
+    pub fn title(brief: &str) -> String {
+        text::headline(&redact(&text::clip(brief.trim_start(), 2000)), 100)
+    }
+
     /// `<date>_<agent>_<slug>_<id>.md`, by the owner's calendar.
     pub fn name(agent: &str, brief: &str, id: Id) -> String {
         let short = |words: &str| {
@@ -58,7 +64,7 @@ impl TaskFile {
             slug[..slug.floor_char_boundary(40)].trim_end_matches('-').to_owned()
         };
         let date = ZonedDateTime::now().date();
-        format!("{date}_{}_{}_{id}.md", short(agent), short(brief))
+        format!("{date}_{}_{}_{id}.md", short(agent), short(&Self::title(brief)))
     }
 
     /// Where the task's file belongs now.
@@ -76,9 +82,23 @@ impl TaskFile {
         RelPath::trusted(folder).child(&name)
     }
 
-    /// The file as it stands, or as the journal remembers it if it is gone or damaged.
+    /// The file as it stands, or as the journal remembers it if it is gone or damaged. A section
+    /// that the owner has not edited has its secrets back, as the agent may need them.
     pub fn load(project: &Project, task: &Task) -> Self {
-        Self::read(project, task).flatten().unwrap_or_else(|| Self::from_journal(project, task))
+        let mut file = Self::read(project, task)
+            .flatten()
+            .unwrap_or_else(|| Self::from_journal(project, task));
+        let next_step = task.progress.as_ref().map(|progress| progress.next_step.clone());
+        let brief = blobs::get_text(project, task.order.brief);
+        for (section, original) in [(Section::Brief, brief), (Section::NextStep, next_step)] {
+            let written = file.section(section);
+            if let Some(original) = original.filter(|_| written.contains(REDACTED))
+                && written.split_whitespace().eq(redact(&original).split_whitespace())
+            {
+                file.sections[section as usize] = original;
+            }
+        }
+        file
     }
 
     /// The outer `None` is a file that is gone, and the inner one a file that is damaged.
@@ -93,8 +113,8 @@ impl TaskFile {
         self.sections[section as usize].trim()
     }
 
-    fn set(&mut self, section: Section, text: String) {
-        self.sections[section as usize] = text;
+    fn set(&mut self, section: Section, text: &str) {
+        self.sections[section as usize] = redact(text).into_owned();
     }
 
     /// The writes that bring the file up to date with `facts`, which `task` already reflects.
@@ -130,27 +150,28 @@ impl TaskFile {
     fn from_journal(project: &Project, task: &Task) -> Self {
         let mut file = Self { preamble: format!("# {}", task.order.title), ..Self::default() };
         let brief = blobs::get_text(project, task.order.brief);
-        file.set(Section::Brief, brief.unwrap_or_else(|| task.order.title.clone()));
+        file.set(Section::Brief, brief.as_ref().unwrap_or(&task.order.title));
         task.progress.iter().for_each(|progress| file.add_progress(progress));
         file.add_ending(project, task);
         file
     }
 
     fn add_progress(&mut self, progress: &Progress) {
-        let notes = progress.notes.trim().replace('\n', "\n  ");
+        let notes = redact(progress.notes.trim()).replace('\n', "\n  ");
         let earlier = self.section(Section::Progress);
-        self.set(Section::Progress, format!("{earlier}\n- {}%: {notes}", progress.percent));
-        self.set(Section::NextStep, progress.next_step.clone());
+        self.sections[Section::Progress as usize] =
+            format!("{earlier}\n- {}%: {notes}", progress.percent);
+        self.set(Section::NextStep, &progress.next_step);
     }
 
     fn add_ending(&mut self, project: &Project, task: &Task) {
         if let Some(Ok(signal)) = task.signal.as_ref().map(serde_json::to_string_pretty) {
-            self.set(Section::Signal, format!("```json\n{signal}\n```"));
+            self.set(Section::Signal, &format!("```json\n{signal}\n```"));
         }
         let debrief = task.debrief.and_then(|hash| blobs::get(project, hash));
         if let Some(Ok(debrief)) = debrief.map(|json| serde_json::from_slice::<Debrief>(&json)) {
             let fields = debrief.fields().map(|(name, text)| format!("- {name}: {text}"));
-            self.set(Section::Debrief, fields.join("\n"));
+            self.set(Section::Debrief, &fields.join("\n"));
         }
     }
 

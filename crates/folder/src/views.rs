@@ -113,10 +113,10 @@ pub fn write_board(project: &Project, runs: &[&Run]) -> Result<()> {
     project.replace(&project.path(Project::BOARD), page.as_bytes()).cannot("write crew/BOARD.md")
 }
 
-/// One line in which nothing is markup.
+/// One line in which nothing is markup or a secret.
 pub fn inline(text: &str, limit: usize) -> String {
     let mut escaped = String::new();
-    for c in text::harmless(&text::headline(text, limit)).chars() {
+    for c in text::harmless(&text::headline(&crate::redact(text), limit)).chars() {
         if matches!(c, '\\' | '|' | '<' | '>' | '[' | ']' | '`' | '*') {
             escaped.push('\\');
         }

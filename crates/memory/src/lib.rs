@@ -4,10 +4,7 @@
 
 pub mod brain;
 pub mod notes;
-mod redact;
 pub mod router;
 pub mod search;
 pub mod sessions;
 pub mod terms;
-
-pub use redact::redact;

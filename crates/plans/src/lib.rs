@@ -15,6 +15,7 @@ pub mod workflow;
 use std::sync::Arc;
 
 use crewbook_folder::journal::{Kind, Order};
+use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Result, blobs};
 use crewbook_team::{Office, errand};
 use serde::{Deserialize, Serialize};
@@ -51,7 +52,7 @@ impl Plan {
         let id = Id::random();
         let mut order = errand::bare_order(office.project(), Kind::Plan, id, &name, &brief)?;
         if let Self::Workflow(execution) = self {
-            order.title = execution.title();
+            order.title = TaskFile::title(&execution.title());
         }
         order.terms.spec =
             Some(blobs::put(office.project(), serde_json::json!(self).to_string().as_bytes())?);

@@ -8,7 +8,8 @@ use crewbook_folder::journal::{Book, CheckResult, Fact, Kind, Order, Terms};
 use crewbook_folder::question::{Answer, Decision, Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::signal::{Ending, Payload};
-use crewbook_folder::{Error, Id, Project, Result, blobs, text};
+use crewbook_folder::task_file::TaskFile;
+use crewbook_folder::{Error, Id, Project, Result, blobs};
 use crewbook_team::{MAX_BRIEF_BYTES, Office, budget, checks, errand};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -156,7 +157,7 @@ impl Stage {
                 budget::refuses_child(run, &limits, self.task)
                     .map_or(Ok(()), |kind| Err(budget::reached(kind, &limits, run.id)))
             })?;
-            Ok((id, Order { title: text::headline(&title, 100), terms, ..order }))
+            Ok((id, Order { title: TaskFile::title(&title), terms, ..order }))
         })
     }
 

@@ -3,7 +3,7 @@
 use crewbook_folder::journal::{Book, Fact, Kind, Order, Terms};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::task_file::TaskFile;
-use crewbook_folder::{Id, Project, Result, blobs, text};
+use crewbook_folder::{Id, Project, Result, blobs};
 
 use crate::Office;
 use crate::finish::signal;
@@ -46,7 +46,7 @@ pub fn bare_order(
         agent: agent.to_owned(),
         parent: None,
         step: None,
-        title: text::headline(brief, 100),
+        title: TaskFile::title(brief),
         brief: blobs::put(project, brief.as_bytes())?,
         file: TaskFile::name(agent, brief, id),
         outputs: Vec::new(),

@@ -227,10 +227,7 @@ impl Assignment {
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
         let changed = run.changes(&below);
         if claim.signal == Ending::Done {
-            // The work is done whether or not it can be remembered.
-            let _ = self
-                .solved(run, task, &claim.summary, &claim.debrief)
-                .map(|entry| self.office.brain().add(entry));
+            self.office.remember_fix(run, task, &claim.summary, &claim.debrief);
             let stale = task
                 .order
                 .outputs

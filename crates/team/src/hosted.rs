@@ -33,6 +33,9 @@ pub fn end(office: &Office, task: Id, reply: &str) -> Result<()> {
         }
         let (ending, summary, mut debrief) = report_in(&text::clip(reply, MAX_NOTE_BYTES));
         debrief.task.clone_from(&run.root().order.title);
+        if ending == Ending::Done {
+            office.remember_fix(run, run.root(), &summary, &debrief);
+        }
         let payload = Payload {
             summary,
             artifacts: run

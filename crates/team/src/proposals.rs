@@ -5,9 +5,9 @@ use crewbook_folder::journal::Fact;
 use crewbook_folder::playbook::Rule;
 use crewbook_folder::proposal::{Amendment, Lesson, Proposal, Revision, Shelf};
 use crewbook_folder::question::{Question, Subject};
-use crewbook_folder::{Error, ErrorKind, Id, Result, backup, text};
+use crewbook_folder::{Error, ErrorKind, Id, Result, backup, redact, text};
 use crewbook_gate::{Outcome, Tool};
-use crewbook_memory::{notes, redact};
+use crewbook_memory::notes;
 use serde::Deserialize;
 use serde_json::Value;
 

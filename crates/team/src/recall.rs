@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use crewbook_folder::journal::Kind as TaskKind;
 use crewbook_folder::run::{Run, Task};
-use crewbook_folder::{Id, Result, blobs, text};
+use crewbook_folder::{Id, Result, blobs, redact, text};
 use crewbook_gate::Place;
 use crewbook_memory::search::{Hit, Index, Kind, Query};
-use crewbook_memory::{redact, terms};
+use crewbook_memory::terms;
 
 use crate::assignment::is_approved;
 use crate::{Assignment, lessons};

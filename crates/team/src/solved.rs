@@ -35,6 +35,75 @@ impl Office {
     pub fn brain(&self) -> Brain<'_> {
         Brain { project: self.project(), owner: &self.owner }
     }
+
+    /// The work is done whether or not it can be remembered.
+    pub(crate) fn remember_fix(&self, run: &Run, task: &Task, summary: &str, debrief: &Debrief) {
+        let _ = self.solved(run, task, summary, debrief).map(|entry| self.brain().add(entry));
+    }
+
+    /// The failure that a finished task has fixed. Only a check that Crewbook ran can verify the fix.
+    fn solved(&self, run: &Run, task: &Task, summary: &str, debrief: &Debrief) -> Option<Entry> {
+        let changes = run.changes(&[task.id]);
+        let passes = |name: &str| {
+            run.checked
+                .iter()
+                .any(|(check, result)| check == name && *result == CheckResult::Passed)
+        };
+        let by_check = task.notes.iter().find_map(|(note, output)| {
+            Some((note.strip_prefix(FAILED).filter(|name| passes(name))?, output.as_str()?))
+        });
+        let by_command = || {
+            let succeeded_last = |text: &str| {
+                task.commands
+                    .iter()
+                    .rfind(|command| command.text == text)
+                    .is_some_and(|last| last.outcome.is_some_and(|(ok, _)| ok))
+            };
+            let (_, output) = task
+                .commands
+                .iter()
+                .filter(|command| succeeded_last(&command.text))
+                .find_map(|command| command.outcome.filter(|(ok, _)| !ok))?;
+            Some(blobs::get_text(self.project(), output)?.split("\n\n[Crewbook").next()?.to_owned())
+        };
+        let error = by_check
+            .map(|(_, output)| output.to_owned())
+            .or_else(by_command)
+            .filter(|error| !changes.is_empty() && !Signature::of(error).is_empty())?;
+        // The same error with the same files is the same fix, in whatever words.
+        let is_known = |known: &Entry| {
+            known.state != State::Stale
+                && Signature::of(&known.error).is_same(&Signature::of(&error))
+                && (known.state == State::Verified
+                    || known
+                        .files
+                        .keys()
+                        .map(String::as_str)
+                        .eq(changes.iter().map(|change| change.path.as_str())))
+        };
+        if self.brain().entries().iter().any(is_known) {
+            return None;
+        }
+        let mut entry = Entry::new(
+            "bug-fix",
+            &task.order.title,
+            summary,
+            &format!("{} in task {}", task.order.agent, task.id),
+        );
+        (entry.error, entry.root_cause, entry.lesson) =
+            (error, debrief.discovered.clone(), debrief.next_time.clone());
+        entry.files = changes
+            .iter()
+            .filter(|change| change.after.is_some())
+            .take(20)
+            .map(|change| (change.path.to_string(), String::new()))
+            .collect();
+        if let Some((name, _)) = by_check {
+            (entry.state, entry.note) =
+                (State::Verified, format!("The check {name} failed, and then passed."));
+        }
+        Some(entry)
+    }
 }
 
 impl Assignment {
@@ -94,80 +163,5 @@ impl Assignment {
             _ => {}
         }
         Ok(advice(&best).map(|advice| format!("\n\n{advice}")).unwrap_or_default())
-    }
-
-    /// The failure that a finished task has fixed. Only a check that Crewbook ran can verify the fix.
-    pub(crate) fn solved(
-        &self,
-        run: &Run,
-        task: &Task,
-        summary: &str,
-        debrief: &Debrief,
-    ) -> Option<Entry> {
-        let changes = run.changes(&[task.id]);
-        let passes = |name: &str| {
-            run.checked
-                .iter()
-                .any(|(check, result)| check == name && *result == CheckResult::Passed)
-        };
-        let by_check = task.notes.iter().find_map(|(note, output)| {
-            Some((note.strip_prefix(FAILED).filter(|name| passes(name))?, output.as_str()?))
-        });
-        let by_command = || {
-            let succeeded_last = |text: &str| {
-                task.commands
-                    .iter()
-                    .rfind(|command| command.text == text)
-                    .is_some_and(|last| last.outcome.is_some_and(|(ok, _)| ok))
-            };
-            let (_, output) = task
-                .commands
-                .iter()
-                .filter(|command| succeeded_last(&command.text))
-                .find_map(|command| command.outcome.filter(|(ok, _)| !ok))?;
-            Some(
-                blobs::get_text(self.office.project(), output)?
-                    .split("\n\n[Crewbook")
-                    .next()?
-                    .to_owned(),
-            )
-        };
-        let error = by_check
-            .map(|(_, output)| output.to_owned())
-            .or_else(by_command)
-            .filter(|error| !changes.is_empty() && !Signature::of(error).is_empty())?;
-        // The same error with the same files is the same fix, in whatever words.
-        let is_known = |known: &Entry| {
-            known.state != State::Stale
-                && Signature::of(&known.error).is_same(&Signature::of(&error))
-                && (known.state == State::Verified
-                    || known
-                        .files
-                        .keys()
-                        .map(String::as_str)
-                        .eq(changes.iter().map(|change| change.path.as_str())))
-        };
-        if self.office.brain().entries().iter().any(is_known) {
-            return None;
-        }
-        let mut entry = Entry::new(
-            "bug-fix",
-            &task.order.title,
-            summary,
-            &format!("{} in task {}", task.order.agent, task.id),
-        );
-        (entry.error, entry.root_cause, entry.lesson) =
-            (error, debrief.discovered.clone(), debrief.next_time.clone());
-        entry.files = changes
-            .iter()
-            .filter(|change| change.after.is_some())
-            .take(20)
-            .map(|change| (change.path.to_string(), String::new()))
-            .collect();
-        if let Some((name, _)) = by_check {
-            (entry.state, entry.note) =
-                (State::Verified, format!("The check {name} failed, and then passed."));
-        }
-        Some(entry)
     }
 }

@@ -67,7 +67,7 @@ impl Context {
                 Typed::Line(_) | Typed::Interrupt => continue,
                 Typed::End => break,
             };
-            owner.keyboard.remember(&crewbook_memory::redact(&line));
+            owner.keyboard.remember(&crewbook_folder::redact(&line));
             if let Err(error) = self.turn(&line, &mut owner).await {
                 self.output.error(&error);
             }

@@ -140,18 +140,19 @@ fn a_handoff_is_refused_if_useless_and_warns_when_the_code_has_moved() {
     lab.replies([
         progress(1, "TBD"),
         progress(2, ""),
+        progress(3, "TODO: fill in"),
         long,
         write("a.md", "x"),
         progress(60, "Add the ending"),
     ]);
-    lab.crewbook(&["run", "--agent", "writer", "--limit", "turns=5", "Write"]).exits(3);
-    assert!(lab.results()[..3].iter().all(|result| result.contains("Not saved")));
+    lab.crewbook(&["run", "--agent", "writer", "--limit", "turns=6", "Write"]).exits(3);
+    assert!(lab.results()[..4].iter().all(|result| result.contains("Not saved")));
     lab.write("a.md", "mine");
     lab.crewbook(&["brief", "anything"])
         .says("changed: a.md")
         .says("next step: Add the ending")
         .says("read them again: a.md");
-    lab.crewbook(&["resume", "--limit", "turns=9"]).exits(0);
+    lab.crewbook(&["resume", "--limit", "turns=10"]).exits(0);
     assert_has(lab.results().last().unwrap(), "read them again: a.md");
 }
 
@@ -162,4 +163,22 @@ fn an_entry_whose_file_is_gone_cannot_be_verified() {
     let entry = lab.json(&["brain", "add", "--problem", "P", "--solution", "S", "--file", "a.py"]);
     std::fs::remove_file(lab.path("a.py")).unwrap();
     lab.crewbook(&["brain", "verify", &id(&entry)]).exits(1).says("cites a.py, which is gone");
+}
+
+#[test]
+fn opposite_fixes_are_two_entries() {
+    let lab = Lab::new();
+    for fix in ["Use a < b", "Use a > b", "use `a > b`."] {
+        lab.crewbook(&["brain", "add", "--problem", "Order", "--solution", fix]).exits(0);
+    }
+    assert_eq!(lab.json(&["brain", "list"])["entries"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_file_of_the_same_name_in_another_folder_is_another_origin() {
+    let lab = Lab::new();
+    ["a/app.py", "b/app.py"].iter().for_each(|file| lab.write(file, "x"));
+    add(&lab, &["--verified"]);
+    let verdict = |file| lab.json(&["brief", &ERROR.replace("/a/app.py", file)])["verdict"].clone();
+    assert_eq!(["/srv/a/app.py", "/srv/b/app.py"].map(verdict), ["apply", "related"]);
 }

@@ -366,3 +366,58 @@ fn a_real_client_is_captured_without_crewbooks_words_and_a_worker_is_not_doubled
         assert_eq!(lab.json(&["sessions", "import"])["messages"], 0);
     });
 }
+
+fn typed_at(second: u8, content: Value, result: Value) -> String {
+    let line = json!({
+        "type": "user",
+        "timestamp": format!("2026-01-01T00:00:0{second}Z"),
+        "message": { "content": content },
+        "toolUseResult": result,
+    });
+    format!("{line}\n")
+}
+
+#[test]
+fn the_owners_answers_and_repeated_words_are_kept() {
+    let lab = Lab::new();
+    let input = json!({ "questions": [{ "question": "Which store?" }] });
+    let asks = json!([{ "type": "tool_use", "name": "AskUserQuestion", "input": input }]);
+    let lines = [
+        typed_at(1, json!("yes"), Value::Null),
+        format!("{}\n", json!({ "type": "assistant", "message": { "content": asks } })),
+        typed_at(2, json!([]), json!({ "answers": { "Which store?": "Postgres" } })),
+        typed_at(3, json!("yes"), Value::Null),
+    ];
+    lab.write(FILE, lines.concat());
+    import(&lab);
+    assert_eq!(
+        said(&lab, "a"),
+        ["user: yes", "assistant: Which store?", "user: Postgres", "user: yes"]
+    );
+}
+
+#[test]
+fn forgetting_a_conversation_forgets_its_subagents() {
+    let lab = Lab::new();
+    let write = |file: &str, words: &str| lab.write(file, typed_at(1, json!(words), Value::Null));
+    write(FILE, "Ask them");
+    write("../t/a/subagents/agent-1.jsonl", "about the walrus");
+    write("../t/b.jsonl", "about the heron");
+    import(&lab);
+    assert!(is_stored(&lab, "walrus"));
+    lab.crewbook(&["sessions", "forget", "a"]).exits(0);
+    write("../t/a/subagents/agent-2.jsonl", "more of the walrus");
+    import(&lab);
+    assert!(!is_stored(&lab, "walrus") && is_stored(&lab, "heron"));
+}
+
+#[test]
+fn an_agent_gets_a_secret_in_its_brief_and_its_task_file_does_not() {
+    let mut lab = Lab::new();
+    let (request, secret) = ("DB_PASSWORD=swordfish is new", "swordfish");
+    lab.replies([progress(5, request), crewbook_scripted::done(request)]);
+    lab.crewbook(&["run", "--agent", "researcher", request]).exits(0);
+    assert_has(&lab.requests()[0].task(), request);
+    let found = lab.program("grep").args(["-rlF", "--exclude-dir=.*", secret, "crew"]).output();
+    assert_eq!(String::from_utf8(found.unwrap().stdout).unwrap(), "");
+}

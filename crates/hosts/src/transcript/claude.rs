@@ -24,6 +24,8 @@ pub(super) fn read(line: &Value) -> Option<Record> {
         "user" => {
             let typed = !record.is_subagent && line["isCompactSummary"] != true;
             record.said.push((if typed { Voice::Owner } else { Voice::Brief }, prompt(content)));
+            let answers = line["toolUseResult"]["answers"].as_object().into_iter().flatten();
+            record.said.extend(answers.map(|(_, answer)| (Voice::Owner, text(answer))));
             let failed = items(content)
                 .filter(|block| block["type"] == "tool_result" && block["is_error"] == true);
             let errors = failed.map(|block| without_tags(&text_of(&block["content"]), ADDED));
@@ -90,6 +92,9 @@ fn call(block: &Value) -> Vec<(Voice, String)> {
             files.iter().map(|(_, path)| (Voice::Changed, path.display().to_string())).collect()
         }
         Native::Spawn(_) => vec![(Voice::Brief, text(&input["prompt"]))],
+        _ if tool == "AskUserQuestion" => items(&input["questions"])
+            .map(|asked| (Voice::Agent, text(&asked["question"])))
+            .collect(),
         _ if tool == "ExitPlanMode" => vec![(Voice::Agent, text(&input["plan"]))],
         _ => Vec::new(),
     }

@@ -85,16 +85,20 @@ pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
         }
     }
     let is_about_lessons = pattern!(r"(?i)lesson").is_match(&format!("{name} {}", found[0].0));
-    if is_about_lessons
-        && found.iter().all(|(_, entry)| entry.solution.is_empty() && entry.lesson.is_empty())
-    {
-        let lesson = |item: regex::Captures| {
-            (text::headline(&item[1], 100), Entry { solution: item[1].to_owned(), ..blank() })
+    if is_about_lessons {
+        let listed = |(title, entry): (String, Entry)| {
+            if !entry.solution.is_empty() || !entry.lesson.is_empty() {
+                return vec![(title, entry)];
+            }
+            let lesson = |item: regex::Captures| {
+                (text::headline(&item[1], 100), Entry { solution: item[1].to_owned(), ..blank() })
+            };
+            pattern!(r"(?m)^(?:[-*]|\d+\.) +(.+(?:\n +\S.*)*)")
+                .captures_iter(&(entry.problem + &entry.rest))
+                .map(lesson)
+                .collect()
         };
-        found = pattern!(r"(?m)^(?:[-*]|\d+\.) +(.+(?:\n +\S.*)*)")
-            .captures_iter(body)
-            .map(lesson)
-            .collect();
+        found = found.into_iter().flat_map(listed).collect();
     }
     let complete = |(title, mut entry): (String, Entry)| {
         entry.problem = format!("{title}\n\n{}", entry.problem.trim());
@@ -158,6 +162,7 @@ mod tests {
         let solutions: Vec<String> =
             entries_in("l", page).into_iter().map(|entry| entry.solution).collect();
         assert_eq!(solutions, ["Pin the base\n  image", "Back up first"]);
+        assert_eq!(entries_in("l", &format!("{page}## Slow start\nFix: Raise it")).len(), 3);
         assert!(entries_in("shopping", "# To buy\n- Milk").is_empty());
     }
 }

@@ -3,6 +3,7 @@
 mod entry;
 mod import;
 mod signature;
+mod trace;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -10,13 +11,12 @@ use std::fs;
 use crewbook_codemap::GitState;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::roster::markdown_files;
-use crewbook_folder::{Context, Error, Hash, Id, Project, Result, text};
+use crewbook_folder::{Context, Error, Hash, Id, Project, Result, redact, text};
 
 pub use self::entry::{Entry, State, Type};
 pub use self::import::entries_in;
-pub(crate) use self::signature::Frame;
 pub use self::signature::Signature;
-use crate::redact;
+pub(crate) use self::trace::Frame;
 
 const FOLDER: &str = "crew/brain";
 const MAX_PART_CHARS: usize = 30_000;
@@ -87,6 +87,7 @@ impl Brain<'_> {
 
     /// Gives the entry that already says this, if there is one, and whether it is new.
     pub fn add(&self, mut entry: Entry) -> Result<(Entry, bool)> {
+        entry.rest = redact(&entry.rest).into_owned();
         for part in entry.parts_mut() {
             *part = text::clip(
                 redact(&part.replace("\r\n", "\n")).trim_start_matches('\n').trim_end(),
@@ -97,15 +98,15 @@ impl Brain<'_> {
         if entry.problem.trim().is_empty() || entry.solution.trim().is_empty() {
             return Err(Error::usage("an entry needs a problem and a solution"));
         }
-        let (signature, same) = (Signature::of(&entry.error), |one: &str, other: &str| {
-            text::slug(one) == text::slug(other)
-        });
+        let signature = Signature::of(&entry.error);
+        let same = |one: &str, other: &str| gist(one) == gist(other);
         let is_twin = |known: &Entry| {
             same(&known.solution, &entry.solution)
                 && if entry.error.is_empty() {
                     same(&known.problem, &entry.problem)
                 } else {
-                    known.error == entry.error || signature.is_same(&Signature::of(&known.error))
+                    known.error == entry.error
+                        || signature.is_same_in(&Signature::of(&known.error), self.project)
                 }
         };
         if let Some(known) = self.entries().into_iter().find(is_twin) {
@@ -194,6 +195,7 @@ impl Brain<'_> {
                 &entry.solution,
                 &entry.failed_approaches,
                 &entry.lesson,
+                &entry.rest,
             ]
             .into_iter()
             .chain(entry.files.keys());
@@ -212,7 +214,7 @@ impl Brain<'_> {
         let found = entries.into_iter().zip(&known).zip(likenesses).map(
             |((entry, signature), likeness)| Match {
                 entry,
-                is_same: asked.is_same(signature),
+                is_same: asked.is_same_in(signature, self.project),
                 likeness,
             },
         );
@@ -226,6 +228,12 @@ impl Brain<'_> {
         found.truncate(MAX_MATCHES);
         found
     }
+}
+
+/// Without case, spacing and a sentence's punctuation. `<` and `>` are not the same fix.
+fn gist(words: &str) -> String {
+    let bare = words.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ';']));
+    bare.collect::<String>().replace(['`', '"', '\''], "").to_lowercase()
 }
 
 /// The cosine between the query and each entry, with rare features counting for more.

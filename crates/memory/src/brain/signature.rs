@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crewbook_folder::pattern;
+use std::path::Path;
 
-/// Output this short is all message.
-const SHORT: usize = 4;
+use crewbook_folder::{Project, pattern};
+
+use super::trace::{Frame, Trace};
+
 /// How many frames tell where product code raised an error.
 const ORIGIN: usize = 3;
 
@@ -13,87 +15,32 @@ const ORIGIN: usize = 3;
 pub struct Signature {
     /// Without paths, line numbers, addresses and times.
     message: String,
-    /// The project's own, the innermost first.
     pub(crate) frames: Vec<Frame>,
-    /// As a shell or a client reports it.
     status: Option<String>,
-    /// Whether the text has a stack, or words that tell of failure.
     pub(crate) is_error: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Frame {
-    /// As written.
-    pub(crate) file: String,
-    pub(crate) line: usize,
-    function: String,
-}
-
-impl Frame {
-    fn read(line: &str) -> Option<Self> {
-        let found = [
-            pattern!(
-                r#"^\s*File "(?<file>[^"]+)", line (?<line>[0-9]+)(?:, in (?<function>\S+))?"#
-            ),
-            pattern!(
-                r"^\s*at (?:async |new )?(?<function>[^(]+?) ?\((?<file>.*?)",
-                r"(?::(?<line>[0-9]+))?(?::[0-9]+)?\)(?:$|[ ~{])"
-            ),
-            pattern!(r"^\s*at (?<function>\S+\(.*\)) in (?<file>.+):line (?<line>[0-9]+)"),
-            pattern!(
-                r"^(?:\s*(?:at |--> )|thread .* panicked at |\t|[^ \t]*?)",
-                r"(?<file>(?:[A-Z]:)?[^:\t]*?[^ :.]\.[a-z]{1,4}):(?<line>[0-9]+)(?::[0-9]+)?",
-                r"(?::? in (?<function>\S+)|:?$|: | \+0x)"
-            ),
-        ]
-        .into_iter()
-        .find_map(|pattern| pattern.captures(line))?;
-        let part = |name| found.name(name).map_or("", |part| part.as_str()).trim();
-        Some(Self {
-            file: part("file").replace('\\', "/"),
-            line: part("line").parse().unwrap_or(0),
-            function: pattern!(r"\$[0-9]+|[0-9]+\.invoke")
-                .replace_all(part("function"), "")
-                .into_owned(),
-        })
-    }
-
-    fn is_library(&self) -> bool {
-        pattern!(
-            r"site-packages|dist-packages|/lib/python|node_modules|^node:|^internal/",
-            r"|/rustc/|/\.cargo/|/\.rustup/|/go[0-9.-]*/src/|/pkg/mod/|^<frozen",
-            r"|^<anonymous"
-        )
-        .is_match(&self.file)
-            || pattern!(
-                r"^(?:[a-z.]+/)?(?:java|javax|jdk|sun|com\.sun|junit|org\.junit|org\.hamcrest",
-                r"|org\.testng|org\.gradle|org\.apache\.(?:tools|maven)|kotlin|System|Xunit",
-                r"|NUnit)\."
-            )
-            .is_match(&self.function)
-    }
-
-    fn is_test(&self) -> bool {
-        pattern!(r"(?:^|[/_.])[tT]ests?[/_.A-Z]|Test|[._]spec\.").is_match(&self.file)
-            || self.function.contains("test")
-    }
-
-    fn name(&self) -> (&str, &str) {
-        (self.file.rsplit('/').next().unwrap_or_default(), &self.function)
-    }
+    is_panic: bool,
 }
 
 /// Exit statuses, HTTP codes and compilers' codes stay as they are.
-fn masked(line: &str) -> String {
+fn masked(line: &str, frames: &[Frame]) -> String {
+    // A path that starts as the code's does is this machine's. Another may be a route.
+    let line = pattern!(r"(/[A-Za-z0-9_.-]+/)(?:[A-Za-z0-9_.@+-]+/)*").replace_all(
+        line,
+        |path: &regex::Captures| {
+            let is_local =
+                &path[1] != "/tmp/" && frames.iter().any(|frame| frame.file.starts_with(&path[1]));
+            if is_local { "/".to_owned() } else { path[0].to_owned() }
+        },
+    );
     let line = pattern!(
         r#"(?:[A-Z]:|\.{0,2}|~)(?:[/\\][A-Za-z0-9_.@+-]+)+[/\\]([A-Za-z0-9_.-]+\.[A-Za-z]+)"#
     )
-    .replace_all(line, "/$1");
+    .replace_all(&line, "/$1");
     let line = pattern!(
         r"0x[0-9a-fA-F]+|@[0-9a-f]{5,}|[0-9a-f]{8}-[0-9a-f-]{27}",
         r"|[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?|[0-9]{2}:[0-9]{2}:[0-9.,]+",
         r"|[0-9.]+ ?(?:ms|s|seconds)(?:$|[ ),.])|(?:line|pid|port|goroutine)[ =][0-9]+",
-        r"|/tmp/\S+"
+        r"|/tmp/\S+|^ *not ok [0-9]+"
     )
     .replace_all(&line, "#");
     pattern!(r"(\.[a-z]{1,4}|localhost|127\.0\.0\.1)(?::[0-9]+)+")
@@ -105,63 +52,9 @@ fn masked(line: &str) -> String {
 
 impl Signature {
     pub fn of(output: &str) -> Self {
-        let output = pattern!(r"\x1b\[[0-9;]*m").replace_all(output, "");
-        let (mut signature, mut said) = (Self::default(), Vec::new());
-        // Whether the lines that follow are a message, or the source that Python echoes.
-        let (mut is_open, mut echoes) = (true, false);
-        for line in
-            output.lines().map(str::trim_end).filter(|line| !line.trim().is_empty()).take(5000)
-        {
-            let line = &line[..line.floor_char_boundary(1000)];
-            if let Some(status) = pattern!(r"^\[?[Ee]xit code ([0-9]+)\]?$").captures(line) {
-                signature.status = Some(status[1].to_owned());
-            } else if let Some(frame) = Frame::read(line) {
-                // A compiler or a test says what is wrong after the place.
-                let after = pattern!(r"^.*?:[0-9]+(?::[0-9]+)?: (.+)")
-                    .captures(line)
-                    .filter(|_| frame.function.is_empty());
-                said.extend(after.map(|found| (true, found[1].to_owned())));
-                (is_open, echoes, signature.is_error) =
-                    (line.contains(" panicked at "), line.trim_start().starts_with("File "), true);
-                signature.frames.extend((!frame.is_library()).then_some(frame));
-            } else if pattern!(
-                r"^\s*(?:[0-9]* *\||\^+$|[~^]+$|note: |= |\.\.\. [0-9]+ more|stack backtrace",
-                r"|[0-9]+: |Traceback |warning|Compiling |Running |running [0-9]|Node\.js v",
-                r"|test result:|ok |test .* ok$|goroutine |> |[=_-]{3})",
-                r"|[0-9]+ (?:passed|failed|previous error)|^[A-Za-z0-9_./()*]+\(.*\)$",
-                r"|^(?:FAILED|FAIL|error: (?:test failed|could not compile))"
-            )
-            .is_match(line)
-            {
-                is_open = false;
-            } else if !(echoes && line.starts_with(' ')) {
-                let is_grave = pattern!(
-                    r"(?i-u)error|exception|panic|fail|fatal|denied|refused|not found|cannot|can't",
-                    r"|unable|undefined|no such|killed|timed out|traceback",
-                    r"|exit(?:ed)? (?:code|status|with|[0-9])|HTTP[/ 0-9.:]{0,5}[45][0-9][0-9]",
-                    r"|^E  "
-                )
-                .is_match(line);
-                signature.is_error |= is_grave;
-                // An indented line is source, unless a message is going on.
-                let is_message = (is_grave
-                    && (!line.starts_with("  ") || is_open || !line.contains(['(', ';'])))
-                    || (is_open && signature.is_error);
-                (is_open, echoes) = (is_open && (signature.is_error || said.is_empty()), false);
-                said.push((is_message, line.to_owned()));
-            }
-        }
-        if output.contains("Traceback (most recent call last)") || output.contains("\nE  ") {
-            signature.frames.reverse();
-        }
-        let is_short = said.len() <= SHORT && signature.frames.is_empty();
-        signature.message = said
-            .iter()
-            .filter(|(is_message, _)| *is_message || is_short)
-            .map(|(_, line)| masked(line))
-            .collect::<Vec<_>>()
-            .join("\n");
-        signature
+        let Trace { message, frames, status, is_error, is_panic } = Trace::of(output);
+        let lines: Vec<String> = message.iter().map(|line| masked(line, &frames)).collect();
+        Self { message: lines.join("\n"), frames, status, is_error, is_panic }
     }
 
     /// Whether it tells of no failure.
@@ -171,16 +64,6 @@ impl Signature {
 
     /// The same message, and the same origin.
     pub fn is_same(&self, other: &Self) -> bool {
-        let same_frames = |count: usize| {
-            self.frames.iter().take(count).map(Frame::name).eq(other
-                .frames
-                .iter()
-                .take(count)
-                .map(Frame::name))
-        };
-        // Each failed assertion of a test is a fault of its own, but product code fails in one place for many callers.
-        let is_in_product = self.frames.len() >= ORIGIN
-            && self.frames.iter().take(ORIGIN).all(|frame| !frame.is_test());
         // With no origin to tell them apart, only a message that is particular will do.
         let is_particular = || {
             !self.frames.is_empty()
@@ -193,7 +76,46 @@ impl Signature {
             && self.message == other.message
             && statuses_agree
             && is_particular()
-            && same_frames(if is_in_product { ORIGIN } else { usize::MAX })
+            && self.origin(other).len() == other.origin(self).len()
+            && self.origin(other).iter().zip(other.origin(self)).all(|(own, theirs)| {
+                own.name() == theirs.name()
+                    && self.folder_of(own).zip(other.folder_of(theirs)).is_none_or(|(a, b)| a == b)
+            })
+    }
+
+    /// The same, where the project can tell two files of one name apart.
+    pub(super) fn is_same_in(&self, other: &Self, project: &Project) -> bool {
+        let file = |frame: &Frame| {
+            let mut tails = std::iter::successors(Some(frame.file.as_str()), |tail| {
+                Some(tail.split_once('/')?.1)
+            });
+            tails.find_map(|tail| project.locate(tail).filter(|path| project.path(path).is_file()))
+        };
+        self.is_same(other)
+            && (self.origin(other).iter().zip(other.origin(self)))
+                .all(|(own, theirs)| file(own).zip(file(theirs)).is_none_or(|(a, b)| a == b))
+    }
+
+    /// The frames to compare with another's.
+    fn origin(&self, other: &Self) -> &[Frame] {
+        // Each failed assertion of a test is a fault of its own, but product code fails in one place
+        // for many callers.
+        match self.frames.get(..ORIGIN) {
+            _ if self.is_panic && other.frames.len() == 1 => {
+                self.frames.get(..1).unwrap_or_default()
+            }
+            Some(innermost) if !innermost.iter().any(Frame::is_test) => innermost,
+            _ => &self.frames,
+        }
+    }
+
+    /// The name of a frame's folder, if that is surely inside the project and so on every machine.
+    fn folder_of<'a>(&self, frame: &'a Frame) -> Option<&'a std::ffi::OsStr> {
+        let folder = Path::new(&frame.file).parent()?;
+        let is_rooted = |frame: &Frame| frame.file.starts_with('/') || frame.file.contains(':');
+        let is_outside =
+            |other: &Frame| is_rooted(other) && !Path::new(&other.file).starts_with(folder);
+        folder.file_name().filter(|_| !is_rooted(frame) || self.frames.iter().any(is_outside))
     }
 
     /// Its words and places, each with how much it says. The innermost frames say most.
@@ -253,6 +175,45 @@ mod tests {
                 Signature::of(error)
             );
             assert!(!same(error, &error.replace("ORIGIN", "other")), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_function_the_folder_and_the_details_tell_errors_apart() {
+        for error in [
+            "panic: boom\n\ngoroutine 1 [running]:\nmain.(*S).ONE(0x1)\n\t/a/s.go:3 +0x1",
+            "    def test_ONE():\n>       assert f()\nE       assert 0\n\nt.py:3: AssertionError",
+            "thread 'tests::ONE' panicked at src/a.rs:3:5:\ncalled `unwrap()` on a `None` value",
+            "thread 'main' panicked at src/ONE/mod.rs:3:5:\ncalled `unwrap()` on a `None` value",
+            "thread 'main' panicked at a.rs:3:5:\nno\nstack backtrace:\n   0: a::ONE\n   at ./a.rs:3:5",
+            "error[E0308]: mismatched types\n --> a.rs:3:5\n  |\n3 |  x\n  |  ^ expected `ONE`",
+            "Traceback (most recent call last):\n  File \"a.py\", line 3, in f\n    f()\n    ^^^\n\
+             a.Spent: 1 field\nONE",
+            "Traceback (most recent call last):\n  File \"/w/main.py\", line 1, in f\n  File \
+             \"/w/ONE/util.py\", line 3, in g\nKeyError: 1",
+            "/w/a.js:3\n  throw x;\n  ^\n\nSpent: ONE\n    at f (/w/a.js:3:3)",
+            "Error: no\n    at f (/w/a.js:3:3) {\n  status: ONE\n}",
+            "not ok 1 - a\n  error: 'no'\n  stack: |-\n    ONE (/w/a.js:3:3)",
+        ] {
+            let one = Signature::of(error);
+            assert!(same(error, error) && !same(error, &error.replace("ONE", "TWO")), "{one:?}");
+        }
+    }
+
+    #[test]
+    fn what_surrounds_an_error_does_not_count() {
+        let (panic, python) = (
+            "thread 'main' panicked at a.rs:3:5:\nno room\n",
+            "Traceback (most recent call last):\n  File \"/w/a.py\", line 3, in f\nOSError: '/w/in'",
+        );
+        for (one, other) in [
+            (panic, format!("warning: unused `x`\n --> b.rs:1:1\n  |\n  |  ^ here\n\n{panic}")),
+            (panic, format!("{panic}stack backtrace:\n   0: a::f\n      at ./a.rs:3:5")),
+            (panic, format!("a.py::b FAILED [ 50%]\n{panic}# fail 2")),
+            (python, python.replace("/w/", "/home/b/shop/")),
+            (python, format!("/w/b.py:9: DeprecationWarning: old\n{python}")),
+        ] {
+            assert!(same(one, &other) && same(&other, one), "{:?}", Signature::of(&other));
         }
     }
 

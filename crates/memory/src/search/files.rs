@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 
 use crewbook_folder::document::Document;
 use crewbook_folder::front_matter::field_and_body;
-use crewbook_folder::{Project, RelPath, Result};
+use crewbook_folder::{Project, RelPath, Result, redact};
 use jiff::Timestamp;
 
 use super::Kind;
@@ -72,7 +72,7 @@ pub(super) fn passages(
     match Document::open(project, path)? {
         Document::Text(text) => {
             let text = if kind == Kind::Tasks { prose_of_task(&text) } else { text };
-            let (text, mut line) = (crate::redact(&text), 1);
+            let (text, mut line) = (redact(&text), 1);
             for piece in pieces(&text).take(MAX_PASSAGES) {
                 let blank =
                     piece.chars().take_while(|c| c.is_whitespace()).filter(|c| *c == '\n').count();
@@ -83,7 +83,7 @@ pub(super) fn passages(
         Document::Pages(pages) => {
             for (number, page) in (1..).zip(&pages) {
                 passages.extend(
-                    pieces(&crate::redact(page))
+                    pieces(&redact(page))
                         .map(|piece| (format!("page {number}"), piece.trim().to_owned())),
                 );
             }

@@ -6,16 +6,15 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crewbook_folder::{Context, Error, Hash, Id, Result, text};
-use crewbook_hosts::json;
+use crewbook_folder::{Context, Error, Hash, Id, Result, redact, text};
 use crewbook_hosts::transcript::{self, Record, Voice};
+use crewbook_hosts::{Client, json};
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{FILE, Session, Sessions};
-use crate::redact;
 use crewbook_folder::db::InDb;
 
 /// A longer line is skipped with a warning.
@@ -53,10 +52,12 @@ impl Sessions {
         let mut file = BufReader::with_capacity(64 << 10, File::open(path).cannot(&attempt)?);
         let source = path.file_name().unwrap_or_default().to_string_lossy();
         let Some(id) = identify(&source, &mut file).cannot(&attempt)? else { return Ok(captured) };
-        let mut more = true;
+        let (real, mut more) = (path.canonicalize().cannot(&attempt)?, true);
         while more {
             more = self.locked(|| {
-                let Some(mut session) = self.take_up(id, &source)? else { return Ok(false) };
+                let Some(mut session) = self.take_up(id, &real.with_file_name(&*source))? else {
+                    return Ok(false);
+                };
                 let before = (session.offset, session.digest.messages);
                 if tail(path, session.offset) != session.tail {
                     session.offset = 0;
@@ -92,7 +93,7 @@ impl Sessions {
                 {
                     session.digest.agent = agent.map(str::to_owned).or(session.digest.agent.take());
                     (session.transcript, session.tail) =
-                        (path.canonicalize().ok(), tail(path, session.offset));
+                        (Some(real.clone()), tail(path, session.offset));
                     self.store(&mut session)?;
                 }
                 Ok(more)
@@ -104,7 +105,7 @@ impl Sessions {
     /// Keeps what was said in one of Crewbook's own runs. What is already kept is not added again.
     pub fn keep_run(&self, run: Id, source: &str, agent: &str, records: Vec<Record>) -> Result<()> {
         self.locked(|| {
-            let Some(mut session) = self.take_up(run, source)? else { return Ok(()) };
+            let Some(mut session) = self.take_up(run, Path::new(source))? else { return Ok(()) };
             (session.digest.client, session.digest.agent) =
                 ("crewbook".to_owned(), Some(agent.to_owned()));
             records.into_iter().try_for_each(|record| self.add(&mut session, record))?;
@@ -135,14 +136,15 @@ impl Sessions {
     }
 
     /// `None` for one that is to be left alone.
-    fn take_up(&self, id: Id, source: &str) -> Result<Option<Session>> {
+    fn take_up(&self, id: Id, file: &Path) -> Result<Option<Session>> {
         if let Some(known) = self.select("WHERE id = ?", [id.as_str()])?.pop() {
             return Ok(Some(known));
         }
         let insert = "INSERT INTO sessions (id, source) SELECT ?1, ?2
                       WHERE NOT EXISTS (SELECT * FROM ignored WHERE name = ?1 OR (length(name) > 8 \
-                      AND instr(?2, name)))";
-        self.db.execute(insert, [id.as_str(), source]).in_db(FILE)?;
+                      AND instr(?3, name)))";
+        let source = file.file_name().unwrap_or_default().to_string_lossy();
+        self.db.execute(insert, [id.as_str(), &source, &file.to_string_lossy()]).in_db(FILE)?;
         Ok(self.select("WHERE id = ?", [id.as_str()])?.pop())
     }
 
@@ -182,8 +184,12 @@ impl Sessions {
             let voice =
                 if *voice == Voice::Owner && digest.is_subagent() { Voice::Brief } else { *voice };
             let kept = kept(voice, said, record.folder.as_deref());
-            // The same words twice are one message. Codex writes most of them twice.
-            let mark = Hash::of(format!("{} {kept}", voice.name())).short();
+            // The same words twice are one message, as Codex writes most of them twice. Claude Code
+            // does not, so there the owner's second "yes" is a message of its own.
+            let is_new_each_time = voice == Voice::Owner && digest.client == Client::Claude.name();
+            let moment = record.at.filter(|_| is_new_each_time).map(|at| at.to_string());
+            let mark =
+                Hash::of(format!("{}{} {kept}", voice.name(), moment.unwrap_or_default())).short();
             let insert = "INSERT OR IGNORE INTO messages (session, mark, at, voice, text) VALUES \
                           (?, ?, ?, ?, ?)";
             let row = params![session.number, mark, at.as_second(), voice.name(), kept];

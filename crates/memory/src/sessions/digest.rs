@@ -4,15 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use crewbook_folder::text;
 use crewbook_folder::views::inline;
+use crewbook_folder::{redact, text};
 use crewbook_hosts::transcript::{Record, Tokens, Voice};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use crate::{redact, terms};
+use crate::terms;
 
 const MAX_LISTED: usize = 40;
 const MAX_COUNTED_WORDS: usize = 400;

@@ -196,9 +196,18 @@ impl Sessions {
         })
     }
 
-    /// Never captures a conversation with this id, or whose transcript's name holds it.
+    /// Never captures a conversation with this id, or whose transcript's path holds it.
     pub fn ignore(&self, name: &str) -> Result<()> {
         self.db.execute("INSERT OR IGNORE INTO ignored VALUES (?)", [name]).map(drop).in_db(FILE)
+    }
+
+    /// The conversations of its subagents, whose transcripts lie in a folder beside its own. No more
+    /// of them are captured.
+    pub fn disown_subagents(&self, session: &Session) -> Result<Vec<Session>> {
+        let Some(transcript) = &session.transcript else { return Ok(Vec::new()) };
+        let folder = format!("{}/subagents/", transcript.with_extension("").display());
+        self.ignore(&folder)?;
+        self.select("WHERE instr(transcript, ?) = 1", [folder])
     }
 
     /// Removes a conversation, its page and all that was derived from it. It is not captured again.

@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
-const REDACTED: &str = "[redacted]";
+pub(crate) const REDACTED: &str = "[redacted]";
 
 /// A hook has no time to compile a pattern, so each has signs, in lower case, without which it cannot
 /// match. The secret is the group named `s`.
-const RULES: [(&[&str], &str); 7] = [
+const RULES: [(&[&str], &str); 11] = [
     (
         &["private key"],
         r"(?s)(?<s>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(-----END [A-Z ]*-----|\z))",
@@ -50,7 +50,25 @@ const RULES: [(&[&str], &str); 7] = [
             r"|hooks\.slack\.com/services/[A-Za-z0-9/]+)"
         ),
     ),
-    (&["://"], r"://[^ \n/:@]*:(?<s>[^ \n/]+)@"),
+    (&["://"], r"://(?:[^ \n/:@]*:(?<s>[^ \n/]+)|(?<t>[A-Za-z0-9_-]{20,}))@"),
+    (&["cookie: "], r#"Cookie: (?<s>[A-Za-z0-9_.-]+=[^\n"'\\]{8,})"#),
+    (
+        &["mysql", "mariadb", " login ", "sshpass", "aws configure", "password '", "identified by"],
+        concat!(
+            r#"(?:(?:mysql|mariadb)[^\n|;&]* -p|(?:(?:docker|podman) login[^\n|;&]*|sshpass) -p +"#,
+            r#"|aws configure set [a-z_.]*(?:key|token) +|(?i-u:password|identified by) ')"#,
+            r#"["']?(?<s>[^ \n"'\\$\[][^ \n"'\\]*)"#
+        ),
+    ),
+    // An environment variable's value is all that follows, and is never code.
+    (
+        &["passw", "pwd=", "secret", "token"],
+        concat!(
+            r#"(?m)(?:(?:PASSWORD|PASSWD|SECRET|TOKEN)(?:_[A-Z0-9]+)*|Pwd)"#,
+            r#"(?:=(?<s>[^ \n"'`\\;$<{\[][^ \n"'`\\;]{3,})|: (?<t>[a-z][a-z_-]{3,})\r?$)"#
+        ),
+    ),
+    (&["_key"], r#"[A-Z0-9]_KEY[A-Z0-9_]*\\?["']?\]? *[=:] *\\?["']?(?<v>[A-Za-z0-9/+_=-]{16,})"#),
     (
         &["bearer ", "authorization", "curl "],
         concat!(
@@ -63,8 +81,8 @@ const RULES: [(&[&str], &str); 7] = [
         &["pass", "pwd", "secret", "token", "key", "credential"],
         concat!(
             r#"(?i-u:(password|passwd|passphrase|_pass|_pwd|secret|token|credentials?"#,
-            r#"|(api|access|private|secret|auth|account)[_ -]?key)(_[a-z]+)?)\\?["']? *"#,
-            r#"(=|:|:=|=>) *(\\?["'](?<s>[^"'\\\n]{4,})"#,
+            r#"|(api|access|private|secret|auth|account)[_ -]?key)(_[a-z0-9]+)*)\\?["']?[\]*]* *"#,
+            r#"(: *&?[A-Za-z]+ = |=|:\*\*|:|:=|=>) *(\\?["'](?<s>[^"'\\\n]{4,})"#,
             r#"|(?<v>[^ \n"'\\,;&=:][^ \n"'\\,;&]{5,}))"#
         ),
     ),
@@ -140,6 +158,20 @@ mod tests {
             ("DB_PASSWORD=", "swordfish".into(), ""),
             ("{\"api_key\": \"", "two words".into(), "\"}"),
             ("my password is ", "hunter2!".into(), " ok"),
+            ("STRIPE_KEY=", long.clone(), ""),
+            ("API_KEY_2=", "abcdefgh".into(), ""),
+            ("DB_PASSWORD_READ_ONLY=", "a(b&c)d".into(), " make"),
+            ("os.environ[\"API_KEY\"] = \"", "abcdef".into(), "\""),
+            ("password: str = \"", "abcdef".into(), "\""),
+            ("  POSTGRES_PASSWORD: ", "swordfish".into(), "\n"),
+            ("**Password:** ", "hunter22".into(), ""),
+            ("mysql -u root -p", "pw".into(), " shop"),
+            ("docker login -u me -p ", "pw".into(), ""),
+            ("CREATE USER a WITH PASSWORD '", "pw".into(), "';"),
+            ("Uid=a;Pwd=", "swordfish".into(), ";"),
+            ("aws configure set aws_secret_access_key ", "abc/def".into(), ""),
+            ("https://", long.clone(), "@host/x"),
+            ("-H 'Cookie: ", "id=abcdefgh; b=c".into(), "'"),
             ("curl -s -u me:", "pw".into(), " x"),
             (
                 "key:\n",
@@ -160,6 +192,10 @@ mod tests {
             "let token = read_token(file);",
             "the token is expired",
             "password: String,",
+            "MAX_TOKENS=4096 PWD=/home/a",
+            "PRIMARY_KEY = \"user_id\"",
+            "mysql -p shop",
+            "ssh://git@host/x",
             "TOKEN=$TOKEN",
             "max_tokens: 100000",
             "task-management-for-everyone",
