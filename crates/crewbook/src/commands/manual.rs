@@ -3,23 +3,30 @@
 use std::io::{self, Write};
 
 use clap::{Arg, Command, CommandFactory};
+use crewbook_app::hosted::SANDBOXED;
 
 use crate::Exit;
 use crate::cli::Cli;
 
 pub(super) fn completions(shell: clap_complete::Shell) -> Exit {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "crewbook", &mut script);
+    let whole = Cli::command();
+    // The generator would offer the commands that only a client calls.
+    let typed =
+        whole.get_subcommands().filter(|below| !["hook", SANDBOXED].contains(&below.get_name()));
+    let mut command = Command::new("crewbook")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments())
+        .subcommands(typed);
+    clap_complete::generate(shell, &mut command, "crewbook", &mut script);
     print(&script)
 }
 
 pub(super) fn man_page() -> Exit {
     let (mut page, man) = (Vec::new(), clap_mangen::Man::new(Cli::command()));
-    let _ = man
-        .render_title(&mut page)
-        .and(man.render_name_section(&mut page))
-        .and(man.render_synopsis_section(&mut page))
-        .and(man.render_options_section(&mut page));
+    let _ = man.render_title(&mut page).and(man.render_name_section(&mut page));
+    page.extend(include_bytes!("manual.roff"));
+    let _ = man.render_options_section(&mut page);
     let roff = |text: &str| format!("\\&{}", text.replace('\\', "\\e").replace('-', "\\-"));
     page.extend(b".SH COMMANDS\n");
     for Entry { usage, about, arguments } in entries() {
