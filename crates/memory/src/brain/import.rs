@@ -31,7 +31,9 @@ fn part_of(label: &str) -> Option<usize> {
 
 /// A heading above the parts starts a new entry. Only those with a solution or a lesson count.
 pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
-    let (fields, body) = front_matter::fields(page);
+    // Pasted text has no-break spaces.
+    let page = page.replace('\u{a0}', " ");
+    let (fields, body) = front_matter::fields(&page);
     let kind = fields
         .get("type")
         .and_then(|kind| kind.as_str()?.parse::<Type>().ok())
@@ -51,7 +53,7 @@ pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
     }
     // `None` in a section that is kept as it is, such as a timeline.
     let (mut part, mut in_code, depth) = (Some(0), false, depth_of_parts(body));
-    for line in body.lines() {
+    for line in body.lines().map(str::trim_end) {
         let is_fence = line.trim_start().starts_with("```");
         in_code ^= is_fence;
         let is_prose = !in_code && !is_fence;
@@ -163,6 +165,8 @@ mod tests {
             entries_in("l", page).into_iter().map(|entry| entry.solution).collect();
         assert_eq!(solutions, ["Pin the base\n  image", "Back up first"]);
         assert_eq!(entries_in("l", &format!("{page}## Slow start\nFix: Raise it")).len(), 3);
+        assert_eq!(entries_in("l", &page.replace(' ', "\u{a0}")).len(), 2);
+        assert_eq!(entries_in("l", "Error: `boom` \nFix: it")[0].error, "boom\n");
         assert!(entries_in("shopping", "# To buy\n- Milk").is_empty());
     }
 }
