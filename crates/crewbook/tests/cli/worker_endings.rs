@@ -127,3 +127,14 @@ fn a_workers_hooks_start_no_other_worker() {
         .says("an agent cannot act as the owner");
     assert_eq!(fs::read_to_string(lab.home().join("calls")).unwrap(), "started\n");
 }
+
+#[test]
+fn a_refused_key_is_not_tried_for_minutes() {
+    isolated(|| {
+        let mut lab = with_clients("claude");
+        wrap(&mut lab, "claude", "export CLAUDE_CODE_MAX_RETRIES=10");
+        lab.script(|_| error(401, "authentication_error", "invalid x-api-key"));
+        let ran = lab.crewbook(&RUN).exits(3).says("ANTHROPIC_API_KEY");
+        assert!((1..5).contains(&ran.stderr.matches("tries again").count()), "{}", ran.stderr);
+    });
+}

@@ -217,7 +217,9 @@ impl<'a, D: Desk> Worker<'a, D> {
             "unauthorized",
         ]) {
             match client {
-                Client::Claude => "Sign in again with `claude auth login`, then run",
+                Client::Claude => {
+                    "Sign in again with `claude auth login`, or correct ANTHROPIC_API_KEY if it is set. Then run"
+                }
                 Client::Codex => "Sign in again with `codex login`, then run",
             }
         } else {

@@ -60,6 +60,7 @@ pub(super) struct State {
     /// The edits that were allowed, and whether the client has made each.
     pub(super) edits: HashMap<String, bool>,
     pub(super) stand_ins: HashMap<String, StandIn>,
+    refused_logins: usize,
     /// How many commands are under way.
     pub(super) commands: usize,
     /// The latest calls, the last first.
@@ -219,7 +220,15 @@ impl<'a, D: Desk> Shift<'a, D> {
                 true,
                 None,
             )?,
-            Report::Retrying(why) => self.desk.show(&format!("tries again: {why}")),
+            Report::Retrying(why) => {
+                self.desk.show(&format!("tries again: {why}"));
+                // One more try may renew a login. Claude Code would go on for three minutes.
+                state.refused_logins += usize::from(why == "authentication_failed");
+                if state.refused_logins == 2 && state.ending.is_none() {
+                    (state.ending, state.deadline) =
+                        (Some(Ending::Failed(why)), Some(Instant::now()));
+                }
+            }
             Report::Ended(ending) => {
                 state.ending = Some(ending);
                 // It has only its records left to save.
