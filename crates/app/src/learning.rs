@@ -2,6 +2,7 @@
 
 use crewbook_folder::journal::Fact;
 use crewbook_folder::playbook::{self, Playbook};
+use crewbook_folder::price::Spend;
 use crewbook_folder::proposal::{Amendment, Proposal, Revision};
 use crewbook_folder::roster::markdown_files;
 use crewbook_folder::{Error, Id, Result};
@@ -13,7 +14,7 @@ pub use crewbook_plans::learning::stats::{Effect, Row, Tally, Trend};
 use crewbook_team::{errand, proposals, revisions};
 use serde::Serialize;
 
-use crate::{Charge, Crewbook, Flags, Item};
+use crate::{Charge, Cost, Crewbook, Flags, Item};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Stats {
@@ -24,6 +25,8 @@ pub struct Stats {
     pub days: Vec<Row>,
     pub rules: Vec<Effect>,
     pub flags: Vec<String>,
+    /// Of every run. The rows leave out tasks that are unfinished or cancelled.
+    pub total: Cost,
 }
 
 impl Crewbook {
@@ -51,8 +54,10 @@ impl Crewbook {
 
     pub fn stats(&self) -> Result<Stats> {
         let (project, zone) = (self.project(), jiff::tz::TimeZone::system());
-        self.with_episodes(|episodes| {
-            let mut rules = Vec::new();
+        self.office.with_book(|book| {
+            let (runs, mut total) = (book.recent(usize::MAX)?, Spend::default());
+            runs.iter().for_each(|run| total += run.spend());
+            let (episodes, mut rules) = (&Episode::all(&runs), Vec::new());
             for name in markdown_files(project, playbook::FOLDER)
                 .iter()
                 .filter_map(|file| file.file_stem()?.to_str())
@@ -90,6 +95,7 @@ impl Crewbook {
                     zone.to_datetime(episode.started).date().to_string()
                 }),
                 rules,
+                total: total.into(),
             })
         })
     }

@@ -2,10 +2,11 @@
 
 use crewbook_folder::change::Change;
 use crewbook_folder::journal::Kind;
+use crewbook_folder::limits::Limit;
 use crewbook_folder::price::Spend;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::task_file::TaskFile;
-use crewbook_folder::{Id, RelPath, Result};
+use crewbook_folder::{Id, RelPath, Result, pattern};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -72,6 +73,22 @@ pub struct FileRow {
     pub path: RelPath,
     /// `created`, `modified` or `deleted`.
     pub change: &'static str,
+}
+
+impl Report {
+    /// The higher limit that a paused task asks for.
+    pub fn wanted_limit(&self) -> Option<Limit> {
+        let mut paused = self.tasks.iter().filter(|task| task.status == Status::Paused);
+        paused.find_map(|task| {
+            pattern!(r"--limit ([a-z]+=[0-9.]+)`").captures(&task.summary)?[1].parse().ok()
+        })
+    }
+}
+
+impl Default for Cost {
+    fn default() -> Self {
+        Spend::default().into()
+    }
 }
 
 impl From<Spend> for Cost {

@@ -204,16 +204,12 @@ impl Crewbook {
         })
     }
 
-    /// The latest run whose agents changed a file, and that is not undone.
-    pub fn last_to_change(&self) -> Result<Option<Id>> {
+    /// The run or the approval that changed a file last, and is not undone.
+    pub fn last_to_change(&self, later_edits: LaterEdits) -> Result<Option<Id>> {
         self.office.with_book(|book| {
-            Ok(book
-                .recent(20)?
-                .iter()
-                .rfind(|run| {
-                    !undo::changes_of(run, run.id).is_empty() && undo::standing(run).is_none()
-                })
-                .map(|run| run.id))
+            let runs = book.recent(20)?;
+            let last = runs.iter().flat_map(|run| undo::open_to_undo(run, later_edits)).max();
+            Ok(last.map(|(_, id)| id))
         })
     }
 

@@ -1,10 +1,10 @@
-//! Lines from the terminal, with editing. One editor serves a whole process, so nothing typed ahead is lost.
+//! Lines from the terminal, with editing. The editor is kept between lines, with what was typed ahead.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use crewbook_folder::text;
-use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
@@ -63,10 +63,32 @@ impl Keyboard {
         }
     }
 
+    /// Takes what has been typed and not yet read, so that it answers no question that comes after it.
+    pub(crate) fn take_typed_ahead(&mut self) -> String {
+        // It has a buffer of its own.
+        self.editor = None;
+        let read = || {
+            let (input, modes) = (io::stdin(), tcgetattr(io::stdin())?);
+            // An unfinished line can be read only while the terminal does not go by lines.
+            let mut raw = modes.clone();
+            raw.local_modes -= LocalModes::ICANON;
+            tcsetattr(&input, OptionalActions::Now, &raw)?;
+            let mut typed = vec![0; rustix::io::ioctl_fionread(&input).unwrap_or(0) as usize];
+            let length = rustix::io::read(&input, &mut typed[..]).unwrap_or(0);
+            typed.truncate(length);
+            tcsetattr(&input, OptionalActions::Now, &modes).map(|()| typed)
+        };
+        String::from_utf8_lossy(&read().unwrap_or_default()).replace(char::is_control, " ")
+    }
+
     pub(crate) fn keep_history(&mut self, file: PathBuf) {
-        self.editor = self.take_editor();
-        self.editor.iter_mut().for_each(|editor| _ = editor.load_history(&file));
         self.history = Some(file);
+        self.editor = self.editor.take().map(|editor| self.with_history(editor));
+    }
+
+    fn with_history(&self, mut editor: DefaultEditor) -> DefaultEditor {
+        self.history.iter().for_each(|file| _ = editor.load_history(file));
+        editor
     }
 
     pub(crate) fn remember(&mut self, line: &str) {
@@ -77,8 +99,9 @@ impl Keyboard {
 
     fn take_editor(&mut self) -> Option<DefaultEditor> {
         let config = Config::builder().behavior(Behavior::PreferTerm).build();
-        self.editor
-            .take()
-            .or_else(|| (!self.is_lost).then(|| DefaultEditor::with_config(config).ok())?)
+        if self.editor.is_some() || self.is_lost {
+            return self.editor.take();
+        }
+        DefaultEditor::with_config(config).ok().map(|editor| self.with_history(editor))
     }
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod editor;
 mod hook;
 mod keyboard;
 mod live;

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use crewbook_app::{Item, Response};
+use crewbook_app::{Crewbook, Item, Response};
 use crewbook_folder::proposal::Amendment;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::spec::{ModelSpec, Provider};
@@ -11,7 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::keyboard::{Keyboard, Typed};
 use crate::output::{self, DIM, PLAIN, Page};
-use crate::render;
+use crate::{editor, render};
 
 /// The owner at the terminal: what they type, and Ctrl-C.
 pub(crate) struct Interrupts {
@@ -19,6 +19,10 @@ pub(crate) struct Interrupts {
     pub(crate) keyboard: Keyboard,
     /// Whether a question has met Ctrl-C or the end of input.
     pub(crate) has_left: bool,
+    /// Whether that was `/quit`, which ends a conversation too.
+    has_quit: bool,
+    /// Typed while agents worked. The next line of a conversation starts with it.
+    typed_ahead: String,
 }
 
 /// Ctrl-C, and the signals that mean the same.
@@ -46,7 +50,13 @@ impl Signals {
 
 impl Interrupts {
     pub(crate) fn listen() -> Result<Self> {
-        Ok(Self { signals: Signals::listen()?, keyboard: Keyboard::default(), has_left: false })
+        Ok(Self {
+            signals: Signals::listen()?,
+            keyboard: Keyboard::default(),
+            has_left: false,
+            has_quit: false,
+            typed_ahead: String::new(),
+        })
     }
 
     pub(crate) async fn next(&mut self) {
@@ -55,8 +65,12 @@ impl Interrupts {
 
     /// The next line of a conversation. A Ctrl-C from before does not count against it.
     pub(crate) async fn converse(&mut self) -> Result<Typed> {
+        if self.has_quit {
+            return Ok(Typed::End);
+        }
         (self.signals, self.has_left) = (Signals::listen()?, false);
-        Ok(self.keyboard.read("› ", "", self.signals.next()).await)
+        let draft = std::mem::take(&mut self.typed_ahead);
+        Ok(self.keyboard.read("› ", draft.trim(), self.signals.next()).await)
     }
 
     /// A line from the owner. `None` at Ctrl-C or at the end of input.
@@ -67,6 +81,8 @@ impl Interrupts {
     async fn revise(&mut self, question: &str, draft: &str) -> Option<String> {
         let typed = self.keyboard.read(&format!("{question} "), draft, self.signals.next()).await;
         let line = if let Typed::Line(line) = typed { Some(line) } else { None };
+        self.has_quit = matches!(line.as_deref(), Some("/quit" | "/exit"));
+        let line = line.filter(|_| !self.has_quit);
         self.has_left = line.is_none();
         line
     }
@@ -78,9 +94,22 @@ impl Interrupts {
             .is_some_and(|answer| answer.to_lowercase().starts_with('y'))
     }
 
+    /// Enter is a yes, and anything unclear is asked again.
+    pub(crate) async fn offer(&mut self, question: &str) -> bool {
+        while let Some(answer) = self.ask(&format!("{question} [Y/n]")).await {
+            match answer.to_lowercase().as_str() {
+                "" | "y" | "yes" => return true,
+                "n" | "no" => break,
+                _ => output::note("Type y or n."),
+            }
+        }
+        false
+    }
+
     /// `None` leaves the item in the inbox.
-    pub(crate) async fn decide(&mut self, item: &Item) -> Option<Response> {
-        let (reply, edited) = self.reply_to(item).await?;
+    pub(crate) async fn decide(&mut self, crewbook: &Crewbook, item: &Item) -> Option<Response> {
+        self.typed_ahead += &self.keyboard.take_typed_ahead();
+        let (reply, edited) = self.reply_to(item, crewbook.editable_of(item)).await?;
         let lowers_rail = item.lowers_rail && matches!(reply, Reply::Approved { .. });
         if lowers_rail && !self.confirm("It lowers a safety rail. Do you mean that?").await {
             return None;
@@ -94,7 +123,11 @@ impl Interrupts {
         })
     }
 
-    async fn reply_to(&mut self, item: &Item) -> Option<(Reply, Option<Vec<u8>>)> {
+    async fn reply_to(
+        &mut self,
+        item: &Item,
+        file: Option<(String, Vec<u8>)>,
+    ) -> Option<(Reply, Option<Vec<u8>>)> {
         let mut page = Page::default();
         render::item(page.end(), item);
         page.note();
@@ -103,6 +136,7 @@ impl Interrupts {
                 let text = self.ask("Your answer, or Enter to answer later:").await;
                 return text.filter(|text| !text.is_empty()).map(|text| (Reply::Text(text), None));
             }
+            _ if item.is_stale => "[r]eject or [l]ater?",
             Subject::Permission { .. } => "[o]nce, [a]lways, [n]o or [l]ater?",
             Subject::Decision(decision) if !decision.items.is_empty() => {
                 "[y]es to all, [n]o to all, [i]tem by item or [l]ater?"
@@ -111,35 +145,41 @@ impl Interrupts {
             Subject::Proposal(proposal) if proposal.revision().is_none() => {
                 "[a]pprove, [e]dit, [r]eject or [l]ater?"
             }
+            _ if file.is_some() => "[y]es, [n]o, [e]dit or [l]ater?",
             _ => "[y]es, [n]o or [l]ater?",
         };
         let approved = Reply::Approved { always: false };
         loop {
             let reply = match (self.ask(choices).await?.to_lowercase().as_str(), &item.subject) {
+                ("n" | "no" | "r" | "reject", _) => Reply::Rejected { reason: String::new() },
+                ("l" | "later", _) => return None,
+                _ if item.is_stale => continue,
                 ("y" | "yes" | "o" | "once", _) => approved,
                 ("a" | "always", Subject::Permission { .. }) => Reply::Approved { always: true },
                 ("a" | "approve", _) => approved,
-                ("e" | "edit", _) if choices.contains("[e]") => {
+                ("e" | "edit", _) if !wording(item).is_empty() => {
                     let words = self
                         .revise("In your words:", wording(item))
                         .await
                         .filter(|text| !text.is_empty())?;
                     return Some((approved, Some(words.into_bytes())));
                 }
-                ("n" | "no" | "r" | "reject", _) => Reply::Rejected { reason: String::new() },
+
                 ("s" | "say", Subject::Decision(_)) => {
                     Reply::Text(self.ask("What?").await.filter(|text| !text.is_empty())?)
                 }
                 ("i" | "item", Subject::Decision(decision)) if !decision.items.is_empty() => {
                     return Some((approved, Some(self.pick(decision).await?.into_bytes())));
                 }
-                ("l" | "later", _) => return None,
-                ("e" | "edit", _) => {
-                    output::note(format_args!(
-                        "`crewbook approve {} --edit` opens it in your editor.",
-                        item.id
-                    ));
-                    continue;
+
+                ("e" | "edit", _) if let Some((name, content)) = &file => {
+                    match editor::edit(name, content) {
+                        Ok(edited) => return Some((approved, Some(edited))),
+                        Err(error) => {
+                            output::note(error.message);
+                            continue;
+                        }
+                    }
                 }
                 _ => {
                     output::note("Type one of the letters in brackets.");
@@ -170,7 +210,7 @@ impl Interrupts {
 
     pub(crate) async fn choose(&mut self, models: &[ModelSpec]) -> Option<ModelSpec> {
         let mut page = Page::default();
-        page.line(PLAIN, "No model is chosen. This machine has:");
+        page.line(PLAIN, "This machine has these models:");
         for (number, model) in (1..).zip(models) {
             let note = if model.provider == Provider::Local {
                 "  built in: no account, a 3.4 GB download, for short text jobs"

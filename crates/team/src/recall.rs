@@ -62,7 +62,9 @@ impl Assignment {
             if self.task != self.run || !book.run(self.run)?.options.chat {
                 return Ok(None);
             }
-            let turn = |run: &&Run| {
+            let turn = |(age, run): (usize, &&Run)| {
+                // The next words may answer the very end of the last reply.
+                let room = if age < 2 { 8000 } else { 1000 };
                 let said = blobs::get_text(self.office.project(), run.root().order.brief)
                     .unwrap_or_default();
                 let results: String = run
@@ -78,23 +80,16 @@ impl Assignment {
                     .collect();
                 format!(
                     "\nOwner: {}{results}\nYou ({}): {}",
-                    text::clip(&said, 1000),
+                    text::clip(&said, room),
                     run.status(),
-                    text::clip(run.root().summary(), 1000)
+                    text::clip(run.root().summary(), room)
                 )
             };
             let runs = book.recent(10 * MAX_TURNS)?;
-            let turns: Vec<String> = runs
-                .iter()
-                .filter(|run| run.options.chat && run.id != self.run)
-                .map(turn)
-                .collect();
-            Ok((!turns.is_empty()).then(|| {
-                format!(
-                    "Your conversation so far:{}",
-                    turns[turns.len().saturating_sub(MAX_TURNS)..].concat()
-                )
-            }))
+            let earlier = runs.iter().rev().filter(|run| run.options.chat && run.id != self.run);
+            let mut turns: Vec<String> = earlier.take(MAX_TURNS).enumerate().map(turn).collect();
+            turns.reverse();
+            Ok((!turns.is_empty()).then(|| format!("Your conversation so far:{}", turns.concat())))
         })
     }
 

@@ -147,6 +147,27 @@ pub fn standing(run: &Run) -> Option<Id> {
     run.edits.last().filter(|_| turns % 2 == 0).map(|edit| edit.by)
 }
 
+/// The run and its approved revisions, as far as their changes stand, each after its place in the journal.
+/// To overwrite, an undo that skipped files is yet to be finished.
+pub fn open_to_undo(run: &Run, later_edits: LaterEdits) -> impl Iterator<Item = (u64, Id)> {
+    let revisions = run.inquiries.iter().map(|asked| &asked.question).filter(|question| {
+        question.subject.proposal().is_some_and(|proposal| proposal.revision().is_some())
+    });
+    let stands = move |id: &Id| {
+        let undo_of = |id: Id| run.edits.iter().rfind(|edit| edit.undoes == Some(id));
+        // Each undo of an undo turns it over.
+        let undos = std::iter::successors(undo_of(*id), |undo| undo_of(undo.by));
+        let is_unfinished = later_edits == LaterEdits::Overwrite
+            && undo_of(*id).is_some_and(|undo| is_partial(run, undo));
+        !changes_of(run, *id).is_empty()
+            && (undos.take(run.edits.len()).count() % 2 == 0 || is_unfinished)
+    };
+    revisions.map(|question| question.id).chain([run.id]).filter(stands).filter_map(|id| {
+        let authors = authors(run, id);
+        Some((run.edits.iter().rfind(|edit| authors.contains(&edit.by))?.seq, id))
+    })
+}
+
 /// A unified diff.
 pub fn diff(project: &Project, changes: &[Change]) -> String {
     changes.iter().map(|change| diff_of(project, change)).collect()

@@ -26,7 +26,9 @@ function isEdited(field) {
 /** @returns {boolean} Whether replacing the page would lose what the owner is typing or reading. */
 function isInUse() {
   const isChoosing = document.activeElement?.tagName === "SELECT";
-  return fieldsIn("main").some(isEdited) || isChoosing || Boolean(String(getSelection()));
+  // An item's drafts are restored, so only the one that is being typed holds the page.
+  const isKept = (/** @type {Field} */ field) => field.closest(".item") && field !== document.activeElement;
+  return fieldsIn("main").some((field) => isEdited(field) && !isKept(field)) || isChoosing || Boolean(String(getSelection()));
 }
 
 /** @returns {void} Keeps what is typed into one item of the inbox while another is answered. */

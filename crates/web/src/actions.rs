@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Form;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
 use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
+use crewbook_folder::limits::Limit;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::{Error, Id, Result, text};
 
@@ -34,12 +35,13 @@ impl Seat {
         page
     }
 
-    fn resume(&self, run: Id) -> Result<String> {
+    fn resume(&self, run: Id, limit: Option<Limit>) -> Result<String> {
         let crewbook = self.open()?;
         // A run keeps its own flags. One that the approval of a report has queued has none yet.
         let is_new = crewbook.report(run)?.cost.turns == 0;
-        let charge = crewbook
-            .resume(Some(run), if is_new { self.flags.clone() } else { Flags::default() })?;
+        let mut flags = if is_new { self.flags.clone() } else { Flags::default() };
+        flags.limits = flags.limits.iter().chain(limit).collect();
+        let charge = crewbook.resume(Some(run), flags)?;
         Ok(self.drive(crewbook, charge))
     }
 }
@@ -68,6 +70,7 @@ pub(crate) async fn start(State(seat): State<Arc<Seat>>, Form(fields): Form<Fiel
 pub(crate) async fn steer(
     State(seat): State<Arc<Seat>>,
     Path((run, verb)): Path<(Id, String)>,
+    Query(query): Query<Fields>,
 ) -> Response {
     // These wait for a command to end, which the thread that drives it must be free to see.
     let aside = async |work: fn(Crewbook, Id) -> Result<()>| {
@@ -88,7 +91,11 @@ pub(crate) async fn steer(
             .hint("The rest was undone.")),
         };
     let outcome = match verb.as_str() {
-        "resume" => seat.resume(run),
+        "resume" => query
+            .get("limit")
+            .map(|limit| limit.parse())
+            .transpose()
+            .and_then(|limit| seat.resume(run, limit)),
         "cancel" => aside(|crewbook, run| crewbook.cancel(run).map(drop)).await,
         "undo" => aside(undo).await,
         _ => Err(Error::usage("there is no such action")),
@@ -135,7 +142,7 @@ pub(crate) async fn answer(
         };
         if let Some(run) = crewbook.answer(id, response)? {
             // If a process is at work on it, that one sees the answer.
-            let _ = seat.resume(run);
+            let _ = seat.resume(run, None);
         }
         Ok("inbox".to_owned())
     }))

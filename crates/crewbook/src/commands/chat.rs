@@ -7,24 +7,26 @@ use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::{ModelSpec, Provider};
-use crewbook_folder::{Context as _, Error, Result, pattern, starter, text};
+use crewbook_folder::{Context as _, Error, Id, Result, pattern, starter, text};
 
 use super::{Context, run};
-use crate::cli::{AgentAction, Cli, SessionAction};
+use crate::cli::{AgentAction, Cli, Command, SessionAction, TaskAction};
 use crate::keyboard::Typed;
 use crate::live::Live;
 use crate::output::{self, BOLD, DIM, PLAIN, Page};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
-const COMMANDS: [(&str, &str); 10] = [
+const COMMANDS: [(&str, &str); 12] = [
     ("/board", "The latest tasks"),
     ("/inbox", "What waits for you"),
     ("/review", "Go through it, item by item"),
     ("/resume", "Go on with unfinished work"),
+    ("/cancel", "Give it up"),
     ("/undo", "Take back the last changes"),
     ("/save", "Have a model summarise the last turn"),
     ("/cost", "Tokens, cost and results"),
+    ("/model", "Choose another model"),
     ("/search", "Find something. Any other command of Crewbook's works like this too"),
     ("/help", "This list"),
     ("/quit", "Leave, as Ctrl-D does. Ctrl-C pauses the work"),
@@ -35,14 +37,10 @@ impl Context {
         let mut owner = Interrupts::listen()?;
         if !starter::is_done(&self.project) {
             let question = format!(
-                "Set up a team in {}? That adds crew/ and .claude/agents/. [Y/n]",
+                "Set up a team in {}? That adds crew/ and .claude/agents/.",
                 self.project.root().display()
             );
-            if owner
-                .ask(&question)
-                .await
-                .is_none_or(|answer| answer.to_lowercase().starts_with('n'))
-            {
+            if !owner.offer(&question).await {
                 output::note("Nothing was added. Go to your project's folder, and start again.");
                 return Ok(Exit::Done);
             }
@@ -88,9 +86,7 @@ impl Context {
             Vec::new()
         };
         let chosen = if found.is_empty() { None } else { owner.choose(&found).await };
-        chosen.map(|model| crewbook.set_model(&model).map(|_| model)).transpose().inspect(
-            |chosen| chosen.iter().for_each(|_| output::note("That is kept in crew/crew.toml.")),
-        )
+        chosen.map(|model| keep_model(crewbook, &model).map(|()| model)).transpose()
     }
 
     fn greet(&self) -> Result<()> {
@@ -126,24 +122,46 @@ impl Context {
         let crewbook = self.open()?;
         let (word, rest) =
             line.split_once(' ').map_or((line, None), |(word, rest)| (word, Some(rest.trim())));
-        let id = || rest.map(str::parse).transpose();
+        let latest = crewbook.unfinished()?.last().map(|run| run.task);
         let word = word.to_lowercase();
         match word.as_str() {
             "/board" => self.tasks(Some(10)),
             "/inbox" if rest.is_none() => self.inbox(),
-            "/review" => self.review(owner).await,
-            "/resume" if rest.is_none() && crewbook.unfinished()?.is_empty() => {
+            "/review" if crewbook.candidates().and_then(|_| crewbook.inbox())?.is_empty() => {
+                self.inbox()
+            }
+            "/review" => {
+                for run in self.go_through(&crewbook, owner).await? {
+                    if !owner.has_left {
+                        self.go_on(Some(run), Flags::default(), owner).await?;
+                    }
+                }
+                Ok(Exit::Done)
+            }
+            "/resume" | "/cancel" if rest.is_none() && latest.is_none() => {
                 Err(Error::usage("nothing is unfinished"))
             }
-            "/resume" => {
-                self.converse(&crewbook, crewbook.resume(id()?, Flags::default())?, owner).await
+            "/resume" if let Some(Command::Resume { task, flags }) = parsed("resume", rest)? => {
+                self.go_on(task, flags.into(), owner).await
             }
-            "/undo" if !line.contains("--") => {
-                let id = id()?
-                    .or(crewbook.last_to_change()?)
+            _ if asks_to_go_on(line) && latest.is_some() && latest == crewbook.last_turn()? => {
+                self.go_on(latest, Flags::default(), owner).await
+            }
+            "/cancel" if let Some(id) = rest.map(str::parse).transpose()?.or(latest) => {
+                self.task(&TaskAction::Cancel { id })
+            }
+            "/undo" if let Some(Command::Undo { id, force }) = parsed("undo", rest)? => {
+                let later_edits = if force { LaterEdits::Overwrite } else { LaterEdits::Keep };
+                let id = id
+                    .or(crewbook.last_to_change(later_edits)?)
                     .ok_or_else(|| Error::usage("there is no change left to undo"))?;
-                self.undo(Some(id), LaterEdits::Keep)
+                self.undo(Some(id), later_edits)
             }
+            "/model" => match rest {
+                Some(model) => keep_model(&crewbook, &model.parse()?),
+                None => self.choose_model(&crewbook, owner).await.map(drop),
+            }
+            .map(|()| Exit::Done),
             "/save" => {
                 self.sessions(SessionAction::Save { name: rest.map(str::to_owned), model: None })
                     .await
@@ -202,6 +220,11 @@ impl Context {
         }
     }
 
+    async fn go_on(&self, run: Option<Id>, flags: Flags, owner: &mut Interrupts) -> Result<Exit> {
+        let crewbook = self.open()?;
+        self.converse(&crewbook, crewbook.resume(run, flags)?, owner).await
+    }
+
     async fn converse(
         &self,
         crewbook: &Crewbook,
@@ -219,9 +242,37 @@ impl Context {
         self.done(&report, |page, report| match (is_only_talk, was_said) {
             (true, true) => {}
             (true, false) => _ = page.prose(&report.summary),
-            _ => render::report(page, report),
+            _ => {
+                render::report(page, report);
+                if !report.status.is_over() {
+                    page.line(DIM, "Here, /resume goes on, and /cancel gives it up.");
+                }
+            }
         })
     }
+}
+
+fn keep_model(crewbook: &Crewbook, model: &ModelSpec) -> Result<()> {
+    crewbook.set_model(model)?;
+    output::note(match crewbook.reopened()?.usual_model()? {
+        Some(usual) if usual != *model => {
+            "That is kept in crew/crew.toml, but CREWBOOK_MODEL overrides it."
+        }
+        _ => "That is kept in crew/crew.toml.",
+    });
+    Ok(())
+}
+
+/// The command of that name, with the flags that it takes outside a conversation.
+fn parsed(name: &str, rest: Option<&str>) -> Result<Option<Command>> {
+    let words = ["crewbook", name].into_iter().chain(rest.unwrap_or_default().split_whitespace());
+    Cli::try_parse_from(words)
+        .map(|cli| cli.command)
+        .map_err(|error| Error::usage(error.to_string().trim_start_matches("error: ").trim_end()))
+}
+
+fn asks_to_go_on(line: &str) -> bool {
+    ["continue", "go-on", "resume", "carry-on"].contains(&text::slug(line).as_str())
 }
 
 fn is_greeting(line: &str) -> bool {

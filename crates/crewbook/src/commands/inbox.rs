@@ -1,17 +1,14 @@
 //! `inbox`, `approve`, `reject` and `answer`.
 
-use std::fs;
-use std::process::Command;
-
-use crewbook_app::Response;
+use crewbook_app::{Crewbook, Response};
 use crewbook_folder::question::{Decision, Reply, Subject};
-use crewbook_folder::{Context as _, Error, Id, Result};
+use crewbook_folder::{Error, Id, Result};
 use serde_json::json;
 
 use super::Context;
 use crate::output::{self, PLAIN};
 use crate::prompt::{self, Interrupts};
-use crate::{Exit, render};
+use crate::{Exit, editor, render};
 
 impl Context {
     pub(super) fn inbox(&self) -> Result<Exit> {
@@ -25,31 +22,43 @@ impl Context {
         if !prompt::is_terminal() || self.output.json || crewbook.inbox()?.is_empty() {
             return self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items));
         }
-        for item in &crewbook.inbox()? {
-            match owner.decide(item).await {
-                Some(response) => crewbook
-                    .answer(item.id, response)?
-                    .into_iter()
-                    .for_each(|run| output::note(format_args!("`crewbook resume {run}` goes on."))),
-                None if owner.has_left => return Ok(Exit::Waiting),
+        for run in self.go_through(&crewbook, owner).await? {
+            output::note(format_args!("`crewbook resume {run}` goes on."));
+        }
+        Ok(if owner.has_left { Exit::Waiting } else { Exit::Done })
+    }
+
+    /// Asks about each item of the inbox. Gives the runs that can go on now.
+    pub(super) async fn go_through(
+        &self,
+        crewbook: &Crewbook,
+        owner: &mut Interrupts,
+    ) -> Result<Vec<Id>> {
+        let mut runs = Vec::new();
+        for listed in crewbook.inbox()? {
+            // An answer can settle another item, or make it stale.
+            let Some(item) = crewbook.waiting(listed.id)? else { continue };
+            match owner.decide(crewbook, &item).await {
+                Some(response) => {
+                    let effect = effect_of(crewbook, item.id, &response)?;
+                    match crewbook.answer(item.id, response) {
+                        Ok(run) => {
+                            output::note(effect);
+                            runs.extend(run.filter(|run| !runs.contains(run)));
+                        }
+                        Err(error) => _ = self.output.error(&error),
+                    }
+                }
+                None if owner.has_left => break,
                 None => {}
             }
         }
-        Ok(Exit::Done)
+        Ok(runs)
     }
 
     pub(super) fn answer(&self, id: Id, response: Response) -> Result<Exit> {
         let crewbook = self.open()?;
-        let is_approval = matches!(response.reply, Reply::Approved { .. });
-        let approved = crewbook.waiting(id)?.filter(|_| is_approval);
-        let effect = match approved.map(|item| item.subject) {
-            Some(Subject::Branch(branch)) => {
-                let target = crewbook.checked_out().unwrap_or_else(|| "a detached HEAD".to_owned());
-                format!("Merged {} into your checkout, on {target}.", branch.name)
-            }
-            Some(Subject::Proposal(_)) => format!("Applied. `crewbook undo {id}` takes that back."),
-            _ => "Recorded.".to_owned(),
-        };
+        let effect = effect_of(&crewbook, id, &response)?;
         let resume = crewbook.answer(id, response)?;
         self.done(
             &json!({ "answered": id, "resume": resume, "items": crewbook.inbox()? }),
@@ -85,19 +94,20 @@ impl Context {
     /// The held file, as the owner's editor leaves it.
     pub(super) fn edit_held(&self, id: Id) -> Result<Vec<u8>> {
         let (name, content) = self.open()?.editable(id)?;
-        let editor = ["VISUAL", "EDITOR"].into_iter().find_map(|name| self.host.variable(name));
-        let editor = editor.or(prompt::is_terminal().then_some("vi"));
-        let editor =
-            editor.ok_or_else(|| Error::usage("--edit needs an editor").hint("Set EDITOR."))?;
-        let folder = tempfile::tempdir().cannot("create a temporary folder")?;
-        let path = folder.path().join(name);
-        fs::write(&path, content).cannot("write a temporary file")?;
-        // The variable may hold arguments. The file's name is passed beside it, and stays text.
-        let status =
-            Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&path).status();
-        if !status.cannot("start the editor")?.success() {
-            return Err(Error::failed("the editor failed, so nothing was approved"));
-        }
-        fs::read(path).cannot("read the edited file")
+        editor::edit(&name, &content)
     }
+}
+
+/// What to tell the owner once this answer is recorded.
+fn effect_of(crewbook: &Crewbook, id: Id, response: &Response) -> Result<String> {
+    let is_approval = matches!(response.reply, Reply::Approved { .. });
+    let approved = crewbook.waiting(id)?.filter(|_| is_approval);
+    Ok(match approved.map(|item| item.subject) {
+        Some(Subject::Branch(branch)) => {
+            let target = crewbook.checked_out().unwrap_or_else(|| "a detached HEAD".to_owned());
+            format!("Merged {} into your checkout, on {target}.", branch.name)
+        }
+        Some(Subject::Proposal(_)) => format!("Applied. `crewbook undo {id}` takes that back."),
+        _ => "Recorded.".to_owned(),
+    })
 }

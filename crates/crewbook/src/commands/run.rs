@@ -130,7 +130,7 @@ pub(super) async fn drive(
             return Ok(report);
         }
         for item in &report.questions {
-            let Some(response) = owner.decide(item).await else {
+            let Some(response) = owner.decide(&crewbook, item).await else {
                 return crewbook.report(charge.run);
             };
             crewbook.answer(item.id, response)?;

@@ -37,6 +37,11 @@ pub(crate) fn chart(page: &mut Page, team: &Team) {
 }
 
 pub(crate) fn stats(page: &mut Page, stats: &Stats) {
+    page.line(
+        PLAIN,
+        format_args!("In all, with unfinished work: {}", super::run::cost(&stats.total)),
+    )
+    .end();
     if stats.agents.is_empty() {
         page.line(PLAIN, "No task has finished yet.");
         return;

@@ -120,7 +120,7 @@ fn files(page: &mut Page, heading: &str, files: &[FileRow]) {
     }
 }
 
-fn cost(cost: &Cost) -> String {
+pub(super) fn cost(cost: &Cost) -> String {
     let digits = cost.tokens.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     format!("{} tokens · {}", groups.join(","), cost.spend.cost())

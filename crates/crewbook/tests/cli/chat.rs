@@ -19,7 +19,8 @@ fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
     });
     let Some(mut terminal) = Terminal::open(&lab, "") else { return };
     terminal
-        .after(&["[Y/n]"], "\n")
+        .after(&["[Y/n]"], "What is this?\n")
+        .after(&["Type y or n", "[Y/n]"], "\n")
         .after(&["Which one?"], "anthropic:scripted\n")
         .after(&["›"], "Hello! Who are you?\r");
     terminal
@@ -77,4 +78,90 @@ fn a_reply_wraps_between_words_in_a_terminal_and_is_left_alone_in_a_pipe() {
     lab.crewbook(&["run", "Hello"]).says(&words);
     let Some(mut terminal) = Terminal::open(&lab, "") else { return };
     terminal.after(&["›"], "Hello\r").after(&["word\r\ntwentieth and last", "›"], "\u{4}").ends();
+}
+
+#[test]
+fn what_is_typed_ahead_answers_nothing_and_is_kept_and_quit_is_no_answer() {
+    let mut lab = Lab::new();
+    let (go, wait) = std::sync::mpsc::channel::<()>();
+    let wait = std::sync::Mutex::new(wait);
+    lab.script(move |request| {
+        let _ = wait.lock().unwrap().recv();
+        nth(request, &[call("ask_owner", json!({ "question": "Delete it?" }))])
+    });
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
+    terminal.after(&["›"], "Tidy\r");
+    terminal.after(&["orchestrator"], "yes\rplease").after(&["please"], "");
+    drop(go);
+    terminal
+        .after(&["Delete it?", "later:"], "\r")
+        .after(&["/resume goes on", "› yes please"], "\u{15}continue\r")
+        .after(&["Delete it?", "later:"], "/quit\r")
+        .ends();
+    assert!(lab.events("answered").is_empty());
+    assert_eq!(lab.events("created").len(), 1);
+}
+
+#[test]
+fn the_end_of_a_long_reply_is_remembered_and_the_model_can_be_changed() {
+    let mut lab = Lab::new();
+    lab.variables.remove("CREWBOOK_MODEL");
+    lab.write("crew/crew.toml", "model='anthropic:one'\n[memory]\ncapture = true\n");
+    lab.script(|request| match request.task().contains("Number nine?") {
+        true => say("Nine it is."),
+        false => say(&format!("{}\nNumber nine?", "An idea. ".repeat(200))),
+    });
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
+    terminal
+        .after(&["›"], "Ideas\r")
+        .after(&["nine?", "›"], "/model anthropic:two\r")
+        .after(&["is kept", "›"], "yes\r")
+        .after(&["Nine it is.", "›"], "\u{4}")
+        .ends();
+    assert_eq!(lab.read("crew/crew.toml"), "model = \"anthropic:two\"\n[memory]\ncapture = true\n");
+}
+
+#[test]
+fn a_review_edits_passes_a_stale_item_and_is_undone_before_later_work() {
+    let mut lab = Lab::new();
+    for file in ["CLAUDE.md", "AGENTS.md"] {
+        let input = json!({ "file_path": file, "content": "x", "reason": "Asked for." });
+        lab.replies([call("propose_change", input)]);
+        lab.run_as("sysadmin");
+    }
+    lab.replies([write("note.md", "x"), write("plan.md", "x")]);
+    lab.run_as("writer").exits(0);
+    lab.write("CLAUDE.md", "By hand.");
+    lab.write("note.md", "By hand.");
+    lab.stand_in("edit", "echo Mine > \"$1\"");
+    lab.variables.insert("EDITOR", lab.home().join("bin/edit").display().to_string());
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
+    terminal
+        .after(&["›"], "/review\r")
+        .after(&["[r]eject or [l]ater?"], "r\r")
+        .after(&["[e]dit or [l]ater?"], "e\r")
+        .after(&["Applied."], "");
+    assert_eq!(lab.read("AGENTS.md"), "Mine\n");
+    terminal.after(&["›"], "/undo\r").after(&["removed", "AGENTS.md"], "");
+    assert!(lab.path("plan.md").exists());
+    terminal
+        .after(&["›"], "/undo\r")
+        .after(&["plan.md", "›"], "/undo --force\r")
+        .after(&["removed", "note.md", "›"], "\u{4}")
+        .ends();
+}
+
+#[test]
+fn a_paused_run_counts_as_spent_and_resume_takes_its_flags() {
+    let mut lab = Lab::new();
+    lab.replies([progress(10, "go on"), progress(20, "go on")]);
+    let run =
+        lab.crewbook(&["run", "--json", "--agent", "writer", "--limit", "turns=1", "Go"]).json();
+    assert_eq!(lab.json(&["agents", "stats"])["total"]["tokens"], run["tokens"]);
+    let Some(mut terminal) = Terminal::open(&lab, "") else { return };
+    terminal
+        .after(&["›"], "/resume --limit turns=2\r")
+        .after(&["turns=4", "›"], "/cancel\r")
+        .after(&["cancelled", "›"], "\u{4}")
+        .ends();
 }

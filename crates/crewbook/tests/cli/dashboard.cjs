@@ -53,7 +53,7 @@ async function main() {
   await page.getByRole("button", { name: "Undo its changes" }).waitFor();
   await page.getByLabel("What next?").fill("Thank you");
   await page.getByRole("button", { name: "Send" }).click();
-  await page.locator(".card.said", { hasText: "You are welcome." }).waitFor();
+  await page.locator(".reply", { hasText: "You are welcome." }).waitFor();
 
   await visit("Inbox");
   // Edits to one item outlast the answer to another.
@@ -83,6 +83,12 @@ async function main() {
   await page.getByRole("heading", { name: "Say something hostile" }).waitFor();
   assert.equal(await page.locator("main script, main img").count(), 0);
   assert.ok(!(await page.title()).includes("owned") && !(await page.content()).includes("\u001b"));
+
+  execFileSync("sh", ["-c", '"$0" run --limit turns=0 --agent coder "Say something hostile again"; true', binary]);
+  await visit("Board");
+  await page.getByText("Say something hostile again").click();
+  await page.getByRole("button", { name: "Go on with turns=1" }).click();
+  await page.locator(".reply", { hasText: "<script>" }).waitFor();
 
   await visit("Memory");
   await page.getByRole("searchbox").fill("fines");

@@ -3,6 +3,7 @@
 use crewbook_scripted::{Reply, Request, done, finish, say};
 
 use crate::lab::*;
+use crate::terminal::Terminal;
 
 const FILE: &str = ".claude/agents/poet.md";
 
@@ -59,7 +60,8 @@ fn a_hire_is_rejected_once_then_approved_and_the_waiting_task_goes_on() {
 fn a_hire_approved_in_a_terminal_works_at_once() {
     let mut lab = Lab::new();
     lab.script(team);
-    lab.in_terminal("run 'A poem'", "y\n").map(|ran| ran.exits(0).says("poet"));
+    let Some(mut terminal) = Terminal::open(&lab, "run 'A poem'") else { return };
+    terminal.after(&["[l]ater?"], "y\r").after(&["poet"], "").ends();
 }
 
 #[test]

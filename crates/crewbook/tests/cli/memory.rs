@@ -121,8 +121,10 @@ fn an_agent_proposes_without_waiting_and_the_owner_reviews_in_a_terminal() {
     let Some(mut terminal) = Terminal::open(&lab, "inbox review") else { return };
     // Ctrl-W takes the last word off what is there to edit.
     terminal
-        .after(&["[l]ater?"], "a\re\r")
-        .after(&["In your words: Use tabs"], "\u{17}spaces\rr\r")
+        .after(&["[l]ater?"], "a\r")
+        .after(&["Applied", "[l]ater?"], "e\r")
+        .after(&["In your words: Use tabs"], "\u{17}spaces\r")
+        .after(&["Applied", "[l]ater?"], "r\r")
         .ends();
     let kept = regex::Regex::new(r" _\(.*\)_")
         .unwrap()

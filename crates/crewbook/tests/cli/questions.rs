@@ -2,6 +2,7 @@ use crewbook_scripted::{Server, call, done};
 use serde_json::json;
 
 use crate::lab::*;
+use crate::terminal::Terminal;
 
 #[test]
 fn a_question_stops_the_run_and_its_answer_reaches_the_agent() {
@@ -74,8 +75,13 @@ fn in_a_terminal_the_owner_is_asked_in_place() {
         bash("touch a"),
         bash("touch a"),
     ]);
-    let Some(ran) = lab.in_terminal("run --agent coder Go", "1\nblue\nn\na\n") else { return };
-    ran.exits(0).says("Which one?").says("[a]lways");
+    let Some(mut terminal) = Terminal::open(&lab, "run --agent coder Go") else { return };
+    terminal
+        .after(&["Which one?"], "1\r")
+        .after(&["later:"], "blue\r")
+        .after(&["sh -c true", "[l]ater?"], "n\r")
+        .after(&["touch a", "[l]ater?"], "a\r")
+        .ends();
     assert_eq!(lab.results()[0], "The owner says: blue");
     assert!(lab.results()[1].starts_with("Refused") && lab.path("a").exists());
     assert_eq!(lab.events("answered")[2]["answer"]["channel"], "terminal");

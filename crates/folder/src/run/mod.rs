@@ -48,6 +48,8 @@ pub struct Inquiry {
 /// Changes made by one call of a task, or by an undo.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Edit {
+    /// Its place in the journal.
+    pub seq: u64,
     /// The task or the undo.
     pub by: Id,
     pub step: String,
@@ -168,6 +170,7 @@ impl Run {
                 let (step, changes) = (step.clone(), changes.clone());
                 self.add_edit(
                     Edit {
+                        seq: self.last_seq,
                         in_tree: self.task(task).is_ok_and(|task| task.order.terms.tree.is_some()),
                         by: task,
                         step,
@@ -182,6 +185,7 @@ impl Run {
                 let (step, changes) = (String::new(), changes.clone());
                 self.add_edit(
                     Edit {
+                        seq: self.last_seq,
                         in_tree: false,
                         by: *question,
                         step,
@@ -196,6 +200,7 @@ impl Run {
                 let (step, changes) = (String::new(), changes.clone());
                 self.add_edit(
                     Edit {
+                        seq: self.last_seq,
                         in_tree: false,
                         by: *id,
                         step,

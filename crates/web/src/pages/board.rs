@@ -25,7 +25,7 @@ pub(crate) async fn board(
             .open()
             .and_then(|crewbook| crewbook.usual_model())
             .is_ok_and(|model| model.is_none());
-    let models = if lacks_model {
+    let models = if lacks_model || query.contains_key("model") {
         Some(crewbook_app::found_models(&seat.host, &seat.project).await)
     } else {
         None
@@ -49,7 +49,11 @@ pub(crate) async fn board(
                 label for="request" { "What should the team do?" }
                 textarea id="request" name="request" rows="2" required
                     placeholder="Summarise the PDFs in papers/ in summary.md" {}
-                @if let Some(models) = &models { (chooser(models)) }
+                @if let Some(models) = &models {
+                    (chooser(models))
+                } @else if let Some(model) = crewbook.usual_model().unwrap_or_default().filter(|_| seat.flags.model.is_none()) {
+                    p.small.dim { "It runs on " (model) ". " a href="board?model" { "Choose another model" } }
+                }
                 div.row {
                     select name="agent" aria-label="Who gets it" {
                         option value="" { "Let the orchestrator choose" }
@@ -96,7 +100,7 @@ fn chooser(models: &[ModelSpec]) -> Markup {
             }
         } @else {
             label.row {
-                "Which model should it use? This is asked once."
+                "Which model should it use? Your choice is kept."
                 select name="model" {
                     @for model in models {
                         option value=(model) {

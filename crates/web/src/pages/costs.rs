@@ -5,7 +5,7 @@ use axum::response::Response;
 use crewbook_app::learning::{Row, Trend};
 use maud::{Markup, html};
 
-use super::{empty, page, tokens};
+use super::{cost, empty, page, tokens};
 use crate::Seat;
 
 const DAYS: usize = 30;
@@ -18,6 +18,7 @@ pub(crate) async fn costs(State(seat): State<Arc<Seat>>) -> Response {
         let spent = |day: &Row| format!("{}, {}", dollars(day), tokens(day.tally.tokens));
         Ok(html! {
             h1 { "Costs and results" }
+            p.dim { "In all, with unfinished work: " (cost(&stats.total)) }
             @if days.is_empty() {
                 (empty(
                     "No task has finished yet",

@@ -8,7 +8,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
-use super::{badge, clock, cost, diff, markdown, marked, page};
+use super::{badge, clock, cost, diff, markdown, page};
 use crate::Seat;
 
 const MAX_TASKS: usize = 200;
@@ -35,7 +35,11 @@ pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Re
                     @if !is_at_work { (format!(" · {:.0} s", report.seconds)) }
                 }
                 @if !is_over {
-                    @if !is_at_work { (action(id, "resume", "Resume")) }
+                    @match report.wanted_limit() {
+                        _ if is_at_work => {}
+                        Some(limit) => (action(id, &format!("resume?limit={limit}"), &format!("Go on with {limit}"))),
+                        None => (action(id, "resume", "Resume")),
+                    }
                     (action(id, "cancel", "Cancel"))
                 } @else if let Some(undo) = report.undone {
                     span.warn role="status" { "Its changes are undone." }
@@ -44,7 +48,7 @@ pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Re
                     (action(id, "undo", "Undo its changes"))
                 }
             }
-            @if !report.summary.is_empty() { p.card.said { (marked(&report.summary)) } }
+            @if !report.summary.is_empty() { div.card.reply { (markdown::document(&report.summary)) } }
             (documents(crewbook, &report.files))
             @if is_over && crewbook.last_turn()? == Some(id) {
                 form.card.ask method="post" action="start" {
