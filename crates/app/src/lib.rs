@@ -107,6 +107,10 @@ impl Crewbook {
         Ok(Self { office: Self::open(self.project(), &self.host)?.office, ..self.clone() })
     }
 
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
     pub fn project(&self) -> &Project {
         self.office.project()
     }

@@ -65,8 +65,7 @@ impl Crewbook {
                     &self.office,
                     Start { name, values: workflow::values(brief.lines()), step: None },
                 )?;
-                execution.require_inputs(&self.office)?;
-                execution.require_room(&self.office).map(|()| Plan::Workflow(execution))
+                execution.require_ready(&self.office).map(|()| Plan::Workflow(execution))
             }
             "hire" => {
                 Hire { need: brief.to_owned(), found: None }.checked(&self.office).map(Plan::Hire)

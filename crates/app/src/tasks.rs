@@ -163,19 +163,12 @@ impl Crewbook {
                 })
             });
             let is_whole = |of: Id| of == run.id || run.task(of).is_err();
-            let last_undo =
-                run.edits.last().filter(|edit| edit.undoes.is_some_and(is_whole)).map(|edit| {
-                    match edit.undoes {
-                        // `--force` after an undo that skipped files is meant to finish it.
-                        Some(of)
-                            if later_edits == LaterEdits::Overwrite
-                                && undo::is_partial(run, edit) =>
-                        {
-                            of
-                        }
-                        _ => edit.by,
-                    }
-                });
+            let last_undo = run.edits.last().and_then(|edit| {
+                let of = edit.undoes.filter(|of| is_whole(*of))?;
+                // `--force` after an undo that skipped files is meant to finish it.
+                let finishes = later_edits == LaterEdits::Overwrite && undo::is_partial(run, edit);
+                Some(if finishes { of } else { edit.by })
+            });
             let applied = run
                 .edits
                 .first()

@@ -60,11 +60,7 @@ impl Crewbook {
         let steps = execution.briefs(&self.office).into_iter().filter_map(rehearsed).collect();
         Ok(Rehearsal {
             steps,
-            missing: execution
-                .require_inputs(&self.office)
-                .and_then(|()| execution.require_room(&self.office))
-                .err()
-                .map(|error| error.message),
+            missing: execution.require_ready(&self.office).err().map(|error| error.message),
         })
     }
 
@@ -90,8 +86,7 @@ impl Crewbook {
     pub fn start_workflow(&self, start: Start, flags: Flags) -> Result<Charge> {
         self.notice_changes(&[])?;
         let execution = crewbook_plans::workflow::prepare(&self.office, start)?;
-        execution.require_inputs(&self.office)?;
-        execution.require_room(&self.office)?;
+        execution.require_ready(&self.office)?;
         execution
             .agreement()
             .filter(|_| flags.trust)

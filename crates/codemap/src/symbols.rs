@@ -73,12 +73,9 @@ impl Reader {
                 _ => {
                     while scopes.pop_if(|(end, ..)| *end <= node.start_byte()).is_some() {}
                     let (_, is_local, within) = scopes.last().copied().unwrap_or_default();
-                    let kind = kind_of(node, role, is_local);
-                    let mut name = within;
-                    for (kind, at) in kind
-                        .iter()
-                        .flat_map(|kind| names_of(node).into_iter().map(move |at| (*kind, at)))
-                    {
+                    let named = kind_of(node, role, is_local).map(|kind| (kind, names_of(node)));
+                    let ((kind, names), mut name) = (named.unwrap_or_default(), within);
+                    for at in names {
                         defined_at.push(at.start_byte());
                         name = text_of(at);
                         symbols.definitions.push(Definition {

@@ -1,18 +1,19 @@
 //! A file in the owner's own editor.
 
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
+use crewbook_app::Host;
 use crewbook_folder::{Context, Error, Result};
 
 use crate::prompt;
 
 /// The content, as the editor leaves it.
-pub(crate) fn edit(name: &str, content: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn edit(host: &Host, name: &str, content: &[u8]) -> Result<Vec<u8>> {
     let editor = ["VISUAL", "EDITOR"]
         .into_iter()
-        .find_map(|name| env::var(name).ok().filter(|editor| !editor.is_empty()))
-        .or_else(|| prompt::is_terminal().then(|| "vi".to_owned()))
+        .find_map(|name| host.variable(name))
+        .or(prompt::is_terminal().then_some("vi"))
         .ok_or_else(|| Error::usage("--edit needs an editor").hint("Set EDITOR."))?;
     let folder = tempfile::tempdir().cannot("create a temporary folder")?;
     let path = folder.path().join(name);

@@ -109,7 +109,7 @@ impl Interrupts {
     /// `None` leaves the item in the inbox.
     pub(crate) async fn decide(&mut self, crewbook: &Crewbook, item: &Item) -> Option<Response> {
         self.typed_ahead += &self.keyboard.take_typed_ahead();
-        let (reply, edited) = self.reply_to(item, crewbook.editable_of(item)).await?;
+        let (reply, edited) = self.reply_to(crewbook, item).await?;
         let lowers_rail = item.lowers_rail && matches!(reply, Reply::Approved { .. });
         if lowers_rail && !self.confirm("It lowers a safety rail. Do you mean that?").await {
             return None;
@@ -125,12 +125,13 @@ impl Interrupts {
 
     async fn reply_to(
         &mut self,
+        crewbook: &Crewbook,
         item: &Item,
-        file: Option<(String, Vec<u8>)>,
     ) -> Option<(Reply, Option<Vec<u8>>)> {
         let mut page = Page::default();
         render::item(page.end(), item);
         page.note();
+        let file = crewbook.editable_of(item);
         let choices = match &item.subject {
             Subject::Question { .. } => {
                 let text = self.ask("Your answer, or Enter to answer later:").await;
@@ -164,16 +165,14 @@ impl Interrupts {
                         .filter(|text| !text.is_empty())?;
                     return Some((approved, Some(words.into_bytes())));
                 }
-
                 ("s" | "say", Subject::Decision(_)) => {
                     Reply::Text(self.ask("What?").await.filter(|text| !text.is_empty())?)
                 }
                 ("i" | "item", Subject::Decision(decision)) if !decision.items.is_empty() => {
                     return Some((approved, Some(self.pick(decision).await?.into_bytes())));
                 }
-
                 ("e" | "edit", _) if let Some((name, content)) = &file => {
-                    match editor::edit(name, content) {
+                    match editor::edit(crewbook.host(), name, content) {
                         Ok(edited) => return Some((approved, Some(edited))),
                         Err(error) => {
                             output::note(error.message);

@@ -32,8 +32,8 @@ impl Progress {
                 || pattern!(
                     r"(?i)^\s*(todo|tbd|tba|fixme|n/?a|xxx|placeholder|<[^>]*>|\[[^\]]*\]",
                     r"|\{\{.*\}\}|(todo|tbd|fixme)\W+(fill|add|write|complete)",
- r"( (in|me|this|it|out|here|later|notes|details))*|(fill in|to be (done|determined",
- r"|filled in))( later)?)[.:]?\s*$"
+                    r"( (in|me|this|it|out|here|later|notes|details))*|(fill in|to be (done|determined",
+                    r"|filled in))( later)?)[.:]?\s*$"
                 )
                 .is_match(said)
         };

@@ -88,17 +88,19 @@ impl TaskFile {
         let mut file = Self::read(project, task)
             .flatten()
             .unwrap_or_else(|| Self::from_journal(project, task));
-        let next_step = task.progress.as_ref().map(|progress| progress.next_step.clone());
-        let brief = blobs::get_text(project, task.order.brief);
-        for (section, original) in [(Section::Brief, brief), (Section::NextStep, next_step)] {
-            let written = file.section(section);
-            if let Some(original) = original.filter(|_| written.contains(REDACTED))
-                && written.split_whitespace().eq(redact(&original).split_whitespace())
-            {
-                file.sections[section as usize] = original;
-            }
-        }
+        file.restore(Section::Brief, || blobs::get_text(project, task.order.brief));
+        file.restore(Section::NextStep, || Some(task.progress.as_ref()?.next_step.clone()));
         file
+    }
+
+    fn restore(&mut self, section: Section, original: impl FnOnce() -> Option<String>) {
+        let written = self.section(section);
+        if written.contains(REDACTED)
+            && let Some(original) = original()
+            && written.split_whitespace().eq(redact(&original).split_whitespace())
+        {
+            self.sections[section as usize] = original;
+        }
     }
 
     /// The outer `None` is a file that is gone, and the inner one a file that is damaged.

@@ -205,11 +205,8 @@ impl Router<'_> {
                 || !signature.frames.is_empty())
         {
             let frame = |frame: &crate::brain::Frame| {
-                let tails = std::iter::successors(Some(frame.file.as_str()), |tail| {
-                    Some(tail.split_once('/')?.1)
-                });
-                let file = tails
-                    .into_iter()
+                let file = frame
+                    .tails()
                     .find_map(|tail| self.map.paths().find(|path| ends_with_parts(path, tail)))?;
                 Some(Hit {
                     kind: "frame",

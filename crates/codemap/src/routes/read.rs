@@ -97,10 +97,7 @@ impl<'a> Reading<'a> {
             "block"
                 if self.language == Language::Go && node.parent()?.kind() == "statement_list" =>
             {
-                let outer = self.scope.clone();
-                self.scope += &format!("/block{}", node.start_byte());
-                self.terms(node);
-                self.scope = outer;
+                self.within(node, |inner| _ = inner.terms(node));
                 None
             }
             "string_content"
@@ -139,11 +136,10 @@ impl<'a> Reading<'a> {
                 let (name, each) =
                     (self.text(field(node, &["left"])?), self.term(field(node, &["right"])?));
                 // Two loops may use one name.
-                let outer = self.scope.clone();
-                self.scope += &format!("/for{}", node.start_byte());
-                self.bind(name, each);
-                field(node, &["body"]).map(|body| self.term(body));
-                self.scope = outer;
+                self.within(node, |inner| {
+                    inner.bind(name, each);
+                    field(node, &["body"]).map(|body| inner.term(body));
+                });
                 None
             }
             "function_definition"
@@ -182,6 +178,14 @@ impl<'a> Reading<'a> {
             // A block's value is its last part's, and so is that of brackets, `await` and the like.
             _ => self.terms(node).pop(),
         }
+    }
+
+    /// Reads in a scope that is the node's own.
+    fn within(&mut self, node: Node, read: impl FnOnce(&mut Self)) {
+        let outer = self.scope.len();
+        self.scope += &format!("/block{}", node.start_byte());
+        read(self);
+        self.scope.truncate(outer);
     }
 
     /// Flask's `as_view` takes the methods that its class defines.

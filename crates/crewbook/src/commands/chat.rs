@@ -122,7 +122,7 @@ impl Context {
         let crewbook = self.open()?;
         let (word, rest) =
             line.split_once(' ').map_or((line, None), |(word, rest)| (word, Some(rest.trim())));
-        let latest = crewbook.unfinished()?.last().map(|run| run.task);
+        let latest = || crewbook.unfinished().map(|runs| runs.last().map(|run| run.task));
         let word = word.to_lowercase();
         match word.as_str() {
             "/board" => self.tasks(Some(10)),
@@ -138,16 +138,19 @@ impl Context {
                 }
                 Ok(Exit::Done)
             }
-            "/resume" | "/cancel" if rest.is_none() && latest.is_none() => {
+            "/resume" | "/cancel" if rest.is_none() && latest()?.is_none() => {
                 Err(Error::usage("nothing is unfinished"))
             }
             "/resume" if let Some(Command::Resume { task, flags }) = parsed("resume", rest)? => {
                 self.go_on(task, flags.into(), owner).await
             }
-            _ if asks_to_go_on(line) && latest.is_some() && latest == crewbook.last_turn()? => {
-                self.go_on(latest, Flags::default(), owner).await
+            _ if asks_to_go_on(line)
+                && let Some(run) = latest()?
+                && crewbook.last_turn()? == Some(run) =>
+            {
+                self.go_on(Some(run), Flags::default(), owner).await
             }
-            "/cancel" if let Some(id) = rest.map(str::parse).transpose()?.or(latest) => {
+            "/cancel" if let Some(id) = rest.map(str::parse).transpose()?.or(latest()?) => {
                 self.task(&TaskAction::Cancel { id })
             }
             "/undo" if let Some(Command::Undo { id, force }) = parsed("undo", rest)? => {

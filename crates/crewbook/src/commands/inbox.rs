@@ -94,7 +94,7 @@ impl Context {
     /// The held file, as the owner's editor leaves it.
     pub(super) fn edit_held(&self, id: Id) -> Result<Vec<u8>> {
         let (name, content) = self.open()?.editable(id)?;
-        editor::edit(&name, &content)
+        editor::edit(&self.host, &name, &content)
     }
 }
 

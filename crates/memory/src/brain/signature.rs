@@ -1,7 +1,6 @@
 //! What makes two errors the same: their message and where they were raised, whatever the machine.
 
 use std::collections::BTreeMap;
-
 use std::path::Path;
 
 use crewbook_folder::{Project, pattern};
@@ -86,10 +85,9 @@ impl Signature {
     /// The same, where the project can tell two files of one name apart.
     pub(super) fn is_same_in(&self, other: &Self, project: &Project) -> bool {
         let file = |frame: &Frame| {
-            let mut tails = std::iter::successors(Some(frame.file.as_str()), |tail| {
-                Some(tail.split_once('/')?.1)
-            });
-            tails.find_map(|tail| project.locate(tail).filter(|path| project.path(path).is_file()))
+            frame
+                .tails()
+                .find_map(|tail| project.locate(tail).filter(|path| project.path(path).is_file()))
         };
         self.is_same(other)
             && (self.origin(other).iter().zip(other.origin(self)))

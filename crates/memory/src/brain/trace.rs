@@ -213,6 +213,11 @@ impl Frame {
         })
     }
 
+    /// Its path, and then ever shorter ends of it. One may be its path in the project.
+    pub(crate) fn tails(&self) -> impl Iterator<Item = &str> {
+        std::iter::successors(Some(self.file.as_str()), |tail| Some(tail.split_once('/')?.1))
+    }
+
     fn is_library(&self) -> bool {
         pattern!(
             r"site-packages|dist-packages|/lib/python|node_modules|^node:|^internal/",

@@ -139,8 +139,14 @@ pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<E
 }
 
 impl Execution {
+    /// Refuses a run that cannot start as things are.
+    pub fn require_ready(&self, office: &Office) -> Result<()> {
+        self.require_inputs(office)?;
+        self.require_room(office)
+    }
+
     /// Refuses a run that is bound to stop for lack of a file which no step writes.
-    pub fn require_inputs(&self, office: &Office) -> Result<()> {
+    fn require_inputs(&self, office: &Office) -> Result<()> {
         let written: HashSet<&String> = self
             .workflow
             .steps
@@ -173,7 +179,7 @@ impl Execution {
     }
 
     /// Refuses to write over the files of a workflow that is still under way.
-    pub fn require_room(&self, office: &Office) -> Result<()> {
+    fn require_room(&self, office: &Office) -> Result<()> {
         let open: Vec<(Id, Id)> = office.with_book(|book| {
             let runs = book.recent(0)?.into_iter().filter(|run| run.own);
             let tasks = runs.flat_map(|run| run.tasks.iter().map(move |task| (run.id, task)));
