@@ -11,10 +11,10 @@ use crewbook_folder::{Id, RelPath, Result};
 use crewbook_gate::Outcome;
 use crewbook_gate::sandbox::{Level, Stoppage, diagnose};
 use crewbook_plans::CHECK_RESULT;
-use crewbook_runner::process::Finished;
 use crewbook_runner::{Desk, Rest};
 use crewbook_team::watch::Turn;
 use crewbook_team::{Claim, checks, solved};
+use crewbook_workplace::process::Finished;
 
 use crate::desk::TeamDesk;
 

@@ -11,8 +11,8 @@ use crewbook_folder::{Context, Regex, Result, front_matter, text};
 use crewbook_gate::Tool;
 use crewbook_gate::sandbox::Level;
 use crewbook_plans::governance::administrator::{Hook, hooks_in};
-use crewbook_runner::process;
 use crewbook_team::revisions::text_of;
+use crewbook_workplace::process;
 use serde_json::json;
 
 use crate::desk::TeamDesk;

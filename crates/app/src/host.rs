@@ -3,11 +3,11 @@ use std::path::{Path, PathBuf};
 
 use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
-use crewbook_folder::{Context, Error, Id, Project, Result, text};
+use crewbook_folder::{Context, Error, Hash, Id, Project, Result, text};
 use crewbook_gate::Map;
 use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Tether, Variables};
 use crewbook_hosts::Client;
-use crewbook_plans::Workshop;
+use crewbook_workplace::git::Workshop;
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
@@ -69,6 +69,12 @@ impl Host {
     /// A task's own temporary folder.
     pub(crate) fn temp(&self, task: Id) -> PathBuf {
         self.cache.join("tmp").join(task.as_str())
+    }
+
+    /// Where a project's commands keep their build caches.
+    pub(crate) fn build_caches(&self, project: &Project) -> PathBuf {
+        let key = Hash::of(project.root().as_os_str().as_encoded_bytes());
+        self.cache.join("builds").join(format!("{key:.16}"))
     }
 
     pub(crate) fn map(&self, project: &Project, config: &Config) -> Map {

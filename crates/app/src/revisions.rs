@@ -154,7 +154,7 @@ impl Crewbook {
         }
         self.notice_changes(&paths)?;
         let committed = config.governance.commit.then(|| {
-            crewbook_plans::commit_files(
+            crewbook_workplace::git::commit_files(
                 &self.host.workshop(),
                 self.project(),
                 &paths,

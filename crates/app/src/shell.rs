@@ -12,10 +12,10 @@ use crewbook_gate::sandbox::{Confinement, Level, Sandbox};
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_runner::Desk;
-use crewbook_runner::process::{self, Finished};
 use crewbook_team::Call;
 use crewbook_team::commands::{Next, Past};
 use crewbook_team::watch::{Launch, Turn};
+use crewbook_workplace::process::{self, Finished};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -158,6 +158,9 @@ impl TeamDesk {
             .and_then(|()| temp.canonicalize());
         let mut confinement =
             Confinement::new(&office.map, &made.cannot(format_args!("create {}", temp.display()))?);
+        let cache = self.crewbook.host.build_caches(office.project());
+        let made = fs::create_dir_all(&cache).and_then(|()| cache.canonicalize());
+        confinement.cache = Some(made.cannot(format_args!("create {}", cache.display()))?);
         for folder in &office.config.sandbox.writable {
             let folder = office.map.resolve(office.project().root(), folder.as_ref());
             // A cache that does not exist yet could not be mounted, or created from inside.

@@ -74,6 +74,10 @@ pub struct Sandbox {
     pub hidden: Vec<String>,
     /// More variables to pass to commands.
     pub env: Vec<String>,
+    /// The ports on this machine's loopback that commands may connect to.
+    pub ports: Vec<u16>,
+    /// The hosts that commands may reach through the proxy: `pypi.org`, `*.example.com`, `db:8080`.
+    pub domains: Vec<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -320,6 +324,12 @@ impl Config {
             self.sandbox.writable.iter().map(|path| format!("let commands write to {path:?}")),
         );
         lines.extend(self.sandbox.env.iter().map(|name| format!("pass {name:?} to commands")));
+        lines.extend(
+            self.sandbox.ports.iter().map(|port| format!("let commands connect to port {port}")),
+        );
+        lines.extend(
+            self.sandbox.domains.iter().map(|host| format!("let commands connect to {host:?}")),
+        );
         let raised = self.limits.iter().filter(|limit| limit.is_above_default());
         lines.extend(raised.map(|limit| format!("raise the limit to {limit}")));
         if self.parallel > Self::default().parallel {

@@ -162,6 +162,12 @@ pub enum Grant {
     /// A private address, with its port.
     Host(String),
     Tool(String),
+    /// A host on the network, for commands, as in `sandbox.domains`.
+    Domain(String),
+    /// A port on this machine, for commands, as in `sandbox.ports`.
+    Port(u16),
+    /// One of the owner's variables, for commands, as in `sandbox.env`.
+    Variable(String),
 }
 
 impl fmt::Display for Grant {
@@ -169,11 +175,14 @@ impl fmt::Display for Grant {
         match self {
             Self::Command(words) => write!(f, "run `{words} …`"),
             Self::Script(text) => write!(f, "run exactly `{text}`"),
-            Self::Network(words) => write!(f, "use the network in `{words} …`"),
+            Self::Network(words) => write!(f, "use the whole network in `{words} …`"),
             Self::Read(path) => write!(f, "read {path}"),
             Self::Write(path) => write!(f, "write to {path}"),
             Self::Host(host) => write!(f, "fetch from {host}"),
             Self::Tool(name) => write!(f, "use {name}"),
+            Self::Domain(host) => write!(f, "connect to {host}"),
+            Self::Port(port) => write!(f, "connect to port {port} of this machine"),
+            Self::Variable(name) => write!(f, "see your variable {name}"),
         }
     }
 }

@@ -5,7 +5,7 @@
 //! repeats nothing, and resuming after a crash is one more pass.
 
 pub mod coding;
-mod git;
+mod deprecated;
 pub mod governance;
 pub mod learning;
 mod rounds;
@@ -18,9 +18,10 @@ use crewbook_folder::journal::{Kind, Order};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Result, blobs};
 use crewbook_team::{Office, errand};
+use crewbook_workplace::git;
 use serde::{Deserialize, Serialize};
 
-pub use self::git::{Workshop, commit_files};
+pub use self::deprecated::*;
 pub use self::stage::CHECK_RESULT;
 use self::stage::{Halt, Stage};
 
@@ -67,7 +68,7 @@ pub struct Conductor {
 }
 
 impl Conductor {
-    pub fn new(office: &Arc<Office>, workshop: Workshop, run: Id, task: Id) -> Result<Self> {
+    pub fn new(office: &Arc<Office>, workshop: git::Workshop, run: Id, task: Id) -> Result<Self> {
         Ok(Self {
             plan: spec_of(office, run, task)?,
             stage: Stage { office: Arc::clone(office), workshop, run, task },

@@ -11,6 +11,7 @@ use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Project, Result, blobs};
 use crewbook_team::{MAX_BRIEF_BYTES, Office, budget, checks, errand};
+use crewbook_workplace::git::Workshop;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -125,7 +126,7 @@ impl From<Ended> for Verdict {
 
 pub(crate) struct Stage {
     pub(crate) office: Arc<Office>,
-    pub(crate) workshop: crate::Workshop,
+    pub(crate) workshop: Workshop,
     pub(crate) run: Id,
     pub(crate) task: Id,
 }

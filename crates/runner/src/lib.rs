@@ -5,14 +5,15 @@
 
 mod ask;
 mod conversation;
+mod deprecated;
 mod desk;
 mod guide;
 pub mod mcp;
-pub mod process;
 mod stretch;
 mod tools;
 pub mod worker;
 
+pub use deprecated::*;
 pub use desk::{Desk, Job, Opening, Search};
 pub use stretch::{Rest, Stretch};
 pub use tools::{Toolbox, is_private, specs, target};

@@ -205,7 +205,7 @@ impl TeamDesk {
         confinement.readable.push(usual.project);
         confinement.open(&script.openings());
         let command = self.sandbox().command(command, &confinement).cannot("set up the sandbox")?;
-        let finished = crewbook_runner::process::run(command, Duration::from_millis(MAX_MILLIS))
+        let finished = crewbook_workplace::process::run(command, Duration::from_millis(MAX_MILLIS))
             .await
             .cannot("start the command")?;
         Ok((finished.excerpt(crate::shell::SHOWN), finished.code == Some(0)))

@@ -3,18 +3,19 @@ use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
 const ARROWS: &[(&str, &str)] = &[
-    ("plans", "team audit gate"),
+    ("plans", "team audit workplace gate"),
     ("audit", "gate"),
     ("crewbook", "app web gate hosts memory"),
     ("web", "app"),
-    ("app", "plans audit team codemap memory runner local model gate hosts scripted"),
+    ("app", "plans audit team codemap memory runner local model workplace gate hosts scripted"),
     ("local", "model"),
-    ("team", "memory codemap gate"),
+    ("team", "memory codemap workplace gate"),
     ("memory", "codemap hosts"),
     ("codemap", ""),
-    ("runner", "model gate hosts"),
+    ("runner", "model workplace gate hosts"),
     ("hosts", ""),
     ("model", ""),
+    ("workplace", "gate"),
     ("gate", ""),
     ("folder", ""),
     ("scripted", ""),

@@ -32,7 +32,7 @@ impl Variables {
         let names = PASSED
             .split_whitespace()
             .chain(for_network)
-            .chain(self.also_passed.iter().map(String::as_str));
+            .chain(self.also_passed.iter().chain(&confinement.variables).map(String::as_str));
         let passed = names.filter_map(|name| self.all.get_key_value(name));
         let mut variables: BTreeMap<String, String> =
             passed.map(|(k, v)| (k.clone(), v.clone())).collect();
@@ -55,7 +55,7 @@ impl Variables {
         set("NO_COLOR", "1");
         set("CI", "true");
         set(INSIDE, "1");
-        if !confinement.network {
+        if !confinement.is_online() {
             set("CARGO_NET_OFFLINE", "true");
         }
         // An editable install points at the owner's checkout, which is not what is being tested.

@@ -81,7 +81,20 @@ pub struct Confinement {
     pub readable: Vec<PathBuf>,
     /// Outside the project.
     pub writable: Vec<PathBuf>,
+    /// The whole network.
     pub network: bool,
+    /// Without `network`: the ports on this machine's loopback that are open.
+    #[serde(default)]
+    pub ports: Vec<u16>,
+    /// Without `network`: the hosts that the proxy lets through.
+    #[serde(default)]
+    pub domains: Vec<String>,
+    /// More of the owner's variables to pass on.
+    #[serde(default)]
+    pub variables: Vec<String>,
+    /// A folder for build caches, which outlasts the task.
+    #[serde(default)]
+    pub cache: Option<PathBuf>,
 }
 
 impl Confinement {
@@ -136,9 +149,17 @@ impl Confinement {
                 Grant::Network(_) => self.network = true,
                 Grant::Read(path) => self.readable.push(path.into()),
                 Grant::Write(path) => self.writable.push(path.into()),
+                Grant::Domain(host) => self.domains.push(host.clone()),
+                Grant::Port(port) => self.ports.push(*port),
+                Grant::Variable(name) => self.variables.push(name.clone()),
                 _ => {}
             }
         }
+    }
+
+    /// Whether it may reach any other machine.
+    pub fn is_online(&self) -> bool {
+        self.network || !self.domains.is_empty()
     }
 
     /// The one folder below a protected one that agents write to.
@@ -160,7 +181,7 @@ impl Sandbox {
     /// The process that runs `script`. Its standard input must be a pipe: closing that ends it.
     pub fn command(&self, script: &str, confinement: &Confinement) -> io::Result<Command> {
         let mut confinement = confinement.clone();
-        confinement.writable.extend(self.variables.toolchain_caches(confinement.network));
+        confinement.writable.extend(self.variables.toolchain_caches(confinement.is_online()));
         confinement.readable.extend(self.variables.toolchains().chain([self.program.clone()]));
 
         let mut arguments: Vec<OsString> = match self.level {

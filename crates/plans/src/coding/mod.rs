@@ -15,11 +15,10 @@ use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, Id, Result, blobs, text};
 use crewbook_team::Office;
+use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
 
 pub use self::plan::Blueprint;
-use crate::Workshop;
-use crate::git::{Repository, Tree};
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
 use crate::stage::{Ended, Job, Pending, Stage, Verdict, json_in};
 

@@ -13,10 +13,10 @@ use crewbook_folder::{Id, Result, blobs, playbook, text};
 use crewbook_gate::{Agent, Outcome};
 use crewbook_team::escalation::{self, verdict_on};
 use crewbook_team::{Assignment, undo};
+use crewbook_workplace::git::Workshop;
 use serde_json::{Value, json};
 
 use super::stats::{self, Episode};
-use crate::Workshop;
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, json_in, so_far};
 

@@ -8,6 +8,7 @@ use crewbook_folder::spec::Provider;
 use crewbook_folder::{Context, Error, Hash, Project, Result, text};
 use crewbook_gate::sandbox::{Input, Tether};
 use crewbook_model::{ToolSpec, client_builder};
+use crewbook_workplace::process::Companion;
 use rmcp::RoleClient;
 use rmcp::model::{CallToolRequestParams, ProtocolVersion, Tool};
 use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
@@ -16,8 +17,6 @@ use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-
-use crate::process::Companion;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const CALL_LIMIT: Duration = Duration::from_secs(600);

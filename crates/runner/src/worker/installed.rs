@@ -5,9 +5,8 @@ use crewbook_folder::{Context, Error, Project, Result, text};
 use crewbook_gate::sandbox::{Input, Tether};
 use crewbook_hosts::codex::{self, Listed};
 use crewbook_hosts::{Client, Version};
+use crewbook_workplace::process::{self, Companion};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-
-use crate::process::{self, Companion};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

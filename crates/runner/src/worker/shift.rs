@@ -13,6 +13,7 @@ use crewbook_gate::sandbox::Input;
 use crewbook_hosts::worker::{Ending, LINE, Launch, Report, Stream};
 use crewbook_hosts::{Client, SERVER};
 use crewbook_model::ToolSpec;
+use crewbook_workplace::process::Companion;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -24,7 +25,6 @@ use super::Worker;
 use super::line::Line;
 use super::meter::Meter;
 use super::shell::StandIn;
-use crate::process::Companion;
 use crate::{Desk, Rest, tools};
 
 const TICK: Duration = Duration::from_millis(50);

@@ -8,12 +8,12 @@ use crewbook_folder::question::{Branch, Subject};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Id, Result, text};
+use crewbook_workplace::git::{Merge, Repository};
 use serde::{Deserialize, Serialize};
 
 use self::site::Site;
 use super::plan::Item;
 use super::{Blueprint, Request, conflict, repairs, review_of};
-use crate::git::{Merge, Repository};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
 

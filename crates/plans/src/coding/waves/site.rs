@@ -7,10 +7,10 @@ use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::run::Edit;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, RelPath, Result, text};
+use crewbook_workplace::git::Tree;
 
 use super::Waves;
 use crate::coding::plan::Item;
-use crate::git::Tree;
 use crate::rounds::{Fault, Judged};
 use crate::stage::Pending;
 

@@ -10,7 +10,7 @@ use std::process::{Command, Output, Stdio};
 use crewbook_folder::{Context, Error, Project, Result, text};
 use crewbook_gate::sandbox::Variables;
 
-pub(crate) use self::tree::{Merge, Tree};
+pub use self::tree::{Merge, Tree};
 
 /// What the owner's machine gives to plans.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct Workshop {
     pub variables: Variables,
 }
 
-pub(crate) struct Repository<'a> {
+pub struct Repository<'a> {
     workshop: &'a Workshop,
     project: &'a Project,
     program: PathBuf,
@@ -45,7 +45,7 @@ const SETTINGS: [&str; 8] = [
 
 impl<'a> Repository<'a> {
     /// `None` without git, or outside a repository.
-    pub(crate) fn find(workshop: &'a Workshop, project: &'a Project) -> Option<Self> {
+    pub fn find(workshop: &'a Workshop, project: &'a Project) -> Option<Self> {
         let program = workshop.variables.find("git", project.root())?;
         let unplaced = Self {
             workshop,
@@ -66,7 +66,7 @@ impl<'a> Repository<'a> {
         })
     }
 
-    pub(crate) fn branch_for(&self, name: &str) -> String {
+    pub fn branch_for(&self, name: &str) -> String {
         format!("{}/{name}", self.namespace)
     }
 
@@ -92,28 +92,28 @@ impl<'a> Repository<'a> {
         command
     }
 
-    pub(crate) fn git(&self, arguments: &[&str]) -> Result<String> {
+    pub fn git(&self, arguments: &[&str]) -> Result<String> {
         printed(self.command(self.project.root()), arguments)
     }
 
     /// `None` if there is no such commit.
-    pub(crate) fn commit_of(&self, name: &str) -> Option<String> {
+    pub fn commit_of(&self, name: &str) -> Option<String> {
         self.git(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).ok()
     }
 
-    pub(crate) fn tip(&self, branch: &str) -> Result<String> {
+    pub fn tip(&self, branch: &str) -> Result<String> {
         self.commit_of(&format!("refs/heads/{branch}")).ok_or_else(|| {
             Error::failed(format!("the branch {branch} is gone"))
                 .hint("Restore it, or start the plan anew.")
         })
     }
 
-    pub(crate) fn contains(&self, later: &str, earlier: &str) -> bool {
+    pub fn contains(&self, later: &str, earlier: &str) -> bool {
         self.git(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
     }
 
     /// Moves the branch on from `old`, which is empty for a new one. It never drops a commit.
-    pub(crate) fn advance(&self, branch: &str, old: &str, new: &str) -> Result<()> {
+    pub fn advance(&self, branch: &str, old: &str, new: &str) -> Result<()> {
         let name = format!("refs/heads/{branch}");
         self.git(&["update-ref", &name, new, old])
             .map(drop)
@@ -121,7 +121,7 @@ impl<'a> Repository<'a> {
     }
 
     /// Relative to the project.
-    pub(crate) fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
         Ok(names(&self.git(&[
             "diff",
             "--name-only",
@@ -133,33 +133,33 @@ impl<'a> Repository<'a> {
         ])?))
     }
 
-    pub(crate) fn diff(&self, from: &str, to: &str) -> Result<String> {
+    pub fn diff(&self, from: &str, to: &str) -> Result<String> {
         self.git(&["diff", "--no-color", "--no-ext-diff", "--no-textconv", "--relative", from, to])
     }
 
-    pub(crate) fn has(&self, commit: &str, path: &str) -> bool {
+    pub fn has(&self, commit: &str, path: &str) -> bool {
         self.git(&["cat-file", "-e", &format!("{commit}:{}{path}", self.prefix)]).is_ok()
     }
 
     /// Empty if the commit has no such file.
-    pub(crate) fn content(&self, commit: &str, path: &str) -> String {
+    pub fn content(&self, commit: &str, path: &str) -> String {
         self.git(&["cat-file", "blob", &format!("{commit}:{}{path}", self.prefix)])
             .unwrap_or_default()
     }
 
     /// Whether the checkout has changes, besides the team's own files.
-    pub(crate) fn is_dirty(&self) -> bool {
+    pub fn is_dirty(&self) -> bool {
         self.git(&["status", "--porcelain", "--", ".", ":!crew", ":!.claude"])
             .is_ok_and(|changes| !changes.is_empty())
     }
 
     /// `None` on a detached HEAD.
-    pub(crate) fn branch(&self) -> Option<String> {
+    pub fn branch(&self) -> Option<String> {
         self.git(&["symbolic-ref", "--short", "HEAD"]).ok()
     }
 
     /// Whether HEAD is only borrowed, by a rebase or a bisection.
-    pub(crate) fn is_midway(&self) -> bool {
+    pub fn is_midway(&self) -> bool {
         ["rebase-merge", "rebase-apply", "BISECT_LOG"].iter().any(|record| {
             let path = self.git(&["rev-parse", "--git-path", record]);
             path.is_ok_and(|path| self.project.path(path).exists())
@@ -167,7 +167,7 @@ impl<'a> Repository<'a> {
     }
 
     /// Git refuses this if it would overwrite anything that is not committed.
-    pub(crate) fn fast_forward(&self, commit: &str) -> Result<()> {
+    pub fn fast_forward(&self, commit: &str) -> Result<()> {
         self.git(&["merge", "--ff-only", "--no-overwrite-ignore", commit]).map(drop)
     }
 }

@@ -9,31 +9,31 @@ use serde::{Deserialize, Serialize};
 use super::caches::Caches;
 use super::{Repository, names, printed};
 
-pub(crate) struct Tree<'a> {
+pub struct Tree<'a> {
     repository: &'a Repository<'a>,
     name: String,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Merge {
+pub struct Merge {
     /// With conflicts, it holds their markers.
-    pub(crate) commit: String,
-    pub(crate) conflicts: Vec<String>,
+    pub commit: String,
+    pub conflicts: Vec<String>,
 }
 
 impl<'a> Tree<'a> {
     /// `name` is a slug that no other worktree has. Nothing is created yet.
-    pub(crate) fn new(repository: &'a Repository, name: String) -> Self {
+    pub fn new(repository: &'a Repository, name: String) -> Self {
         Self { repository, name }
     }
 
     /// It holds the tree's work, so that clearing a cache loses none.
-    pub(crate) fn branch(&self) -> String {
+    pub fn branch(&self) -> String {
         self.repository.branch_for(&self.name)
     }
 
     /// Where the project is, below the workshop's folder.
-    pub(crate) fn place(&self) -> Result<RelPath> {
+    pub fn place(&self) -> Result<RelPath> {
         format!("{}/{}", self.name, self.repository.prefix)
             .trim_end_matches('/')
             .to_owned()
@@ -60,12 +60,12 @@ impl<'a> Tree<'a> {
         printed(command, arguments)
     }
 
-    pub(crate) fn exists(&self) -> bool {
+    pub fn exists(&self) -> bool {
         self.folder().join(".git").exists() && self.records().exists()
     }
 
     /// Replaces whatever half of it there is. `borrows` says whether it uses the owner's installed packages.
-    pub(crate) fn create(&self, start: &str, borrows: bool) -> Result<()> {
+    pub fn create(&self, start: &str, borrows: bool) -> Result<()> {
         self.erase();
         // Chosen before the checkout, whose files must be newer than all that was built in it.
         let spare = self.caches().spare();
@@ -85,7 +85,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Reconnects it after the project has moved.
-    pub(crate) fn repair(&self) -> Result<()> {
+    pub fn repair(&self) -> Result<()> {
         let link = fs::read_to_string(self.folder().join(".git")).unwrap_or_default();
         let is_connected = link
             .trim()
@@ -99,7 +99,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Commits all that is in it on top of `parents`. A later round's commit takes an earlier one's place.
-    pub(crate) fn commit(&self, parents: &[&str], message: &str) -> Result<String> {
+    pub fn commit(&self, parents: &[&str], message: &str) -> Result<String> {
         self.unlock();
         self.git(&["add", "--all"])?;
         let tree = self.git(&["write-tree"])?;
@@ -111,13 +111,13 @@ impl<'a> Tree<'a> {
     }
 
     /// Leaves exactly this commit, and what git ignores.
-    pub(crate) fn restore(&self, commit: &str) -> Result<()> {
+    pub fn restore(&self, commit: &str) -> Result<()> {
         self.unlock();
         self.git(&["reset", "--quiet", "--hard", commit])?;
         self.git(&["clean", "--quiet", "--force", "-d"]).map(drop)
     }
 
-    pub(crate) fn merge(&self, tip: &str, work: &str, message: &str) -> Result<Merge> {
+    pub fn merge(&self, tip: &str, work: &str, message: &str) -> Result<Merge> {
         self.restore(work)?;
         let merged = self.git(&["merge", "--quiet", "--no-commit", "--no-ff", tip]);
         let conflicts =
@@ -129,7 +129,7 @@ impl<'a> Tree<'a> {
     }
 
     /// With its branch. Only for work that is merged, or a tree that held none.
-    pub(crate) fn remove(&self) -> Result<()> {
+    pub fn remove(&self) -> Result<()> {
         self.caches().retire();
         self.erase();
         self.repository

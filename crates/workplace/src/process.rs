@@ -74,7 +74,7 @@ pub async fn run(mut command: Command, limit: Duration) -> io::Result<Finished> 
 }
 
 /// A program that runs until this is dropped. As for [`run`], it ends with its standard input.
-pub(crate) struct Companion {
+pub struct Companion {
     /// A socket, since that can be closed while others still hold it.
     input: UnixStream,
     errors: File,
@@ -83,7 +83,7 @@ pub(crate) struct Companion {
 
 impl Companion {
     /// Gives its standard output too.
-    pub(crate) fn start(mut command: Command) -> io::Result<(Self, Receiver)> {
+    pub fn start(mut command: Command) -> io::Result<(Self, Receiver)> {
         let ((input, theirs), (reader, writer)) = (UnixStream::pair()?, io::pipe()?);
         let errors = tempfile::tempfile()?;
         command.stdin(OwnedFd::from(theirs)).stdout(writer).stderr(errors.try_clone()?);
@@ -91,13 +91,13 @@ impl Companion {
         Ok((companion, Receiver::from_owned_fd(reader.into())?))
     }
 
-    pub(crate) fn input(&self) -> io::Result<tokio::net::UnixStream> {
+    pub fn input(&self) -> io::Result<tokio::net::UnixStream> {
         self.input.set_nonblocking(true)?;
         tokio::net::UnixStream::from_std(self.input.try_clone()?)
     }
 
     /// Ends it, and gives its exit code and the last that it said on standard error.
-    pub(crate) fn end(mut self) -> (Option<i32>, String) {
+    pub fn end(mut self) -> (Option<i32>, String) {
         let _ = self.input.shutdown(Shutdown::Both);
         let (code, mut said) = (self.running.stop(), Vec::new());
         let _ = self

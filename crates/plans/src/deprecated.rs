@@ -1,0 +1,17 @@
+//! Released names for what has moved.
+
+use crewbook_folder::{Project, Result};
+use crewbook_workplace::git;
+
+#[deprecated = "use `crewbook_workplace::git::Workshop`"]
+pub type Workshop = git::Workshop;
+
+#[deprecated = "use `crewbook_workplace::git::commit_files`"]
+pub fn commit_files(
+    workshop: &git::Workshop,
+    project: &Project,
+    paths: &[&str],
+    message: &str,
+) -> Result<()> {
+    git::commit_files(workshop, project, paths, message)
+}

@@ -1,0 +1,4 @@
+//! Where commands and checks run.
+
+pub mod git;
+pub mod process;
