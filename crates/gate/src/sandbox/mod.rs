@@ -7,6 +7,7 @@
 mod bubblewrap;
 mod diagnose;
 mod environment;
+pub mod hosts;
 #[cfg(target_os = "linux")]
 mod linux;
 mod probe;

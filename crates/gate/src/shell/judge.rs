@@ -31,12 +31,17 @@ pub(crate) fn judge(agent: &Agent, scope: &Scope, script: &Script) -> Result<Ver
 }
 
 impl Script {
+    /// Whether it is expected to reach another machine.
+    pub fn connects(&self) -> bool {
+        let connects = |step: &Step| matches!(step.effect, Effect::Installs | Effect::Browses);
+        self.wants_network || !self.hosts.is_empty() || self.steps.iter().flatten().any(connects)
+    }
+
     /// What the sandbox must open for it. These always need the owner's word.
     pub fn openings(&self) -> Vec<Grant> {
         let steps = self.steps.as_deref().unwrap_or_default();
-        let connects = |step: &Step| matches!(step.effect, Effect::Installs | Effect::Browses);
         let mut grants = Vec::new();
-        if self.wants_network || steps.iter().any(connects) {
+        if self.connects() {
             grants = self.network_grants();
         }
         let shown = |path: &Path| path.display().to_string();

@@ -16,6 +16,8 @@ pub struct Script {
     pub text: String,
     /// The agent asked for the network, whatever the parts suggest.
     pub wants_network: bool,
+    /// The hosts that the agent says it needs.
+    pub hosts: Vec<String>,
     pub(super) steps: Result<Vec<Step>, String>,
 }
 
@@ -51,7 +53,7 @@ impl Script {
             Surveyor { map, level, folders: vec![folder.to_owned()], outer: Vec::new() };
         let steps =
             parse(text).map(|parts| parts.into_iter().map(|part| surveyor.step(part)).collect());
-        Self { text: text.to_owned(), wants_network: false, steps }
+        Self { text: text.to_owned(), wants_network: false, hosts: Vec::new(), steps }
     }
 
     /// Each simple command: its words, those as rules see them, whether it only reads, and what it names.
