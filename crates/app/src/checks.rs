@@ -9,11 +9,12 @@ use crewbook_folder::run::Edit;
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::{Id, RelPath, Result};
 use crewbook_gate::Outcome;
-use crewbook_gate::sandbox::{Level, Stoppage, diagnose};
+use crewbook_gate::sandbox::Level;
 use crewbook_plans::CHECK_RESULT;
 use crewbook_runner::{Desk, Rest};
 use crewbook_team::watch::Turn;
 use crewbook_team::{Claim, checks, solved};
+use crewbook_workplace::Job;
 use crewbook_workplace::process::Finished;
 
 use crate::desk::TeamDesk;
@@ -51,6 +52,8 @@ impl TeamDesk {
         };
         let mut failures = String::new();
         if let Some(turn) = &turn {
+            // A server that the agent left running could hold a port that the tests need.
+            self.crewbook.dismiss(|task| task == self.assignment.task);
             for check in self.assignment.checks_due(&claim)? {
                 match self
                     .check(turn, &check, "on its work", |check, result| Fact::Checked {
@@ -106,75 +109,19 @@ impl TeamDesk {
         why: &str,
         fact: fn(String, CheckResult) -> Fact,
     ) -> Result<Outcome> {
-        let level = self.sandbox().level;
         // With no sandbox, even a trusted check would run the agent's code with the owner's rights.
-        if level == Level::None {
+        if self.sandbox().level == Level::None {
             let unconfined = Grant::Script(check.command.clone());
-            if let Some(outcome) = self.assignment.forbids_check(
-                check,
-                unconfined,
-                "no sandbox confines checks on this machine",
-            )? {
+            let reason = "no sandbox confines checks on this machine";
+            if let Some(outcome) = self.assignment.forbids_check(check, unconfined, reason)? {
                 return Ok(outcome);
             }
         }
-        let network = Grant::Network(check.command.clone());
-        let granted = self.assignment.is_granted(&network)?;
-        let mut confinement = self.confinement()?;
-        confinement.network = granted == Some(true)
-            || self
-                .assignment
-                .with_run(|run| Ok(run.task(self.assignment.task)?.order.terms.network))?;
-
-        // Landlock alone has no loopback. Tests that fail for that reason say nothing about the work.
-        let lacks_loopback = |finished: &Finished| {
-            let stoppage = || {
-                diagnose(&finished.output, &self.crewbook.office.map).map(|(stoppage, _)| stoppage)
-            };
-            level == Level::Landlock
-                && !confinement.network
-                && finished.code != Some(0)
-                && stoppage() == Some(Stoppage::Network)
-        };
-        let outcome = |finished: &Finished| {
-            let result = match (finished.code, lacks_loopback(finished)) {
-                (_, true) if granted.is_none() => {
-                    return Ok(Fact::Called {
-                        tool: "Check".to_owned(),
-                        target: check.name.clone(),
-                        ok: false,
-                        read: None,
-                    });
-                }
-                (_, true) => CheckResult::Failed { tests: Vec::new() },
-                (Some(0), _) => CheckResult::Passed,
-                (Some(_), _) => {
-                    CheckResult::Failed { tests: checks::failed_tests(&finished.output) }
-                }
-                (None, _) => CheckResult::TimedOut,
-            };
-            Ok(fact(check.name.clone(), result))
-        };
         self.show(&format!("runs the check `{}` {why}", check.name));
-        let launch =
-            self.plan(&format!("{}{}", Edit::CHECK, Id::random()), &check.command, &confinement);
-        let finished = self
-            .execute(
-                Some(turn),
-                launch,
-                &confinement,
-                Duration::from_secs(check.seconds),
-                None,
-                outcome,
-            )
-            .await?;
-        if lacks_loopback(&finished) && granted.is_none() {
-            let reason = "it opens a socket, and this sandbox cannot keep that to the machine";
-            return Ok(self
-                .assignment
-                .forbids_check(check, network, reason)?
-                .unwrap_or(Outcome::Waiting));
-        }
+        let Some((result, finished)) = self.run_check(turn, check).await? else {
+            return Ok(Outcome::Waiting);
+        };
+        self.assignment.record(fact(check.name.clone(), result))?;
         Ok(if finished.code == Some(0) {
             Outcome::Done(String::new())
         } else {
@@ -189,5 +136,47 @@ impl TeamDesk {
             }
             Outcome::Failed(format!("{output}{}", self.assignment.advise(&output)?))
         })
+    }
+
+    /// Runs it until it has all that the owner will allow. `None` while the owner is asked.
+    async fn run_check(
+        &self,
+        turn: &Turn,
+        check: &Check,
+    ) -> Result<Option<(CheckResult, Finished)>> {
+        let mut job =
+            Job::new(&check.command, self.confinement()?, Duration::from_secs(check.seconds));
+        job.confinement.network = self
+            .assignment
+            .with_run(|run| Ok(run.task(self.assignment.task)?.order.terms.network))?;
+        let mut grants = self.assignment.opened_for_check(check)?;
+        loop {
+            job.confinement.open(&grants);
+            let step = format!("{}{}", Edit::CHECK, Id::random());
+            let watch = turn.watch(self.launch_of(&step, &job), None)?;
+            let map = &self.crewbook.office.map;
+            let (ran, obstacle) = self.workplace().check(&job, Some(&watch.tree), map).await?;
+            watch.record(ran.changes, None)?;
+            let Some(obstacle) = obstacle else {
+                return Ok(Some((result_of(&ran.finished), ran.finished)));
+            };
+            let is_news = obstacle.grants.iter().any(|grant| !grants.contains(grant));
+            match self.assignment.ask_about_obstacle(check, &obstacle)? {
+                None => return Ok(None),
+                Some(true) if is_news => grants.extend(obstacle.grants),
+                Some(_) => {
+                    let cause = obstacle.to_string();
+                    return Ok(Some((CheckResult::Obstructed { cause }, ran.finished)));
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn result_of(finished: &Finished) -> CheckResult {
+    match finished.code {
+        Some(0) => CheckResult::Passed,
+        Some(_) => CheckResult::Failed { tests: checks::failed_tests(&finished.output) },
+        None => CheckResult::TimedOut,
     }
 }

@@ -136,6 +136,7 @@ impl Crewbook {
     /// Removes what only unfinished tasks need, and refreshes the board.
     pub(crate) fn clean_up(&self, run: Id) -> Result<()> {
         self.office.with_run(run, |run| {
+            self.dismiss(|id| run.task(id).is_ok_and(|task| task.status != Status::Waiting));
             for task in run.tasks.iter().filter(|task| task.status.is_over()) {
                 let _ = fs::remove_dir_all(self.host.temp(task.id));
             }
@@ -387,6 +388,9 @@ impl Driver<'_> {
             _ if status()?.is_over() => {}
             Ok(Rest::Waiting | Rest::Finished) => self.commit(task, Fact::Waiting)?,
             Err(error) => self.commit(task, Fact::Paused { reason: error.to_string() })?,
+        }
+        if status()? != Status::Waiting {
+            self.crewbook.dismiss(|other| other == task);
         }
         self.settled.notify_waiters();
         (self.observer)(Activity::Stopped { task, status: status()? });

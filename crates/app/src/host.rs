@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::{Context, Error, Hash, Id, Project, Result, text};
 use crewbook_gate::Map;
-use crewbook_gate::sandbox::{self, Level, Probe, Sandbox, Tether, Variables};
+use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, Variables};
 use crewbook_hosts::Client;
 use crewbook_workplace::git::Workshop;
 
@@ -72,9 +74,35 @@ impl Host {
     }
 
     /// Where a project's commands keep their build caches.
-    pub(crate) fn build_caches(&self, project: &Project) -> PathBuf {
+    fn build_caches(&self, project: &Project) -> PathBuf {
         let key = Hash::of(project.root().as_os_str().as_encoded_bytes());
         self.cache.join("builds").join(format!("{key:.16}"))
+    }
+
+    /// What a command of `task` may touch by the project's settings, in the tree that `map` is of.
+    pub(crate) fn confinement(
+        &self,
+        project: &Project,
+        map: &Map,
+        settings: &config::Sandbox,
+        task: Id,
+    ) -> Result<Confinement> {
+        let made = |folder: PathBuf| {
+            let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+            let made = created.and_then(|()| folder.canonicalize());
+            made.cannot(format_args!("create {}", folder.display()))
+        };
+        let mut confinement = Confinement::new(map, &made(self.temp(task))?);
+        confinement.cache = Some(made(self.build_caches(project))?);
+        confinement.ports.clone_from(&settings.ports);
+        confinement.domains.clone_from(&settings.domains);
+        for folder in &settings.writable {
+            let folder = map.resolve(project.root(), folder.as_ref());
+            // A cache that does not exist yet could not be mounted, or created from inside.
+            let _ = std::fs::create_dir_all(&folder);
+            confinement.writable.push(folder);
+        }
+        Ok(confinement)
     }
 
     pub(crate) fn map(&self, project: &Project, config: &Config) -> Map {

@@ -40,12 +40,12 @@ use crewbook_folder::config::Config;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
-use crewbook_gate::sandbox::Sandbox;
 pub use crewbook_plans::coding::Lane;
 pub use crewbook_runner::worker::relay;
 use crewbook_team::Office;
 pub use crewbook_team::inbox::Response;
 pub use crewbook_team::undo::{LaterEdits, Undone};
+use crewbook_workplace::Workplace;
 use tokio::sync::Mutex;
 
 pub use self::doctor::{Diagnosis, doctor};
@@ -67,7 +67,7 @@ pub struct Crewbook {
     office: Arc<Office>,
     host: Arc<Host>,
     /// Probed when the first command needs it.
-    sandbox: Arc<OnceLock<Sandbox>>,
+    workplace: Arc<OnceLock<Workplace>>,
     engines: Arc<Mutex<BTreeMap<ModelSpec, Arc<models::Engine>>>>,
 }
 
@@ -90,7 +90,7 @@ impl Crewbook {
         Ok(Some(Self {
             office: Arc::new(office),
             host: Arc::new(host.clone()),
-            sandbox: Arc::default(),
+            workplace: Arc::default(),
             engines: Arc::default(),
         }))
     }

@@ -1,21 +1,19 @@
-//! Commands: through the gate, into the sandbox, and between two snapshots.
+//! The `Bash` tool: through the gate, to the workplace, and into the journal.
 
-use std::fs;
-use std::os::unix::fs::DirBuilderExt;
 use std::time::Duration;
 
 use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::Grant;
-use crewbook_folder::{Context, Result, blobs};
+use crewbook_folder::{ErrorKind, Id, Result, blobs, text};
 use crewbook_gate::sandbox::{Confinement, Level, Sandbox};
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_runner::Desk;
 use crewbook_team::Call;
 use crewbook_team::commands::{Next, Past};
-use crewbook_team::watch::{Launch, Turn};
-use crewbook_workplace::process::{self, Finished};
+use crewbook_team::watch::Turn;
+use crewbook_workplace::{Job, Launch, Ran, Started, Workplace};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,12 +24,25 @@ const DEFAULT_MILLIS: u64 = 120_000;
 pub(crate) const MAX_MILLIS: u64 = 600_000;
 /// How much of a command's output an agent is shown, in bytes.
 pub(crate) const SHOWN: usize = 20_000;
+const OWN_LOOPBACK: &str = "\n[A connection was refused. The sandbox has a localhost of its own, \
+                            with only the servers that this command or run_in_background started. \
+                            The owner can open this machine's ports with `sandbox.ports`.]";
 
 #[derive(Deserialize)]
 struct Input {
     command: String,
     timeout: Option<u64>,
     network: Option<bool>,
+    hosts: Option<Vec<String>>,
+    run_in_background: Option<bool>,
+}
+
+/// How long a command runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    Awaited(Duration),
+    /// Until its task ends.
+    InBackground,
 }
 
 impl Crewbook {
@@ -44,37 +55,56 @@ impl Crewbook {
             }
         }
     }
+
+    /// Ends the background commands of each task that `is_over`.
+    pub(crate) fn dismiss(&self, is_over: impl Fn(Id) -> bool) {
+        if let Some(workplace) = self.workplace.get() {
+            workplace.dismiss(is_over);
+        }
+    }
 }
 
 impl TeamDesk {
-    pub(crate) fn sandbox(&self) -> &Sandbox {
-        self.crewbook.sandbox.get_or_init(|| {
+    pub(crate) fn workplace(&self) -> &Workplace {
+        self.crewbook.workplace.get_or_init(|| {
             let (sandbox, _) = self.crewbook.host.probe(&self.crewbook.office.config.sandbox);
             if sandbox.level == Level::None {
                 let notice = "No sandbox works here, so any command that does more than read asks \
                               first. See `crewbook doctor`.";
                 (self.observer)(Activity::Notice(notice));
             }
-            sandbox
+            Workplace::new(sandbox)
         })
     }
 
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        self.workplace().sandbox()
+    }
+
     pub(crate) async fn bash(&self, step: &str, input: &Value) -> Result<Outcome> {
-        let Input { command, timeout, network } = match Input::deserialize(input) {
+        let failed = |why: &str| Ok(Outcome::Failed(why.to_owned()));
+        let input = match Input::deserialize(input) {
             Ok(input) if !input.command.trim().is_empty() && !input.command.contains('\0') => input,
-            _ => {
-                return Ok(Outcome::Failed(
-                    "Bash needs a `command`, and `timeout` is a whole number.".to_owned(),
-                ));
-            }
+            _ => return failed("Bash needs a `command`, and `timeout` is a whole number."),
         };
         let level = self.sandbox().level;
-        let mut script = Script::survey(&command, &self.crewbook.office.map, level);
-        script.wants_network = network == Some(true);
-        let limit = Duration::from_millis(timeout.unwrap_or(DEFAULT_MILLIS).clamp(100, MAX_MILLIS));
-
+        let mut script = Script::survey(&input.command, &self.crewbook.office.map, level);
+        script.wants_network = input.network == Some(true);
+        script.hosts = input.hosts.unwrap_or_default();
+        let manner = match (input.run_in_background, level) {
+            (Some(true), Level::None) => {
+                return failed(
+                    "With no sandbox, nothing may outlive its call. Start a server and use it in \
+                     one command.",
+                );
+            }
+            (Some(true), _) => Manner::InBackground,
+            _ => Manner::Awaited(Duration::from_millis(
+                input.timeout.unwrap_or(DEFAULT_MILLIS).clamp(100, MAX_MILLIS),
+            )),
+        };
         if self.assignment.past(step)? == Past::Never {
-            let call = Call { step, tool: Tool::Bash.name(), target: &command };
+            let call = Call { step, tool: Tool::Bash.name(), target: &input.command };
             if let Some(outcome) =
                 self.assignment.forbids(call, &Action::Shell(&script), level != Level::None)?
             {
@@ -87,7 +117,7 @@ impl TeamDesk {
             match self.assignment.next_for_command(step, &script, level)? {
                 Next::Result(outcome) => return Ok(outcome),
                 Next::Run { step, grants } => {
-                    if let Some(waiting) = self.launch(step, &script, &grants, limit).await? {
+                    if let Some(waiting) = self.launch(step, &script, &grants, manner).await? {
                         return Ok(waiting);
                     }
                 }
@@ -95,19 +125,17 @@ impl TeamDesk {
         }
     }
 
+    /// Runs the command and journals how it went. `Some` if the owner must first allow a baseline.
     pub(crate) async fn launch(
         &self,
         step: String,
         script: &Script,
         grants: &[Grant],
-        limit: Duration,
+        manner: Manner,
     ) -> Result<Option<Outcome>> {
-        let mut confinement = self.confinement()?;
-        confinement.open(grants);
-        confinement.read_only =
-            script.only_reads() || self.assignment.agent.tier == Tier::ReadMostly;
-        let harmless =
-            script.only_reads() || (confinement.read_only && self.sandbox().level != Level::None);
+        let mut job = self.job(script, grants, manner)?;
+        let harmless = script.only_reads()
+            || (job.confinement.read_only && self.sandbox().level != Level::None);
         let turn = if harmless { None } else { Some(self.crewbook.turn().await?) };
         if let Some(turn) = &turn
             && let Some(waiting) = self.take_baselines(turn, None).await?
@@ -116,100 +144,118 @@ impl TeamDesk {
         }
 
         self.show(&format!("Bash {}", script.text));
-        let ran = |finished: &Finished| {
-            let ending = match finished.code {
-                Some(0) if finished.output.trim().is_empty() => "[no output]".to_owned(),
-                Some(0) => String::new(),
-                Some(code) => format!("\n[exit code {code}]"),
-                None => format!("\n[stopped at its time limit of {} s]", limit.as_secs_f64()),
-            };
-            let said = finished.excerpt(SHOWN) + &ending;
-            let advice = if finished.code == Some(0) {
-                String::new()
-            } else {
-                self.assignment.advise(&said)?
-            };
-            let output = blobs::put(
-                self.crewbook.project(),
-                (said + &advice).trim_start_matches('\n').as_bytes(),
-            )?;
-            Ok(Fact::Ran { step: step.clone(), ok: finished.code == Some(0), output })
-        };
         let launched = Fact::Launched { step: step.clone(), command: script.text.clone() };
-        self.execute(
-            turn.as_ref(),
-            self.plan(&step, &script.text, &confinement),
-            &confinement,
-            limit,
-            Some(launched),
-            ran,
-        )
-        .await?;
+        match (manner, turn) {
+            (Manner::InBackground, turn) => {
+                // It outlasts the write lock, so it gets only the folders that nothing watches.
+                job.confinement.read_only = true;
+                if let Some(turn) = turn {
+                    job.confinement.spared = turn.lock.unwatched_folders()?;
+                }
+                self.assignment.record(launched)?;
+                self.assignment.record(self.start(&step, &job).await?)?;
+            }
+            (Manner::Awaited(_), Some(turn)) => {
+                let watch = turn.watch(self.launch_of(&step, &job), Some(launched))?;
+                let ran = self.workplace().run(&job, Some(&watch.tree)).await?;
+                let outcome = self.outcome(&step, &job, &ran)?;
+                watch.record(ran.changes, Some(outcome))?;
+            }
+            (Manner::Awaited(_), None) => {
+                self.assignment.record(launched)?;
+                let ran = self.workplace().run(&job, None).await?;
+                self.assignment.record(self.outcome(&step, &job, &ran)?)?;
+            }
+        }
         Ok(None)
     }
 
-    pub(crate) fn confinement(&self) -> Result<Confinement> {
-        let office = &self.crewbook.office;
-        let temp = self.crewbook.host.temp(self.assignment.task);
-        let made = fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&temp)
-            .and_then(|()| temp.canonicalize());
-        let mut confinement =
-            Confinement::new(&office.map, &made.cannot(format_args!("create {}", temp.display()))?);
-        let cache = self.crewbook.host.build_caches(office.project());
-        let made = fs::create_dir_all(&cache).and_then(|()| cache.canonicalize());
-        confinement.cache = Some(made.cannot(format_args!("create {}", cache.display()))?);
-        for folder in &office.config.sandbox.writable {
-            let folder = office.map.resolve(office.project().root(), folder.as_ref());
-            // A cache that does not exist yet could not be mounted, or created from inside.
-            let _ = fs::create_dir_all(&folder);
-            confinement.writable.push(folder);
+    fn job(&self, script: &Script, grants: &[Grant], manner: Manner) -> Result<Job> {
+        let mut confinement = self.confinement()?;
+        confinement.open(grants);
+        if !script.only_reads() {
+            confinement.open(&self.assignment.opened_for_commands()?);
         }
-        Ok(confinement)
+        confinement.read_only =
+            script.only_reads() || self.assignment.agent.tier == Tier::ReadMostly;
+        let limit = match manner {
+            Manner::Awaited(limit) => limit,
+            Manner::InBackground => Duration::MAX,
+        };
+        Ok(Job {
+            task: Some(self.assignment.task),
+            wants_hosts: script.connects(),
+            ..Job::new(&script.text, confinement, limit)
+        })
     }
 
-    pub(crate) fn plan(&self, step: &str, command: &str, confinement: &Confinement) -> Launch {
-        let shielded = self.sandbox().shielded(confinement);
-        let shielded = shielded
-            .iter()
-            .filter_map(|folder| self.crewbook.office.workplace().relative(folder))
-            .collect();
+    async fn start(&self, step: &str, job: &Job) -> Result<Fact> {
+        match self.workplace().start(self.assignment.task, job).await {
+            Ok(Started::Ended(ran)) => self.outcome(step, job, &ran),
+            Ok(Started::Running { ports, log, output }) => {
+                let serves = match &ports[..] {
+                    [] => String::new(),
+                    ports => format!(", on port {} of localhost", text::list(ports)),
+                };
+                let said = format!(
+                    "{}\n[It runs until your task ends{serves}. Its output goes to $TMPDIR/{log}.]",
+                    text::clip(output.trim_end(), SHOWN)
+                );
+                self.ran(step, true, &said)
+            }
+            Err(error) if error.kind == ErrorKind::Usage => {
+                self.ran(step, false, &error.to_string())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What the agent is to read of a command that has ended.
+    fn outcome(&self, step: &str, job: &Job, ran: &Ran) -> Result<Fact> {
+        let finished = &ran.finished;
+        let mut said = finished.excerpt(SHOWN);
+        match finished.code {
+            Some(0) if said.trim().is_empty() => return self.ran(step, true, "[no output]"),
+            Some(0) => return self.ran(step, true, &said),
+            Some(code) => said += &format!("\n[exit code {code}]"),
+            None => {
+                said += &format!("\n[stopped at its time limit of {} s]", job.limit.as_secs_f64());
+            }
+        }
+        said += &self.assignment.advise(&said)?;
+        if ran.refused.loopback {
+            said += OWN_LOOPBACK;
+        }
+        if let Some(obstacle) = self.workplace().obstacle(job, ran, &self.crewbook.office.map) {
+            self.assignment.note_obstacle(step, &obstacle)?;
+        }
+        self.ran(step, false, &said)
+    }
+
+    fn ran(&self, step: &str, ok: bool, said: &str) -> Result<Fact> {
+        let output = blobs::put(self.crewbook.project(), said.trim_start_matches('\n').as_bytes())?;
+        Ok(Fact::Ran { step: step.to_owned(), ok, output })
+    }
+
+    pub(crate) fn confinement(&self) -> Result<Confinement> {
+        let Crewbook { office, host, .. } = &self.crewbook;
+        host.confinement(
+            office.project(),
+            &office.map,
+            &office.config.sandbox,
+            self.assignment.task,
+        )
+    }
+
+    pub(crate) fn launch_of(&self, step: &str, job: &Job) -> Launch {
+        let tree = self.crewbook.office.workplace();
+        let shielded = self.sandbox().shielded(&job.confinement);
         Launch {
             run: self.assignment.run,
             task: self.assignment.task,
             step: step.to_owned(),
-            command: command.to_owned(),
-            shielded,
+            command: job.script.clone(),
+            shielded: shielded.iter().filter_map(|folder| tree.relative(folder)).collect(),
         }
-    }
-
-    /// Runs a command and journals its `outcome`. With a `turn`, what it changed is journalled too.
-    pub(crate) async fn execute(
-        &self,
-        turn: Option<&Turn>,
-        launch: Launch,
-        confinement: &Confinement,
-        limit: Duration,
-        launched: Option<Fact>,
-        outcome: impl FnOnce(&Finished) -> Result<Fact>,
-    ) -> Result<Finished> {
-        let command =
-            self.sandbox().command(&launch.command, confinement).cannot("set up the sandbox")?;
-        let watch = match turn {
-            Some(turn) => Some(turn.watch(launch, launched)?),
-            None => {
-                launched.map(|fact| self.assignment.record(fact)).transpose()?;
-                None
-            }
-        };
-        let finished = process::run(command, limit).await.cannot("start the command")?;
-        let fact = outcome(&finished)?;
-        match watch {
-            Some(watch) => watch.close(fact)?,
-            None => self.assignment.record(fact)?,
-        }
-        Ok(finished)
     }
 }

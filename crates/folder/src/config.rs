@@ -250,7 +250,7 @@ impl Config {
         if let Some(format) = table.get("format").and_then(toml::Value::as_integer)
             && format > FORMAT.into()
         {
-            return Err(Error::newer_format(Project::CONFIG, format));
+            return Err(Error::newer_format(Project::CONFIG, format, FORMAT));
         }
         let config: Self = toml::from_str(text).map_err(|error| located(text, &error))?;
         match config.mistake() {

@@ -34,8 +34,7 @@ impl Error {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    pub(crate) fn newer_format(file: &str, found: impl Display) -> Self {
-        let known = crate::FORMAT;
+    pub(crate) fn newer_format(file: &str, found: impl Display, known: u32) -> Self {
         Self::failed(format!("{file} is in format {found}, and this Crewbook reads up to {known}"))
             .hint("Upgrade Crewbook. Nothing in the folder was changed.")
     }

@@ -50,5 +50,6 @@ pub use redact::redact;
 pub use regex::Regex;
 pub use replacement::Replacement;
 
-/// The newest folder format that this build reads, and the one that it writes.
+/// The newest format of `crew.toml` that this build reads, and the one that it writes. The journal
+/// has [its own](journal::FORMAT).
 pub const FORMAT: u32 = 1;

@@ -170,6 +170,13 @@ pub enum Grant {
     Variable(String),
 }
 
+impl Grant {
+    /// Whether a yes covers the run's later commands too, and not only the one that asked.
+    pub fn lasts_for_the_run(&self) -> bool {
+        matches!(self, Self::Domain(_) | Self::Port(_) | Self::Variable(_))
+    }
+}
+
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

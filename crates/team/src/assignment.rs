@@ -66,6 +66,8 @@ impl Assignment {
                 let mut grants = self.office.standing_grants()?;
                 let approved = self.inquiries(run, call.step).filter(|asked| is_approved(asked));
                 grants.extend(approved.flat_map(|asked| asked.question.subject.grants()).cloned());
+                let earlier = crate::commands::approved(run, |_| true);
+                grants.extend(earlier.into_iter().filter(Grant::lasts_for_the_run));
                 verdict = self.decide(run, action, &grants, confined)?;
             }
             match verdict {

@@ -1,21 +1,28 @@
 //! The course of one `Bash` call, read from the journal: it runs once, may leave a held change, and
-//! may run once more with what the sandbox kept from it.
+//! may run again with what the sandbox kept from it.
 
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
-use crewbook_folder::question::{Grant, Reply, Subject};
+use crewbook_folder::question::{Decision, Grant, Reply, Subject};
 use crewbook_folder::run::{Edit, Run};
 use crewbook_folder::{Result, blobs, text};
 use crewbook_gate::Outcome;
-use crewbook_gate::sandbox::{Level, Stoppage, diagnose};
+use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
+use crewbook_workplace::Obstacle;
+use serde::Deserialize;
 
 use crate::Assignment;
 use crate::assignment::{Call, in_words, is_approved};
 
 const CUT_OFF: &str = "This command was cut off when Crewbook stopped, and its outcome is \
                        unknown. It was not run again. Look at what it did before you repeat it.";
+
+const CONFINED: &str = "\n[The sandbox keeps .git, crew/, governed files and all outside the \
+                        project read-only, and the network closed.]";
+/// An install may learn of its hosts one at a time.
+const MAX_RERUNS: usize = 3;
 
 #[derive(Debug, PartialEq)]
 pub enum Past {
@@ -71,53 +78,86 @@ impl Assignment {
 
     /// For a call that the gate has let through.
     pub fn next_for_command(&self, step: &str, script: &Script, level: Level) -> Result<Next> {
-        let again = format!("{step}.again");
-        let (past, is_first) = match self.past(&again)? {
-            Past::Never => (self.past(step)?, true),
-            past => (past, false),
-        };
-        let output = match past {
-            Past::Never | Past::CutOff(_) if self.report_cut_off(&script.text)? => {
-                let text = if let Past::CutOff(text) = past { text } else { CUT_OFF.to_owned() };
-                return Ok(Next::Result(Outcome::Failed(text)));
+        let (mut step, mut grants) = (step.to_owned(), script.openings());
+        let mut reruns_left = if level == Level::None { 0 } else { MAX_RERUNS };
+        loop {
+            let output = match self.past(&step)? {
+                past @ (Past::Never | Past::CutOff(_)) if self.report_cut_off(&script.text)? => {
+                    let text =
+                        if let Past::CutOff(text) = past { text } else { CUT_OFF.to_owned() };
+                    return Ok(Next::Result(Outcome::Failed(text)));
+                }
+                Past::Never => return Ok(Next::Run { step, grants }),
+                Past::Held => return Ok(Next::Result(Outcome::Waiting)),
+                Past::CutOff(text) => return Ok(Next::Result(Outcome::Failed(text))),
+                Past::Ran { ok: true, output } => return Ok(Next::Result(Outcome::Done(output))),
+                Past::Ran { ok: false, output } => output,
+            };
+            let failed = |note: &str| Ok(Next::Result(Outcome::Failed(format!("{output}{note}"))));
+            let Some(Obstacle { evidence, grants: mut lacked }) = self.obstacle(&step)? else {
+                return failed("");
+            };
+            if lacked.is_empty() || self.agent.tier == Tier::ReadMostly {
+                return failed(CONFINED);
             }
-            Past::Never => {
-                return Ok(Next::Run { step: step.to_owned(), grants: script.openings() });
+            if lacked.iter().any(|grant| matches!(grant, Grant::Network(_))) {
+                lacked = script.network_grants();
             }
-            Past::Held => return Ok(Next::Result(Outcome::Waiting)),
-            Past::CutOff(text) => return Ok(Next::Result(Outcome::Failed(text))),
-            Past::Ran { ok: true, output } => return Ok(Next::Result(Outcome::Done(output))),
-            Past::Ran { ok: false, output } => output,
-        };
-        let failed = |note: &str| Ok(Next::Result(Outcome::Failed(format!("{output}{note}"))));
-        if !is_first || level == Level::None || script.only_reads() {
-            return failed("");
+            lacked.retain(|grant| !grants.contains(grant));
+            if lacked.is_empty() || reruns_left == 0 {
+                return failed("");
+            }
+            match self.ask_for_rerun(&step, script, evidence, &lacked)? {
+                None => return Ok(Next::Result(Outcome::Waiting)),
+                Some(Reply::Approved { .. }) => grants.extend(lacked),
+                Some(reply) => {
+                    let said = in_words(&reply);
+                    return failed(&format!(
+                        "\n[The sandbox stopped this, and a rerun needs permission. {said}]"
+                    ));
+                }
+            }
+            (step, reruns_left) = (format!("{step}.again"), reruns_left - 1);
         }
-        let Some((grants, evidence)) = self.lacked(script, &output) else {
-            let protected = output.contains("Read-only file system");
-            return failed(if protected {
-                "\n[The sandbox keeps .git, crew/, governed files and all outside the project \
-                 read-only.]"
-            } else {
-                ""
+    }
+
+    /// Keeps what the sandbox seems to have kept from the command of this step.
+    pub fn note_obstacle(&self, step: &str, obstacle: &Obstacle) -> Result<()> {
+        self.record(Fact::Noted { name: obstacle_note(step), value: serde_json::json!(obstacle) })
+    }
+
+    fn obstacle(&self, step: &str) -> Result<Option<Obstacle>> {
+        self.with_run(|run| {
+            let note = run.task(self.task)?.notes.get(&obstacle_note(step));
+            // A command that an earlier release ran has no note, but may have a question.
+            let asked = self.inquiries(run, step).find_map(|asked| match &asked.question.subject {
+                Subject::Rerun { evidence, grants, .. } => {
+                    Some(Obstacle { evidence: evidence.clone(), grants: grants.clone() })
+                }
+                _ => None,
             });
+            Ok(note.and_then(|note| Obstacle::deserialize(note).ok()).or(asked))
+        })
+    }
+
+    fn ask_for_rerun(
+        &self,
+        step: &str,
+        script: &Script,
+        evidence: String,
+        grants: &[Grant],
+    ) -> Result<Option<Reply>> {
+        let (command, grants) = (script.text.clone(), grants.to_vec());
+        let subject = if script.wants_network {
+            let reason = format!("the agent asked for the network, and it failed with: {evidence}");
+            Subject::Permission { action: format!("Bash: {command}"), reason, grants }
+        } else {
+            Subject::Rerun { command, evidence, grants }
         };
-        let subject =
-            Subject::Rerun { command: script.text.clone(), evidence, grants: grants.clone() };
-        let reply = self.with_book(|book| match refused_before(book.run(self.run)?, &grants) {
+        self.with_book(|book| match refused_before(book.run(self.run)?, subject.grants()) {
             Some(reply) => Ok(Some(reply)),
             None => self.ask(book, step, subject),
-        })?;
-        match reply {
-            None => Ok(Next::Result(Outcome::Waiting)),
-            Some(Reply::Approved { .. }) => {
-                Ok(Next::Run { step: again, grants: [script.openings(), grants].concat() })
-            }
-            Some(reply) => failed(&format!(
-                "\n[The sandbox stopped this, and a rerun needs permission. {}]",
-                in_words(&reply)
-            )),
-        }
+        })
     }
 
     /// Whether this command was once cut off, and the agent is yet to hear of it. An agent that has
@@ -139,17 +179,71 @@ impl Assignment {
         })
     }
 
-    /// What the sandbox seems to have kept from the command, and the line that shows it.
-    fn lacked(&self, script: &Script, output: &str) -> Option<(Vec<Grant>, String)> {
-        let (stoppage, line) =
-            diagnose(output, &self.office.map).filter(|_| self.agent.tier != Tier::ReadMostly)?;
-        let mut grants = match stoppage {
-            Stoppage::Network => script.network_grants(),
-            Stoppage::Write(folder) => vec![Grant::Write(folder.display().to_string())],
+    /// The hosts, ports and variables that the owner has opened for good, or earlier in this run.
+    pub fn opened_for_commands(&self) -> Result<Vec<Grant>> {
+        let mut grants = self.office.standing_grants()?;
+        grants.extend(self.with_run(|run| Ok(approved(run, |_| true)))?);
+        grants.retain(Grant::lasts_for_the_run);
+        Ok(grants)
+    }
+
+    /// What the owner has opened for this check. An agent's install does not change how it runs.
+    pub fn opened_for_check(&self, check: &Check) -> Result<Vec<Grant>> {
+        let is_meant = |grant: &Grant| match grant {
+            Grant::Network(command) => *command == check.command,
+            other => other.lasts_for_the_run(),
         };
-        let opened = script.openings();
-        grants.retain(|grant| !opened.contains(grant));
-        (!grants.is_empty()).then(|| (grants, text::headline(line, 300)))
+        let mut grants = self.office.standing_grants()?;
+        grants.retain(is_meant);
+        let asked = self.with_run(|run| Ok(approved(run, |step| step.starts_with(Edit::CHECK))))?;
+        grants.extend(
+            asked.into_iter().filter(|grant| is_meant(grant) || matches!(grant, Grant::Write(_))),
+        );
+        Ok(grants)
+    }
+
+    /// Whether the owner lets the check have what the sandbox kept from it. Where nothing can be
+    /// opened, it is whether the work goes on without the check. `None` while the owner has not said.
+    pub fn ask_about_obstacle(&self, check: &Check, obstacle: &Obstacle) -> Result<Option<bool>> {
+        let said: Vec<_> =
+            obstacle.grants.iter().map(|grant| self.is_granted(grant)).collect::<Result<_>>()?;
+        if !said.is_empty() && said.iter().all(Option::is_some) {
+            return Ok(Some(said.iter().all(|said| *said == Some(true))));
+        }
+        let subject = if obstacle.grants.is_empty() {
+            Subject::Decision(Decision {
+                label: "check".to_owned(),
+                title: format!("The check `{}` cannot run in the sandbox", check.name),
+                text: format!(
+                    "{obstacle}\n\nApprove to go on, and the work ends as needs-review. To mend the \
+                     check first, change it in crew/crew.toml before you approve."
+                ),
+                ..Decision::default()
+            })
+        } else {
+            Subject::Permission {
+                action: format!("Check: {}", check.command),
+                reason: format!(
+                    "the check `{}` fails because of the sandbox: {obstacle} Without it, the run \
+                     cannot end done.",
+                    check.name
+                ),
+                grants: obstacle.grants.clone(),
+            }
+        };
+        let step = format!("{}{}", Edit::CHECK, check.name);
+        self.with_book(|book| {
+            // The evidence may differ from run to run, so the question is known by its step.
+            let same = book.run(self.run)?.inquiries.iter().find(|asked| {
+                asked.question.step == step
+                    && asked.question.subject.grants() == obstacle.grants
+                    && (asked.answer.is_some() || asked.task == self.task)
+            });
+            match same {
+                Some(asked) => Ok(asked.answer.as_ref().map(|_| is_approved(asked))),
+                None => self.ask(book, &step, subject).map(|_| None),
+            }
+        })
     }
 
     /// Asks for what a check needs beyond the owner's trust in its command. `None` once it is allowed.
@@ -186,12 +280,20 @@ impl Assignment {
     }
 }
 
+fn obstacle_note(step: &str) -> String {
+    format!("obstacle {step}")
+}
+
+/// The grants of the approved questions whose step `counts`.
+pub(crate) fn approved(run: &Run, counts: impl Fn(&str) -> bool) -> Vec<Grant> {
+    let asked =
+        run.inquiries.iter().filter(|asked| is_approved(asked) && counts(&asked.question.step));
+    asked.flat_map(|asked| asked.question.subject.grants()).cloned().collect()
+}
+
 /// The owner is not asked twice in a run for a rerun with the same permission.
 fn refused_before(run: &Run, grants: &[Grant]) -> Option<Reply> {
-    let same = run.inquiries.iter().filter(|asked| match &asked.question.subject {
-        Subject::Rerun { grants: known, .. } => known == grants,
-        _ => false,
-    });
+    let same = run.inquiries.iter().filter(|asked| asked.question.subject.grants() == grants);
     same.filter(|asked| !is_approved(asked))
         .find_map(|asked| Some(asked.answer.as_ref()?.reply.clone()))
 }

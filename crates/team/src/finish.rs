@@ -47,6 +47,8 @@ pub struct Claim {
 pub(crate) struct Findings {
     /// Any of these rules out "done".
     pub(crate) objections: Vec<String>,
+    /// The agent cannot put these right. Any of them leaves the work for the owner to review.
+    pub(crate) doubts: Vec<String>,
     /// For the owner.
     pub(crate) notes: Vec<String>,
 }
@@ -116,7 +118,10 @@ impl Assignment {
                 }
                 claim.signal = if only_review { Ending::NeedsReview } else { Ending::Blocked };
                 claim.blockers.append(&mut findings.objections);
+            } else if !findings.doubts.is_empty() {
+                claim.signal = Ending::NeedsReview;
             }
+            claim.blockers.append(&mut findings.doubts);
             self.end(book, claim, findings.notes)
         })
     }

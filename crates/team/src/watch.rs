@@ -1,134 +1,85 @@
-//! Learns what a command changed, and holds for the owner what it had no right to change.
-//!
-//! One task in the project writes at a time, so a change between two snapshots is that task's.
+//! Journals what a command changed, and holds for the owner what it had no right to change.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, SystemTime};
-use std::{io, thread};
 
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::Edit;
-use crewbook_folder::snapshot::Snapshot;
-use crewbook_folder::{Context, Hash, Id, Project, RelPath, Result, text};
+use crewbook_folder::{Hash, Id, Result, text};
 use crewbook_gate::{Action, Place, Tool, Verdict};
-use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use crewbook_workplace::{self as workplace, CutOff, WriteLock};
 
 use crate::{Assignment, Office, mentions};
 
-/// Exists while a command runs. Its time says when that was last known to be so.
-const MARKER: &str = "command";
-const BEAT: Duration = Duration::from_millis(250);
+#[deprecated = "use `crewbook_workplace::Launch`"]
+pub type Launch = workplace::Launch;
 
-/// The right to write to the project, across tasks and processes.
+/// A tree's write lock, with the journal in which its holder answers for changes.
 pub struct Turn {
     office: Arc<Office>,
-    _lock: File,
+    pub lock: WriteLock,
 }
 
-/// A command under way.
-#[derive(Serialize, Deserialize)]
-pub struct Launch {
-    pub run: Id,
-    pub task: Id,
-    pub step: String,
-    pub command: String,
-    /// Folders that the sandbox keeps it out of. A change there is the owner's.
-    pub shielded: Vec<RelPath>,
-}
-
+/// A command whose changes are yet to be journalled.
 pub struct Watch<'a> {
     turn: &'a Turn,
-    launch: Launch,
-    before: Snapshot,
-    /// The marker's time is kept fresh until this is dropped.
-    _pulse: Option<mpsc::Sender<()>>,
+    pub tree: workplace::Watch<'a>,
+}
+
+impl Watch<'_> {
+    /// Journals the command's changes, and `outcome` in the same transaction.
+    pub fn record(self, changes: Vec<Change>, outcome: Option<Fact>) -> Result<()> {
+        self.turn.record(&self.tree.launch, changes, outcome)
+    }
+
+    #[deprecated = "use `record`, with the changes that the workplace gave"]
+    pub fn close(self, outcome: Fact) -> Result<()> {
+        let changes = self.tree.changes()?;
+        self.record(changes, Some(outcome))
+    }
 }
 
 impl Turn {
     /// `None` while another task has it. What a command that was cut off left is settled first.
     pub fn try_take(office: &Arc<Office>) -> Result<Option<Self>> {
-        let Some(lock) = office.project().try_lock(&office.workplace().own("writing"))? else {
+        let Some(lock) = WriteLock::try_take(office.workplace(), &office.owner)? else {
             return Ok(None);
         };
-        let turn = Self { office: Arc::clone(office), _lock: lock };
-        let (project, owner) = (office.workplace(), &office.owner);
-        if let Some(launch) = owner
-            .load(project, &project.own(MARKER))
-            .and_then(|json| serde_json::from_slice(&json).ok())
-            && let Some(before) = Snapshot::last(project, owner)
-        {
-            let last_seen = fs::metadata(project.local(project.own(MARKER)))
-                .and_then(|marker| marker.modified())
-                .ok();
-            let last_seen = last_seen.and_then(|time| Timestamp::try_from(time).ok());
-            let ended =
-                last_seen.and_then(|time| time.checked_add(SignedDuration::from_secs(1)).ok());
-            Watch { turn: &turn, launch, before, _pulse: None }.settle(ended, None)?;
+        let turn = Self { office: Arc::clone(office), lock };
+        if let Some(CutOff { launch, mut changes, touched_since }) = turn.lock.cut_off()? {
+            changes.retain_mut(|change| {
+                if !touched_since.contains(&change.path) {
+                    return true;
+                }
+                // Perhaps the command touched it too. Undo will ask for `--force`.
+                change.after =
+                    change.after.map(|_| Version::Unkept { stamp: Hash::of("in doubt") });
+                change.path.protection().is_none() && may_have_changed(&launch.command, change)
+            });
+            turn.record(&launch, changes, None)?;
         }
         Ok(Some(turn))
     }
 
-    /// `launched` is journalled before the marker is set. A step whose marker has been settled is
-    /// thus never launched again, and its changes cannot be taken for recorded already.
-    pub fn watch(&self, launch: Launch, launched: Option<Fact>) -> Result<Watch<'_>> {
-        let (project, owner) = (self.office.workplace(), &self.office.owner);
-        let before = Snapshot::take(project, owner)?;
-        if let Some(fact) = launched {
-            self.office.with_book(|book| book.commit(launch.run, vec![fact.on(launch.task)]))?;
-        }
-        let marker = project.own(MARKER);
-        owner.save(project, &marker, serde_json::json!(launch).to_string().as_bytes())?;
-        let pulse = pulse(&project.local(marker)).cannot("write to crew/.local")?;
-        Ok(Watch { turn: self, launch, before, _pulse: Some(pulse) })
-    }
-}
-
-/// Touches the marker a few times a second, so that after a kill, later edits are known to be the
-/// owner's. It has a thread of its own, because the runtime's may wait long for a slow disk.
-fn pulse(marker: &Path) -> io::Result<mpsc::Sender<()>> {
-    let marker = File::options().write(true).open(marker)?;
-    let (alive, stopped) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        while stopped.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
-            let _ = marker.set_modified(SystemTime::now());
-        }
-    })?;
-    Ok(alive)
-}
-
-impl Watch<'_> {
-    /// Journals the command's changes, and `outcome` in the same transaction.
-    pub fn close(self, outcome: Fact) -> Result<()> {
-        self.settle(None, Some(outcome))
+    /// `launched` is journalled before the command can change anything.
+    pub fn watch(&self, launch: workplace::Launch, launched: Option<Fact>) -> Result<Watch<'_>> {
+        let (run, task) = (launch.run, launch.task);
+        let announce = || match launched {
+            Some(fact) => self.office.with_book(|book| book.commit(run, vec![fact.on(task)])),
+            None => Ok(()),
+        };
+        Ok(Watch { turn: self, tree: self.lock.watch(launch, announce)? })
     }
 
-    fn settle(self, ended: Option<Timestamp>, outcome: Option<Fact>) -> Result<()> {
-        let (office, Launch { run, task, step, command, shielded }) =
-            (&self.turn.office, &self.launch);
-        let project = office.workplace();
-        let after = self.before.after(project)?;
-        let mut changes = whole_repositories(project, self.before.changes_to(&after));
-        changes.retain_mut(|change| {
-            let is_protected = change.path.protection().is_some();
-            if is_protected && shielded.iter().any(|folder| folder.contains(&change.path)) {
-                return false;
-            }
-            if ended.is_none_or(|ended| !after.touched_after(project, &change.path, ended)) {
-                return true;
-            }
-            // Touched since the crash, and perhaps by the command too. Undo will ask for `--force`.
-            let is_suspect = !is_protected && may_have_changed(command, change);
-            change.after = change.after.map(|_| Version::Unkept { stamp: Hash::of("in doubt") });
-            is_suspect
-        });
-
+    fn record(
+        &self,
+        workplace::Launch { run, task, step, command, .. }: &workplace::Launch,
+        changes: Vec<Change>,
+        outcome: Option<Fact>,
+    ) -> Result<()> {
+        let (office, project) = (&self.office, self.office.workplace());
         office.with_book(|book| {
             // The journal may have been removed since the command was cut off.
             let Ok(state) = book.run(*run) else { return Ok(()) };
@@ -194,7 +145,7 @@ impl Watch<'_> {
                 restore,
             )
         })?;
-        fs::remove_file(project.local(project.own(MARKER))).cannot("write to crew/.local")
+        self.lock.settle()
     }
 }
 
@@ -205,34 +156,4 @@ fn may_have_changed(command: &str, Change { path, after, .. }: &Change) -> bool 
         || mentions::names(command, path.as_str())
         || (after.is_none()
             && (command.contains('*') || places.any(|folder| mentions::names(command, folder))))
-}
-
-/// A repository that was moved or removed is one change that cannot be reversed. Putting back only
-/// its configuration, which is all that is watched of it, would split it.
-fn whole_repositories(project: &Project, mut changes: Vec<Change>) -> Vec<Change> {
-    let split = |path: &RelPath| {
-        path.as_str()
-            .rsplit_once(".git/")
-            .map(|(top, rest)| (format!("{top}.git"), rest.to_owned()))
-    };
-    let has_left = |change: &mut Change| {
-        change.after.is_none()
-            && split(&change.path).is_some_and(|(git, _)| !project.path(git).exists())
-    };
-    let left: Vec<Change> = changes.extract_if(.., has_left).collect();
-    let inner = |change: &Change| split(&change.path).map(|(_, rest)| rest);
-    changes.retain(|new| {
-        new.before.is_some()
-            || !left.iter().any(|old| old.before == new.after && inner(old) == inner(new))
-    });
-
-    let repositories: BTreeSet<RelPath> =
-        left.iter().filter_map(|change| split(&change.path)?.0.try_into().ok()).collect();
-    let unkept = Some(Version::Unkept { stamp: Hash::of("repository") });
-    changes.extend(repositories.into_iter().map(|path| Change {
-        path,
-        before: unkept,
-        after: None,
-    }));
-    changes
 }

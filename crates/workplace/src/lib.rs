@@ -1,4 +1,79 @@
-//! Where commands and checks run.
+//! Where commands and checks run, and what they run on.
+//!
+//! The seam is [`Workplace::run`]: a [`Job`] goes in, which names a tree, a command and its
+//! confinement, and [`Ran`] comes out, with the output and the changes. Both are plain data, so the
+//! other side need not be this machine. A job that may write is given a [`Watch`] on its tree, which
+//! only the holder of that tree's [`WriteLock`] can begin. [`git`] makes the trees that are not the
+//! owner's checkout, and an [`Obstacle`] says when a failure is the sandbox's doing.
+//!
+//! This crate knows no journal, and does not decide who may run what.
 
+mod background;
 pub mod git;
+mod job;
+mod lock;
+mod network;
+mod obstacle;
 pub mod process;
+
+use std::time::Duration;
+
+use crewbook_folder::{Context, Error, Id, Result, text};
+use crewbook_gate::sandbox::Sandbox;
+
+use self::background::Servers;
+pub use self::background::Started;
+pub use self::job::{Job, Ran, Refused};
+pub use self::lock::{CutOff, Launch, Watch, WriteLock};
+use self::network::Gateway;
+pub use self::obstacle::Obstacle;
+use self::process::Process;
+
+/// How long a sandbox that failed to start is given to say why.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// This machine, as a place to run commands.
+pub struct Workplace {
+    sandbox: Sandbox,
+    servers: Servers,
+}
+
+impl Workplace {
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, servers: Servers::default() }
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// Runs the job to its end. Dropping the future ends all that it started.
+    ///
+    /// Call it on a thread that lasts: bubblewrap dies with the thread that started it.
+    pub async fn run(&self, job: &Job, watch: Option<&Watch<'_>>) -> Result<Ran> {
+        let (process, gateway) = self.launch(job).await?;
+        let finished = process.finish(job.limit).await.cannot("read the command's output")?;
+        let changes = watch.map(Watch::changes).transpose()?.unwrap_or_default();
+        Ok(Ran { finished, changes, refused: gateway.refused() })
+    }
+
+    /// Ends what was started in the background for each task that `is_over`.
+    pub fn dismiss(&self, is_over: impl Fn(Id) -> bool) {
+        self.servers.end(|task, _| is_over(task));
+    }
+
+    async fn launch(&self, job: &Job) -> Result<(Process, Gateway)> {
+        let command = self.sandbox.controlled(&job.script, &job.confinement);
+        let (process, control) =
+            command.and_then(Process::controlled).cannot("set up the sandbox")?;
+        match Gateway::open(control, job, &self.sandbox, &self.servers).await {
+            Ok(gateway) => Ok((process, gateway)),
+            Err(cause) => {
+                let said = process.finish(LAST_WORDS).await.map(|finished| finished.output);
+                let said = text::headline(&said.unwrap_or_default(), 300);
+                Err(Error::failed(format!("the sandbox did not start: {cause}. {said}"))
+                    .hint("`crewbook doctor` says what works on this machine."))
+            }
+        }
+    }
+}

@@ -6,20 +6,21 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
 /// What is kept of each end of the output. A check's failures are read from all of it.
 const KEPT_BYTES: usize = 512 << 10;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Finished {
     /// `None` if it ran out of time.
     pub code: Option<i32>,
-    /// Standard output and standard error, as they were interleaved.
+    /// Standard output and standard error, as they were interleaved, without colour codes.
     pub output: String,
 }
 
@@ -40,43 +41,55 @@ impl Finished {
 /// supervisor does. That happens when time is up, when this future is dropped, and when Crewbook dies.
 ///
 /// Call it on a thread that lasts: bubblewrap dies with the thread that started it.
-pub async fn run(mut command: Command, limit: Duration) -> io::Result<Finished> {
-    let (reader, writer) = io::pipe()?;
-    let mut running =
-        Running(command.stdin(Stdio::piped()).stderr(writer.try_clone()?).stdout(writer).spawn()?);
-    drop(command);
+pub async fn run(command: Command, limit: Duration) -> io::Result<Finished> {
+    Process::controlled(command)?.0.finish(limit).await
+}
 
-    let mut reader = Receiver::from_owned_fd(reader.into())?;
-    let (mut head, mut tail, mut dropped) = (Vec::new(), VecDeque::<u8>::new(), 0);
-    let read = async {
-        let mut buffer = vec![0; 64 << 10];
-        while let length @ 1.. = reader.read(&mut buffer).await? {
-            let (first, rest) = buffer[..length].split_at(length.min(KEPT_BYTES - head.len()));
-            head.extend_from_slice(first);
-            tail.extend(rest);
-            dropped += tail.drain(..tail.len().saturating_sub(KEPT_BYTES)).len();
+/// A supervised command under way.
+pub(crate) struct Process {
+    pub(crate) output: Receiver,
+    pub(crate) running: Running,
+}
+
+impl Process {
+    /// Gives the other end of its standard input too.
+    pub(crate) fn controlled(mut command: Command) -> io::Result<(Self, tokio::net::UnixStream)> {
+        let (reader, writer) = io::pipe()?;
+        command.stderr(writer.try_clone()?).stdout(writer);
+        let running = Running::start(command)?;
+        let input = running.input()?;
+        Ok((Self { output: Receiver::from_owned_fd(reader.into())?, running }, input))
+    }
+
+    pub(crate) async fn finish(mut self, limit: Duration) -> io::Result<Finished> {
+        let (mut head, mut tail, mut dropped) = (Vec::new(), VecDeque::<u8>::new(), 0);
+        let read = async {
+            let mut buffer = vec![0; 64 << 10];
+            while let length @ 1.. = self.output.read(&mut buffer).await? {
+                let (first, rest) = buffer[..length].split_at(length.min(KEPT_BYTES - head.len()));
+                head.extend_from_slice(first);
+                tail.extend(rest);
+                dropped += tail.drain(..tail.len().saturating_sub(KEPT_BYTES)).len();
+            }
+            io::Result::Ok(())
+        };
+        let ended = tokio::time::timeout(limit, read).await.ok().transpose()?;
+        let code = self.running.stop().unwrap_or(-1);
+
+        if dropped > 0 {
+            head.extend(format!("\n[… {dropped} bytes are left out …]\n").bytes());
         }
-        io::Result::Ok(())
-    };
-    let ended = tokio::time::timeout(limit, read).await.ok().transpose()?;
-    let code = running.stop();
+        head.extend(tail);
+        Ok(Finished { code: ended.map(|()| code), output: plain(&head) })
+    }
+}
 
-    let gap = if dropped > 0 {
-        format!("\n[… {dropped} bytes are left out …]\n")
-    } else {
-        String::new()
-    };
-    head.extend(gap.bytes().chain(tail));
-    Ok(Finished {
-        code: ended.map(|()| code.unwrap_or(-1)),
-        output: String::from_utf8_lossy(&head).replace('\0', ""),
-    })
+pub(crate) fn plain(output: &[u8]) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string()
 }
 
 /// A program that runs until this is dropped. As for [`run`], it ends with its standard input.
 pub struct Companion {
-    /// A socket, since that can be closed while others still hold it.
-    input: UnixStream,
     errors: File,
     running: Running,
 }
@@ -84,21 +97,18 @@ pub struct Companion {
 impl Companion {
     /// Gives its standard output too.
     pub fn start(mut command: Command) -> io::Result<(Self, Receiver)> {
-        let ((input, theirs), (reader, writer)) = (UnixStream::pair()?, io::pipe()?);
-        let errors = tempfile::tempfile()?;
-        command.stdin(OwnedFd::from(theirs)).stdout(writer).stderr(errors.try_clone()?);
-        let companion = Self { input, errors, running: Running(command.spawn()?) };
+        let (errors, (reader, writer)) = (tempfile::tempfile()?, io::pipe()?);
+        command.stdout(writer).stderr(errors.try_clone()?);
+        let companion = Self { errors, running: Running::start(command)? };
         Ok((companion, Receiver::from_owned_fd(reader.into())?))
     }
 
     pub fn input(&self) -> io::Result<tokio::net::UnixStream> {
-        self.input.set_nonblocking(true)?;
-        tokio::net::UnixStream::from_std(self.input.try_clone()?)
+        self.running.input()
     }
 
     /// Ends it, and gives its exit code and the last that it said on standard error.
     pub fn end(mut self) -> (Option<i32>, String) {
-        let _ = self.input.shutdown(Shutdown::Both);
         let (code, mut said) = (self.running.stop(), Vec::new());
         let _ = self
             .errors
@@ -111,24 +121,32 @@ impl Companion {
     }
 }
 
-impl Drop for Companion {
-    fn drop(&mut self) {
-        let _ = self.input.shutdown(Shutdown::Both);
-    }
+pub(crate) struct Running {
+    child: Child,
+    /// A socket, since that can be closed while others still hold it.
+    input: UnixStream,
 }
 
-struct Running(Child);
-
 impl Running {
+    fn start(mut command: Command) -> io::Result<Self> {
+        let (input, theirs) = UnixStream::pair()?;
+        Ok(Self { child: command.stdin(OwnedFd::from(theirs)).spawn()?, input })
+    }
+
+    fn input(&self) -> io::Result<tokio::net::UnixStream> {
+        self.input.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(self.input.try_clone()?)
+    }
+
     /// Returns once the processes are gone, so that what they wrote can be looked at.
-    fn stop(&mut self) -> Option<i32> {
-        drop(self.0.stdin.take());
+    pub(crate) fn stop(&mut self) -> Option<i32> {
+        let _ = self.input.shutdown(Shutdown::Both);
         let deadline = Instant::now() + Duration::from_secs(2);
-        while matches!(self.0.try_wait(), Ok(None)) && Instant::now() < deadline {
+        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(200));
         }
-        let _ = self.0.kill();
-        self.0.wait().ok()?.code()
+        let _ = self.child.kill();
+        self.child.wait().ok()?.code()
     }
 }
 

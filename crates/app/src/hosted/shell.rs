@@ -9,8 +9,8 @@ use crewbook_folder::profile::Tier;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Context, Error, Id, Project, Result};
-use crewbook_gate::sandbox::{Confinement, Level};
+use crewbook_folder::{Error, Id, Project, Result};
+use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Refusal, Scope, Verdict, decide};
 use crewbook_hosts::hook::Answer;
@@ -19,13 +19,14 @@ use crewbook_hosts::shell::{quote, within};
 use crewbook_hosts::{Client, settings};
 use crewbook_team::commands::Past;
 use crewbook_team::{Assignment, hosted};
+use crewbook_workplace::{Job, Ran};
 
 use super::Hook;
 use super::judge::{Caller, WORKTREES};
 use super::session::Session;
 use crate::Crewbook;
 use crate::desk::TeamDesk;
-use crate::shell::MAX_MILLIS;
+use crate::shell::{MAX_MILLIS, Manner};
 
 /// The hidden subcommand that must call [`Crewbook::run_sandboxed`].
 pub const SANDBOXED: &str = "sandboxed";
@@ -173,8 +174,8 @@ impl Crewbook {
             Id::random().to_string(),
             Script::survey(command, &self.office.map, desk.sandbox().level),
         );
-        desk.launch(step.clone(), &script, &script.openings(), Duration::from_millis(MAX_MILLIS))
-            .await?;
+        let limit = Duration::from_millis(MAX_MILLIS);
+        desk.launch(step.clone(), &script, &script.openings(), Manner::Awaited(limit)).await?;
         Ok(match desk.assignment.past(&step)? {
             Past::Ran { ok, output } => (output, ok),
             _ => (
@@ -196,18 +197,14 @@ impl TeamDesk {
         }
         let (map, usual) = (host.map(worktree, &office.config), self.confinement()?);
         let script = Script::survey(command, &map, self.sandbox().level);
-        let mut confinement = Confinement {
-            writable: usual.writable,
-            read_only: self.assignment.agent.tier == Tier::ReadMostly,
-            ..Confinement::new(&map, &usual.temp)
-        };
+        let (settings, task) = (&office.config.sandbox, self.assignment.task);
+        let mut confinement = host.confinement(office.project(), &map, settings, task)?;
+        confinement.read_only = self.assignment.agent.tier == Tier::ReadMostly;
         confinement.hidden.extend(usual.hidden);
         confinement.readable.push(usual.project);
         confinement.open(&script.openings());
-        let command = self.sandbox().command(command, &confinement).cannot("set up the sandbox")?;
-        let finished = crewbook_workplace::process::run(command, Duration::from_millis(MAX_MILLIS))
-            .await
-            .cannot("start the command")?;
+        let job = Job::new(command, confinement, Duration::from_millis(MAX_MILLIS));
+        let Ran { finished, .. } = self.workplace().run(&job, None).await?;
         Ok((finished.excerpt(crate::shell::SHOWN), finished.code == Some(0)))
     }
 }

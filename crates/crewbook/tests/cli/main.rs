@@ -38,6 +38,7 @@ mod memory;
 mod other_hands;
 mod profiles;
 mod questions;
+mod reach;
 mod real_model;
 mod resuming;
 mod retention;

@@ -9,10 +9,10 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Entry;
+use super::{Entry, FORMAT};
 use crate::owner::Owner;
 use crate::project::is_absent;
-use crate::{Context, Error, FORMAT, Hash, Project, Result};
+use crate::{Context, Error, Hash, Project, Result};
 
 /// Far above the largest entry that Crewbook writes.
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -103,7 +103,7 @@ fn decode(bytes: &[u8]) -> Result<Result<Link, &'static str>> {
         Ok(entry) if entry.format <= FORMAT => Ok(Ok(Link { entry, hash, seal })),
         _ => match serde_json::from_str(entry.get()) {
             Ok(Versioned { format }) if format > FORMAT => {
-                Err(Error::newer_format(Project::JOURNAL, format))
+                Err(Error::newer_format(Project::JOURNAL, format, FORMAT))
             }
             _ => Ok(Err("its content is not understood")),
         },

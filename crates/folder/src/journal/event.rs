@@ -323,4 +323,8 @@ pub enum CheckResult {
         tests: Vec<String>,
     },
     TimedOut,
+    /// The sandbox failed it, so it says nothing of the project.
+    Obstructed {
+        cause: String,
+    },
 }

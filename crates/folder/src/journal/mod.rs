@@ -22,7 +22,11 @@ use self::state::State;
 use crate::change::{self, Change};
 use crate::owner::Owner;
 use crate::run::Run;
-use crate::{Context, Error, ErrorKind, FORMAT, Hash, Id, Project, Result, views};
+use crate::{Context, Error, ErrorKind, Hash, Id, Project, Result, views};
+
+/// The newest format of entry that this build reads, and the one that it writes. Each format only
+/// adds facts, so older entries are read as they are.
+pub const FORMAT: u32 = 2;
 
 /// Holds an entry's hash while its writes may be incomplete.
 const PENDING: &str = "pending-writes";

@@ -11,6 +11,7 @@ impl Fact {
             CheckResult::Passed => format!("{check} passed"),
             CheckResult::Failed { tests } => format!("{check} failed {}", text::list(tests)),
             CheckResult::TimedOut => format!("{check} ran out of time"),
+            CheckResult::Obstructed { cause } => format!("{check} could not run: {cause}"),
         };
         Some(match self {
             Self::Created(order) => ("created", order.title.clone()),

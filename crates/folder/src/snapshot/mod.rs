@@ -123,6 +123,11 @@ impl Snapshot {
         self.files.iter().filter_map(|seen| seen.version.blob())
     }
 
+    /// The folders that were not entered, as they are ignored or filled by tools.
+    pub fn unwatched_folders(&self) -> impl Iterator<Item = &RelPath> {
+        self.outline.skipped().filter(|folder| folder.protection().is_none())
+    }
+
     /// What differs in `later`, in order of path.
     pub fn changes_to(&self, later: &Self) -> Vec<Change> {
         let mut changes = Vec::new();

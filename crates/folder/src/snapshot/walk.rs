@@ -31,11 +31,12 @@ pub(super) struct Outline {
 }
 
 impl Outline {
+    pub(super) fn skipped(&self) -> impl Iterator<Item = &RelPath> {
+        self.ignored.iter().chain(&self.passed)
+    }
+
     pub(super) fn skips(&self, path: &RelPath) -> bool {
-        self.ignored
-            .iter()
-            .chain(&self.passed)
-            .any(|folder| folder.contains(path) && folder != path)
+        self.skipped().any(|folder| folder.contains(path) && folder != path)
     }
 }
 

@@ -36,6 +36,9 @@ pub(super) fn arguments(confinement: &Confinement, empty: &Path) -> Vec<OsString
     }
     let project = &confinement.project;
     mount(if confinement.read_only { "--ro-bind" } else { "--bind" }, project, project);
+    for path in &confinement.spared {
+        mount("--bind-try", path, path);
+    }
     // A mount point cannot be renamed, which would take a hidden file out from under its cover.
     let folders = confinement.hidden.iter().flat_map(|path| path.ancestors().skip(1));
     let folders: BTreeSet<&Path> =

@@ -11,10 +11,16 @@ pub enum Stoppage {
     Write(PathBuf),
 }
 
-const NO_NETWORK: [&str; 7] = [
+const NO_NETWORK: [&str; 13] = [
     "network is unreachable",
     "could not resolve host",
     "temporary failure in name resolution",
+    "name or service not known",
+    "nodename nor servname",
+    "failed to lookup address",
+    "dial tcp: lookup",
+    "unknownhostexception",
+    "getaddrinfo enotfound",
     "eai_again",
     "enetunreach",
     "--offline was specified",

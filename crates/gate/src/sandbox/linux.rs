@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
-    path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
 };
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
@@ -23,7 +23,7 @@ type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 /// The newest that this was tested with. An older kernel enforces what it has.
 const TESTED: ABI = ABI::V9;
 
-pub(super) fn confine(level: Level, confinement: &Confinement) -> Outcome {
+pub(super) fn confine(level: Level, confinement: &Confinement, proxy: Option<u16>) -> Outcome {
     let alone = match level {
         Level::Landlock => true,
         Level::Bubblewrap => false,
@@ -36,7 +36,10 @@ pub(super) fn confine(level: Level, confinement: &Confinement) -> Outcome {
         }
         drop_privileges()?;
         if !confinement.network {
-            forbid_sockets()?;
+            let ports = confinement.open_ports();
+            let has_ports =
+                (proxy.is_some() || !ports.is_empty()) && open_ports(&ports, proxy).is_ok();
+            filter(if has_ports { all_but_tcp()? } else { all_sockets()? })?;
         }
     }
     Ok(())
@@ -55,6 +58,7 @@ fn restrict_paths(confinement: &Confinement, alone: bool) -> Result<bool, landlo
     let mut writable = Vec::new();
     confinement.writable.iter().for_each(|folder| all_except(folder, &hidden, &mut writable));
     writable.extend((!confinement.read_only).then(|| confinement.project.clone()));
+    writable.extend(confinement.spared.iter().cloned());
     writable.push(if alone { confinement.temp.clone() } else { "/tmp".into() });
     let devices: &[&str] =
         if alone { &["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"] } else { &["/dev"] };
@@ -94,19 +98,62 @@ fn drop_privileges() -> Outcome {
     Ok(rustix::thread::set_capabilities(None, sets)?)
 }
 
-/// Landlock's network rules know ports but not addresses, so every network socket is refused.
-fn forbid_sockets() -> Outcome {
-    let not_local =
-        SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, libc::AF_UNIX as u64)?;
-    let rules = [
-        (libc::SYS_socket, vec![SeccompRule::new(vec![not_local])?]),
-        (libc::SYS_io_uring_setup, vec![]),
+/// Landlock knows ports but not addresses, so these are open on every address. It fails before
+/// Linux 6.7.
+fn open_ports(ports: &[u16], proxy: Option<u16>) -> Result<(), landlock::RulesetError> {
+    let both = AccessNet::BindTcp | AccessNet::ConnectTcp;
+    let rules = ports.iter().map(|port| NetPort::new(*port, both));
+    let rules = rules.chain(proxy.map(|port| NetPort::new(port, AccessNet::ConnectTcp)));
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(both)?
+        .create()?
+        .add_rules(rules.map(Ok::<_, landlock::RulesetError>))?
+        .restrict_self()
+        .map(drop)
+}
+
+/// System calls, each with the uses of it that are refused.
+type Refusals = Vec<(i64, Vec<SeccompRule>)>;
+
+fn all_sockets() -> Result<Refusals, seccompiler::BackendError> {
+    Ok(vec![(libc::SYS_socket, vec![SeccompRule::new(vec![is_not(0, libc::AF_UNIX)?])?])])
+}
+
+/// Whatever Landlock's rules for ports do not cover.
+fn all_but_tcp() -> Result<Refusals, seccompiler::BackendError> {
+    use libc::*;
+    let mut sockets = vec![
+        SeccompRule::new(vec![is_not(0, AF_UNIX)?, is_not(0, AF_INET)?, is_not(0, AF_INET6)?])?,
+        SeccompRule::new(vec![is_not(0, AF_UNIX)?, is_not(2, 0)?, is_not(2, IPPROTO_TCP)?])?,
     ];
-    let refusal = SeccompAction::Errno(Errno::NETUNREACH.raw_os_error().unsigned_abs());
+    // The low four bits are the socket's type, and a stream has only the lowest.
+    for bit in [2, 4, 8] {
+        sockets.push(SeccompRule::new(vec![is_not(0, AF_UNIX)?, has_bit(1, bit)?])?);
+    }
+    let mut refusals = vec![(SYS_socket, sockets)];
+    // TCP Fast Open connects without `connect`.
+    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
+        refusals.push((call, vec![SeccompRule::new(vec![has_bit(flags, MSG_FASTOPEN)?])?]));
+    }
+    Ok(refusals)
+}
+
+fn is_not(argument: u8, value: i32) -> Result<SeccompCondition, seccompiler::BackendError> {
+    SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, value as u64)
+}
+
+fn has_bit(argument: u8, bit: i32) -> Result<SeccompCondition, seccompiler::BackendError> {
+    let bit = bit as u64;
+    SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(bit), bit)
+}
+
+fn filter(mut refusals: Refusals) -> Outcome {
+    refusals.push((libc::SYS_io_uring_setup, Vec::new()));
     let filter = SeccompFilter::new(
-        rules.into(),
+        refusals.into_iter().collect(),
         SeccompAction::Allow,
-        refusal,
+        SeccompAction::Errno(Errno::NETUNREACH.raw_os_error().unsigned_abs()),
         std::env::consts::ARCH.try_into()?,
     )?;
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)

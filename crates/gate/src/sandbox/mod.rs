@@ -5,6 +5,7 @@
 //! the shell exits or its own standard input closes. So no process outlives Crewbook.
 
 mod bubblewrap;
+pub mod control;
 mod diagnose;
 mod environment;
 pub mod hosts;
@@ -15,6 +16,7 @@ mod seatbelt;
 mod supervisor;
 mod tether;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -96,6 +98,9 @@ pub struct Confinement {
     /// A folder for build caches, which outlasts the task.
     #[serde(default)]
     pub cache: Option<PathBuf>,
+    /// Inside the project, and writable even if that is read-only.
+    #[serde(default)]
+    pub spared: Vec<PathBuf>,
 }
 
 impl Confinement {
@@ -158,6 +163,15 @@ impl Confinement {
         }
     }
 
+    /// `ports`, and those that `domains` names as in `localhost:4873`.
+    pub fn open_ports(&self) -> Vec<u16> {
+        let named = self.domains.iter().filter_map(|pattern| {
+            let (host, port) = hosts::split(pattern);
+            port.filter(|_| ["localhost", "127.0.0.1", "[::1]"].contains(&host))
+        });
+        self.ports.iter().copied().chain(named).collect::<BTreeSet<u16>>().into_iter().collect()
+    }
+
     /// Whether it may reach any other machine.
     pub fn is_online(&self) -> bool {
         self.network || !self.domains.is_empty()
@@ -176,12 +190,32 @@ struct Orders {
     level: Level,
     confinement: Confinement,
     input: Input,
+    /// Whether its standard input is a socket that brings [`control::Order`]s.
+    #[serde(default)]
+    controlled: bool,
+}
+
+impl Orders {
+    fn new(level: Level, confinement: Confinement, input: Input) -> Self {
+        Self { level, confinement, input, controlled: false }
+    }
 }
 
 impl Sandbox {
     /// The process that runs `script`. Its standard input must be a pipe: closing that ends it.
     pub fn command(&self, script: &str, confinement: &Confinement) -> io::Result<Command> {
-        let mut confinement = confinement.clone();
+        self.supervised(script, Orders::new(self.level, confinement.clone(), Input::Empty))
+    }
+
+    /// As [`Self::command`], but its standard input must be a socket, and it waits there for
+    /// [`control::Order`]s. Only such a command can be given its `ports` and `domains`.
+    pub fn controlled(&self, script: &str, confinement: &Confinement) -> io::Result<Command> {
+        let orders = Orders::new(self.level, confinement.clone(), Input::Empty);
+        self.supervised(script, Orders { controlled: true, ..orders })
+    }
+
+    fn supervised(&self, script: &str, orders: Orders) -> io::Result<Command> {
+        let mut confinement = orders.confinement;
         confinement.writable.extend(self.variables.toolchain_caches(confinement.is_online()));
         confinement.readable.extend(self.variables.toolchains().chain([self.program.clone()]));
 
@@ -204,8 +238,7 @@ impl Sandbox {
             ["bash", "sh"].iter().find_map(|name| self.variables.find(name, &confinement.project));
         let environment = self.variables.for_command(self.level, &confinement);
         let project = confinement.project.clone();
-        let orders =
-            serde_json::to_string(&Orders { level: self.level, confinement, input: Input::Empty })?;
+        let orders = serde_json::to_string(&Orders { confinement, ..orders })?;
         arguments.extend([self.program.clone().into(), SUPERVISE.into(), orders.into()]);
         arguments.extend([
             shell.unwrap_or_else(|| "/bin/sh".into()).into(),
@@ -220,6 +253,19 @@ impl Sandbox {
             command.process_group(0);
         }
         Ok(command)
+    }
+
+    /// The names of the owner's variables that a command does not get. Models' keys are not among
+    /// them, so that nothing offers to pass one on.
+    pub fn withheld_variables(&self, confinement: &Confinement) -> Vec<&str> {
+        let passed = self.variables.for_command(self.level, confinement);
+        let is_for_models = |name: &str| {
+            ["ANTHROPIC_", "OPENAI_", "OLLAMA_", "CLAUDE_", "CODEX_", "CREWBOOK_"]
+                .iter()
+                .any(|start| name.starts_with(start))
+        };
+        let names = self.variables.all.keys().map(String::as_str);
+        names.filter(|name| !passed.contains_key(*name) && !is_for_models(name)).collect()
     }
 
     /// The folders that a command cannot have touched. A single file is not among them, because it

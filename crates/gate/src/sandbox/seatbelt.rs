@@ -32,6 +32,7 @@ pub(super) fn arguments(confinement: &Confinement) -> Vec<OsString> {
         if confinement.read_only { "deny file-write*" } else { "allow file-write*" },
         &confinement.project,
     );
+    confinement.spared.iter().for_each(|path| rule("allow file-write*", path));
     confinement.protected.iter().for_each(|path| rule("deny file-write*", path));
     confinement.deliverables().iter().for_each(|path| rule("allow file-write*", path));
     confinement.hidden.iter().for_each(|path| rule("deny file-read* file-write*", path));

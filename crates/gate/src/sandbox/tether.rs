@@ -34,7 +34,7 @@ impl Tether {
         folder: &Path,
         input: Input,
     ) -> io::Result<Command> {
-        let orders = Orders { level: Level::None, confinement: Confinement::default(), input };
+        let orders = Orders::new(Level::None, Confinement::default(), input);
         let mut command = Command::new(&self.program);
         command.args([SUPERVISE, &serde_json::to_string(&orders)?]).arg(program);
         // Whatever it starts in turn, such as a hook, cannot act as the owner or start a run.

@@ -57,8 +57,12 @@ impl Pass<'_> {
             );
             if let Some(command) = &step.check {
                 let check = Check::new(&label(step), command);
-                if let (CheckResult::Failed { .. } | CheckResult::TimedOut, output) =
-                    self.stage.check(&round.step("check"), &check, &terms)?
+                if let (
+                    CheckResult::Failed { .. }
+                    | CheckResult::TimedOut
+                    | CheckResult::Obstructed { .. },
+                    output,
+                ) = self.stage.check(&round.step("check"), &check, &terms)?
                 {
                     return Ok(Err(Fault::new(
                         Failure::FailedCheck,

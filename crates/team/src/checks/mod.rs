@@ -128,6 +128,9 @@ pub(crate) fn judge(
         // If nothing that it covers has changed, how it fares now is how it fared before.
         let untouched = !touches(check, run.edits.iter())?;
         match compare(result(&run.baselines, check).or(untouched.then_some(now)), now) {
+            Err(why) if matches!(now, CheckResult::Obstructed { .. }) => {
+                findings.doubts.push(format!("the check `{name}` {why}"));
+            }
             Err(objection) => findings.objections.push(format!("the check `{name}` {objection}")),
             Ok(note) if *now != CheckResult::Passed && claims_passing(&claim.summary) => {
                 findings.objections.push(format!(
@@ -149,6 +152,8 @@ pub fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String
     };
     match (before, now) {
         (_, Passed) => Ok("passed".to_owned()),
+        (_, Obstructed { cause }) => Err(format!("cannot run in the sandbox: {cause}")),
+        (Some(Obstructed { .. }), Failed { tests }) => Err(fails(&Vec::from_iter(tests))),
         (Some(TimedOut), TimedOut) => {
             Ok("unverified, as it ran out of time before this work too".to_owned())
         }

@@ -43,7 +43,10 @@ impl Waves<'_> {
             stage.noted::<()>(&format!("{made}/{times}")).is_ok_and(|done| done.is_none())
         }) {
             let name = format!("{made}/{times}/{command}");
-            if let (CheckResult::Failed { .. } | CheckResult::TimedOut, output) = stage.check(
+            if let (
+                CheckResult::Failed { .. } | CheckResult::TimedOut | CheckResult::Obstructed { .. },
+                output,
+            ) = stage.check(
                 &name,
                 &Check::new("setup", command),
                 &Terms { network: true, ..terms.clone() },
