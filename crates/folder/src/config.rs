@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::limits::Limits;
 use crate::price::Price;
 use crate::spec::{ModelSpec, Provider};
-use crate::{Error, FORMAT, Hash, PathSet, Project, Result, pattern, text};
+use crate::{Error, FORMAT, Hash, PathSet, Project, Result, domain, pattern, text};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -273,6 +273,12 @@ impl Config {
         if ![1.0, *reject, *pass, 5.0].is_sorted() {
             return Some("`reject` and `pass` must be in that order, from 1 to 5".to_owned());
         }
+        if self.sandbox.ports.contains(&0) {
+            return Some("each of `sandbox.ports` must be from 1 to 65535".to_owned());
+        }
+        if let Some(mistake) = self.sandbox.domains.iter().find_map(|host| domain::mistake(host)) {
+            return Some(mistake);
+        }
         for (at, check) in self.checks.iter().enumerate() {
             let name = &check.name;
             if let Err(error) = check.covers() {
@@ -371,6 +377,8 @@ impl Config {
 fn located(text: &str, error: &toml::de::Error) -> Error {
     let line = text::line_of(text, error.span());
     let message = pattern!(r"\b(f64|usize|u32|u64)$").replace(error.message(), "a number");
+    let message =
+        pattern!(r"\bu16$").replace(&message, "a port, which is a number from 1 to 65535");
     invalid(format!("{}:{line}: {message}{}", Project::CONFIG, text::paste_note(text, line)))
 }
 
@@ -398,6 +406,12 @@ mod tests {
             ),
             ("```toml\nformat = 1", "crew/crew.toml:1: key with no value, expected `=` (take out"),
             ("model = \"gpt\"", "crew/crew.toml:1: `gpt` does not name a model"),
+            ("[sandbox]\nports = [0]", "crew/crew.toml: each of `sandbox.ports` must be from 1"),
+            (
+                "[sandbox]\nports = [70000]",
+                "crew/crew.toml:2: invalid value: integer `70000`, expected a port",
+            ),
+            ("[sandbox]\ndomains = [\"*\"]", "crew/crew.toml: `sandbox.domains` has \"*\""),
             ("format = 2\nnew_key = 1", "crew/crew.toml is in format 2"),
             (
                 "[[checks]]\nname = \"t\"\ncommand = \"x\"\npaths = [\"[\"]",

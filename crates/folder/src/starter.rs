@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
-use crate::config::{Check, Config};
+use crate::config::Config;
 use crate::owner::Owner;
 use crate::project::create_parent;
 use crate::roster::Roster;
-use crate::{Context, Error, Project, Result};
+use crate::{Context, Error, Project, Result, detect};
 
 pub const CHARTER: &str = include_str!("../assets/charter.md");
 
@@ -98,65 +98,8 @@ pub(crate) fn create(project: &Project, path: &str, text: &str) -> io::Result<bo
 
 fn config(project: &Project) -> String {
     let mut text = include_str!("../assets/crew.toml").to_owned();
-    for check in detect_checks(project) {
+    for check in detect::checks(project) {
         text.extend(["\n[[checks]]\n", &toml::to_string(&check).unwrap_or_default()]);
     }
     text
-}
-
-/// The project's test commands, each with the paths that can change its result.
-fn detect_checks(project: &Project) -> Vec<Check> {
-    let has = |path: &str| project.path(path).exists();
-    let text = |path: &str| project.read_text(path).ok().flatten().unwrap_or_default();
-    let package: serde_json::Value =
-        serde_json::from_str(&text("package.json")).unwrap_or_default();
-    let npm_test =
-        package["scripts"]["test"].as_str().is_some_and(|s| !s.contains("no test specified"));
-    let pytest = ["pytest.ini", "conftest.py"].into_iter().any(has)
-        || ["pyproject.toml", "setup.cfg", "tox.ini"]
-            .iter()
-            .any(|file| text(file).contains("pytest"))
-        || ["", "tests", "test"].iter().any(|folder| has_python_tests(project, folder));
-
-    let known: [(bool, &str, &str, &[&str]); 4] = [
-        (has("Cargo.toml"), "cargo", "cargo test --no-fail-fast", &["*.rs", "Cargo.toml", "tests"]),
-        (
-            npm_test,
-            "npm",
-            "npm test",
-            &["*.{js,jsx,mjs,cjs,ts,tsx,mts,vue,svelte}", "package.json", "test", "tests"],
-        ),
-        (
-            pytest,
-            "pytest",
-            "python3 -m pytest -q",
-            &["*.py", "pyproject.toml", "pytest.ini", "tests"],
-        ),
-        (has("go.mod"), "go", "go test ./...", &["*.go", "go.mod", "testdata"]),
-    ];
-    let check = |name: &str, command: &str, paths: &[&str]| Check {
-        name: name.to_owned(),
-        command: match command.strip_prefix("python3") {
-            Some(rest) if has(".venv/bin/python") => format!(".venv/bin/python{rest}"),
-            _ => command.to_owned(),
-        },
-        paths: paths.iter().map(|&path| path.to_owned()).collect(),
-        seconds: 600,
-    };
-    let mut checks: Vec<Check> = known
-        .iter()
-        .filter(|row| row.0)
-        .map(|(_, name, command, paths)| check(name, command, paths))
-        .collect();
-    if checks.is_empty() && text("Makefile").lines().any(|line| line.starts_with("test:")) {
-        checks.push(check("make", "make test", &["**"]));
-    }
-    checks
-}
-
-fn has_python_tests(project: &Project, folder: &str) -> bool {
-    std::fs::read_dir(project.path(folder)).into_iter().flatten().flatten().any(|entry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py")
-    })
 }
