@@ -40,6 +40,7 @@ use crewbook_folder::config::Config;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
+use crewbook_hosts::Client;
 pub use crewbook_plans::coding::Lane;
 pub use crewbook_runner::worker::relay;
 use crewbook_team::Office;
@@ -85,7 +86,8 @@ impl Crewbook {
             return Ok(None);
         }
         let owner: Owner = host.owner()?;
-        let office = Office::open(host.map(project, &config), config, owner)?;
+        let office = Office::open(host.map(project, &config), config, owner)?
+            .with_claude_settings(host.folder_of(Client::Claude));
         crewbook_team::hosted::take_in(&office)?;
         Ok(Some(Self {
             office: Arc::new(office),

@@ -209,6 +209,7 @@ impl Crewbook {
         if !trust {
             return Ok(());
         }
+        self.office.trust_claude_rules()?;
         let servers = servers::load(self.project()).unwrap_or_default();
         let servers = servers.iter().map(|server| Server::agreement(&server.definition()));
         let mut agreements = servers.chain([Config::agreement(&self.office.config.sensitive())]);

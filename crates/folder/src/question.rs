@@ -168,6 +168,11 @@ pub enum Grant {
     Port(u16),
     /// One of the owner's variables, for commands, as in `sandbox.env`.
     Variable(String),
+    /// Commands that these rules, from one of the project's Claude Code settings files, allow.
+    Rules {
+        file: String,
+        allow: Vec<String>,
+    },
 }
 
 impl Grant {
@@ -186,6 +191,10 @@ impl fmt::Display for Grant {
             Self::Read(path) => write!(f, "read {path}"),
             Self::Write(path) => write!(f, "write to {path}"),
             Self::Host(host) => write!(f, "fetch from {host}"),
+            Self::Rules { file, allow } => {
+                let rules = text::list(allow.iter().map(|rule| format!("`{rule}`")));
+                write!(f, "run what {file} allows ({rules})")
+            }
             Self::Tool(name) => write!(f, "use {name}"),
             Self::Domain(host) => write!(f, "connect to {host}"),
             Self::Port(port) => write!(f, "connect to port {port} of this machine"),

@@ -3,7 +3,7 @@ use crewbook_folder::profile::Tier;
 use crewbook_folder::question::Grant;
 use crewbook_folder::{PathSet, Project, Protection, RelPath, text};
 
-use crate::shell::{self, Script};
+use crate::shell::{self, Ruling, Script};
 use crate::{Agent, Place, Refusal, Tool, Verdict};
 
 /// What a tool call would do.
@@ -39,6 +39,8 @@ pub struct Scope<'a> {
     pub confined: bool,
     pub rules: Option<&'a config::Shell>,
     pub checks: &'a [Check],
+    /// For a script: one for each of its [`Script::parts`], or none.
+    pub rulings: &'a [Ruling],
 }
 
 /// The gate.

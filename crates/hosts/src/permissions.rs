@@ -40,6 +40,11 @@ impl Permissions {
         parts.iter().map(|part| self.of_part(part)).max().unwrap_or(Leave::Allowed)
     }
 
+    /// The patterns of the commands that run unasked.
+    pub fn allowed_commands(&self) -> impl Iterator<Item = &str> {
+        self.patterns("allow", "Bash")
+    }
+
     fn of_part(&self, part: &Part) -> Leave {
         let typed = part.words.join(" ");
         let restricts = |kind: &str| {
@@ -71,8 +76,9 @@ impl Permissions {
     fn patterns<'a>(&'a self, kind: &'a str, tool: &'a str) -> impl Iterator<Item = &'a str> {
         let rules =
             self.settings.iter().flat_map(move |settings| items(&settings["permissions"][kind]));
-        rules.filter_map(move |rule| {
-            rule.as_str()?.strip_prefix(tool)?.strip_prefix('(')?.strip_suffix(')')
+        rules.filter_map(move |rule| match rule.as_str()?.strip_prefix(tool)? {
+            "" if tool == "Bash" => Some("*"),
+            pattern => pattern.strip_prefix('(')?.strip_suffix(')'),
         })
     }
 }

@@ -9,6 +9,7 @@ use crewbook_folder::profile::Profile;
 use crewbook_folder::question::{Grant, Question, Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run, Status};
 use crewbook_folder::{ErrorKind, Id, RelPath, Result, skill, text};
+use crewbook_gate::shell::Ruling;
 use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -64,6 +65,9 @@ impl Assignment {
             let mut verdict = self.decide(run, action, &[], confined)?;
             if let Verdict::Ask { .. } = verdict {
                 let mut grants = self.office.standing_grants()?;
+                if self.rulings(action).contains(&Ruling::Ask) {
+                    grants.retain(|grant| !matches!(grant, Grant::Script(_)));
+                }
                 let approved = self.inquiries(run, call.step).filter(|asked| is_approved(asked));
                 grants.extend(approved.flat_map(|asked| asked.question.subject.grants()).cloned());
                 let earlier = crate::commands::approved(run, |_| true);
@@ -95,8 +99,16 @@ impl Assignment {
             confined,
             rules: Some(&config.shell),
             checks: &config.checks,
+            rulings: &self.rulings(action),
         };
         Ok(decide(&self.agent, &scope, action))
+    }
+
+    fn rulings(&self, action: &Action) -> Vec<Ruling> {
+        match action {
+            Action::Shell(script) => self.office.claude_rules().rulings(script),
+            _ => Vec::new(),
+        }
     }
 
     /// The paths that other tasks are writing now.

@@ -7,6 +7,7 @@ mod assignment;
 pub mod briefing;
 pub mod budget;
 pub mod checks;
+mod claude_rules;
 pub mod commands;
 mod delegate;
 pub mod edits;

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crewbook_folder::change::Change;
@@ -14,6 +15,8 @@ use crewbook_folder::{Error, Id, Project, Result, skill, views};
 use crewbook_gate::Map;
 use crewbook_memory::sessions::Sessions;
 
+use crate::claude_rules::ClaudeRules;
+
 /// One project, open: its settings, its team and its journal.
 #[derive(Clone)]
 pub struct Office {
@@ -24,6 +27,8 @@ pub struct Office {
     project: Project,
     roster: Arc<OnceLock<Roster>>,
     skills: Arc<OnceLock<Vec<Skill>>>,
+    claude_folder: Option<PathBuf>,
+    claude_rules: Arc<OnceLock<ClaudeRules>>,
     ledger: Arc<Mutex<Ledger>>,
 }
 
@@ -40,8 +45,16 @@ impl Office {
             project,
             roster: Arc::default(),
             skills: Arc::default(),
+            claude_folder: None,
+            claude_rules: Arc::default(),
             ledger,
         })
+    }
+
+    /// Makes the rules for commands in Claude Code's settings count. `folder` has the owner's own.
+    #[must_use]
+    pub fn with_claude_settings(self, folder: PathBuf) -> Self {
+        Self { claude_folder: Some(folder), ..self }
     }
 
     /// The same team and journal, at work in the worktree that `map` is of.
@@ -84,6 +97,16 @@ impl Office {
 
     pub fn skills(&self) -> &[Skill] {
         self.skills.get_or_init(|| skill::load_all(self.project()))
+    }
+
+    pub(crate) fn claude_rules(&self) -> &ClaudeRules {
+        let load = |own: &PathBuf| ClaudeRules::load(self.project(), own);
+        self.claude_rules.get_or_init(|| self.claude_folder.as_ref().map(load).unwrap_or_default())
+    }
+
+    /// Trusts the allow rules in the project's Claude Code settings, until they change.
+    pub fn trust_claude_rules(&self) -> Result<()> {
+        self.claude_rules().trust().try_for_each(|grant| self.grant_always(grant))
     }
 
     pub fn team(&self) -> Team<'_> {

@@ -9,7 +9,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("web", "app"),
     ("app", "plans audit team codemap memory runner local model workplace gate hosts scripted"),
     ("local", "model"),
-    ("team", "memory codemap workplace gate"),
+    ("team", "memory codemap workplace gate hosts"),
     ("memory", "codemap hosts"),
     ("codemap", ""),
     ("runner", "model workplace gate hosts"),

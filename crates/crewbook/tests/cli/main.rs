@@ -16,6 +16,7 @@ mod budgets;
 mod built_in;
 mod chat;
 mod checks;
+mod claude_rules;
 mod clients;
 mod code_map;
 mod crashes;

@@ -7,8 +7,19 @@ use crewbook_folder::question::Grant;
 use super::parse::parse;
 use super::programs::{self, Effect};
 use super::survey::{Script, Step};
+use super::{prefix, runners};
 use crate::policy::{self, Scope};
 use crate::{Agent, Place, Refusal, Tool, Verdict};
+
+/// What the owner's Claude Code settings say of one part of a script.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ruling {
+    Allow,
+    /// Allowed once the owner has given any one of these. With none, the settings say nothing.
+    AllowWith(Vec<Grant>),
+    Ask,
+    Deny,
+}
 
 pub(crate) fn judge(agent: &Agent, scope: &Scope, script: &Script) -> Result<Verdict, Refusal> {
     let steps = script.steps.as_ref().map_err(|why| {
@@ -16,9 +27,10 @@ pub(crate) fn judge(agent: &Agent, scope: &Scope, script: &Script) -> Result<Ver
         Refusal::new("shell-syntax", format!("the command cannot be judged: {why}"), instead)
     })?;
     let mut verdict = Verdict::Allow;
-    for step in steps {
-        refuse_forbidden(agent, scope, step)?;
-        verdict = verdict.and(permission(scope, script, step));
+    for (at, step) in steps.iter().enumerate() {
+        let ruling = scope.rulings.get(at);
+        refuse_forbidden(agent, scope, step, ruling)?;
+        verdict = verdict.and(permission(scope, script, step, ruling));
     }
     for grant in script.openings() {
         let reason = match grant {
@@ -60,7 +72,7 @@ impl Script {
     pub fn network_grants(&self) -> Vec<Grant> {
         let steps = self.steps.iter().flatten().filter(|step| !step.only_reads());
         steps
-            .map(|step| Grant::Network(prefix(step).unwrap_or_else(|| self.text.clone())))
+            .map(|step| Grant::Network(prefix::narrow(step).unwrap_or_else(|| self.text.clone())))
             .collect()
     }
 }
@@ -72,7 +84,12 @@ fn outside(places: &[Place]) -> impl Iterator<Item = &Path> {
     })
 }
 
-fn refuse_forbidden(agent: &Agent, scope: &Scope, step: &Step) -> Result<(), Refusal> {
+fn refuse_forbidden(
+    agent: &Agent,
+    scope: &Scope,
+    step: &Step,
+    ruling: Option<&Ruling>,
+) -> Result<(), Refusal> {
     let words = programs::canonical(&step.words);
     let shown = format!("`{}`", words.iter().take(2).copied().collect::<Vec<_>>().join(" "));
     let refuse =
@@ -113,6 +130,10 @@ fn refuse_forbidden(agent: &Agent, scope: &Scope, step: &Step) -> Result<(), Ref
             policy::otherwise(agent),
         );
     }
+    if ruling == Some(&Ruling::Deny) {
+        let why = "is forbidden here by the owner's settings in Claude Code";
+        return refuse("shell-deny", why, policy::otherwise(agent));
+    }
     let fits = |rule: &str| starts_with(&words, rule);
     if !words.is_empty() && words[0] != "cd" && !agent.admits(Tool::Bash, fits) {
         return Err(policy::narrowed(agent, Tool::Bash, shown));
@@ -138,49 +159,56 @@ fn refuse_forbidden(agent: &Agent, scope: &Scope, step: &Step) -> Result<(), Ref
     Ok(())
 }
 
-fn permission(scope: &Scope, script: &Script, step: &Step) -> Verdict {
-    let written: Vec<&str> = step.words.iter().map(|word| word.text.as_str()).collect();
-    let grant = prefix(step).map_or_else(|| Grant::Script(script.text.clone()), Grant::Command);
+fn permission(scope: &Scope, script: &Script, step: &Step, ruling: Option<&Ruling>) -> Verdict {
+    let grant = |words: Option<String>| {
+        words.map_or_else(|| Grant::Script(script.text.clone()), Grant::Command)
+    };
+    let narrow = grant(prefix::narrow(step));
+    if ruling == Some(&Ruling::Ask) {
+        let reason = "the owner's settings in Claude Code ask before it each time";
+        return scope.require(grant(None), reason);
+    }
     let canonical = programs::canonical(&step.words);
     if scope.rules.is_some_and(|rules| rules.ask.iter().any(|rule| starts_with(&canonical, rule))) {
-        return scope.require(grant, "the owner's settings ask before it");
+        return scope.require(narrow, "the owner's settings ask before it");
     }
-    let is_check = || {
-        let mut parts = scope.checks.iter().flat_map(|check| parse(&check.command)).flatten();
-        parts.any(|part| part.words == step.words && step.writes.is_empty() && step.plain)
+    let ruling = ruling.filter(|_| step.plain && !step.redirects);
+    let trust = match ruling {
+        Some(Ruling::AllowWith(trust)) => trust.as_slice(),
+        _ => &[],
     };
-    let allowed =
-        scope.rules.is_some_and(|rules| rules.allow.iter().any(|rule| starts_with(&written, rule)));
-    if step.only_reads() || (allowed && step.plain && step.writes.is_empty()) {
-        Verdict::Allow
-    } else if !scope.confined {
-        scope.require(grant, "no sandbox confines commands on this machine")
-    } else if scope.auto || is_check() {
+    let offer = grant(prefix::offered(step, scope.confined));
+    let reason = if scope.confined {
+        "it can change files or run code"
+    } else {
+        "no sandbox confines commands on this machine"
+    };
+    let is_allowed = step.only_reads()
+        || ruling == Some(&Ruling::Allow)
+        || is_listed(scope, step)
+        || trust.iter().chain([&narrow, &offer]).any(|grant| scope.grants.contains(grant))
+        || (scope.confined && (scope.auto || is_test(scope, step)));
+    if is_allowed {
         Verdict::Allow
     } else {
-        scope.require(grant, "it can change files or run code")
+        scope.require(trust.first().cloned().unwrap_or(offer), reason)
     }
 }
 
-/// The first words that "always" would allow, such as `cargo build`. `None` where they would say
-/// too little, as for `python -c`, `rm` or a redirection.
-fn prefix(step: &Step) -> Option<String> {
-    let is_name = |text: &&str| {
-        !text.starts_with('-') && text.chars().all(|c| c.is_alphanumeric() || "-_./:".contains(c))
-    };
-    let wrapped = programs::unwrapped(&step.words).len() != step.words.len();
-    let says_enough =
-        step.plain && step.writes.is_empty() && !wrapped && step.words.iter().all(|w| !w.dynamic);
-    let words: Vec<&str> = step.words.iter().map(|word| word.text.as_str()).collect();
-    let length = match words.as_slice() {
-        ["eval", ..] => return None,
-        [_, "run" | "exec" | "-m", _, ..] => 3,
-        _ => 2,
-    };
-    let start = &words[..length.min(words.len())];
-    let named = start.iter().all(|word| *word == "-m" || is_name(word));
-    // A bare program with no arguments must not stand for every use of it.
-    (says_enough && named && start.len() > 1).then(|| start.join(" "))
+/// Whether `shell.allow` has it.
+fn is_listed(scope: &Scope, step: &Step) -> bool {
+    let written: Vec<&str> = step.words.iter().map(|word| word.text.as_str()).collect();
+    let mut rules = scope.rules.iter().flat_map(|rules| &rules.allow);
+    step.plain && step.writes.is_empty() && rules.any(|rule| starts_with(&written, rule))
+}
+
+/// Whether it is a trusted check, or such a check's test runner.
+fn is_test(scope: &Scope, step: &Step) -> bool {
+    let mut parts = scope.checks.iter().flat_map(|check| parse(&check.command)).flatten();
+    step.plain
+        && step.writes.is_empty()
+        && (runners::is_trusted(&step.runners, scope.checks)
+            || parts.any(|part| part.words == step.words))
 }
 
 /// Whether `words` begin with `rule`'s, which may end in Claude Code's `:*` or ` *`.

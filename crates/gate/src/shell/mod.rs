@@ -3,9 +3,12 @@
 
 mod judge;
 mod parse;
+mod prefix;
 mod programs;
+mod runners;
 mod survey;
 
+pub use judge::Ruling;
 pub(crate) use judge::judge;
 pub use parse::MAX_SCRIPT_BYTES;
 pub use survey::Script;

@@ -20,8 +20,13 @@ pub(super) enum Effect {
     Usurps,
 }
 
-fn among(word: &str, list: &str) -> bool {
+pub(super) fn among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
+}
+
+/// `python`, `python3` or `python3.12`.
+pub(super) fn is_python(name: &str) -> bool {
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python"
 }
 
 /// The command that a wrapper such as `timeout 5 …` runs, or else the command itself.
@@ -155,7 +160,7 @@ fn effect_of(program: &str, arguments: &[&str]) -> Effect {
         "pip" | "pip3" | "pipx" | "conda" | "mamba" | "micromamba" => {
             installs_on("install download create")
         }
-        "python" | "python3" if arguments.starts_with(&["-m", "pip"]) => {
+        _ if is_python(program) && arguments.starts_with(&["-m", "pip"]) => {
             effect_of("pip", &arguments[2..])
         }
         "cargo" => installs_on("install add fetch update publish search"),

@@ -7,6 +7,7 @@ use crewbook_folder::PathSet;
 
 use super::parse::{Part, Word, parse};
 use super::programs::{self, Effect};
+use super::runners::{self, Runner};
 use crate::sandbox::Level;
 use crate::{Map, Place};
 
@@ -30,6 +31,10 @@ pub(super) struct Step {
     /// Only those outside the project.
     pub(super) reads: Vec<Place>,
     pub(super) writes: Vec<Place>,
+    /// Whether the shell itself writes a file for it.
+    pub(super) redirects: bool,
+    /// The test runners that it stands for.
+    pub(super) runners: Vec<Runner>,
     /// The paths in it, as written.
     named: Vec<String>,
 }
@@ -169,6 +174,9 @@ impl Surveyor<'_> {
             named.chain(writes.iter().map(|word| (word, false))).collect();
         let read = arguments.chain(&reads).filter(|word| !written.iter().any(|(w, _)| w == word));
         let mut outside: Vec<Place> = read.flat_map(|word| self.read(word)).collect();
+        let redirects = writes.iter().any(|word| self.write(word, false).is_some());
+        let here = self.folders.last().map_or(self.map.project.root(), PathBuf::as_path);
+        let runners = runners::started_by(&words, here, &self.map.project);
         let writes = written.iter().filter(|(w, _)| !is_socket(w)).flat_map(|(w, spare)| {
             self.write(w, *spare).into_iter().chain(self.protected_matches(w))
         });
@@ -179,7 +187,7 @@ impl Surveyor<'_> {
                 words.iter().skip(1).find(|word| word.text == "-" || !word.text.starts_with('-'));
             plain &= self.change_folder(target.map_or("~", |word| &word.text), &mut outside);
         }
-        Step { words, effect, plain, reads: outside, writes, named: mentioned }
+        Step { words, effect, plain, reads: outside, writes, redirects, runners, named: mentioned }
     }
 
     fn enter(&mut self, shells: &[usize]) {

@@ -13,6 +13,28 @@ use crate::sandbox::Level;
 use crate::{Action, Map, Scope, Verdict, decide};
 
 fn check(tier: Tier, scope: Scope, cases: &[(&str, &str)]) {
+    for (command, expected) in cases {
+        let outcome = match verdict(tier, scope, command, |_| {}) {
+            Verdict::Allow => "allow",
+            Verdict::Ask { .. } => "ask",
+            Verdict::Deny(refusal) => refusal.rule,
+        };
+        assert_eq!(outcome, *expected, "{command}");
+    }
+}
+
+/// What the owner is asked for, in the question's words.
+fn needs(verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Allow => String::new(),
+        Verdict::Ask { grants, .. } => {
+            grants.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+        }
+        Verdict::Deny(refusal) => refusal.rule.to_owned(),
+    }
+}
+
+fn verdict(tier: Tier, scope: Scope, command: &str, adjust: impl Fn(&mut Script)) -> Verdict {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir_all(dir.path().join("project/sub")).unwrap();
     fs::create_dir_all(dir.path().join("project/crew")).unwrap();
@@ -22,16 +44,13 @@ fn check(tier: Tier, scope: Scope, cases: &[(&str, &str)]) {
     let map = Map::new(&project, dir.path(), &[]);
     let agent = (&Profile { tier: Some(tier), ..Profile::default() }).into();
     let level = if scope.confined { Level::Bubblewrap } else { Level::None };
+    let scripts = r#"{"scripts": {"test": "npm run test-ci", "test-ci": "nyc mocha", "e": "ava"}}"#;
+    fs::write(project.path("package.json"), scripts).unwrap();
+    fs::write(project.path("sub/package.json"), r#"{"scripts": {"test": "vitest"}}"#).unwrap();
 
-    for (command, expected) in cases {
-        let outcome =
-            match decide(&agent, &scope, &Action::Shell(&Script::survey(command, &map, level))) {
-                Verdict::Allow => "allow",
-                Verdict::Ask { .. } => "ask",
-                Verdict::Deny(refusal) => refusal.rule,
-            };
-        assert_eq!(outcome, *expected, "{command}");
-    }
+    let mut script = Script::survey(command, &map, level);
+    adjust(&mut script);
+    decide(&agent, &scope, &Action::Shell(&script))
 }
 
 fn confined<'a>() -> Scope<'a> {
@@ -86,6 +105,99 @@ fn only_reading_and_trusted_checks_run_unasked() {
             ("echo 'unclosed", "shell-syntax"),
         ],
     );
+}
+
+#[test]
+fn a_trusted_checks_runner_takes_other_arguments_in_a_sandbox() {
+    let cases: [(&str, &[&str], &[&str]); 4] = [
+        (
+            ".venv/bin/python -m pytest -q",
+            &[
+                ".venv/bin/python -m pytest tests/test_x.py -k y 2>&1 | tail -5",
+                "cd sub && timeout 60 python3.12 -m pytest",
+                "source .venv/bin/activate && pytest -x",
+                "uv run --frozen pytest",
+            ],
+            &[
+                "python -c pytest",
+                "python pytest",
+                "python -m pip list",
+                "./pytest",
+                "pytest > out.txt",
+                "pytest ../private.txt",
+                "pytest; touch a",
+                "uv run --with x pytest",
+                "npm test",
+            ],
+        ),
+        (
+            "pnpm --recursive --no-bail run test",
+            &[
+                "npm test -- x",
+                "pnpm --filter a test",
+                "npx mocha test/a.js",
+                "node_modules/.bin/mocha",
+                "cd sub && pnpm vitest run",
+            ],
+            &["npm run deploy", "npx ava", "npx -p other mocha", "pnpm dlx mocha", "node x.js"],
+        ),
+        ("go test ./...", &["go test ./x -run Y"], &["go run .", "cargo test"]),
+        ("cargo test --workspace", &["cargo -q test -p x"], &["cargo run test", "cargo $X test"]),
+    ];
+    for (command, allowed, asked) in cases {
+        let checks = [Check::new("t", command)];
+        let all = |commands: &[&'static str], outcome| -> Vec<_> {
+            commands.iter().map(|command| (*command, outcome)).collect()
+        };
+        let scope = Scope { checks: &checks, ..confined() };
+        check(Tier::Restricted, scope, &[all(allowed, "allow"), all(asked, "ask")].concat());
+        check(Tier::Restricted, Scope { confined: false, ..scope }, &all(allowed, "ask"));
+    }
+}
+
+#[test]
+fn always_is_offered_for_a_wider_prefix_in_a_sandbox() {
+    for (command, inside, outside) in [
+        (".venv/bin/python -c 'print(1)'", Some(".venv/bin/python -c"), None),
+        ("python3 - <<'END'\nprint(1)\nEND", Some("python3 -"), None),
+        ("pytest -x", Some("pytest"), None),
+        ("node a.js", Some("node"), Some("node a.js")),
+        ("npx tsc --noEmit", Some("npx tsc"), Some("npx tsc")),
+        ("make lint", Some("make lint"), Some("make lint")),
+        ("rm -r sub", None, None),
+        ("find . -delete", None, None),
+        ("node a.js > out.txt", None, None),
+    ] {
+        for (confined, prefix) in [(true, inside), (false, outside)] {
+            let grant = prefix.map_or(Grant::Script(command.into()), |p| Grant::Command(p.into()));
+            let scope = Scope { confined, ..Scope::default() };
+            assert_eq!(needs(verdict(Tier::Restricted, scope, command, |_| {})), grant.to_string());
+        }
+    }
+}
+
+#[test]
+fn a_grant_allows_what_it_says_and_a_wide_one_only_in_a_sandbox() {
+    let grants = [
+        Grant::Command("node a.js".into()),
+        Grant::Script("python3 -c 1".into()),
+        Grant::Command("ruff".into()),
+    ];
+    let rules = Shell { ask: vec!["ruff clean".into()], ..Shell::default() };
+    let scope = Scope { grants: &grants, rules: Some(&rules), ..confined() };
+    check(
+        Tier::Restricted,
+        scope,
+        &[
+            ("node a.js 2", "allow"),
+            ("node b.js", "ask"),
+            ("python3 -c 1", "allow"),
+            ("python3 -c 2", "ask"),
+            ("ruff check", "allow"),
+            ("ruff clean", "ask"),
+        ],
+    );
+    check(Tier::Restricted, Scope { confined: false, ..scope }, &[("ruff check", "ask")]);
 }
 
 #[test]
