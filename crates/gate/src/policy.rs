@@ -39,6 +39,9 @@ pub struct Scope<'a> {
     pub confined: bool,
     pub rules: Option<&'a config::Shell>,
     pub checks: &'a [Check],
+    /// The hosts and the ports on this machine that the settings open to commands.
+    pub domains: &'a [String],
+    pub ports: &'a [u16],
     /// For a script: one for each of its [`Script::parts`], or none.
     pub rulings: &'a [Ruling],
 }

@@ -99,6 +99,8 @@ impl Assignment {
             confined,
             rules: Some(&config.shell),
             checks: &config.checks,
+            domains: &config.sandbox.domains,
+            ports: &config.sandbox.ports,
             rulings: &self.rulings(action),
         };
         Ok(decide(&self.agent, &scope, action))

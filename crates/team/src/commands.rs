@@ -79,6 +79,9 @@ impl Assignment {
     /// For a call that the gate has let through.
     pub fn next_for_command(&self, step: &str, script: &Script, level: Level) -> Result<Next> {
         let (mut step, mut grants) = (step.to_owned(), script.openings());
+        if script.has_whole_network(&self.office.standing_grants()?) {
+            grants.extend(script.network_grants());
+        }
         let mut reruns_left = if level == Level::None { 0 } else { MAX_RERUNS };
         loop {
             let output = match self.past(&step)? {

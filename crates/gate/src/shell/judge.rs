@@ -7,7 +7,7 @@ use crewbook_folder::question::Grant;
 use super::parse::parse;
 use super::programs::{self, Effect};
 use super::survey::{Script, Step};
-use super::{prefix, runners};
+use super::{network, prefix, runners};
 use crate::policy::{self, Scope};
 use crate::{Agent, Place, Refusal, Tool, Verdict};
 
@@ -32,48 +32,32 @@ pub(crate) fn judge(agent: &Agent, scope: &Scope, script: &Script) -> Result<Ver
         refuse_forbidden(agent, scope, step, ruling)?;
         verdict = verdict.and(permission(scope, script, step, ruling));
     }
-    for grant in script.openings() {
-        let reason = match grant {
-            Grant::Network(_) => "it uses the network",
-            _ => "it reaches outside the project",
-        };
-        verdict = verdict.and(scope.require(grant, reason));
+    verdict = verdict.and(network::judge(scope, script)?);
+    for grant in script.path_openings() {
+        verdict = verdict.and(scope.require(grant, "it reaches outside the project"));
     }
     Ok(verdict)
 }
 
 impl Script {
-    /// Whether it is expected to reach another machine.
-    pub fn connects(&self) -> bool {
-        let connects = |step: &Step| matches!(step.effect, Effect::Installs | Effect::Browses);
-        self.wants_network || !self.hosts.is_empty() || self.steps.iter().flatten().any(connects)
-    }
-
     /// What the sandbox must open for it. These always need the owner's word.
     pub fn openings(&self) -> Vec<Grant> {
-        let steps = self.steps.as_deref().unwrap_or_default();
-        let mut grants = Vec::new();
-        if self.connects() {
-            grants = self.network_grants();
-        }
-        let shown = |path: &Path| path.display().to_string();
-        for step in steps {
-            grants.extend(outside(&step.reads).map(|path| Grant::Read(shown(path))));
-            let folders =
-                outside(&step.writes).filter_map(|path| path.ancestors().find(|p| p.is_dir()));
-            grants.extend(folders.map(|folder| Grant::Write(shown(folder))));
-        }
+        let mut grants = [self.network_openings(), self.path_openings()].concat();
         grants.sort();
         grants.dedup();
         grants
     }
 
-    /// The network is opened for a whole script, so each part that could use it needs a grant.
-    pub fn network_grants(&self) -> Vec<Grant> {
-        let steps = self.steps.iter().flatten().filter(|step| !step.only_reads());
-        steps
-            .map(|step| Grant::Network(prefix::narrow(step).unwrap_or_else(|| self.text.clone())))
-            .collect()
+    fn path_openings(&self) -> Vec<Grant> {
+        let shown = |path: &Path| path.display().to_string();
+        let mut grants = Vec::new();
+        for step in self.steps.iter().flatten() {
+            grants.extend(outside(&step.reads).map(|path| Grant::Read(shown(path))));
+            let folders =
+                outside(&step.writes).filter_map(|path| path.ancestors().find(|p| p.is_dir()));
+            grants.extend(folders.map(|folder| Grant::Write(shown(folder))));
+        }
+        grants
     }
 }
 

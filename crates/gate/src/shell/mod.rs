@@ -2,6 +2,7 @@
 //! part touches, and the gate gives the strictest verdict of any part.
 
 mod judge;
+mod network;
 mod parse;
 mod prefix;
 mod programs;

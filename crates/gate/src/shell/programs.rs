@@ -164,7 +164,7 @@ fn effect_of(program: &str, arguments: &[&str]) -> Effect {
             effect_of("pip", &arguments[2..])
         }
         "cargo" => installs_on("install add fetch update publish search"),
-        "go" if arguments.starts_with(&["mod", "download"]) => Effect::Installs,
+        "go" if matches!(arguments, ["mod", "download" | "tidy", ..]) => Effect::Installs,
         "go" | "apt" | "apt-get" | "brew" | "dnf" | "rustup" => {
             installs_on("get install update upgrade")
         }

@@ -257,6 +257,54 @@ fn a_grant_lends_nothing_to_the_parts_beside_it() {
 }
 
 #[test]
+fn a_request_for_the_network_names_its_hosts() {
+    let auto = Scope { auto: true, ..confined() };
+    for (command, expected) in [
+        ("npm install x", "connect to registry.npmjs.org"),
+        ("python3 -m pip install x", "connect to files.pythonhosted.org; connect to pypi.org"),
+        ("pip install -i https://me:pw@Example.org:8443/simple x", "connect to example.org:8443"),
+        ("npm i --registry=http://localhost:4873 x", ""),
+        ("curl -i https://example.com/a@b | jq .", "connect to example.com"),
+        ("curl https://$HOST/", ""),
+        ("echo https://example.com; node x.js https://example.com", ""),
+        ("git clone https://example.com/a.git", "connect to example.com"),
+        ("git fetch origin", "use the whole network in `git fetch …`"),
+        ("ssh example.com ls", "use the whole network in `ssh example.com …`"),
+    ] {
+        assert_eq!(needs(verdict(Tier::Standard, auto, command, |_| {})), expected, "{command}");
+    }
+    for (command, hosts, expected) in [
+        ("node x.js", &[][..], ""),
+        ("curl http://localhost:8000/", &[], "connect to port 8000 of this machine"),
+        ("node -e 'fetch(\"https://example.com\")'", &[], "connect to example.com"),
+        ("node x.js", &["https://example.com/a"], "connect to example.com"),
+        ("node x.js", &["[::1]:5432"], "connect to port 5432 of this machine"),
+        ("node x.js", &["*"], "hosts"),
+    ] {
+        let declare = |script: &mut Script| {
+            script.wants_network = true;
+            script.hosts = hosts.iter().map(|&host| host.to_owned()).collect();
+        };
+        assert_eq!(needs(verdict(Tier::Standard, auto, command, declare)), expected, "{command}");
+    }
+}
+
+#[test]
+fn an_allowed_host_needs_no_question_where_a_sandbox_keeps_to_it() {
+    let domains = ["*.npmjs.org".to_owned(), "example.com:8080".to_owned()];
+    let scope = Scope { domains: &domains, ..confined() };
+    let asked = |scope, command| needs(verdict(Tier::Standard, scope, command, |_| {}));
+    assert_eq!(asked(scope, "npm ci"), "run `npm ci …`");
+    let auto = Scope { auto: true, ..scope };
+    assert_eq!(asked(auto, "npm ci && curl http://example.com:8080"), "");
+    assert_eq!(asked(auto, "curl http://example.com"), "connect to example.com");
+    assert_eq!(
+        asked(Scope { confined: false, ..auto }, "npm ci"),
+        "run `npm ci …`; use the whole network in `npm ci …`"
+    );
+}
+
+#[test]
 fn deep_nesting_is_refused_and_not_fatal() {
     for (open, close) in
         [("(", ")"), ("echo $(", ")"), ("echo ${a:-", "}"), ("{ ", "; }"), ("if a; then ", "; fi")]
