@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
-use crewbook_folder::{Context, Error, Hash, Id, Project, Result, text};
+use crewbook_folder::{Context, Error, Id, Project, Result, text};
 use crewbook_gate::Map;
 use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, Variables};
 use crewbook_hosts::Client;
@@ -73,12 +73,6 @@ impl Host {
         self.cache.join("tmp").join(task.as_str())
     }
 
-    /// Where a project's commands keep their build caches.
-    fn build_caches(&self, project: &Project) -> PathBuf {
-        let key = Hash::of(project.root().as_os_str().as_encoded_bytes());
-        self.cache.join("builds").join(format!("{key:.16}"))
-    }
-
     /// What a command of `task` may touch by the project's settings, in the tree that `map` is of.
     pub(crate) fn confinement(
         &self,
@@ -93,7 +87,7 @@ impl Host {
             made.cannot(format_args!("create {}", folder.display()))
         };
         let mut confinement = Confinement::new(map, &made(self.temp(task))?);
-        confinement.cache = Some(made(self.build_caches(project))?);
+        confinement.cache = Some(made(self.workshop().build_caches(project))?);
         confinement.ports.clone_from(&settings.ports);
         confinement.domains.clone_from(&settings.domains);
         for folder in &settings.writable {

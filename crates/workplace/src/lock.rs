@@ -124,6 +124,10 @@ impl Watch<'_> {
                 && self.launch.shielded.iter().any(|folder| folder.contains(path))
         };
         let mut changes = whole_repositories(&self.lock.tree, self.before.changes_to(after));
+        if self.lock.tree.home().is_some() {
+            // A scaffolder may run `git init`. A worktree's commit dissolves such a repository.
+            changes.retain(|change| !change.path.as_str().contains("/.git/"));
+        }
         changes.retain(|change| !is_shielded(&change.path));
         changes
     }

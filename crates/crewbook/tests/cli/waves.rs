@@ -219,11 +219,12 @@ fn a_worktree_has_the_packages_and_a_warm_build_but_commits_neither() {
     lab.write("Cargo.toml", "");
     lab.commit();
     lab.write("node_modules/@x/y/index.js", "installed");
-    let check = "grep -q installed node_modules/@x/y/index.js && ! touch node_modules/@x/y/new && \
+    let check = "grep -q installed node_modules/@x/y/index.js && touch node_modules/@x/y/new && \
                  mkdir -p target/debug && echo >> target/debug/builds";
     let tasks = json!([{ "id": "a", "brief": "Make part a", "check": check }, { "id": "f", "brief": "Make part f", "after": "a", "check": "test -s target/debug/builds" }]);
     lab.write("../plan.json", json!({ "tasks": tasks }).to_string());
     lab.crewbook(&RUN).exits(0).says("Files: parts/a.sh, parts/f.sh\n");
+    assert!(!lab.path("node_modules/@x/y/new").exists());
 
     lab.append(
         "crew/crew.toml",

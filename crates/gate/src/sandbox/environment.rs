@@ -8,10 +8,18 @@ use super::{Confinement, Level};
 /// Set for every command, so that Crewbook can tell when an agent starts it.
 pub const INSIDE: &str = "CREWBOOK_AGENT";
 
-const PASSED: &str = "PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ CC CXX CFLAGS PKG_CONFIG_PATH \
-    LD_LIBRARY_PATH CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTFLAGS VIRTUAL_ENV CONDA_PREFIX \
-    PYENV_ROOT PYENV_VERSION PYTHONPATH NVM_DIR NODE_PATH JAVA_HOME GOPATH GOROOT GOMODCACHE \
-    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT";
+const PASSED: &str = "PATH HOME USER LOGNAME SHELL TERM COLORTERM NO_COLOR CI LANG LANGUAGE LC_ALL \
+    LC_CTYPE LC_COLLATE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME TZ XDG_CONFIG_HOME XDG_DATA_HOME \
+    CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS PKG_CONFIG_PATH LD_LIBRARY_PATH CARGO_HOME \
+    CARGO_BUILD_JOBS CARGO_INCREMENTAL RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTFLAGS RUSTDOCFLAGS \
+    RUST_BACKTRACE VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION PYTHONPATH PYTHONHASHSEED \
+    PYTHONUTF8 PYTHONWARNINGS PYTEST_ADDOPTS NVM_DIR NODE_PATH NODE_ENV NODE_OPTIONS PNPM_HOME \
+    VOLTA_HOME JAVA_HOME GOPATH GOROOT GOTOOLCHAIN GOEXPERIMENT GOPRIVATE GONOSUMDB GOSUMDB \
+    CGO_ENABLED SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE \
+    PIP_CERT CARGO_HTTP_CAINFO";
+/// Addresses of mirrors, which are passed unless they hold a login.
+const MIRRORS: &str = "npm_config_registry NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_INDEX_URL \
+    UV_DEFAULT_INDEX GOPROXY";
 const PASSED_WITH_NETWORK: &str = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy";
 
 /// The owner's environment.
@@ -34,8 +42,10 @@ impl Variables {
             .chain(for_network)
             .chain(self.also_passed.iter().chain(&confinement.variables).map(String::as_str));
         let passed = names.filter_map(|name| self.all.get_key_value(name));
+        let mirrors = MIRRORS.split_whitespace().filter_map(|name| self.all.get_key_value(name));
+        let mirrors = mirrors.filter(|(name, address)| self.may_pass(name, address));
         let mut variables: BTreeMap<String, String> =
-            passed.map(|(k, v)| (k.clone(), v.clone())).collect();
+            passed.chain(mirrors).map(|(k, v)| (k.clone(), v.clone())).collect();
         let mut set = |name: &str, value: &str| variables.insert(name.to_owned(), value.to_owned());
 
         let temp = if level == Level::Bubblewrap {
@@ -45,33 +55,28 @@ impl Variables {
         };
         set("PATH", self.path());
         set("TMPDIR", &temp);
-        set("XDG_CACHE_HOME", &format!("{temp}/cache"));
-        set("npm_config_cache", &format!("{temp}/npm"));
+        for (name, value) in self.caches(confinement, Path::new(&*temp)) {
+            set(name, &value);
+        }
         set("npm_config_update_notifier", "false");
         // Python would take an edit within the same second for its cached self.
         set("PYTHONDONTWRITEBYTECODE", "1");
         set("GIT_OPTIONAL_LOCKS", "0");
-        set("TERM", "dumb");
-        set("NO_COLOR", "1");
-        set("CI", "true");
         set(INSIDE, "1");
         if !confinement.is_online() {
             set("CARGO_NET_OFFLINE", "true");
         }
-        // An editable install points at the owner's checkout, which is not what is being tested.
-        if confinement.is_tree {
-            let (tree, own) = (
-                confinement.project.display(),
-                self.all.get("PYTHONPATH").map(|own| format!(":{own}")),
-            );
-            set("CARGO_TARGET_DIR", &format!("{tree}/target"));
-            set("PYTHONPATH", &format!("{tree}/src:{tree}{}", own.unwrap_or_default()));
-        }
         if confinement.read_only {
-            set("CARGO_TARGET_DIR", &format!("{temp}/target"));
-            set("PYTEST_ADDOPTS", "-p no:cacheprovider");
+            let own = self.all.get("PYTEST_ADDOPTS").map_or("", String::as_str);
+            set("PYTEST_ADDOPTS", format!("-p no:cacheprovider {own}").trim_end());
         }
+        confinement.redirect(&mut variables);
         variables
+    }
+
+    /// An address with a login is passed only if the project's settings name its variable.
+    pub(super) fn may_pass(&self, name: &str, address: &str) -> bool {
+        !address.contains('@') || self.also_passed.iter().any(|passed| passed == name)
     }
 
     fn path(&self) -> &str {
@@ -93,17 +98,7 @@ impl Variables {
             .split(':')
             .chain(homes.into_iter().flatten().map(String::as_str))
             .map(PathBuf::from)
-    }
-
-    /// Cargo unpacks crates that it has already fetched, and cannot be told to do that elsewhere.
-    pub(super) fn toolchain_caches(&self, network: bool) -> Vec<PathBuf> {
-        let cargo = self.all.get("CARGO_HOME").map(PathBuf::from);
-        let cargo =
-            cargo.or_else(|| self.all.get("HOME").map(|home| Path::new(home).join(".cargo")));
-        let folders: &[&str] = if network { &["registry", "git"] } else { &["registry/src"] };
-        cargo
-            .iter()
-            .flat_map(|cargo| folders.iter().filter_map(|f| cargo.join(f).canonicalize().ok()))
-            .collect()
+            .chain(self.installed().map(|(_, folder)| folder).filter(|folder| folder.is_absolute()))
+            .chain(self.owners_go_modules())
     }
 }

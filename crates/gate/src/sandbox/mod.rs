@@ -5,6 +5,7 @@
 //! the shell exits or its own standard input closes. So no process outlives Crewbook.
 
 mod bubblewrap;
+mod caches;
 pub mod control;
 mod diagnose;
 mod environment;
@@ -15,6 +16,7 @@ mod probe;
 mod seatbelt;
 mod supervisor;
 mod tether;
+mod worktree;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -26,6 +28,7 @@ use std::{fmt, io};
 use crewbook_folder::question::Grant;
 use serde::{Deserialize, Serialize};
 
+pub use self::caches::pnpm_store;
 pub use self::diagnose::{Stoppage, diagnose};
 pub use self::environment::{INSIDE, Variables};
 pub use self::probe::{Findings, Probe};
@@ -101,6 +104,9 @@ pub struct Confinement {
     /// Inside the project, and writable even if that is read-only.
     #[serde(default)]
     pub spared: Vec<PathBuf>,
+    /// In a worktree: the project's folder in the owner's checkout.
+    #[serde(default)]
+    pub checkout: Option<PathBuf>,
 }
 
 impl Confinement {
@@ -144,6 +150,7 @@ impl Confinement {
                 .map(Path::to_owned)
                 .collect(),
             is_tree: project.home().is_some(),
+            checkout: project.home().map(Path::to_owned),
             ..Self::default()
         }
     }
@@ -217,6 +224,9 @@ impl Sandbox {
     fn supervised(&self, script: &str, orders: Orders) -> io::Result<Command> {
         let mut confinement = orders.confinement;
         confinement.writable.extend(self.variables.toolchain_caches(confinement.is_online()));
+        confinement.spared.extend(confinement.build_folder());
+        confinement.writable.extend(confinement.cache.clone());
+        confinement.readable.extend(confinement.prepare_python()?);
         confinement.readable.extend(self.variables.toolchains().chain([self.program.clone()]));
 
         let mut arguments: Vec<OsString> = match self.level {

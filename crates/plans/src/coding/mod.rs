@@ -320,7 +320,7 @@ pub fn accept(
     if !repository.contains(commit, &head) {
         let tree = Tree::new(&repository, format!("{}-accept", Id::random()));
         let merge = tree
-            .create(commit, false)
+            .check_out(commit)
             .and_then(|()| tree.merge(&head, commit, &format!("Merge {name}")));
         tree.remove()?;
         merged = match merge? {

@@ -1,15 +1,18 @@
 //! The project's repository, through the `git` program. No call runs a hook, and only
 //! [`Repository::fast_forward`] and [`commit_files`] touch the owner's checkout or index.
 
-mod caches;
+mod furnish;
+mod program;
+mod submodules;
 mod tree;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
 
-use crewbook_folder::{Context, Error, Project, Result, text};
+use crewbook_folder::{Error, Project, Result};
 use crewbook_gate::sandbox::Variables;
 
+pub use self::furnish::{Additions, Furnishing};
+use self::program::Git;
 pub use self::tree::{Merge, Tree};
 
 /// What the owner's machine gives to plans.
@@ -20,10 +23,19 @@ pub struct Workshop {
     pub variables: Variables,
 }
 
+impl Workshop {
+    /// Where a project's commands keep their build caches.
+    pub fn build_caches(&self, project: &Project) -> PathBuf {
+        self.folder.with_file_name("builds").join(furnish::key(project.root()))
+    }
+}
+
 pub struct Repository<'a> {
     workshop: &'a Workshop,
     project: &'a Project,
     program: PathBuf,
+    /// The top of the owner's checkout.
+    top: PathBuf,
     /// What all its worktrees share.
     common: PathBuf,
     /// Where the project is in it: empty, or ending in a slash.
@@ -31,17 +43,6 @@ pub struct Repository<'a> {
     /// What the names of Crewbook's branches start with.
     namespace: &'static str,
 }
-
-const SETTINGS: [&str; 8] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "core.quotePath=false",
-    "merge.conflictStyle=merge",
-    "merge.autoStash=false",
-    "merge.verifySignatures=false",
-    "rerere.enabled=false",
-    "gc.auto=0",
-];
 
 impl<'a> Repository<'a> {
     /// `None` without git, or outside a repository.
@@ -51,6 +52,7 @@ impl<'a> Repository<'a> {
             workshop,
             project,
             program,
+            top: PathBuf::new(),
             common: PathBuf::new(),
             prefix: String::new(),
             namespace: "crewbook",
@@ -58,6 +60,7 @@ impl<'a> Repository<'a> {
         let found = unplaced.git(&["rev-parse", "--git-common-dir", "--show-prefix"]).ok()?;
         let (common, prefix) = found.split_once('\n').unwrap_or((&found, ""));
         Some(Self {
+            top: project.root().ancestors().nth(prefix.matches('/').count())?.to_owned(),
             common: project.path(common).canonicalize().ok()?,
             prefix: prefix.to_owned(),
             // Git cannot have both a branch and a folder of branches by one name.
@@ -70,30 +73,12 @@ impl<'a> Repository<'a> {
         format!("{}/{name}", self.namespace)
     }
 
-    fn command(&self, folder: &Path) -> Command {
-        let mut command = Command::new(&self.program);
-        // The owner may have started Crewbook from a hook, which points git at one index.
-        let passed = self
-            .workshop
-            .variables
-            .all
-            .iter()
-            .filter(|(name, _)| !name.starts_with("GIT_") || name.starts_with("GIT_CONFIG"));
-        command.env_clear().envs(passed).env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
-        for role in ["AUTHOR", "COMMITTER"] {
-            command
-                .env(format!("GIT_{role}_NAME"), "Crewbook")
-                .env(format!("GIT_{role}_EMAIL"), "crewbook@localhost");
-        }
-        command
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        command
+    fn git_in(&self, folder: &Path) -> Git<'_> {
+        Git::new(self, folder)
     }
 
     pub fn git(&self, arguments: &[&str]) -> Result<String> {
-        printed(self.command(self.project.root()), arguments)
+        self.git_in(self.project.root()).run(arguments)
     }
 
     /// `None` if there is no such commit.
@@ -122,15 +107,8 @@ impl<'a> Repository<'a> {
 
     /// Relative to the project.
     pub fn changed(&self, from: &str, to: &str) -> Result<Vec<String>> {
-        Ok(names(&self.git(&[
-            "diff",
-            "--name-only",
-            "--no-renames",
-            "--relative",
-            "-z",
-            from,
-            to,
-        ])?))
+        let diff = ["diff", "--name-only", "--no-renames", "--relative", "-z", from, to];
+        self.git_in(self.project.root()).names(&diff)
     }
 
     pub fn diff(&self, from: &str, to: &str) -> Result<String> {
@@ -149,8 +127,41 @@ impl<'a> Repository<'a> {
 
     /// Whether the checkout has changes, besides the team's own files.
     pub fn is_dirty(&self) -> bool {
-        self.git(&["status", "--porcelain", "--", ".", ":!crew", ":!.claude"])
-            .is_ok_and(|changes| !changes.is_empty())
+        self.uncommitted().is_ok_and(|files| !files.is_empty())
+    }
+
+    /// The checkout's changed and untracked files, which no worktree has, besides the team's own.
+    /// They are relative to the project.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let git = self.git_in(self.project.root()).without_filters();
+        let lines = git.status(&[".", ":!crew", ":!.claude"])?;
+        let paths = lines.iter().filter_map(|line| line.get(3..)?.strip_prefix(&self.prefix));
+        Ok(paths.map(str::to_owned).collect())
+    }
+
+    /// Worktrees use the checkout's filters, whose scripts an agent may have changed in place.
+    fn refuse_changed_filters(&self) -> Result<()> {
+        let git = self.git_in(&self.top);
+        let commands = git.drivers();
+        let words = commands
+            .iter()
+            .filter(|(name, _)| name.starts_with("filter."))
+            .flat_map(|(_, command)| command.split([' ', '"', '\'']));
+        let scripts = words.filter_map(|word| {
+            let script = self.top.join(word);
+            Some(script.strip_prefix(&self.top).ok().filter(|_| script.is_file())?.to_owned())
+        });
+        for script in scripts.map(|script| script.display().to_string()) {
+            let status = git.clone().without_filters().status(&[&script]).unwrap_or_default();
+            if status.iter().any(|line| !line.starts_with("??")) {
+                let problem = format!("git runs {script} as a filter, and it has been changed");
+                return Err(Error::failed(problem).hint(
+                    "A filter runs outside the sandbox. Commit the change or take it back, then \
+                     run `crewbook resume`.",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// `None` on a detached HEAD.
@@ -170,22 +181,6 @@ impl<'a> Repository<'a> {
     pub fn fast_forward(&self, commit: &str) -> Result<()> {
         self.git(&["merge", "--ff-only", "--no-overwrite-ignore", commit]).map(drop)
     }
-}
-
-fn printed(mut command: Command, arguments: &[&str]) -> Result<String> {
-    let Output { status, stdout, stderr } = command.args(arguments).output().cannot("run git")?;
-    if !status.success() {
-        let verb = arguments.first().unwrap_or(&"");
-        return Err(Error::failed(format!(
-            "git {verb} failed: {}",
-            text::headline(&String::from_utf8_lossy(&stderr), 600)
-        )));
-    }
-    Ok(String::from_utf8_lossy(&stdout).trim_end_matches('\n').to_owned())
-}
-
-fn names(listing: &str) -> Vec<String> {
-    listing.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
 /// Commits these files as they are in the checkout, and nothing else that is staged or changed there.

@@ -1,17 +1,20 @@
 //! One worktree. Each change to it can be made again after a crash.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crewbook_folder::{Context, RelPath, Result};
 use serde::{Deserialize, Serialize};
 
-use super::caches::Caches;
-use super::{Repository, names, printed};
+use super::Repository;
+use super::furnish::{Additions, Furnisher, Furnishing, remove};
+use super::program::Git;
+use super::submodules::{Submodule, Submodules};
 
 pub struct Tree<'a> {
     repository: &'a Repository<'a>,
     name: String,
+    has_branch: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -24,7 +27,13 @@ pub struct Merge {
 impl<'a> Tree<'a> {
     /// `name` is a slug that no other worktree has. Nothing is created yet.
     pub fn new(repository: &'a Repository, name: String) -> Self {
-        Self { repository, name }
+        Self { repository, name, has_branch: true }
+    }
+
+    /// A worktree with no branch, for trying a commit. The project needs no `crew/`, and
+    /// [`Self::remove`] leaves nothing of it in the repository.
+    pub fn scratch(repository: &'a Repository, name: String) -> Self {
+        Self { repository, name, has_branch: false }
     }
 
     /// It holds the tree's work, so that clearing a cache loses none.
@@ -40,6 +49,11 @@ impl<'a> Tree<'a> {
             .try_into()
     }
 
+    /// The project's folder in it.
+    pub fn project_folder(&self) -> PathBuf {
+        self.folder().join(self.repository.prefix.trim_end_matches('/'))
+    }
+
     fn folder(&self) -> PathBuf {
         self.repository.workshop.folder.join(&self.name)
     }
@@ -48,40 +62,83 @@ impl<'a> Tree<'a> {
         self.repository.common.join("worktrees").join(&self.name)
     }
 
-    fn caches(&self) -> Caches<'a> {
-        let Repository { workshop, project, prefix, .. } = self.repository;
-        Caches::new(workshop, project, self.folder().join(prefix), prefix.matches('/').count())
+    fn furnisher(&self) -> Furnisher<'a> {
+        Furnisher { repository: self.repository, tree: self.folder(), records: self.records() }
     }
 
-    /// The tree's own `.git` file is not asked, since a command could have changed it.
-    fn git(&self, arguments: &[&str]) -> Result<String> {
-        let mut command = self.repository.command(&self.folder().join(&self.repository.prefix));
-        command.env("GIT_DIR", self.records()).env("GIT_WORK_TREE", self.folder());
-        printed(command, arguments)
+    fn submodules(&self) -> Submodules<'a> {
+        Submodules { repository: self.repository, tree: self.folder(), records: self.records() }
+    }
+
+    fn git(&self) -> Git<'a> {
+        Git::in_copy(self.repository, &self.repository.top, &self.folder(), &self.records())
     }
 
     pub fn exists(&self) -> bool {
         self.folder().join(".git").exists() && self.records().exists()
     }
 
-    /// Replaces whatever half of it there is. `borrows` says whether it uses the owner's installed packages.
-    pub fn create(&self, start: &str, borrows: bool) -> Result<()> {
-        self.erase();
+    /// Checks it out, and gives it what the owner's checkout has besides its commit.
+    pub fn create(&self, start: &str, &Furnishing { hidden, packages }: &Furnishing) -> Result<()> {
+        let (furnisher, top) = (self.furnisher(), &self.repository.top);
         // Chosen before the checkout, whose files must be newer than all that was built in it.
-        let spare = self.caches().spare();
-        let start = self.repository.tip(&self.branch()).unwrap_or_else(|_| start.to_owned());
+        let spare = furnisher.spare_build();
+        self.check_out(start)?;
+        let git = self.git();
+        let submodules = self.submodules().check_out(&git)?;
+        let mut found = furnisher.copy_ignored(top, &git, hidden)?;
+        for Submodule { path, git } in &submodules {
+            if let Some(git) = git {
+                found.extend(furnisher.copy_ignored(&top.join(path), git, hidden)?);
+            }
+        }
+        if packages {
+            furnisher
+                .copy_packages(found, hidden)
+                .cannot("copy installed packages to a worktree")?;
+        }
+        furnisher.warm_build(spare, hidden).cannot("give a worktree Cargo's build folder")
+    }
+
+    /// Only the commit's files. Replaces whatever half of it there is.
+    pub fn check_out(&self, start: &str) -> Result<()> {
+        self.erase();
+        self.repository.refuse_changed_filters()?;
         fs::create_dir_all(&self.repository.workshop.folder)
             .cannot("create the folder for worktrees")?;
-        self.repository.git(&[
-            "worktree",
-            "add",
-            "--quiet",
-            "-B",
-            &self.branch(),
-            &self.folder().to_string_lossy(),
-            &start,
-        ])?;
-        self.caches().furnish(spare, borrows).cannot("share the project's caches with a worktree")
+        let (branch, folder) = (self.branch(), self.folder().display().to_string());
+        let tip = self.has_branch.then(|| self.repository.tip(&branch).ok()).flatten();
+        let head: &[&str] = if self.has_branch { &["-B", &branch] } else { &["--detach"] };
+        let add = ["worktree", "add", "--quiet", "--no-checkout"];
+        let place = ["--", &folder, tip.as_deref().unwrap_or(start)];
+        self.repository.git(&[&add, head, &place].concat())?;
+        self.git().run(&["reset", "--quiet", "--hard"]).map(drop)
+    }
+
+    /// Keeps the packages that were installed in it, for [`Self::take_in`].
+    pub fn hand_on(&self, additions: &Additions) -> Result<()> {
+        self.furnisher().keep(additions, &self.git())
+    }
+
+    pub fn take_in(&self, additions: &Additions) -> Result<()> {
+        self.furnisher().take_in(additions).cannot("copy installed packages to a worktree")
+    }
+
+    /// What was changed in submodules' folders, which no commit of this repository can hold. The
+    /// paths are relative to the project, and may be folders.
+    pub fn changes_in_submodules(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.in_project(self.submodules().changes(&self.git())?))
+    }
+
+    /// Relative to the project.
+    pub fn submodule_folders(&self) -> Result<Vec<PathBuf>> {
+        let submodules = self.submodules().reconnect(&self.git())?;
+        Ok(self.in_project(submodules.into_iter().map(|submodule| submodule.path).collect()))
+    }
+
+    fn in_project(&self, paths: Vec<PathBuf>) -> Vec<PathBuf> {
+        let inside = paths.iter().filter_map(|p| p.strip_prefix(&self.repository.prefix).ok());
+        inside.map(Path::to_owned).collect()
     }
 
     /// Reconnects it after the project has moved.
@@ -100,28 +157,49 @@ impl<'a> Tree<'a> {
 
     /// Commits all that is in it on top of `parents`. A later round's commit takes an earlier one's place.
     pub fn commit(&self, parents: &[&str], message: &str) -> Result<String> {
-        self.unlock();
-        self.git(&["add", "--all"])?;
-        let tree = self.git(&["write-tree"])?;
+        let git = self.take_over()?;
+        self.dissolve_repositories(&git)?;
+        // Without this flag, git passes over new files outside a sparse checkout.
+        let sparse = self.records().join("info/sparse-checkout").exists().then_some("--sparse");
+        git.run(&[&["add", "--all"], sparse.as_slice()].concat())?;
+        let tree = git.run(&["write-tree"])?;
         let arguments = ["commit-tree", &tree, "-m", message]
             .into_iter()
             .chain(parents.iter().flat_map(|parent| ["-p", parent]));
-        let commit = self.git(&arguments.collect::<Vec<_>>())?;
-        self.git(&["reset", "--quiet", "--hard", &commit]).map(|_| commit)
+        let commit = git.run(&arguments.collect::<Vec<_>>())?;
+        git.run(&["reset", "--quiet", "--hard", &commit]).map(|_| commit)
     }
 
-    /// Leaves exactly this commit, and what git ignores.
+    /// Makes plain folders of those where a scaffolder ran `git init`. Git would commit a link to
+    /// such a repository, and none of its files.
+    fn dissolve_repositories(&self, git: &Git) -> Result<()> {
+        loop {
+            let untracked = git.names(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+            let folders = untracked.iter().filter(|path| path.ends_with('/'));
+            let found = folders.map(|folder| self.folder().join(folder).join(".git"));
+            let found = Vec::from_iter(found.filter(|records| records.exists()));
+            if found.is_empty() {
+                return Ok(());
+            }
+            for records in found {
+                remove(&records).cannot(format_args!("remove {}", records.display()))?;
+            }
+        }
+    }
+
+    /// Leaves exactly this commit, what git ignores, and submodules as they are.
     pub fn restore(&self, commit: &str) -> Result<()> {
-        self.unlock();
-        self.git(&["reset", "--quiet", "--hard", commit])?;
-        self.git(&["clean", "--quiet", "--force", "-d"]).map(drop)
+        let git = self.take_over()?;
+        git.run(&["reset", "--quiet", "--hard", commit])?;
+        git.run(&["clean", "--quiet", "--force", "--force", "-d"]).map(drop)
     }
 
     pub fn merge(&self, tip: &str, work: &str, message: &str) -> Result<Merge> {
         self.restore(work)?;
-        let merged = self.git(&["merge", "--quiet", "--no-commit", "--no-ff", tip]);
-        let conflicts =
-            names(&self.git(&["diff", "--name-only", "--diff-filter=U", "--relative", "-z"])?);
+        let git = self.git();
+        let merged = git.run(&["merge", "--quiet", "--no-commit", "--no-ff", tip]);
+        let relative = format!("--relative={}", self.repository.prefix);
+        let conflicts = git.names(&["diff", "--name-only", "--diff-filter=U", &relative, "-z"])?;
         if conflicts.is_empty() {
             merged?;
         }
@@ -130,8 +208,13 @@ impl<'a> Tree<'a> {
 
     /// With its branch. Only for work that is merged, or a tree that held none.
     pub fn remove(&self) -> Result<()> {
-        self.caches().retire();
+        self.furnisher().retire();
         self.erase();
+        if !self.has_branch {
+            // This fails, as it should, while there are other worktrees.
+            let _ = fs::remove_dir(self.repository.common.join("worktrees"));
+            return Ok(());
+        }
         self.repository
             .git(&["update-ref", "-d", &format!("refs/heads/{}", self.branch())])
             .map(drop)
@@ -141,11 +224,15 @@ impl<'a> Tree<'a> {
         [self.folder(), self.records()].iter().for_each(|folder| _ = fs::remove_dir_all(folder));
     }
 
-    /// Only one pass works on a tree, so a lock there was left by a kill.
-    fn unlock(&self) {
+    /// Git, after commands have been at work. Only one pass works on a tree, so a lock there was
+    /// left by a kill.
+    fn take_over(&self) -> Result<Git<'a>> {
         let branch = self.repository.common.join(format!("refs/heads/{}.lock", self.branch()));
         [self.records().join("index.lock"), self.records().join("HEAD.lock"), branch]
             .iter()
             .for_each(|lock| _ = fs::remove_file(lock));
+        let git = self.git();
+        self.submodules().reconnect(&git)?;
+        Ok(git)
     }
 }

@@ -104,7 +104,7 @@ impl Waves<'_> {
             if stage.noted(MERGING)? == Some(Some(name.clone())) {
                 stage.note(MERGING, &None::<String>, Vec::new())?;
             }
-            Ok(outcome.is_merged.then(|| self.tree(&name).remove()).transpose()?.is_some())
+            Ok(outcome.is_merged.then(|| self.clear_away(&name)).transpose()?.is_some())
         })?;
         Ok(outcome)
     }
@@ -143,7 +143,11 @@ impl Waves<'_> {
             Ok(self.repository.tip(branch)?)
         })?;
         let merge = stage.once(&format!("{name}/merged"), || {
-            Ok(site.tree.merge(&tip, &work, &message(task, true))?)
+            let merge = site.tree.merge(&tip, &work, &message(task, true))?;
+            if tip != start {
+                site.tree.take_in(&self.additions())?;
+            }
+            Ok(merge)
         })?;
         // Settling a conflict must not undo what the merged tasks were checked for.
         let merged = self
@@ -188,6 +192,7 @@ impl Waves<'_> {
                 Err(fault) => return Ok(given_up(fault)),
             };
         }
+        self.hand_on_packages(&site, &tip, &commit)?;
         self.repository.advance(branch, &tip, &commit)?;
         Ok(Outcome { is_merged: true, note: notes.join(", ") })
     }
@@ -370,6 +375,7 @@ impl Waves<'_> {
             )?;
         }
         ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
+        self.additions().discard();
         let payload = Payload { summary: lines.join("\n"), review_notes, ..Payload::default() };
         Ok(Verdict { ending, payload })
     }

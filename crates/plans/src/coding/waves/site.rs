@@ -7,7 +7,7 @@ use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::run::Edit;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, RelPath, Result, text};
-use crewbook_workplace::git::Tree;
+use crewbook_workplace::git::{Additions, Furnishing, Tree};
 
 use super::Waves;
 use crate::coding::plan::Item;
@@ -32,7 +32,12 @@ impl Waves<'_> {
         let made = format!("{name}/made");
         let mut times: usize = stage.noted(&made)?.unwrap_or(0);
         if times == 0 || !tree.exists() {
-            tree.create(start, setup.is_none())?;
+            let hidden = &stage.office.map.secrets;
+            tree.create(start, &Furnishing { hidden, packages: setup.is_none() })?;
+            // The base is to show how things were before the plan.
+            if start != self.start.base {
+                tree.take_in(&self.additions())?;
+            }
             self.replay_edits(&tree)?;
             times += 1;
             stage.note(&made, &times, Vec::new())?;
@@ -61,6 +66,52 @@ impl Waves<'_> {
         Ok(Site { tree, terms })
     }
 
+    pub(super) fn additions(&self) -> Additions {
+        Additions::new(&self.stage.workshop, self.stage.task.as_str())
+    }
+
+    /// Keeps what a task installed for later worktrees, if its work declares a dependency. With a
+    /// set-up command, each worktree installs for itself.
+    pub(super) fn hand_on_packages(&self, site: &Site, from: &str, commit: &str) -> Result<()> {
+        let changed = self.repository.changed(from, commit)?;
+        if self.stage.office.config.worktrees.setup.is_none()
+            && changed.iter().any(|path| Additions::are_declared_in(path))
+        {
+            site.tree.hand_on(&self.additions())?;
+        }
+        Ok(())
+    }
+
+    /// Removes a merged task's worktree, unless it holds work that no commit does.
+    pub(super) fn clear_away(&self, name: &str) -> Result<()> {
+        let tree = self.tree(name);
+        if tree.exists() && !self.work_in_submodules(&tree)?.is_empty() {
+            return Ok(());
+        }
+        tree.remove()
+    }
+
+    /// What agents changed in submodules, as opposed to what checks left there.
+    fn work_in_submodules(&self, tree: &Tree) -> Result<BTreeSet<RelPath>> {
+        let changes = tree.changes_in_submodules()?;
+        if changes.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let mut edited = self.edited(tree, |edit| !edit.is_by_check())?;
+        edited.retain(|path| changes.iter().any(|changed| path.as_ref().starts_with(changed)));
+        Ok(edited)
+    }
+
+    fn edited(&self, tree: &Tree, counts: fn(&Edit) -> bool) -> Result<BTreeSet<RelPath>> {
+        let place = Some(tree.place()?);
+        self.stage.look(|run| {
+            let is_here =
+                |edit: &Edit| run.task(edit.by).is_ok_and(|task| task.order.terms.tree == place);
+            let edits = run.edits.iter().filter(|edit| counts(edit) && is_here(edit));
+            Ok(edits.flat_map(|edit| &edit.changes).map(|change| change.path.clone()).collect())
+        })
+    }
+
     /// What git ignores would go with the worktree. Of what commands made, only the plan can tell
     /// work from build output.
     pub(super) fn all_committed(
@@ -69,21 +120,21 @@ impl Waves<'_> {
         task: &Item,
         commit: &str,
     ) -> Result<Judged<()>> {
-        let written: BTreeSet<RelPath> = self.stage.look(|run| {
-            let is_here = |edit: &&Edit| {
-                !edit.by_command
-                    && run.task(edit.by).is_ok_and(|task| task.order.terms.tree == site.terms.tree)
-            };
-            Ok(run
-                .edits
-                .iter()
-                .filter(is_here)
-                .flat_map(|edit| &edit.changes)
-                .map(|change| change.path.clone())
-                .chain(task.files.iter().filter_map(|file| file.clone().try_into().ok()))
-                .collect())
-        })?;
-        let folder = self.stage.workshop.folder.join(site.tree.place()?);
+        let folder = site.tree.project_folder();
+        let stranded = self.work_in_submodules(&site.tree)?;
+        if !stranded.is_empty() {
+            let why = format!(
+                "A submodule holds {}, so this repository cannot commit the change. Take it back, \
+                 or make it outside the submodule. Until then it stays in {}.",
+                text::list(stranded),
+                folder.display()
+            );
+            return Ok(Err(Fault::new(Failure::FailedCheck, why)));
+        }
+        let mut written = self.edited(&site.tree, |edit| !edit.by_command)?;
+        written.extend(task.files.iter().filter_map(|file| file.clone().try_into().ok()));
+        let submodules = site.tree.submodule_folders()?;
+        written.retain(|path| !submodules.iter().any(|folder| path.as_ref().starts_with(folder)));
         let lost: Vec<&RelPath> = written
             .iter()
             .filter(|path| {
