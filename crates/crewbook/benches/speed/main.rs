@@ -15,6 +15,7 @@ mod hooks;
 mod lab;
 mod plans;
 mod sessions;
+mod worktrees;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -50,6 +51,7 @@ fn main() {
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
         ("waves", plans::waves),
+        ("worktrees", worktrees::measure),
         ("board", board),
         ("stats", governance::stats),
         ("map", code::map),

@@ -57,3 +57,4 @@ mod worker_endings;
 mod workers;
 mod workflow_pages;
 mod workflows;
+mod worktrees;
