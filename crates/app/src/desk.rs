@@ -4,13 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crewbook_folder::change::Change;
-use crewbook_folder::journal::{Fact, Reading};
+use crewbook_folder::journal::{Duty, Fact, Reading};
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::price::{Price, Spend, Usage};
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Error, RelPath, Result, blobs, text};
 use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide};
+use crewbook_plans::coding::Blueprint;
 use crewbook_runner::{Desk, Opening};
 use crewbook_team::budget::{self, Admission, ModelCall};
 use crewbook_team::commands::Past;
@@ -83,6 +84,12 @@ impl TeamDesk {
         })
     }
 
+    /// A planner hears of it at once, while it still knows what it has read.
+    fn flaw_in_plan(&self, claim: &Claim) -> Option<Error> {
+        let plan = claim.plan().filter(|_| self.assignment.agent.duty() == Some(Duty::Plan))?;
+        Blueprint::parse(&plan).err()
+    }
+
     pub(crate) fn show_refusal(&self, outcome: &Outcome) {
         if let Outcome::Failed(refusal) = outcome {
             self.show(&text::headline(
@@ -100,12 +107,20 @@ impl Desk for TeamDesk {
 
     fn opening(&self, budget: u64) -> Result<Opening> {
         self.assignment
-            .briefing(budget)
+            .briefing_with_state(budget, &self.crewbook.host.workshop())
             .map(|briefing| Opening { system: briefing.system, task: briefing.task })
     }
 
     fn amendment(&self) -> Result<Option<String>> {
         self.assignment.amendment()
+    }
+
+    fn local_instructions(&self, tokens: u64) -> Result<Vec<String>> {
+        self.assignment.local_instructions(tokens)
+    }
+
+    fn keep_answer(&self, text: &str) -> Result<bool> {
+        self.assignment.keep_answer(text).map(|()| true)
     }
 
     fn outlook(&self) -> Result<Outlook> {
@@ -278,7 +293,10 @@ impl Desk for TeamDesk {
                 self.assignment.progress(input)?
             }
             Tool::Finish => match Claim::from_call(input) {
-                Ok(claim) => self.finish(step, claim).await?,
+                Ok(claim) => match self.flaw_in_plan(&claim) {
+                    Some(flaw) => Outcome::Failed(format!("Not finished, as {flaw}")),
+                    None => self.finish(step, self.assignment.with_answer(claim)?).await?,
+                },
                 Err(outcome) => outcome,
             },
             other => Outcome::Failed(format!("{other} is not a team tool.")),

@@ -266,7 +266,8 @@ impl Driver<'_> {
         assignment.agent.keep_to(&order.terms);
         let offers = |tool: &Tool| match tool {
             Tool::Read => assignment.agent.tier != Tier::Orchestrator,
-            Tool::Skill => !office.skills().is_empty(),
+            Tool::Skill => !office.skills_for_agents().is_empty(),
+            Tool::Write | Tool::Edit => order.terms.duty.is_none(),
             Tool::WebSearch => engine.search.is_some(),
             _ => true,
         };

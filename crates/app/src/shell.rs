@@ -239,12 +239,14 @@ impl TeamDesk {
 
     pub(crate) fn confinement(&self) -> Result<Confinement> {
         let Crewbook { office, host, .. } = &self.crewbook;
-        host.confinement(
+        let mut confinement = host.confinement(
             office.project(),
             &office.map,
             &office.config.sandbox,
             self.assignment.task,
-        )
+        )?;
+        confinement.protected.extend(office.imported_files());
+        Ok(confinement)
     }
 
     pub(crate) fn launch_of(&self, step: &str, job: &Job) -> Launch {

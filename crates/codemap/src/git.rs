@@ -19,20 +19,20 @@ impl GitState {
     /// `None` outside a repository.
     pub fn now(project: &Project) -> Option<Self> {
         project.root().ancestors().find(|folder| folder.join(".git").exists())?;
-        let mut git = Command::new("git");
-        git.args(
-            "--no-optional-locks -c core.fsmonitor=false -c core.quotePath=false status \
-             --porcelain=v2 --branch --no-renames --ignore-submodules -- . :!crew :!.*"
-                .split(' '),
-        );
-        let output = git
-            .current_dir(project.root())
-            .stdin(Stdio::null())
-            .output()
-            .ok()
-            .filter(|output| output.status.success())?;
+        let git = |arguments: &[&str]| {
+            let mut git = Command::new("git");
+            let output =
+                git.args(arguments).current_dir(project.root()).stdin(Stdio::null()).output();
+            let output = output.ok().filter(|output| output.status.success())?;
+            Some(String::from_utf8_lossy(&output.stdout).into_owned())
+        };
+        let unfiltered = without_filters(&git(&["config", "--list", "--name-only", "-z"])?)?;
+        let status = "--no-optional-locks -c core.fsmonitor=false -c core.quotePath=false status \
+                      --porcelain=v2 --branch --no-renames --ignore-submodules -- . :!crew :!.*";
+        let listing =
+            git(&Vec::from_iter(unfiltered.iter().map(String::as_str).chain(status.split(' '))))?;
         let mut state = Self::default();
-        for line in String::from_utf8_lossy(&output.stdout).lines() {
+        for line in listing.lines() {
             match line.splitn(if line.starts_with('#') { 3 } else { 2 }, ' ').collect::<Vec<_>>()[..]
             {
                 ["#", "branch.head", branch] => branch.clone_into(&mut state.branch),
@@ -68,4 +68,12 @@ impl GitState {
         });
         Some(format!("{head}{times:?}"))
     }
+}
+
+/// Git compares a touched file through its filter, which may be a script that an agent has changed.
+/// These options empty each filter in `settings`. `None` if one has a name that `-c` cannot spell.
+fn without_filters(settings: &str) -> Option<Vec<String>> {
+    let filters = settings.split('\0').filter(|name| name.starts_with("filter."));
+    let emptied = |name: &str| (!name.contains('=')).then(|| ["-c".to_owned(), format!("{name}=")]);
+    Some(filters.map(emptied).collect::<Option<Vec<_>>>()?.concat())
 }

@@ -1,10 +1,10 @@
 use std::fmt;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, pattern};
 
 /// A path below the project's root, with no `.`, `..` or empty part. The empty path is the root.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -129,9 +129,28 @@ impl PathSet {
         set.build().map(Self).map_err(invalid)
     }
 
+    /// As [`Self::new`], where `[id]` also matches those four characters.
+    pub fn with_plain_brackets(patterns: &[impl AsRef<str>]) -> Result<Self> {
+        Self::new(&Vec::from_iter(patterns.iter().map(|pattern| plain_brackets(pattern.as_ref()))))
+    }
+
     pub fn matches(&self, path: impl AsRef<Path>) -> bool {
         self.0.is_match(path)
     }
+}
+
+/// A glob in which each class also matches itself, since web frameworks name folders `[id]`.
+pub fn plain_brackets(glob: &str) -> String {
+    let both = |found: &regex::Captures| {
+        let class = &found[0];
+        if class.starts_with('\\') {
+            return class.to_owned();
+        }
+        let plain = pattern!(r"[\[\]{},]").replace_all(class, r"\$0");
+        // `[user-id]` is no class, as its range runs backwards.
+        if Glob::new(class).is_ok() { format!("{{{class},{plain}}}") } else { plain.into_owned() }
+    };
+    pattern!(r"\\.|\[[^\]/]*\]+").replace_all(glob, both).into_owned()
 }
 
 #[cfg(test)]
@@ -163,6 +182,22 @@ mod tests {
     fn a_stored_path_cannot_leave_the_project() {
         for path in ["../x", "/etc/passwd", "a/../../x", "a//b"] {
             assert!(RelPath::try_from(path.to_owned()).is_err(), "{path}");
+        }
+    }
+
+    #[test]
+    fn brackets_are_a_class_or_a_name() {
+        for (pattern, path) in [
+            ("app/[id]/*.[jt]s", "app/[id]/a.ts"),
+            ("app/[id]/*", "app/d/a.ts"),
+            ("**/[user-id]/*", "app/[user-id]/a.ts"),
+            ("app/[[...slug]]/*", "app/[[...slug]]/a.ts"),
+            ("{app/[id],lib}/*", "app/[id]/a.ts"),
+            (r"app/\[id\]/*", "app/[id]/a.ts"),
+            ("app/[[]id[]]/*", "app/[id]/a.ts"),
+        ] {
+            let set = PathSet::with_plain_brackets(&[pattern]).unwrap();
+            assert!(set.matches(path) && !set.matches("app/x/a.ts"), "{pattern}");
         }
     }
 

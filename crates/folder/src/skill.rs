@@ -11,6 +11,8 @@ pub struct Skill {
     pub folder: String,
     pub description: String,
     pub body: String,
+    /// By `disable-model-invocation`. Only the owner starts it, as a workflow's step can.
+    pub is_for_owner: bool,
 }
 
 /// Every skill that can be read, in order of folder.
@@ -24,11 +26,20 @@ pub fn load_all(project: &Project) -> Vec<Skill> {
         let page = Page::parse(&text).ok();
         let field = |key| page.as_ref()?.text(key).ok()?;
         let body = page.as_ref().map_or(text.trim(), |page| page.body);
+        // A restriction that cannot be read still holds.
+        let is_for_owner =
+            page.as_ref().is_some_and(|page| match page.text("disablemodelinvocation") {
+                Ok(said) => said.is_some_and(|said| {
+                    !["false", "no", "off", "0"].contains(&&*said.to_lowercase())
+                }),
+                Err(_) => true,
+            });
         Some(Skill {
             name: field("name").unwrap_or(folder.file_name()?.to_string_lossy().into_owned()),
             folder: folder.to_string_lossy().into_owned(),
             description: field("description").unwrap_or_else(|| text::headline(body, 100)),
             body: body.to_owned(),
+            is_for_owner,
         })
     };
     files.filter_map(load).collect()

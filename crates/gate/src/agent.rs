@@ -1,4 +1,4 @@
-use crewbook_folder::journal::{Post, Terms};
+use crewbook_folder::journal::{Duty, Post, Terms};
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::{PathSet, RelPath, text};
 
@@ -14,6 +14,9 @@ pub struct Agent {
     /// `None` leaves the tier whole.
     listed: Option<Vec<Permit>>,
     barred: Vec<Permit>,
+    duty: Option<Duty>,
+    /// Its profile has no shell, and its duty lends it one for commands that only read.
+    pub(crate) borrows_shell: bool,
 }
 
 /// One entry of a tool list, such as `Bash(git diff:*)`.
@@ -67,6 +70,8 @@ impl From<&Profile> for Agent {
             writes: profile.writes.as_ref().map(globs),
             listed,
             barred: permits(&profile.disallowed_tools),
+            duty: None,
+            borrows_shell: false,
         }
     }
 }
@@ -92,6 +97,22 @@ impl Agent {
         if terms.read_only && matches!(self.tier, Tier::Full | Tier::Standard | Tier::Restricted) {
             self.tier = Tier::ReadMostly;
         }
+        self.duty = terms.duty;
+        // Such commands show no more than `Read` does, unless the profile keeps files from that.
+        let reads_all = self.has(Tool::Read) && !self.reads_selectively();
+        if self.duty == Some(Duty::Answer)
+            && self.tier == Tier::ReadMostly
+            && reads_all
+            && let Some(listed) = &mut self.listed
+            && !listed.iter().any(|permit| permit.tools.contains(&Tool::Bash))
+        {
+            listed.push(Permit::new(Tool::Bash.name()));
+            self.borrows_shell = true;
+        }
+    }
+
+    pub fn duty(&self) -> Option<Duty> {
+        self.duty
     }
 
     /// Whether the agent can use the tool for anything at all.

@@ -1,10 +1,13 @@
 use crewbook_folder::config::{self, Check};
+use crewbook_folder::instructions::Import;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::Grant;
 use crewbook_folder::{PathSet, Project, Protection, RelPath, text};
 
 use crate::shell::{self, Ruling, Script};
 use crate::{Agent, Place, Refusal, Tool, Verdict};
+
+const FOR_THE_OWNER: &str = "Describe the change in your summary, for the owner to make.";
 
 /// What a tool call would do.
 #[derive(Debug, Clone)]
@@ -44,6 +47,8 @@ pub struct Scope<'a> {
     pub ports: &'a [u16],
     /// For a script: one for each of its [`Script::parts`], or none.
     pub rulings: &'a [Ruling],
+    /// What the owner's instruction files import, which is governed as they are.
+    pub imports: &'a [Import],
 }
 
 /// The gate.
@@ -59,6 +64,11 @@ fn judge(agent: &Agent, scope: &Scope, action: &Action) -> Result<Verdict, Refus
         Action::Delegate(member) => delegate(agent, member)?,
         Action::Shell(script) => {
             usable(agent, Tool::Bash)?;
+            if agent.borrows_shell && !script.only_reads() {
+                let reason = "in this task you run only commands that read";
+                let instead = "Use such as git log, git blame, git show, grep or ls.";
+                return Err(Refusal::new("profile-tools", reason, instead));
+            }
             return shell::judge(agent, scope, script);
         }
         Action::Fetch { host, private } => return fetch(agent, scope, host, *private),
@@ -174,8 +184,7 @@ pub(crate) fn write(
         |rule, why: &str, instead: &str| Err(Refusal::new(rule, format!("{path} {why}"), instead));
     match path.protection() {
         Some(Protection::Governed) => {
-            let instead = "Describe the change in your summary, for the owner to make.";
-            return refuse("governed", "is governed: no agent may change it", instead);
+            return refuse("governed", "is governed: no agent may change it", FOR_THE_OWNER);
         }
         Some(Protection::Git) => {
             return refuse("git", "belongs to git", "Change only the working files.");
@@ -188,6 +197,10 @@ pub(crate) fn write(
             );
         }
         None => {}
+    }
+    if let Some(Import { by, .. }) = scope.imports.iter().find(|import| import.is(path)) {
+        let why = format!("is governed, as {by} imports it: no agent may change it");
+        return refuse("governed", &why, FOR_THE_OWNER);
     }
     if agent.tier == Tier::ReadMostly {
         if tool == Tool::Bash {

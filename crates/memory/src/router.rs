@@ -220,15 +220,26 @@ impl Router<'_> {
             let frames: Vec<Hit> =
                 signature.frames.iter().take(MAX_FILES).filter_map(frame).collect();
             let has_stack = !signature.frames.is_empty();
-            return Ok((Class::Error, if has_stack { frames } else { self.origins(query) }));
+            let mut hits = if has_stack { frames } else { self.origins(query) };
+            if hits.is_empty() && !has_stack {
+                hits = self.definitions_in(query)?;
+            }
+            return Ok((Class::Error, hits));
         }
         let mut hits = self.symbol(query)?;
-        for name in names_in(query) {
+        hits.extend(self.definitions_in(query)?);
+        Ok((Class::Ambiguous, if hits.is_empty() { self.origins(query) } else { hits }))
+    }
+
+    /// Where the code that a sentence names is defined.
+    fn definitions_in(&self, sentence: &str) -> Result<Vec<Hit>> {
+        let mut hits = Vec::new();
+        for name in names_in(sentence) {
             hits.extend(
                 self.symbol(name)?.into_iter().filter(|hit| hit.kind == "definition").take(3),
             );
         }
-        Ok((Class::Ambiguous, if hits.is_empty() { self.origins(query) } else { hits }))
+        Ok(hits)
     }
 
     /// Where a message may have been written.
@@ -357,16 +368,22 @@ fn looks_like_code(word: &str) -> bool {
             .any(|(one, next)| one.is_lowercase() && next.is_uppercase())
 }
 
-/// The words of a sentence that are written as code is.
+/// The words of a sentence that are written as code is, or are called as a function is.
 pub fn names_in(sentence: &str) -> impl Iterator<Item = &str> {
     let words = sentence.split(|c: char| c.is_whitespace() || ",;()?!\"'".contains(c));
     let names = words
         .filter(|word| word.starts_with('`') || looks_like_code(word))
         .map(|word| word.trim_matches(['`', '.', ':']));
+    // "file(s)" is no call.
+    let called = pattern!(r"(\w+)\((e?s\))?").captures_iter(sentence);
+    let called = called.filter(|call| call.get(2).is_none()).filter_map(|call| call.get(1));
+    let mut seen = HashSet::new();
     names
+        .chain(called.map(|name| name.as_str()))
         .filter(|name| {
             !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_:".contains(c))
         })
+        .filter(move |name| seen.insert(*name))
         .take(8)
 }
 

@@ -63,6 +63,17 @@ pub trait Desk: Send + Sync {
     /// What the owner has changed in the task file.
     fn amendment(&self) -> Result<Option<String>>;
 
+    /// The owner's instructions for the files that the task has named or touched so far, each within
+    /// about this many tokens. The runner tells those that the agent has not had.
+    fn local_instructions(&self, _tokens: u64) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Offers a plain reply as the summary of the `finish` that follows. False if it is not kept.
+    fn keep_answer(&self, _text: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     fn outlook(&self) -> Result<Outlook>;
 
     /// Reserves one model call, and gives the longest reply within `output` that the budget allows.

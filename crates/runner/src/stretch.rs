@@ -17,9 +17,13 @@ pub(crate) const MAX_REPEATS: usize = 5;
 const MAX_CUT_OFF: usize = 3;
 const MAX_RESTARTS: u32 = 20;
 const MAX_CALLS: usize = 100;
+/// For one file of local instructions. A worker's hook can pass on little more.
+pub(crate) const INSTRUCTION_TOKENS: u64 = 2400;
 
 pub(crate) const REMINDER: &str =
     "Reply with a tool call. When the work is over, or cannot be done, call finish.";
+pub(crate) const KEPT: &str = "If that was your answer, it is kept: call finish with an empty \
+                               summary, and do not repeat it. Otherwise go on, with a tool call.";
 const CUT_OFF: &str =
     "Your reply reached the length limit, and none of its calls ran. Work in smaller steps.";
 const REPEATING: &str =
@@ -116,6 +120,8 @@ impl<'a, D: Desk> Stretch<'a, D> {
         } else {
             (traits.context / 4).min(24_000)
         })?;
+        let room = if traits.small { 300 } else { self.job.room() / 4 };
+        opening.task.extend(self.untold(room, |_| false)?.iter().flat_map(|text| ["\n\n", text]));
         if let Some(outgrown) = outgrown {
             self.desk.show("goes on from its task file, as its context is full");
             opening.task.push_str(&self.recap(outgrown));
@@ -130,11 +136,22 @@ impl<'a, D: Desk> Stretch<'a, D> {
         Conversation::begin(&self.map.project, self.job.task, header)
     }
 
+    /// The local instructions that the agent is yet to hear, as many as fit in `room`.
+    fn untold(&self, mut room: u64, was_told: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let each = if self.job.traits.small { 200 } else { self.job.part_tokens() };
+        let mut untold = self.desk.local_instructions(each.min(INSTRUCTION_TOKENS))?;
+        untold.retain(|text| {
+            let left = room.checked_sub(text::tokens(text)).filter(|_| !was_told(text));
+            left.map(|left| room = left).is_some()
+        });
+        Ok(untold)
+    }
+
     async fn offered(&self) -> Result<Vec<ToolSpec>> {
         if self.job.traits.small {
             return Ok(Vec::new());
         }
-        let mut offered = tools::specs(&self.job.tools)?;
+        let mut offered = tools::specs_for(self.desk.agent(), &self.job.tools)?;
         offered.extend(self.toolbox.server_tools().await.into_iter().flat_map(|(_, tools)| tools));
         Ok(offered)
     }
@@ -175,6 +192,12 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
                 Some(Outcome::Done(news)) => conversation.tell(news).map(|()| None),
                 Some(_) => Ok(Some(Rest::Finished)),
+                None if !self.job.traits.small
+                    && !pending.text.trim().is_empty()
+                    && self.desk.keep_answer(&pending.text)? =>
+                {
+                    conversation.tell(KEPT).map(|()| None)
+                }
                 None => conversation.tell(REMINDER).map(|()| None),
             };
         }
@@ -216,13 +239,19 @@ impl<'a, D: Desk> Stretch<'a, D> {
         Ok(waiting.then_some(Rest::Waiting))
     }
 
-    /// Warns of what is about to happen, while the agent can still act on it.
+    /// Passes on the instructions that the last calls have made due, and warns of what is about to
+    /// happen while the agent can still act on it.
     fn advise(&self, conversation: &mut Conversation) -> Result<()> {
         if self.job.traits.small
             || !matches!(conversation.messages.last(), Some(Message::Results(_)))
         {
             return Ok(());
         }
+        let room = (self.job.room() * 3 / 4).saturating_sub(conversation.tokens);
+        let was_told = |text: &str| {
+            conversation.header.opening.task.contains(text) || conversation.was_told(text)
+        };
+        self.untold(room, was_told)?.into_iter().try_for_each(|text| conversation.tell(text))?;
         if conversation.tokens > self.job.room() * 3 / 4 && !conversation.was_told(FILLING) {
             conversation.tell(FILLING)
         } else if different(signatures(conversation), 3) == Some(1) {

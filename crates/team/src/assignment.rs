@@ -102,6 +102,10 @@ impl Assignment {
             domains: &config.sandbox.domains,
             ports: &config.sandbox.ports,
             rulings: &self.rulings(action),
+            imports: match action {
+                Action::Write(..) | Action::Shell(_) => self.office.instructions().imports(),
+                _ => &[],
+            },
         };
         Ok(decide(&self.agent, &scope, action))
     }
@@ -287,7 +291,7 @@ impl Assignment {
             .iter()
             .find_map(|field| input[field].as_str())
             .unwrap_or_default();
-        let skills = self.office.skills();
+        let skills = &self.office.skills_for_agents();
         match skill::find(skills, name) {
             Some(skill) => {
                 let body =
@@ -297,6 +301,9 @@ impl Assignment {
                     text::clip(&body, 60_000),
                     skill.folder
                 ))
+            }
+            None if skill::find(self.office.skills(), name).is_some() => {
+                Outcome::Failed("Only the owner may start that skill. Go on without it.".to_owned())
             }
             None if skills.is_empty() => Outcome::Failed("This project has no skills.".to_owned()),
             None => Outcome::Failed(format!(

@@ -84,6 +84,9 @@ fn output(office: &Office, agent: &Agent, typed: &str) -> Result<RelPath> {
     if path.protection().is_some() {
         return refuse("no agent may write there");
     }
+    if let Some(import) = office.instructions().imports().iter().find(|import| import.is(path)) {
+        return refuse(&format!("{} imports it, so no agent may change it", import.by));
+    }
     if may_produce(agent, path) {
         return Ok(path.clone());
     }

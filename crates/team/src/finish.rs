@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crewbook_folder::finding::{Finding, Report};
-use crewbook_folder::journal::{Book, Event, Fact, Kind};
+use crewbook_folder::journal::{Book, Duty, Event, Fact, Kind};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
@@ -20,6 +20,9 @@ use crate::{Assignment, checks, mentions, setbacks};
 
 /// The attempt at `finish` on which a task is blocked, if that too is refused.
 const MAX_ATTEMPTS: usize = 5;
+
+/// The note in which a planner's task keeps the `plan` that it finished with.
+pub const PLAN: &str = "plan";
 
 /// What an agent says of its work.
 #[derive(Debug, Deserialize)]
@@ -37,6 +40,8 @@ pub struct Claim {
     pub(crate) meets_brief: Option<bool>,
     #[serde(default)]
     critique: String,
+    /// Only a planner's is looked at.
+    plan: Option<Value>,
     /// It is the orchestrator's plain text, which has no debrief and gets no second try.
     #[serde(skip)]
     plain: bool,
@@ -58,6 +63,12 @@ impl Claim {
         parse(Tool::Finish, input)
     }
 
+    /// The plan that it hands in as done, in JSON. Some models send an object as a string.
+    pub fn plan(&self) -> Option<String> {
+        let plan = self.plan.as_ref().filter(|_| self.signal == Ending::Done)?;
+        Some(plan.as_str().map_or_else(|| plan.to_string(), str::to_owned))
+    }
+
     fn plain(signal: Ending, summary: &str) -> Self {
         let summary = text::clip(summary.trim(), MAX_NOTE_BYTES).into_owned();
         Self {
@@ -68,6 +79,7 @@ impl Claim {
             debrief: Debrief::default(),
             meets_brief: None,
             critique: String::new(),
+            plan: None,
             plain: true,
         }
     }
@@ -231,6 +243,8 @@ impl Assignment {
         let task = run.task(self.task)?;
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
         let changed = run.changes(&below);
+        let plan = claim.plan().filter(|_| self.agent.duty() == Some(Duty::Plan));
+        let plan = plan.map(|plan| Fact::Noted { name: PLAN.to_owned(), value: plan.into() });
         if claim.signal == Ending::Done {
             self.office.remember_fix(run, task, &claim.summary, &claim.debrief);
             let stale = task
@@ -297,8 +311,9 @@ impl Assignment {
         });
         let events = report
             .transpose()?
-            .map(|fact| fact.on(self.task))
             .into_iter()
+            .chain(plan)
+            .map(|fact| fact.on(self.task))
             .chain([finished(run, task, claim.signal, payload, debrief.transpose()?)])
             .collect();
         book.commit(self.run, events).map(|()| Outcome::Finished)

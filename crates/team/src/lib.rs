@@ -3,6 +3,7 @@
 //!
 //! Everything here is synchronous, and calls no model. It decides, and commits to the journal.
 
+mod answer;
 mod assignment;
 pub mod briefing;
 pub mod budget;
@@ -33,5 +34,5 @@ pub mod watch;
 
 pub use assignment::{Assignment, Call};
 pub use delegate::{MAX_BRIEF_BYTES, may_produce, order, setbacks};
-pub use finish::{Claim, finished, lack};
+pub use finish::{Claim, PLAN, finished, lack};
 pub use office::Office;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use crewbook_folder::change::Change;
 
 use crewbook_folder::config::Config;
+use crewbook_folder::instructions::Instructions;
 use crewbook_folder::journal::{Book, Event, Ledger};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::question::Grant;
@@ -29,6 +30,9 @@ pub struct Office {
     skills: Arc<OnceLock<Vec<Skill>>>,
     claude_folder: Option<PathBuf>,
     claude_rules: Arc<OnceLock<ClaudeRules>>,
+    /// Those of the owner's checkout.
+    secrets: Arc<[PathBuf]>,
+    instructions: Arc<OnceLock<Instructions>>,
     ledger: Arc<Mutex<Ledger>>,
 }
 
@@ -39,6 +43,8 @@ impl Office {
         let (project, ledger) =
             (map.project.clone(), Arc::new(Ledger::open(&map.project, &owner)?.into()));
         Ok(Self {
+            secrets: map.secrets.as_slice().into(),
+            instructions: Arc::default(),
             map,
             config,
             owner,
@@ -107,6 +113,23 @@ impl Office {
     /// Trusts the allow rules in the project's Claude Code settings, until they change.
     pub fn trust_claude_rules(&self) -> Result<()> {
         self.claude_rules().trust().try_for_each(|grant| self.grant_always(grant))
+    }
+
+    /// The skills that an agent is told of, and may load.
+    pub fn skills_for_agents(&self) -> Vec<Skill> {
+        self.skills().iter().filter(|skill| !skill.is_for_owner).cloned().collect()
+    }
+
+    /// Always those of the owner's checkout, which has the files that git ignores too.
+    pub fn instructions(&self) -> &Instructions {
+        self.instructions.get_or_init(|| Instructions::load(self.project(), &self.secrets))
+    }
+
+    /// The files in the workplace that the instructions import, for a sandbox to keep read-only.
+    pub fn imported_files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.instructions().imports().iter().map(|import| &import.path);
+        let real = paths.filter(|path| self.workplace().locate(path).as_ref() == Some(path));
+        real.map(|path| self.workplace().path(path)).filter(|path| path.is_file())
     }
 
     pub fn team(&self) -> Team<'_> {

@@ -39,7 +39,10 @@ impl Assignment {
             data.extend(read.map(|read| format!("{context}:\n{}", text::clip(read.trim(), 4000))));
         }
         data.extend(self.conversation()?);
-        data.extend(self.bearings(brief));
+        data.extend(
+            self.bearings(brief)
+                .map(|found| format!("Asked about your task, the brief tool says:\n{found}")),
+        );
         // A plan's step is like itself in every earlier run, and must not lean on those.
         if !is_step {
             // A briefing without it is better than a task that cannot start.

@@ -104,7 +104,9 @@ impl Turn {
                     version.is_none_or(|version| version.blob().is_some())
                 };
                 is_kept(change.before)
-                    && (change.path.protection().is_some() || (is_kept(change.after) && denied()))
+                    && (change.path.protection().is_some()
+                        || office.instructions().depend_on(&change.path)
+                        || (is_kept(change.after) && denied()))
             };
             let (held, changes): (Vec<Change>, Vec<Change>) =
                 changes.into_iter().partition(forbidden);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crewbook_folder::change::Version;
 use crewbook_folder::config::Config;
+use crewbook_folder::instructions::Instructions;
 use crewbook_folder::journal::{Fact, spool};
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::roster::Roster;
@@ -41,7 +42,11 @@ impl Caller {
     }
 
     fn decide(&self, action: &Action) -> Verdict {
-        decide(&self.agent, &self.scope(), action)
+        let instructions = match action {
+            Action::Write(..) => Instructions::load(&self.map.project, &self.map.secrets),
+            _ => Instructions::default(),
+        };
+        decide(&self.agent, &Scope { imports: instructions.imports(), ..self.scope() }, action)
     }
 }
 

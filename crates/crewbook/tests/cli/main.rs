@@ -11,6 +11,7 @@ mod administrator;
 mod architecture;
 mod audit;
 mod brain;
+mod briefings;
 mod budgets;
 #[cfg(feature = "local")]
 mod built_in;
@@ -30,6 +31,7 @@ mod hiring;
 mod hooks;
 mod hosted;
 mod install;
+mod instructions;
 mod lab;
 mod lanes;
 mod learning;

@@ -220,6 +220,18 @@ pub struct Terms {
     pub tree: Option<RelPath>,
     /// The blob that says what a plan or a check is to do.
     pub spec: Option<Hash>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duty: Option<Duty>,
+}
+
+/// A part in a plan that changes what an agent is told and offered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Duty {
+    /// It draws up a plan for code, and hands that in with `finish`.
+    Plan,
+    /// It answers a question, and may run reading commands for that.
+    Answer,
 }
 
 impl Terms {

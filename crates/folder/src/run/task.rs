@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Version;
-use crate::journal::{Basis, Entry, Fact, Order, Progress, Reading, Terms, Unit};
+use crate::journal::{Basis, Duty, Entry, Fact, Order, Progress, Reading, Terms, Unit};
 use crate::price::Spend;
 use crate::signal::{Ending, Signal};
 use crate::spec::ModelSpec;
@@ -98,6 +98,7 @@ impl Task {
             order.terms = Terms {
                 read_only: order.terms.read_only,
                 tree: order.terms.tree,
+                duty: order.terms.duty.filter(|duty| *duty == Duty::Plan),
                 ..Terms::default()
             };
         }

@@ -9,7 +9,7 @@ use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Result, text};
 use crewbook_team::undo;
 
-use super::{Blueprint, Request, repairs, review_of};
+use super::{Blueprint, Request, repairs, results, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Job, Pending, Stage, Verdict};
 
@@ -21,7 +21,10 @@ pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
     let first = stage.agent("small/first", || Ok(job.clone()))?;
     let files = stage.once("files", || Ok(changes(stage, "small")?.len()))?;
     if first.status != Status::Done || files <= SMALL {
-        return Ok(first.into());
+        let review_notes = first.payload.review_notes.clone();
+        let mut verdict = Verdict::from(first);
+        verdict.payload.review_notes = review_notes;
+        return Ok(verdict);
     }
     let mut lines = vec![
         first.payload.summary,
@@ -45,7 +48,7 @@ pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
     )?;
     if let Settled::Failed(fault) = reviewed {
         lines.push(format!("It was given up, and `crewbook undo` takes it back: {}", fault.why));
-        return Ok(Verdict::new(Ending::Blocked, lines.join("\n")));
+        return verdict(stage, Ending::Blocked, &lines);
     }
     conclude(stage, request, "", lines)
 }
@@ -85,7 +88,7 @@ pub(super) fn one_at_a_time(
                     task.id,
                     text::headline(&fault.why, 300)
                 ));
-                return Ok(Verdict::new(Ending::Blocked, lines.join("\n")));
+                return verdict(stage, Ending::Blocked, &lines);
             }
         }
     }
@@ -116,7 +119,9 @@ fn attempt(
 
 fn review(stage: &Stage, round: Round, name: &str, job: &Job) -> Pending<Judged<()>> {
     Ok(stage
-        .review(round, || Ok(review_of(job, &undo::diff(stage.project(), &changes(stage, name)?))))?
+        .review(round, || {
+            review_of(stage, job, &undo::diff(stage.project(), &changes(stage, name)?))
+        })?
         .map(drop))
 }
 
@@ -132,10 +137,13 @@ fn conclude(
     lines.push(fault.as_ref().map_or("The validator passed it.".to_owned(), |fault| {
         format!("The validator did not pass it: {}", fault.why)
     }));
-    Ok(Verdict::new(
-        if fault.is_none() { Ending::Done } else { Ending::NeedsReview },
-        lines.join("\n"),
-    ))
+    verdict(stage, if fault.is_none() { Ending::Done } else { Ending::NeedsReview }, &lines)
+}
+
+fn verdict(stage: &Stage, ending: Ending, lines: &[String]) -> Pending<Verdict> {
+    let mut verdict = Verdict::new(ending, lines.join("\n"));
+    verdict.payload.review_notes = results::of(stage, &Terms::default())?.join("\n");
+    Ok(verdict)
 }
 
 /// What was changed under this name, in every round.

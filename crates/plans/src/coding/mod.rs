@@ -3,18 +3,19 @@
 mod conflict;
 mod in_place;
 mod plan;
+mod results;
 mod waves;
 
 use std::fmt;
 use std::str::FromStr;
 
-use crewbook_folder::journal::Terms;
+use crewbook_folder::journal::{Duty, Terms};
 use crewbook_folder::question::{Branch, Decision, Reply};
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, Id, Result, blobs, text};
-use crewbook_team::Office;
+use crewbook_team::{Office, PLAN};
 use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +95,7 @@ impl Request {
             Lane::Answer => {
                 let job = Job {
                     agent: self.lane.roles()[0].to_owned(),
-                    ..self.job(&Terms { read_only: true, ..Terms::default() })
+                    ..self.job(&reading(Duty::Answer))
                 };
                 Ok(stage.agent("answer", || Ok(job))?.into())
             }
@@ -166,10 +167,12 @@ impl Request {
             let job = Job {
                 title: format!("Plan: {}", self.text),
                 brief,
-                ..self.job(&Terms { read_only: true, ..Terms::default() })
+                ..self.job(&reading(Duty::Plan))
             };
-            let said = passed!(stage.work(round, || Ok(job))?).payload.summary;
-            let json = json_in(&said);
+            let planner = passed!(stage.work(round, || Ok(job))?);
+            let field = stage.look(|run| Ok(run.task(planner.id)?.notes.get(PLAN).cloned()))?;
+            let json = field.as_ref().and_then(|field| field.as_str());
+            let json = json.unwrap_or_else(|| json_in(&planner.payload.summary));
             let plan = passed!(Blueprint::parse(json).map_err(|error| Fault::new(
                 Failure::MalformedHandoff,
                 format!("{error}\n\n{json}")
@@ -233,8 +236,9 @@ impl Request {
         stage.review(Round::first("validation"), || {
             let brief = format!(
                 "Hold the finished work against the request, point by point.\n\nThe \
-                 request:\n{}\n\n{plan}\n{}",
+                 request:\n{}\n\n{plan}\n{}{}",
                 text::clip(&self.text, 20_000),
+                results::told(stage, terms)?,
                 shown(&diff()?)
             );
             Ok(Job {
@@ -247,23 +251,28 @@ impl Request {
     }
 }
 
+fn reading(duty: Duty) -> Terms {
+    Terms { read_only: true, duty: Some(duty), ..Terms::default() }
+}
+
 /// One repair for a failed check, and one for a failed review.
 fn repairs(failure: Failure) -> usize {
     usize::from(failure != Failure::FailedAgent)
 }
 
-fn review_of(job: &Job, diff: &str) -> Job {
+fn review_of(stage: &Stage, job: &Job, diff: &str) -> Result<Job> {
     let brief = format!(
-        "Review the coder's change for this task:\n{}\n\n{}",
+        "Review the coder's change for this task:\n{}\n\n{}{}",
         text::clip(&job.brief, 30_000),
+        results::told(stage, &job.terms)?,
         shown(diff)
     );
-    Job {
+    Ok(Job {
         agent: REVIEWER.to_owned(),
         title: format!("Review: {}", job.title),
         brief,
         ..job.clone()
-    }
+    })
 }
 
 fn shown(diff: &str) -> String {

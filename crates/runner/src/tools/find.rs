@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crewbook_folder::document::Document;
-use crewbook_folder::{PathSet, Project, Protection, RelPath, text};
+use crewbook_folder::{PathSet, Project, Protection, RelPath, plain_brackets, text};
 use crewbook_gate::{Action, Outcome};
 use globset::GlobBuilder;
 use regex::{Regex, RegexBuilder};
@@ -104,9 +104,10 @@ impl<D: Desk> Toolbox<'_, D> {
             input.pattern.split_at(fixed.rfind('/').map_or(0, |slash| slash + 1));
         let folder = Path::new(input.path.as_deref().unwrap_or(".")).join(folder);
         let top = self.enter(attempt, &folder.to_string_lossy(), Action::Read)?;
-        let glob = GlobBuilder::new(if pattern.is_empty() { "*" } else { pattern })
-            .literal_separator(true)
-            .build();
+        let glob =
+            GlobBuilder::new(&plain_brackets(if pattern.is_empty() { "*" } else { pattern }))
+                .literal_separator(true)
+                .build();
         let glob = glob.map_err(mistake)?.compile_matcher();
 
         let (project, readable, tokens) =
@@ -128,8 +129,12 @@ impl<D: Desk> Toolbox<'_, D> {
             .case_insensitive(input.ignore_case)
             .build()
             .map_err(mistake)?;
-        let only =
-            input.glob.as_ref().map(|glob| PathSet::new(&[glob])).transpose().map_err(mistake)?;
+        let only = input
+            .glob
+            .as_ref()
+            .map(|glob| PathSet::with_plain_brackets(&[glob]))
+            .transpose()
+            .map_err(mistake)?;
         let pages = parts::pages(input.pages.as_ref()).map_err(mistake)?;
 
         let (project, readable, tokens) =

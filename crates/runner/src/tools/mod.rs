@@ -9,10 +9,10 @@ mod write;
 
 use crewbook_folder::change::MAX_KEPT_BYTES;
 use crewbook_folder::document::Document;
-use crewbook_folder::journal::Reading;
+use crewbook_folder::journal::{Duty, Reading};
 use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
 use crewbook_gate::sandbox::Tether;
-use crewbook_gate::{Action, Map, Outcome, Place, Tool};
+use crewbook_gate::{Action, Agent, Map, Outcome, Place, Tool};
 use crewbook_model::{Model, ToolSpec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -50,6 +50,19 @@ pub fn specs(tools: &[Tool]) -> Result<Vec<ToolSpec>> {
     let all: Vec<ToolSpec> =
         serde_json::from_str(include_str!("../../assets/tools.json")).cannot("load the tools")?;
     Ok(all.into_iter().filter(|spec| tools.iter().any(|tool| tool.name() == spec.name)).collect())
+}
+
+/// As [`specs`], with the fields that only this agent's duty has.
+pub(crate) fn specs_for(agent: &Agent, tools: &[Tool]) -> Result<Vec<ToolSpec>> {
+    let mut specs = specs(tools)?;
+    if agent.duty() == Some(Duty::Plan)
+        && let Some(finish) = specs.iter_mut().find(|spec| spec.name == Tool::Finish.name())
+    {
+        finish.schema["properties"]["plan"] =
+            serde_json::from_str(include_str!("../../assets/plan.json"))
+                .cannot("load the tools")?;
+    }
+    Ok(specs)
 }
 
 /// What a call is about, for the journal and the owner.

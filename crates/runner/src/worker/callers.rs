@@ -12,6 +12,7 @@ use super::line::Caller;
 use super::shift::Shift;
 use crate::Desk;
 use crate::mcp::{self, Invocation};
+use crate::stretch::INSTRUCTION_TOKENS;
 
 /// A hook that waits for its answer.
 pub(super) struct Hook {
@@ -118,8 +119,14 @@ impl<D: Desk> Shift<'_, D> {
             event => event == Event::PostToolBatch,
         };
         let ends = is_last_stop && self.ends_before_next_reply().await?;
-        hook.say(if ends && self.client == Client::Claude { Answer::Halt } else { Answer::Pass })
-            .await;
+        let answer = match payload.event {
+            _ if ends && self.client == Client::Claude => Answer::Halt,
+            Event::PostToolUse => Some(self.worker.untold(INSTRUCTION_TOKENS)?)
+                .filter(|untold| !untold.is_empty())
+                .map_or(Answer::Pass, Answer::Context),
+            _ => Answer::Pass,
+        };
+        hook.say(answer).await;
         Ok(())
     }
 }

@@ -15,6 +15,9 @@ pub mod relay;
 mod shell;
 mod shift;
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
 use crewbook_folder::{Error, Id, Result, text};
 use crewbook_gate::{Outcome, Tool};
 use crewbook_hosts::worker::Ending;
@@ -24,7 +27,7 @@ pub use self::installed::Installed;
 use self::memo::Memo;
 pub use self::memo::session_of;
 use self::shift::{Exit, Shift};
-use crate::stretch::{MAX_IDLE, REMINDER, idle};
+use crate::stretch::{INSTRUCTION_TOKENS, KEPT, MAX_IDLE, REMINDER, idle};
 use crate::{Desk, Rest, Search, Toolbox, tools};
 
 const BRIEFING_TOKENS: u64 = 24_000;
@@ -33,11 +36,14 @@ pub struct Worker<'a, D> {
     toolbox: Toolbox<'a, D>,
     installed: &'a Installed,
     memo: Memo,
+    /// The local instructions that the agent has had.
+    told: Mutex<HashSet<String>>,
 }
 
 impl<'a, D: Desk> Worker<'a, D> {
     pub fn new(toolbox: Toolbox<'a, D>, installed: &'a Installed) -> Self {
-        Self { memo: Memo::load(&toolbox.map.project, toolbox.job), toolbox, installed }
+        let memo = Memo::load(&toolbox.map.project, toolbox.job);
+        Self { memo, toolbox, installed, told: Mutex::default() }
     }
 
     pub async fn run(self) -> Result<Rest> {
@@ -52,7 +58,9 @@ impl<'a, D: Desk> Worker<'a, D> {
             let prompt = match (&session, news.is_empty()) {
                 (Some(_), true) => "You were interrupted. Go on with your task.".to_owned(),
                 (Some(_), false) => news.clone(),
-                (None, _) => format!("{}\n\n{news}", opening.task),
+                (None, _) => {
+                    format!("{}\n\n{}{news}", opening.task, self.untold(BRIEFING_TOKENS)?)
+                }
             };
             let system = format!("{}\n\n{}", opening.system, self.about_tools());
             let said = match Shift::work(&self, &system, &prompt, session.as_deref()).await? {
@@ -79,8 +87,24 @@ impl<'a, D: Desk> Worker<'a, D> {
             if idle_turns == MAX_IDLE {
                 return desk.give_up(&idle(&said)).map(|()| Rest::Finished);
             }
-            (session, news) = (self.memo.session(), format!("{news}\n\n{REMINDER}"));
+            let is_kept = news.is_empty() && !said.trim().is_empty() && desk.keep_answer(&said)?;
+            let reminder = if is_kept { KEPT } else { REMINDER };
+            (session, news) = (self.memo.session(), format!("{news}\n\n{reminder}"));
         }
+    }
+
+    /// The local instructions that the agent is yet to hear: at least one, and more within `room`.
+    fn untold(&self, room: u64) -> Result<String> {
+        let due = self.toolbox.desk.local_instructions(INSTRUCTION_TOKENS)?;
+        let (mut told, mut page) =
+            (self.told.lock().unwrap_or_else(PoisonError::into_inner), String::new());
+        for text in due {
+            let fits = page.is_empty() || text::tokens(&page) + text::tokens(&text) <= room;
+            if fits && told.insert(text.clone()) {
+                page.extend([&text, "\n\n"]);
+            }
+        }
+        Ok(page)
     }
 
     /// As [`crate::Stretch::consult`].

@@ -88,7 +88,7 @@ impl<'a, D: Desk> Shift<'a, D> {
         session: Option<&str>,
     ) -> Result<Exit> {
         let mut servers = worker.toolbox.server_tools().await;
-        servers.push((SERVER, tools::specs(&worker.served())?));
+        servers.push((SERVER, tools::specs_for(worker.toolbox.desk.agent(), &worker.served())?));
         let (desk, client) = (worker.toolbox.desk, worker.installed.client);
         let line = Line::open().cannot("open a socket for the worker")?;
         let shift = Self { worker, desk, client, line, servers, state: Mutex::default() };

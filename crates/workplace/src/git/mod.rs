@@ -3,6 +3,7 @@
 
 mod furnish;
 mod program;
+mod state;
 mod submodules;
 mod tree;
 
@@ -13,6 +14,7 @@ use crewbook_gate::sandbox::Variables;
 
 pub use self::furnish::{Additions, Furnishing};
 use self::program::Git;
+pub use self::state::State;
 pub use self::tree::{Merge, Tree};
 
 /// What the owner's machine gives to plans.

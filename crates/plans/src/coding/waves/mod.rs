@@ -4,6 +4,7 @@
 mod checks;
 mod site;
 
+use crewbook_folder::journal::Terms;
 use crewbook_folder::question::{Branch, Subject};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::workflow::Failure;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::site::Site;
 use super::plan::Item;
-use super::{Blueprint, Request, conflict, repairs, review_of};
+use super::{Blueprint, Request, conflict, repairs, results, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
 
@@ -206,34 +207,37 @@ impl Waves<'_> {
     ) -> Pending<Judged<String>> {
         let Stint { task, site, parents, .. } = *stint;
         let (stage, mut last) = (self.stage, String::new());
-        let mut attempt =
-            |round: Round| {
-                let worked = stage.work(round, || Ok(self.job(stint)))?;
-                // Also unfinished work, so that it is never lost.
-                let commit: String = stage.once(&round.step("commit"), || {
-                    Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
-                })?;
-                last.clone_from(&commit);
-                notes.extend(
-                    round
-                        .fault
-                        .filter(|_| stint.merge.is_none())
-                        .map(|fault| format!("repaired after a {}", fault.failure)),
-                );
-                passed!(worked);
-                passed!(stage.once(&round.step("ignored"), || Ok(
+        let mut attempt = |round: Round| {
+            let worked = stage.work(round, || Ok(self.job(stint)))?;
+            // Also unfinished work, so that it is never lost.
+            let commit: String = stage.once(&round.step("commit"), || {
+                Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
+            })?;
+            last.clone_from(&commit);
+            notes.extend(
+                round
+                    .fault
+                    .filter(|_| stint.merge.is_none())
+                    .map(|fault| format!("repaired after a {}", fault.failure)),
+            );
+            passed!(worked);
+            passed!(
+                stage.once(&round.step("ignored"), || Ok(
                     self.all_committed(site, task, &commit)?
-                ))?);
-                passed!(stage.once(&round.step("conflicts"), || Ok(
+                ))?
+            );
+            passed!(
+                stage.once(&round.step("conflicts"), || Ok(
                     self.conflicts_settled(stint, &commit)
-                ))?);
-                passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
-                Ok(stage
-                    .review(round, || {
-                        Ok(review_of(&self.job(stint), &self.repository.diff(parents[0], &commit)?))
-                    })?
-                    .map(drop))
-            };
+                ))?
+            );
+            passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
+            Ok(stage
+                .review(round, || {
+                    review_of(stage, &self.job(stint), &self.repository.diff(parents[0], &commit)?)
+                })?
+                .map(drop))
+        };
         Ok(
             match stage.escalating(
                 round,
@@ -351,7 +355,10 @@ impl Waves<'_> {
                 Err(fault) => format!("The validator did not pass it: {}", fault.why),
             });
             let unverified = judged.iter().flatten().filter(|note| note.contains("unverified"));
-            review_notes = Vec::from_iter(unverified.cloned()).join("\n");
+            let whole = Terms { tree: Some(self.tree("whole").place()?), ..Terms::default() };
+            let mut results = results::of(stage, &whole)?;
+            results.extend(unverified.cloned());
+            review_notes = results.join("\n");
             ending = if judged.is_err() && ending == Ending::Done {
                 Ending::NeedsReview
             } else {

@@ -1,10 +1,15 @@
 //! What an agent is told: ordered sections, each with its origin, under one token budget.
 //!
-//! Stable sections come first, so that providers can cache them.
+//! Stable sections come first, so that providers can cache them. What differs from one task to the
+//! next, such as the git state, goes with the task.
 
-use std::fmt::Write;
+mod instructions;
+mod surroundings;
+
+use std::fmt::{self, Write};
 
 use crewbook_folder::handoff::Handoff;
+use crewbook_folder::journal::Duty;
 use crewbook_folder::playbook::{self, Playbook};
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
@@ -13,9 +18,10 @@ use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::workflow::{self, Page};
 use crewbook_folder::{Project, Result, blobs, skill, starter, text};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
-
 use crewbook_memory::notes;
+use crewbook_workplace::git::Workshop;
 
+pub use self::surroundings::{check_line, latest_checks};
 use crate::assignment::in_words;
 use crate::mentions::{self, stems};
 use crate::{Assignment, escalation};
@@ -30,11 +36,13 @@ const MEMORY_TOKENS: u64 = 3000;
 const ROOM_TO_RECALL: u64 = 2000;
 const ROSTER: &str = "your roster";
 const PLANS: &str = "plans, which delegate starts as it does an agent";
+const LIMITS: &str = "what your team cannot do";
+const SURROUNDINGS: &str = "where you are";
 const SKILLS: &str = "skills, which Skill loads";
 
 #[derive(Debug)]
 pub struct Briefing {
-    /// The same for every task of this agent, but for the roster of a large team.
+    /// The same for every task of this agent, but for its last section and a large team's roster.
     pub system: String,
     pub task: String,
 }
@@ -44,7 +52,22 @@ struct Section {
     text: String,
 }
 
+impl fmt::Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<section from=\"{}\">\n{}\n</section>", self.origin, self.text)
+    }
+}
+
 impl Assignment {
+    /// As [`Self::briefing`], with the state of git and of the checks after the task.
+    pub fn briefing_with_state(&self, budget: u64, workshop: &Workshop) -> Result<Briefing> {
+        let mut briefing = self.briefing(budget)?;
+        if budget >= ROOM_TO_RECALL {
+            briefing.task += &self.situation(workshop)?;
+        }
+        Ok(briefing)
+    }
+
     /// The task comes whole. The sections before it share `budget`.
     pub fn briefing(&self, budget: u64) -> Result<Briefing> {
         let (task, brief) = self.with_run(|run| {
@@ -56,17 +79,23 @@ impl Assignment {
         })?;
         let recalled =
             if budget >= ROOM_TO_RECALL { self.recalled(&brief)? } else { String::new() };
-        let mut sections = self.sections(&brief)?;
-        sections.retain(|section| section.origin != PLANS || budget >= ROOM_TO_RECALL);
+        let mut sections = self.sections(&brief, &[])?;
+        let surroundings = if budget >= ROOM_TO_RECALL {
+            self.surroundings()
+        } else {
+            sections.retain(|section| ![PLANS, LIMITS].contains(&section.origin.as_str()));
+            surroundings::today()
+        };
+        sections.push(Section { origin: SURROUNDINGS.to_owned(), text: surroundings });
         Ok(Briefing { system: self.laid_out(sections, budget), task: task + &recalled })
     }
 
     /// For a subagent in the owner's client, which has itself loaded the files in `loaded`.
     pub fn briefing_without(&self, loaded: &[&str], brief: &str, budget: u64) -> Result<String> {
-        let mut sections = self.sections(brief)?;
+        let mut sections = self.sections(brief, loaded)?;
         sections.retain(|section| {
             !loaded.contains(&section.origin.as_str())
-                && ![ROSTER, SKILLS, PLANS].contains(&section.origin.as_str())
+                && ![ROSTER, SKILLS, PLANS, LIMITS].contains(&section.origin.as_str())
         });
         Ok(self.laid_out(sections, budget))
     }
@@ -77,8 +106,8 @@ impl Assignment {
             self.agent.name
         );
         let cut = fit(&mut sections, budget);
-        for Section { origin, text } in sections.iter().filter(|section| !section.text.is_empty()) {
-            let _ = write!(system, "\n\n<section from=\"{origin}\">\n{text}\n</section>");
+        for section in sections.iter().filter(|section| !section.text.is_empty()) {
+            let _ = write!(system, "\n\n{section}");
         }
         if !cut.is_empty() {
             let _ = write!(
@@ -115,7 +144,7 @@ impl Assignment {
         })
     }
 
-    fn sections(&self, brief: &str) -> Result<Vec<Section>> {
+    fn sections(&self, brief: &str, loaded: &[&str]) -> Result<Vec<Section>> {
         let project = self.office.project();
         // In a cloned folder, a link could otherwise put any file of the owner's into a prompt.
         let read = |path: &str| {
@@ -132,26 +161,19 @@ impl Assignment {
 
         let mut sections = vec![
             read(Project::CHARTER)?.unwrap_or_else(|| section("the charter", starter::CHARTER)),
-            section(&self.profile.file, &self.profile.body),
+            match self.agent.duty() {
+                Some(Duty::Plan) => section("your role", include_str!("../../assets/planner.md")),
+                _ => section(&self.profile.file, &self.profile.body),
+            },
         ];
         if self.office.config.governance.curly_quotes {
             sections[0].text +=
                 "\nIn prose, use curly quotes and apostrophes. Never in code, paths or commands.";
         }
-        let preloaded =
-            self.profile.skills.iter().filter_map(|name| skill::find(self.office.skills(), name));
+        let skills = self.office.skills_for_agents();
+        let preloaded = self.profile.skills.iter().filter_map(|name| skill::find(&skills, name));
         sections.extend(preloaded.map(|skill| section(&skill.folder, &skill.body)));
-        // `CLAUDE.md` is often a link to `AGENTS.md`, or only points to it.
-        for instructions in [read("AGENTS.md")?, read("CLAUDE.md")?, read(".claude/CLAUDE.md")?]
-            .into_iter()
-            .flatten()
-        {
-            if instructions.text != "@AGENTS.md"
-                && !sections.iter().any(|known| known.text == instructions.text)
-            {
-                sections.push(instructions);
-            }
-        }
+        sections.extend(self.general_instructions(loaded));
         for agent in [notes::TEAM, &self.agent.name] {
             let ranked = |section: Section| Section {
                 text: notes::most_relevant_first(&section.text, brief),
@@ -164,10 +186,8 @@ impl Assignment {
             Playbook::load(project, &name)
                 .map(|playbook| section(&Playbook::file(&name), &playbook.in_force)),
         );
-        if self.agent.has(Tool::Skill) && !self.office.skills().is_empty() {
-            let lines = self
-                .office
-                .skills()
+        if self.agent.has(Tool::Skill) && !skills.is_empty() {
+            let lines = skills
                 .iter()
                 .map(|s| format!("- {}: {}", s.name, text::headline(&s.description, 120)));
             sections.push(section(SKILLS, &first_lines(lines.collect(), SKILLS_TOKENS)));
@@ -177,6 +197,7 @@ impl Assignment {
         }
         if self.agent.tier == Tier::Orchestrator {
             sections.push(section(PLANS, &self.plans()));
+            sections.push(section(LIMITS, include_str!("../../assets/team-limits.md")));
         }
         Ok(sections)
     }
@@ -245,7 +266,8 @@ impl Assignment {
         let codes = ["coder", "reviewer", "validator"]
             .iter()
             .all(|role| self.office.roster().get(role).is_some());
-        let lanes = include_str!("../assets/lanes.md").lines().filter(|_| codes).map(str::to_owned);
+        let lanes =
+            include_str!("../../assets/lanes.md").lines().filter(|_| codes).map(str::to_owned);
         let hires =
             ["hr", Profile::AUDITOR].iter().all(|role| self.office.roster().get(role).is_some());
         let hire = hires.then(|| "- hire: when no agent fits. Brief it with the need.".to_owned());
@@ -271,7 +293,7 @@ impl Assignment {
         };
         let request = TaskFile::load(self.office.project(), run.root());
         let request = request.section(Part::Brief);
-        if task.order.parent.is_some() && request != file.section(Part::Brief) {
+        if task.order.parent.is_some() && !file.section(Part::Brief).contains(request) {
             let start = text::within_tokens(request, budget / 2);
             let rest = if start == request {
                 String::new()
