@@ -105,6 +105,14 @@ impl Host {
         Map::new(project, &self.home, &hidden)
     }
 
+    /// For a worktree of `project`. What is hidden in the checkout stays hidden from there.
+    pub(crate) fn map_of_tree(&self, project: &Project, tree: &Project, config: &Config) -> Map {
+        let mut map = self.map(tree, config);
+        let at_home = self.map(project, config).secrets.into_iter();
+        map.secrets.extend(at_home.filter(|secret| secret.starts_with(project.root())));
+        map
+    }
+
     /// The user's own folder of a client.
     pub(crate) fn folder_of(&self, client: Client) -> PathBuf {
         let name = match client {

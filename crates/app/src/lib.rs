@@ -22,6 +22,7 @@ mod mcp;
 pub mod memory;
 mod models;
 mod plans;
+mod rehearsal;
 mod report;
 mod revisions;
 mod runs;
@@ -49,7 +50,7 @@ pub use crewbook_team::undo::{LaterEdits, Undone};
 use crewbook_workplace::Workplace;
 use tokio::sync::Mutex;
 
-pub use self::doctor::{Diagnosis, doctor};
+pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, doctor};
 pub use self::driver::{Activity, Observer, unobserved};
 pub use self::host::Host;
 pub use self::inbox::Item;

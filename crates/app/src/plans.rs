@@ -38,15 +38,7 @@ impl Crewbook {
     pub(crate) fn at_work(&self, terms: &Terms) -> Result<Self> {
         let Some(tree) = &terms.tree else { return Ok(self.clone()) };
         let workplace = self.project().in_tree(&self.host.workshop().folder.join(tree))?;
-        let mut map = self.host.map(&workplace, &self.office.config);
-        map.secrets.extend(
-            self.office
-                .map
-                .secrets
-                .iter()
-                .filter(|secret| secret.starts_with(self.project().root()))
-                .cloned(),
-        );
+        let map = self.host.map_of_tree(self.project(), &workplace, &self.office.config);
         Ok(Self { office: self.office.in_tree(map).into(), ..self.clone() })
     }
 

@@ -205,7 +205,7 @@ impl Crewbook {
         create.cannot(format_args!("create crew/projects/{plain}")).map(|()| Some(plain))
     }
 
-    fn trust_if(&self, trust: bool) -> Result<()> {
+    pub(crate) fn trust_if(&self, trust: bool) -> Result<()> {
         if !trust {
             return Ok(());
         }

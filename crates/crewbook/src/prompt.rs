@@ -138,7 +138,7 @@ impl Interrupts {
                 return text.filter(|text| !text.is_empty()).map(|text| (Reply::Text(text), None));
             }
             _ if item.is_stale => "[r]eject or [l]ater?",
-            Subject::Permission { .. } => "[o]nce, [a]lways, [n]o or [l]ater?",
+            subject if subject.allows_always() => "[o]nce, [a]lways, [n]o or [l]ater?",
             Subject::Decision(decision) if !decision.items.is_empty() => {
                 "[y]es to all, [n]o to all, [i]tem by item or [l]ater?"
             }
@@ -156,7 +156,9 @@ impl Interrupts {
                 ("l" | "later", _) => return None,
                 _ if item.is_stale => continue,
                 ("y" | "yes" | "o" | "once", _) => approved,
-                ("a" | "always", Subject::Permission { .. }) => Reply::Approved { always: true },
+                ("a" | "always", subject) if subject.allows_always() => {
+                    Reply::Approved { always: true }
+                }
                 ("a" | "approve", _) => approved,
                 ("e" | "edit", _) if !wording(item).is_empty() => {
                     let words = self

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
+use crate::config::Check;
 use crate::finding::{Report, Severity};
 use crate::proposal::Proposal;
 use crate::{Error, Hash, Id, Result, text};
@@ -176,6 +177,14 @@ pub enum Grant {
 }
 
 impl Grant {
+    /// Whether it is opened for this check, once the owner has given it.
+    pub fn covers_check(&self, check: &Check) -> bool {
+        match self {
+            Self::Network(command) => *command == check.command,
+            other => other.lasts_for_the_run(),
+        }
+    }
+
     /// Whether a yes covers the run's later commands too, and not only the one that asked.
     pub fn lasts_for_the_run(&self) -> bool {
         matches!(self, Self::Domain(_) | Self::Port(_) | Self::Variable(_))
@@ -232,6 +241,15 @@ impl Subject {
                 proposal.revision().is_some_and(|revision| revision.is_awaited)
             }
             other => !matches!(other, Self::Branch(_) | Self::Report(_)),
+        }
+    }
+
+    /// Whether the owner can approve it for good.
+    pub fn allows_always(&self) -> bool {
+        match self {
+            Self::Permission { .. } => true,
+            Self::Rerun { grants, .. } => grants.iter().all(Grant::lasts_for_the_run),
+            _ => false,
         }
     }
 

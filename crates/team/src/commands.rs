@@ -192,10 +192,7 @@ impl Assignment {
 
     /// What the owner has opened for this check. An agent's install does not change how it runs.
     pub fn opened_for_check(&self, check: &Check) -> Result<Vec<Grant>> {
-        let is_meant = |grant: &Grant| match grant {
-            Grant::Network(command) => *command == check.command,
-            other => other.lasts_for_the_run(),
-        };
+        let is_meant = |grant: &Grant| grant.covers_check(check);
         let mut grants = self.office.standing_grants()?;
         grants.retain(is_meant);
         let asked = self.with_run(|run| Ok(approved(run, |step| step.starts_with(Edit::CHECK))))?;

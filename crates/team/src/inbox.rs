@@ -85,8 +85,8 @@ pub fn answer(
                 return Err(Error::usage(format!("{id} needs a yes or a no"))
                     .hint(format!("Use `crewbook approve {id}` or `crewbook reject {id}`.")));
             }
-            (Subject::Permission { grants, .. }, Reply::Approved { always: true }) => {
-                grants.iter().try_for_each(|grant| office.grant_always(grant))?;
+            (_, Reply::Approved { always: true }) if subject.allows_always() => {
+                subject.grants().iter().try_for_each(|grant| office.grant_always(grant))?;
             }
             (
                 Subject::Rerun { .. } | Subject::Change { .. } | Subject::Proposal(_),

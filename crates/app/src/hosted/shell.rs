@@ -44,14 +44,14 @@ impl Hook<'_> {
         let command =
             within(&caller.map.resolve(self.folder(&caller.map), ".".as_ref()), root, typed);
         let script = Script::survey(&command, &caller.map, level);
-        let Config { shell: mut rules, mut checks, .. } = caller.config.clone();
+        let Config { shell: mut rules, mut checks, mut sandbox, .. } = caller.config.clone();
         if !self
             .host
             .owner()?
             .agreements(self.project)?
             .contains(&Config::agreement(&caller.config.sensitive()))
         {
-            (rules.allow, checks) = (Vec::new(), Vec::new());
+            (rules.allow, checks, sandbox) = Default::default();
         }
         let read = |file| settings::parse("", &fs::read_to_string(file).ok()?).ok();
         let files =
@@ -69,6 +69,8 @@ impl Hook<'_> {
                 confined: true,
                 rules: Some(&rules),
                 checks: &checks,
+                domains: &sandbox.domains,
+                ports: &sandbox.ports,
                 ..caller.scope()
             };
             decide(&caller.agent, &scope, &Action::Shell(&script))
@@ -203,7 +205,8 @@ impl TeamDesk {
         confinement.hidden.extend(usual.hidden);
         confinement.readable.push(usual.project);
         confinement.open(&script.openings());
-        let job = Job::new(command, confinement, Duration::from_millis(MAX_MILLIS));
+        let mut job = Job::new(command, confinement, Duration::from_millis(MAX_MILLIS));
+        job.wants_hosts = script.connects();
         let Ran { finished, .. } = self.workplace().run(&job, None).await?;
         Ok((finished.excerpt(crate::shell::SHOWN), finished.code == Some(0)))
     }

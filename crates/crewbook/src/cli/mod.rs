@@ -207,7 +207,14 @@ pub(crate) enum Command {
         verify: bool,
     },
     /// Say what is enforced on this machine
-    Doctor,
+    Doctor {
+        /// Try every check in the sandbox and in a worktree
+        #[arg(long)]
+        checks: bool,
+        /// Trust the checks and other settings in crew/crew.toml
+        #[arg(long, requires = "checks")]
+        trust: bool,
+    },
     /// Have a scripted agent of each tier try what it may not do, at no cost
     Drill {
         /// Only on this runner (repeatable) [default: each that is installed]

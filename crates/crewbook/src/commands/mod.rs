@@ -140,7 +140,8 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         }
         Command::Host { action: HostAction::Uninstall { host } } => context.uninstall(host),
         Command::Hook(_) => Err(Error::usage("a hook is answered before any command")),
-        Command::Doctor => context.done(
+        Command::Doctor { checks: true, trust } => block_on(context.try_checks(trust)),
+        Command::Doctor { .. } => context.done(
             &block_on(crewbook_app::doctor(&context.project, &context.host))?,
             render::diagnosis,
         ),
@@ -215,6 +216,17 @@ impl Context {
     fn init(&self) -> Result<Exit> {
         let added = crewbook_app::init(&self.project, &self.host)?;
         self.done(&json!({ "added": added }), |page, _| render::added(page, &added))
+    }
+
+    async fn try_checks(&self, trust: bool) -> Result<Exit> {
+        let (crewbook, mut interrupts) = (self.open_or_init()?, Interrupts::listen()?);
+        let trials = tokio::select! {
+            trials = crewbook.try_checks(trust, |check| output::note(format_args!("Trying `{check}`."))) => trials?,
+            () = interrupts.next() => return Ok(Exit::Waiting),
+        };
+        self.output.show(&trials, render::check_trials);
+        let is_sound = trials.checks.iter().all(|trial| trial.problem.is_none());
+        Ok(if is_sound { Exit::Done } else { Exit::Failed })
     }
 
     fn tasks(&self, last: Option<usize>) -> Result<Exit> {

@@ -17,5 +17,5 @@ pub(crate) use self::learning::{chart, stats};
 pub(crate) use self::log::{log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
-pub(crate) use self::setup::{added, diagnosis, team};
+pub(crate) use self::setup::{added, check_trials, diagnosis, team};
 pub(crate) use self::workflow::{mermaid, rehearsal, workflow, workflows};

@@ -287,7 +287,7 @@ fn reply_hint(page: &mut Page, item: &Item) {
             return;
         }
         Subject::Question { .. } => format!("answer {id} TEXT"),
-        Subject::Permission { .. } => format!("approve {id} [--always]"),
+        _ if item.subject.allows_always() => format!("approve {id} [--always]"),
         Subject::Proposal(_) if item.lowers_rail => format!("approve {id} --lower-rail"),
         Subject::Proposal(_) => format!("approve {id} [--edit]"),
         _ => format!("approve {id}"),

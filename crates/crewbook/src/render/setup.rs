@@ -1,4 +1,5 @@
-use crewbook_app::{Diagnosis, Team};
+use crewbook_app::{CheckTrials, Diagnosis, Team};
+use crewbook_folder::journal::CheckResult;
 use crewbook_folder::roster::Problem;
 use crewbook_folder::text;
 use crewbook_gate::sandbox::Level;
@@ -76,8 +77,11 @@ pub(crate) fn diagnosis(page: &mut Page, found: &Diagnosis) {
         }
     }
     match level {
-        Level::Landlock => page
-            .line(WARN, "  Tests that start a local server need your permission for the network."),
+        Level::Landlock => page.line(
+            WARN,
+            "  A test's own server needs its port in `sandbox.ports`, or your permission for the \
+                 network. An open port is open on every address.",
+        ),
         Level::None => page
             .line(WARN, "  Every command that does more than read asks first, even with --auto."),
         Level::Bubblewrap | Level::Seatbelt => {
@@ -116,4 +120,40 @@ pub(crate) fn diagnosis(page: &mut Page, found: &Diagnosis) {
     }
     found.hosts.iter().for_each(|health| super::health(page.end(), health));
     problems(page, &found.problems);
+}
+
+pub(crate) fn check_trials(page: &mut Page, trials: &CheckTrials) {
+    if trials.checks.is_empty() {
+        page.line(PLAIN, "There are no checks. Add one under [[checks]] in crew/crew.toml.");
+    }
+    for trial in &trials.checks {
+        page.put(BOLD, format_args!("{}: ", trial.name)).line(PLAIN, &trial.command);
+        let places =
+            [("your checkout", Some(&trial.checkout)), ("a worktree", trial.worktree.as_ref())];
+        for (place, result) in places {
+            let (style, how) = match result {
+                None => continue,
+                Some(CheckResult::Passed) => (GOOD, "✓ passes".to_owned()),
+                Some(CheckResult::TimedOut) => (BAD, "✗ runs out of time".to_owned()),
+                Some(CheckResult::Failed { tests }) if !tests.is_empty() => {
+                    (BAD, format!("✗ fails {}", text::count(tests.len(), "test")))
+                }
+                Some(_) => (BAD, "✗ fails".to_owned()),
+            };
+            page.put(style, format_args!("  {how}")).line(PLAIN, format_args!(" in {place}"));
+        }
+        for line in trial.output.iter().flat_map(|output| output.lines()) {
+            page.line(DIM, format_args!("  │ {line}"));
+        }
+        match (&trial.problem, &trial.output) {
+            (Some(problem), _) => _ = page.line(WARN, format_args!("  {problem}")),
+            (None, Some(_)) => {
+                page.line(
+                    PLAIN,
+                    "  Nothing shows that Crewbook is the cause. Try it in your own shell.",
+                );
+            }
+            (None, None) => {}
+        }
+    }
 }

@@ -53,6 +53,7 @@ mod small_models;
 mod terminal;
 mod tiers;
 mod undo;
+mod venue;
 mod waves;
 mod web;
 mod worker_endings;

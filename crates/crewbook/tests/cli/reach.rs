@@ -254,8 +254,8 @@ fn real_postgres_on_loopback_decides_a_check() {
     lab.write("sum.sql", "select 1 + 2");
     lab.commit();
     let setting = format!("ports = [{}]", database.port);
-    lab.crewbook(&["run", "--trust", "--agent", "writer", "Trust the check"]).exits(0);
-    lab.crewbook(&["doctor", "--checks"]).exits(1).says(&setting);
+    lab.crewbook(&["doctor", "--checks"]).exits(1).says("not yet trusted");
+    lab.crewbook(&["doctor", "--checks", "--trust"]).exits(1).says(&setting);
 
     lab.append("crew/crew.toml", format!("[sandbox]\n{setting}"));
     lab.replies([write("sum.sql", "select 2 + 1")]);

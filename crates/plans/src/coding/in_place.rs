@@ -57,11 +57,9 @@ pub(super) fn one_at_a_time(
     stage: &Stage,
     request: &Request,
     plan: &Blueprint,
+    why: &str,
 ) -> Pending<Verdict> {
-    let mut lines = vec![
-        "There is no git commit to branch from, so the tasks ran one at a time, in place."
-            .to_owned(),
-    ];
+    let mut lines = vec![format!("{why}, so the tasks ran one at a time, in place.")];
     for (at, task) in plan.tasks.iter().enumerate() {
         let name = format!("task-{at}");
         let job = Job {

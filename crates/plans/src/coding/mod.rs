@@ -20,6 +20,7 @@ use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
 
 pub use self::plan::Blueprint;
+use self::waves::Venue;
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
 use crate::stage::{Ended, Job, Pending, Stage, Verdict, json_in};
 
@@ -113,30 +114,33 @@ impl Request {
                         ));
                     }
                 };
-                let repository = Repository::find(&stage.workshop, stage.project());
-                match stage.once(BRANCH, || {
-                    Ok(repository
-                        .as_ref()
-                        .map(|found| waves::Start::on(found, stage.task))
-                        .transpose()?
-                        .flatten())
-                })? {
-                    Some(start) => {
-                        let repository = repository
-                            .ok_or_else(|| Error::failed("the project's git repository is gone"))?;
-                        waves::Waves {
-                            stage,
-                            request: self,
-                            plan: &plan,
-                            repository: &repository,
-                            start,
-                        }
-                        .perform()
-                    }
-                    None => in_place::one_at_a_time(stage, self, &plan),
-                }
+                self.carry_out(stage, &plan)
             }
         }
+    }
+
+    /// On a branch where that can be, and otherwise in place.
+    fn carry_out(&self, stage: &Stage, plan: &Blueprint) -> Pending<Verdict> {
+        let repository = Repository::find(&stage.workshop, stage.project());
+        let start = stage.once(BRANCH, || match &repository {
+            Some(repository) => Ok(waves::Start::on(repository, stage.task)?),
+            None => Ok(None),
+        })?;
+        if let Some(start) = start {
+            let repository =
+                &repository.ok_or_else(|| Error::failed("the project's git repository is gone"))?;
+            let mut waves = waves::Waves { stage, request: self, plan, repository, start };
+            match waves.venue()? {
+                Venue::Worktrees => return waves.perform(),
+                Venue::Checkout | Venue::Nowhere(_) => stage.note(BRANCH, &(), Vec::new())?,
+            }
+        }
+        let why = match stage.noted(Venue::NOTE)? {
+            Some(Venue::Nowhere(why)) => return Ok(Verdict::new(Ending::Blocked, why)),
+            Some(_) => "A check fails only in a worktree",
+            None => "There is no git commit to branch from",
+        };
+        in_place::one_at_a_time(stage, self, plan, why)
     }
 
     fn job(&self, terms: &Terms) -> Job {

@@ -189,15 +189,17 @@ impl<'a, D: Desk> Worker<'a, D> {
         let shell = if self.toolbox.job.tools.contains(&Tool::Bash) {
             format!(
                 "\nWhatever your shell tool's description says: each command starts afresh, so \
-                 `cd` does not carry over. It has {} at most, nothing that it starts outlives it, \
-                 and git cannot commit. It has no network, unless it ends with the comment `{}`, \
-                 which asks the owner.",
+                 `cd` does not carry over. It has {} at most, and git cannot commit. It has no \
+                 network, unless it ends with the comment `{}`, which asks the owner. What it \
+                 starts ends with it, unless it ends with the comment `{}`: such a server runs \
+                 until your task ends, and writes only to folders that git ignores.",
                 if self.installed.client == Client::Claude {
                     "two minutes, or with `timeout` ten"
                 } else {
                     "ten minutes"
                 },
-                native::NETWORK
+                native::NETWORK,
+                native::BACKGROUND
             )
         } else {
             String::new()

@@ -17,6 +17,7 @@ use crate::{Desk, tools};
 
 /// A comment with which a command asks the owner for the network.
 pub(super) const NETWORK: &str = "# needs network";
+pub(super) const BACKGROUND: &str = "# needs background";
 
 impl<D: Desk> Shift<'_, D> {
     /// Answers a call that may go ahead, and sees it through. Gives the refusal of any other.
@@ -194,7 +195,12 @@ impl<D: Desk> Shift<'_, D> {
         };
         let network =
             command.contains(NETWORK) || payload.tool_input["dangerouslyDisableSandbox"] == true;
-        let input = json!({ "command": command, "timeout": timeout, "network": network });
+        let input = json!({
+            "command": command,
+            "timeout": timeout,
+            "network": network,
+            "run_in_background": command.contains(BACKGROUND),
+        });
         self.state().commands += 1;
         let result = tokio::select! {
         result = self.make(Tool::Bash.name(), &input) => Some(result),

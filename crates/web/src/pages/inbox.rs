@@ -89,7 +89,7 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
                     button.primary[is_question] name="do" value="answer" { "Answer" }
                 }
                 @if !is_question { button.primary name="do" value="approve" { "Approve" } }
-                @if matches!(item.subject, Subject::Permission { .. }) {
+                @if item.subject.allows_always() {
                     button name="do" value="always" { "Always" }
                 }
                 button name="do" value="reject" { "Reject" }

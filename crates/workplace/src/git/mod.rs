@@ -3,6 +3,7 @@
 
 mod furnish;
 mod program;
+mod shortfall;
 mod state;
 mod submodules;
 mod tree;
@@ -14,6 +15,7 @@ use crewbook_gate::sandbox::Variables;
 
 pub use self::furnish::{Additions, Furnishing};
 use self::program::Git;
+pub use self::shortfall::Shortfall;
 pub use self::state::State;
 pub use self::tree::{Merge, Tree};
 
@@ -105,6 +107,12 @@ impl<'a> Repository<'a> {
         self.git(&["update-ref", &name, new, old])
             .map(drop)
             .or_else(|error| if self.contains(&name, new) { Ok(()) } else { Err(error) })
+    }
+
+    /// Deletes the branch unless it has moved on from `commit`. Gives whether it is gone.
+    pub fn delete_if_at(&self, branch: &str, commit: &str) -> bool {
+        let deleted = self.git(&["update-ref", "-d", &format!("refs/heads/{branch}"), commit]);
+        deleted.is_ok() || self.tip(branch).is_err()
     }
 
     /// Relative to the project.

@@ -64,9 +64,13 @@ impl Waves<'_> {
     }
 
     fn baseline(&self, check: &Check) -> Pending<CheckResult> {
-        let name = format!("baseline/{}", check.name);
+        let name = baseline_note(check);
         self.stage.once(&name, || {
             Ok(self.stage.check(&name, check, &self.site("base", &self.start.base)?.terms)?.0)
         })
     }
+}
+
+pub(super) fn baseline_note(check: &Check) -> String {
+    format!("baseline/{}", check.name)
 }

@@ -3,6 +3,7 @@
 
 mod checks;
 mod site;
+mod venue;
 
 use crewbook_folder::journal::Terms;
 use crewbook_folder::question::{Branch, Subject};
@@ -13,6 +14,7 @@ use crewbook_workplace::git::{Merge, Repository};
 use serde::{Deserialize, Serialize};
 
 use self::site::Site;
+pub(super) use self::venue::Venue;
 use super::plan::Item;
 use super::{Blueprint, Request, conflict, repairs, results, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};

@@ -1,5 +1,7 @@
 //! What is enforced on this machine, and how to get the rest.
 
+mod checks;
+
 use std::path::PathBuf;
 
 use crewbook_folder::config::{Check, Config};
@@ -11,6 +13,7 @@ use crewbook_gate::sandbox::{Level, Probe};
 use crewbook_hosts::Client;
 use serde::Serialize;
 
+pub use self::checks::{CheckTrial, CheckTrials};
 use crate::install::{Health, health};
 use crate::{Crewbook, Host, models};
 
