@@ -1,5 +1,6 @@
 //! A change to one file, precise enough to replay after a crash and to reverse.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, Write};
@@ -80,6 +81,64 @@ impl Version {
 
     pub fn bytes(self, project: &Project) -> Option<Vec<u8>> {
         blobs::get(project, self.blob()?)
+    }
+}
+
+/// What a path holds, in full.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Content {
+    Absent,
+    File {
+        bytes: Vec<u8>,
+        executable: bool,
+    },
+    /// With its target.
+    Link(Vec<u8>),
+    /// No copy was kept, as of a file that is huge or ignored.
+    Unknown,
+}
+
+impl Content {
+    /// What is on the disk now. A folder counts as absent.
+    pub fn at(path: &Path) -> Self {
+        let read = match fs::symlink_metadata(path) {
+            Ok(link) if link.is_symlink() => {
+                fs::read_link(path).map(|target| Self::Link(target.into_os_string().into_vec()))
+            }
+            Ok(file) if file.is_file() && file.len() > MAX_KEPT_BYTES => Ok(Self::Unknown),
+            Ok(file) if file.is_file() => {
+                fs::read(path).map(|bytes| Self::file(bytes, file.mode()))
+            }
+            _ => Ok(Self::Absent),
+        };
+        read.unwrap_or(Self::Unknown)
+    }
+
+    pub fn of(version: Option<Version>, project: &Project) -> Self {
+        let Some(version) = version else { return Self::Absent };
+        match (version, version.bytes(project)) {
+            (Version::File { mode, .. }, Some(bytes)) => Self::file(bytes, mode),
+            (Version::Link { .. }, Some(target)) => Self::Link(target),
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn file(bytes: Vec<u8>, mode: u32) -> Self {
+        Self::File { bytes, executable: mode & 0o100 != 0 }
+    }
+
+    /// Empty for all but a file.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::File { bytes, .. } => String::from_utf8_lossy(bytes),
+            _ => Cow::Borrowed(""),
+        }
+    }
+}
+
+impl From<&str> for Content {
+    fn from(text: &str) -> Self {
+        Self::file(text.into(), 0)
     }
 }
 

@@ -193,6 +193,9 @@ pub struct Check {
     pub paths: Vec<String>,
     #[serde(default = "Check::default_seconds")]
     pub seconds: u64,
+    /// The JUnit XML that it writes, as a path or a glob in the project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
 }
 
 impl Check {
@@ -203,6 +206,7 @@ impl Check {
             command: command.to_owned(),
             paths: Vec::new(),
             seconds: Self::default_seconds(),
+            report: None,
         }
     }
 

@@ -16,6 +16,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("hosts", ""),
     ("model", ""),
     ("workplace", "gate"),
+    ("proof", ""),
     ("gate", ""),
     ("folder", ""),
     ("scripted", ""),

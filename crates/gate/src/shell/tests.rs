@@ -82,8 +82,7 @@ fn a_compound_command_is_judged_part_by_part() {
 
 #[test]
 fn only_reading_and_trusted_checks_run_unasked() {
-    let checks =
-        [Check { name: "t".into(), command: "cargo test".into(), paths: vec![], seconds: 1 }];
+    let checks = [Check::new("t", "cargo test")];
     check(
         Tier::Restricted,
         Scope { checks: &checks, ..confined() },
