@@ -1,6 +1,7 @@
 //! What a change did to a project's tests, shown by running them.
 
 mod file;
+pub mod roles;
 mod test;
 
 pub use crewbook_folder::change::Content;
