@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::limits::Limits;
 use crate::price::Price;
 use crate::spec::{ModelSpec, Provider};
-use crate::{Error, FORMAT, Hash, PathSet, Project, Result, domain, pattern, text};
+use crate::{Error, FORMAT, Hash, PathSet, Project, RelPath, Result, domain, pattern, text};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -214,6 +214,15 @@ impl Check {
         600
     }
 
+    fn validate_report(glob: &str) -> Result<()> {
+        let path =
+            RelPath::try_from(glob.trim_start_matches("./").trim_end_matches('/').to_owned())?;
+        if path.as_str().trim().is_empty() {
+            return Err(Error::failed("it names no file"));
+        }
+        PathSet::new(&[glob]).map(drop)
+    }
+
     pub fn covers(&self) -> Result<PathSet> {
         if self.paths.is_empty() { PathSet::new(&["**"]) } else { PathSet::new(&self.paths) }
     }
@@ -287,6 +296,11 @@ impl Config {
             let name = &check.name;
             if let Err(error) = check.covers() {
                 return Some(format!("check `{name}`: {error}"));
+            }
+            if let Some(Err(error)) = check.report.as_deref().map(Check::validate_report) {
+                return Some(format!(
+                    "check `{name}`: `report` must be a path or glob such as `build/junit.xml`: {error}"
+                ));
             }
             if check.command.trim().is_empty() || !(1..=86_400).contains(&check.seconds) {
                 return Some(format!("check `{name}` needs a command, and 1 to 86400 seconds"));

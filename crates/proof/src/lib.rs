@@ -2,6 +2,7 @@
 
 mod file;
 pub mod roles;
+pub mod runners;
 mod test;
 
 pub use crewbook_folder::change::Content;

@@ -8,8 +8,11 @@ import sys
 
 
 def _redirect(checkout, worktree):
+    # type: (str, str) -> None
     def moved(path):
+        # type: (str) -> str
         def is_in(folder):
+            # type: (str) -> bool
             return (str(path) + os.sep).startswith(folder + os.sep)
 
         is_installed = is_in(sys.prefix) and sys.prefix.startswith(checkout + os.sep)

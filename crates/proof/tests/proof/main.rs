@@ -1,0 +1,5 @@
+//! The proof against real programs.
+
+#![expect(clippy::unwrap_used, reason = "helpers of tests")]
+
+mod runners;
