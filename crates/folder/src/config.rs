@@ -424,6 +424,10 @@ mod tests {
             ),
             ("```toml\nformat = 1", "crew/crew.toml:1: key with no value, expected `=` (take out"),
             ("model = \"gpt\"", "crew/crew.toml:1: `gpt` does not name a model"),
+            (
+                "[[checks]]\nname = \"t\"\ncommand = \"t\"\nreport = \"../r.xml\"",
+                "crew/crew.toml: check `t`: `report` must be a path or glob",
+            ),
             ("[sandbox]\nports = [0]", "crew/crew.toml: each of `sandbox.ports` must be from 1"),
             (
                 "[sandbox]\nports = [70000]",

@@ -3,12 +3,12 @@
 # that: with -json in it, `go list` prints something else and `go vet` passes whatever it finds.
 
 here=${0%/*} program=${0##*/}
-rest=$PATH: PATH=
+rest=$PATH: others=
 while [ -n "$rest" ]; do
-  [ "${rest%%:*}" = "$here" ] || PATH=$PATH${rest%%:*}:
+  [ "${rest%%:*}" = "$here" ] || others=$others${rest%%:*}:
   rest=${rest#*:}
 done
-PATH=${PATH%:}
+PATH=${others%:}
 
 # Output that goes to a file or to another program has to keep its form.
 is_read_by_crewbook() {

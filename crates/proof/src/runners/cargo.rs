@@ -4,34 +4,15 @@
 //! held against the counts in its last line, since their own output can garble the lines between.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use crewbook_folder::{Regex, pattern};
 use serde::Deserialize;
 
-use super::{Reading, failed, pattern, test};
+use super::{Reading, failed, test};
 use crate::{Outcome, Test};
 
 /// The stand-in for `cargo` prints this line before each run.
 pub(super) const MARK: &str = "::crewbook cargo";
-
-static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^ {5}Running (?:(?:unittests )?(.+) \((.+)\)|`(.+)`)$|^ {3}Doc-tests (\S+)$")
-});
-static BINARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"/deps/(([\w-]+)-[0-9a-f]{16})\b"));
-static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^running ([0-9]+) tests?$"));
-static CASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"test (\S+(?: - .+?)?) \.\.\. (.*)"));
-static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^test result: \w+\. ([0-9]+) passed; ([0-9]+) failed; ([0-9]+) ignored; ([0-9]+) meas",
-    )
-});
-static UNBUILT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^error: (?:could not compile|failed to run custom build command for) `([\w-]+)")
-});
-static STATUS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^ +(Compiling|Finished|Running|Doc-tests|Blocking|Locking) "));
-static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?: -)? \(line [0-9]+\)"));
 
 #[derive(Deserialize)]
 struct Message {
@@ -96,28 +77,28 @@ impl<'a> Reader<'a> {
             && line.starts_with("{\"reason\":")
             && let Ok(Message { executable, target }) = serde_json::from_str(line)
         {
-            let binary = executable.as_deref().and_then(|path| BINARY.captures(path));
+            let binary = executable.as_deref().and_then(|path| binary_pattern().captures(path));
             self.sources.extend(binary.zip(target).map(|(b, t)| (b[1].to_owned(), t.src_path)));
             return;
         }
         self.show(whole, line);
 
-        if let Some(counts) = RESULT.captures(line) {
+        if let Some(counts) = result_pattern().captures(line) {
             return self.end([1, 2, 3, 4].map(|at| counts[at].parse().unwrap_or(0)));
         }
         // What a failed test printed may look like anything, even like Cargo.
         if let Some(Binary { failures: Some(lines), .. }) = &mut self.binary {
             return lines.push(line);
         }
-        if let Some(header) = HEADER.captures(line) {
+        if let Some(suite) = self.suite_announced(line) {
             self.abandon();
-            self.suite = self.suite_of(&header);
+            self.suite = suite;
         } else if let Some(binary) = &mut self.binary {
             binary.line(line);
-        } else if let Some(start) = START.captures(line) {
+        } else if let Some(start) = start_pattern().captures(line) {
             self.binary =
                 Some(Binary { count: start[1].parse().unwrap_or(0), ..Binary::default() });
-        } else if let Some(package) = UNBUILT.captures(line).filter(|_| self.is_ours) {
+        } else if let Some(package) = unbuilt_pattern().captures(line).filter(|_| self.is_ours) {
             let message = format!("It does not compile.\n{}", self.error.join("\n"));
             self.tests.push(failed(&package[1], "", &message));
         } else if line.starts_with("  process didn't exit successfully: ") && !self.suite.is_empty()
@@ -136,7 +117,7 @@ impl<'a> Reader<'a> {
         let is_running = self.binary.as_ref().is_some_and(|binary| binary.failures.is_none());
         if self.is_quiet && is_running && line.starts_with("test ") && line.ends_with(" ... ok") {
             self.shown.push('.');
-        } else if !(self.is_quiet && STATUS.is_match(line)) {
+        } else if !(self.is_quiet && status_pattern().is_match(line)) {
             if self.is_quiet && !line.is_empty() && self.shown.ends_with('.') {
                 self.shown.push('\n');
             }
@@ -144,18 +125,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn suite_of(&self, header: &regex::Captures<'_>) -> String {
+    /// A header may follow on the line of a test that ended its process.
+    fn suite_announced(&self, line: &str) -> Option<String> {
+        let header = header_pattern().captures(line)?;
         if let Some(name) = header.get(4) {
-            return format!("doc tests of {}", name.as_str());
+            return Some(format!("doc tests of {}", name.as_str()));
         }
-        let file = header.get(1).map_or("", |file| file.as_str());
-        let command = header.get(2).or(header.get(3)).map_or("", |path| path.as_str());
-        match BINARY.captures(command) {
-            Some(binary) => match self.sources.get(&binary[1]) {
-                Some(source) => source.clone(),
-                None => format!("{} {file}", &binary[2]).trim_end().to_owned(),
-            },
-            None => file.to_owned(),
+        let binary = binary_pattern().captures(header.get(2).or(header.get(3))?.as_str())?;
+        match self.sources.get(&binary[1]) {
+            Some(source) => Some(source.clone()),
+            None if self.sources.is_empty() => {
+                Some(format!("{} {}", &binary[2], header.get(1)?.as_str()))
+            }
+            // It comes from a Cargo that a test started.
+            None => None,
         }
     }
 
@@ -198,7 +181,7 @@ impl<'a> Binary<'a> {
         };
         if line == "failures:" || line == "successes:" {
             self.failures = Some(vec![line]);
-        } else if let Some(case) = CASE.captures(line) {
+        } else if let Some(case) = case_pattern().captures(line) {
             let name = case.get(1).map_or("", |name| name.as_str());
             let modes = [" - should panic", " - compile fail", " - compile"];
             let name = modes.iter().find_map(|mode| name.strip_suffix(mode)).unwrap_or(name);
@@ -233,7 +216,11 @@ impl<'a> Binary<'a> {
         let mut tests: Vec<_> = (cases.into_iter())
             .map(|(name, outcome)| Test {
                 message: messages.get(name).cloned().unwrap_or_default(),
-                ..test(suite, &LINE_NUMBER.replace(name, ""), outcome.unwrap_or(Outcome::Passed))
+                ..test(
+                    suite,
+                    &line_number_pattern().replace(name, ""),
+                    outcome.unwrap_or(Outcome::Passed),
+                )
             })
             .collect();
         tests.sort_by(|a, b| a.id.cmp(&b.id));
@@ -256,4 +243,38 @@ fn messages<'a>(details: &[&'a str]) -> HashMap<&'a str, String> {
             Some((title(first)?, gist.join("\n")))
         })
         .collect()
+}
+
+fn binary_pattern() -> &'static Regex {
+    pattern!(r"/(([\w-]+)-[0-9a-f]{16})(?: |$)")
+}
+
+fn header_pattern() -> &'static Regex {
+    pattern!(r" {5}Running (?:(?:unittests )?(.+) \((.+)\)|`(.+)`)$| {3}Doc-tests (\S+)$")
+}
+
+fn start_pattern() -> &'static Regex {
+    pattern!(r"^running ([0-9]+) tests?$")
+}
+
+fn case_pattern() -> &'static Regex {
+    pattern!(r"test (\S+(?: - .+?)?) \.\.\. (.*)")
+}
+
+fn result_pattern() -> &'static Regex {
+    pattern!(
+        r"^test result: \w+\. ([0-9]+) passed; ([0-9]+) failed; ([0-9]+) ignored; ([0-9]+) meas"
+    )
+}
+
+fn unbuilt_pattern() -> &'static Regex {
+    pattern!(r"^error: (?:could not compile|failed to run custom build command for) `([\w-]+)")
+}
+
+fn status_pattern() -> &'static Regex {
+    pattern!(r"^ +(Compiling|Finished|Running|Doc-tests|Blocking|Locking) ")
+}
+
+fn line_number_pattern() -> &'static Regex {
+    pattern!(r"(?: -)? \(line [0-9]+\)")
 }

@@ -163,9 +163,8 @@ impl Reader {
         let has_finished = |word| output.lines().any(|line| line == word);
         let is_whole = match outcome {
             Some(Outcome::Failed) => has_finished("FAIL") && failures().next().is_some(),
-            Some(Outcome::Passed) => {
-                has_finished("PASS") || cases.is_empty() && output.contains("coverage:")
-            }
+            // A `TestMain` may decide to run nothing, as for want of a database.
+            Some(Outcome::Passed) => has_finished("PASS") || cases.is_empty(),
             Some(Outcome::Skipped) => true,
             None => false,
         };

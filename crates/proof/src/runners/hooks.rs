@@ -4,11 +4,10 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use crewbook_folder::pattern;
 
-use super::{go, pattern};
+use super::go;
 use crate::TestId;
 
 /// Hidden, so that it outlives `rm -r $TMPDIR/*`. `setup.sh` names it too.
@@ -60,14 +59,15 @@ pub(super) fn install(root: &Path, temp: &Path, only: &[TestId]) -> io::Result<F
 pub(super) fn script(command: &str) -> String {
     // A command that sets one of these afresh would drop the hook. It is mended only ahead of any
     // quotation, where the shell's reading is certain.
-    static SETTING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?:^|[\s;&(])(PYTHONPATH|NODE_OPTIONS)="));
     let quote = command.find(['\'', '"', '`', '\\']).unwrap_or(command.len());
     let (plain, rest) = command.split_at(quote);
-    let plain = SETTING.replace_all(plain, |found: &regex::Captures<'_>| match &found[1] {
-        "PYTHONPATH" => format!(r#"{}"$CREWBOOK_REPORT/python":"#, &found[0]),
-        _ => format!(r#"{}"--require \"$CREWBOOK_REPORT/node/hook.cjs\" ""#, &found[0]),
-    });
+    let plain = pattern!(r"(?:^|[\s;&(])(PYTHONPATH|NODE_OPTIONS)=").replace_all(
+        plain,
+        |found: &regex::Captures<'_>| match &found[1] {
+            "PYTHONPATH" => format!(r#"{}"$CREWBOOK_REPORT/python":"#, &found[0]),
+            _ => format!(r#"{}"--require \"$CREWBOOK_REPORT/node/hook.cjs\" ""#, &found[0]),
+        },
+    );
     // On one line, so that the shell's messages count lines as the owner does.
     format!(r#". "$TMPDIR/{FOLDER}/setup.sh"; {plain}{rest}"#)
 }

@@ -105,8 +105,3 @@ fn test(suite: &str, name: &str, outcome: Outcome) -> Test {
 fn failed(suite: &str, name: &str, message: &str) -> Test {
     Test { message: message.to_owned(), ..test(suite, name, Outcome::Failed) }
 }
-
-#[expect(clippy::expect_used, reason = "every pattern is a constant")]
-fn pattern(text: &str) -> regex::Regex {
-    regex::Regex::new(text).expect("a valid pattern")
-}

@@ -1,17 +1,10 @@
 //! The Test Anything Protocol, as tape, node-tap, bats and others print it.
 
-use std::sync::LazyLock;
+use crewbook_folder::{Regex, pattern};
 
-use regex::Regex;
-
-use super::{Reading, failed, pattern, test};
+use super::{Reading, failed, test};
 use crate::{Outcome, Test};
 
-static PLAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^1\.\.([0-9]+)(?: +#.*)?$"));
-static POINT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^( *)(not )?ok(?: +([0-9]+))?(?: +-)?(?: +(.*))?$"));
-static DIRECTIVE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:^| )# *(?:(skip|todo)|time=).*"));
 /// Subtests that lie deeper than this keep a shorter name.
 const MAX_INDENT: usize = 40;
 
@@ -32,7 +25,7 @@ pub(super) fn read(reading: &mut Reading) {
     let mut document = Document::default();
     for line in reading.output.lines() {
         let is_version = line.starts_with("TAP version ");
-        let plan = PLAN.captures(line).and_then(|plan| plan[1].parse().ok());
+        let plan = plan_pattern().captures(line).and_then(|plan| plan[1].parse().ok());
         if is_version || plan.is_some() && document.plan.is_some() {
             reading.tests.extend(std::mem::take(&mut document).end());
         }
@@ -57,7 +50,7 @@ impl<'a> Document<'a> {
         } else if let Some(comment) = line.strip_prefix("# ") {
             let is_name = self.has_version && self.plan.is_none();
             self.comment = if is_name && !comment.starts_with("Subtest") { comment } else { "" };
-        } else if let Some(point) = POINT.captures(line) {
+        } else if let Some(point) = point_pattern().captures(line) {
             self.in_details = false;
             self.point(&point);
         }
@@ -66,12 +59,13 @@ impl<'a> Document<'a> {
     fn point(&mut self, point: &regex::Captures<'_>) {
         let text = |at| point.get(at).map_or("", |found| found.as_str());
         let indent = text(1).len().min(MAX_INDENT);
-        let outcome = match DIRECTIVE.captures(text(4)).and_then(|directive| directive.get(1)) {
-            Some(_) => Outcome::Skipped,
-            None if text(2).is_empty() => Outcome::Passed,
-            None => Outcome::Failed,
-        };
-        let description = DIRECTIVE.replace(text(4), "");
+        let outcome =
+            match directive_pattern().captures(text(4)).and_then(|directive| directive.get(1)) {
+                Some(_) => Outcome::Skipped,
+                None if text(2).is_empty() => Outcome::Passed,
+                None => Outcome::Failed,
+            };
+        let description = directive_pattern().replace(text(4), "");
         let name = match (self.comment, description.trim()) {
             ("", "") => format!("test {}", text(3)),
             (name, "") | ("", name) => name.to_owned(),
@@ -97,4 +91,16 @@ impl<'a> Document<'a> {
         }
         tests
     }
+}
+
+fn directive_pattern() -> &'static Regex {
+    pattern!(r"(?i)(?:^| )# *(?:(skip|todo)|time=).*")
+}
+
+fn plan_pattern() -> &'static Regex {
+    pattern!(r"^1\.\.([0-9]+)(?: +#.*)?$")
+}
+
+fn point_pattern() -> &'static Regex {
+    pattern!(r"^( *)(not )?ok(?: +([0-9]+))?(?: +-)?(?: +(.*))?$")
 }

@@ -2,21 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use crewbook_folder::{Regex, pattern};
 
-use super::pattern;
 use crate::{Outcome, Test, TestId};
 
 const MAX_NAME: usize = 500;
 const MAX_LINES: usize = 10;
 const MAX_LINE: usize = 300;
-
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z]"));
-/// As in Python's `<Thing object at 0x7f..>` and Java's `[I@1b6d3586`.
-static ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r" at 0x[0-9a-fA-F]{6,}|\b0xc0[0-9a-f]{8}\b|@[0-9a-f]{7,8}\b"));
 
 #[derive(Debug)]
 pub(super) struct Tidier {
@@ -49,14 +42,14 @@ impl Tidier {
     }
 
     fn test(&self, Test { id, outcome, message }: &Test) -> Test {
-        let name = self.line(&ADDRESS.replace_all(&id.name, ""), MAX_NAME);
+        let name = self.line(&address_pattern().replace_all(&id.name, ""), MAX_NAME);
         let lines = message.lines().filter(|_| *outcome == Outcome::Failed);
         let lines = lines.map(|line| self.line(line.trim_end(), MAX_LINE));
         let lines: Vec<_> = lines.filter(|line| !line.is_empty()).take(MAX_LINES).collect();
         Test {
             id: TestId::new(self.suite(&id.suite), name),
             outcome: *outcome,
-            message: ADDRESS.replace_all(lines.join("\n").trim(), "").into_owned(),
+            message: address_pattern().replace_all(lines.join("\n").trim(), "").into_owned(),
         }
     }
 
@@ -78,7 +71,7 @@ impl Tidier {
     }
 
     fn line(&self, text: &str, limit: usize) -> String {
-        let mut text = COLOUR.replace_all(text, "").into_owned();
+        let mut text = pattern!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(text, "").into_owned();
         for root in &self.roots {
             if text.contains(root) {
                 text = text.replace(&format!("{root}/"), "").replace(root, ".");
@@ -86,4 +79,9 @@ impl Tidier {
         }
         text.chars().take(limit).map(|c| if c.is_control() { ' ' } else { c }).collect()
     }
+}
+
+/// As in Python's `<Thing object at 0x7f..>` and Java's `[I@1b6d3586`.
+fn address_pattern() -> &'static Regex {
+    pattern!(r" at 0x[0-9a-fA-F]{6,}|\b0xc0[0-9a-f]{8}\b|@[0-9a-f]{7,8}\b")
 }

@@ -34,10 +34,19 @@ class Plugin:
         file, _, name = node.partition("::")
         return os.path.normpath(os.path.join(self.root, file)), name
 
+    @harmless
+    def keep_going(self) -> None:
+        option = self.config.option
+        would_stop, option.maxfail = option.maxfail, 0
+        option.continue_on_collection_errors = True
+        # The workers of xdist read the command line again.
+        given = self.config.invocation_params
+        if would_stop and getattr(option, "numprocesses", None) and "--" not in given.args:
+            object.__setattr__(given, "args", (*given.args, "--maxfail=0"))
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self) -> Generator[None, Any, None]:
-        self.config.option.maxfail = 0
-        self.config.option.continue_on_collection_errors = True
+        self.keep_going()
         outcome = yield
         if outcome.excinfo is None:
             self.report.end()

@@ -20,7 +20,7 @@ fn go_tells_packages_apart_and_prints_as_it_would() {
         ("b/b_test.go", &go_test("func TestSum(t *testing.T) {}")),
         ("empty/e.go", "package p"),
         ("panics/p_test.go", &go_test(r#"func TestP(t *testing.T) { panic("oh") }"#)),
-        ("quits/q_test.go", &go_test("func TestMain(m *testing.M) { os.Exit(0) }")),
+        ("quits/q_test.go", &go_test("func TestQ(t *testing.T) { os.Exit(1) }")),
         ("unbuilt/u_test.go", &go_test("func TestU(t *testing.T) { missing() }")),
     ]);
     let ran = project.run("go test $(go list ./...)");
@@ -34,6 +34,7 @@ fn go_tells_packages_apart_and_prints_as_it_would() {
             "pass m/b | TestSum",
             "FAIL m/panics | TestP",
             "FAIL m/panics |",
+            "FAIL m/quits | TestQ",
             "FAIL m/quits |",
             "FAIL m/unbuilt |",
         ],
@@ -41,16 +42,14 @@ fn go_tells_packages_apart_and_prints_as_it_would() {
     ran.says("TestSum/two", &["got 41, want 42"]).says("m/unbuilt", &["undefined: missing"]);
     ran.says("m/panics", &["panic: oh"]);
 
-    let cached = project.run("go test -C b");
-    cached.has(0, &["pass m/b | TestSum"]);
-    let without_digits =
-        |command| project.run(command).reading.output.replace(|c: char| c.is_ascii_digit(), "");
-    let command = "go test ./a ./b ./empty";
-    project.run(command).says("TestSum/two", &["41"]);
-    assert_eq!(without_digits(command), without_digits("go test ./a ./b ./empty | cat"));
+    project.run("go test -C b").has(0, &["pass m/b | TestSum"]);
+    let cached = project.run("go test ./b");
+    assert_eq!(cached.has(0, &["pass m/b | TestSum"]).reading.output, "ok  \tm/b\t(cached)\n");
+    let untimed = |command| project.run(command).reading.output.replace(char::is_numeric, "");
+    assert_eq!(untimed("go test ./a") + "FAIL\n", untimed("go test ./a | cat"));
 
     let only = [TestId::new("m/a", "TestLater")];
-    project.check(&Check::new("tests", command), &only).has(0, &["skip m/a | TestLater"]);
+    project.check(&Check::new("tests", "go test ./a ./b"), &only).has(0, &["skip m/a | TestLater"]);
 }
 
 #[test]

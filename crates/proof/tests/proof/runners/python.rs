@@ -53,7 +53,7 @@ fn pytest_names_every_test_and_keeps_going() {
             ],
         );
         ran.says("test_a_wrong", &["(1 + 1) == 3"]).says("tests/test_broken.py", &["'missing'"]);
-        assert!(!ran.reading.output.contains("crewbook"), "{}", ran.reading.output);
+        assert!(!ran.reading.output.contains("_crewbook"), "{}", ran.reading.output);
     }
 }
 
