@@ -1,7 +1,7 @@
 //! Decides the role of one changed file.
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crewbook_folder::pattern;
 
@@ -16,6 +16,8 @@ pub(super) struct Judge<'a> {
     reach: Reach,
     /// The files and folders that a link among the tests leads to.
     linked: OnceCell<Vec<String>>,
+    /// Whether each folder that was asked about is one of tests.
+    folders: RefCell<BTreeMap<String, bool>>,
 }
 
 /// A file as it was, or as it is if it is new.
@@ -28,7 +30,12 @@ struct Subject<'a> {
 impl<'a> Judge<'a> {
     pub(super) fn new(change: &'a Change, commands: &[&str]) -> Self {
         let tree = Tree::new(change);
-        Self { reach: Reach::of(commands, &tree), tree, linked: OnceCell::new() }
+        Self {
+            reach: Reach::of(commands, &tree),
+            tree,
+            linked: OnceCell::new(),
+            folders: RefCell::default(),
+        }
     }
 
     pub(super) fn role(&self, file: &Changed) -> Role {
@@ -96,6 +103,11 @@ impl<'a> Judge<'a> {
     }
 
     fn is_test_folder(&self, folder: &str) -> bool {
+        let mut known = self.folders.borrow_mut();
+        *known.entry(folder.to_owned()).or_insert_with(|| self.holds_only_tests(folder))
+    }
+
+    fn holds_only_tests(&self, folder: &str) -> bool {
         let (name, above) = (names::name(folder), names::parent(folder));
         if !names::may_be_test_folder(name) {
             return names::is_test_folder(name);
@@ -103,22 +115,18 @@ impl<'a> Judge<'a> {
         if name == "test" && (self.tree.is_top(above) || names::name(above) == "src") {
             return true;
         }
-        let holds_tests = self.tree.below(folder).any(|path| {
-            // A Go package has its own tests beside it, and a Python package may have them below it.
-            names::is_test_name(path)
-                && !path.ends_with(".go")
-                && !self.tree.has(folder, "__init__.py")
-                || names::is_test_name(path)
-                    && path.ends_with(".py")
-                    && names::parent(path) == folder
-        });
+        // Source may keep its own tests beside it or below it.
+        let is_of_other_code = |test: &str| {
+            let beside = format!("{}.{}", names::subject(test), names::extension(test));
+            names::is_test_name(test)
+                && !test.ends_with(".go")
+                && !names::is_test_folder(names::name(names::parent(test)))
+                && !self.tree.has(names::parent(test), &beside)
+        };
         let is_offered = matches!(name, "test" | "testing") && self.tree.has(above, "__init__.py");
-        holds_tests
-            || !is_offered
-                && self
-                    .tree
-                    .users(folder, |text| tree::imports(text, name) || tree::quotes(text, name))
-                    .are_only_tests()
+        let refers = |text: &str| tree::imports(text, name) || tree::quotes(text, name);
+        self.tree.below(folder).any(is_of_other_code)
+            || !is_offered && self.tree.users(folder, refers).are_only_tests()
     }
 
     fn linked(&self) -> &[String] {
@@ -280,10 +288,7 @@ impl<'a> Judge<'a> {
 
     /// Only tests use it, and none of them is named as the test of it.
     fn serves_tests(&self, path: &str, users: &Users) -> bool {
-        let is_its_test = |test: &&str| {
-            pattern!(r"^test[_-]|[_-](?:test|spec)$").replace(names::stem(test), "")
-                == names::stem(path)
-        };
+        let is_its_test = |test: &&str| names::subject(test) == names::stem(path);
         // `dates.json` beside `dates.py` holds the cases of that module.
         let has_namesake = || {
             self.tree.below("").any(|other| {

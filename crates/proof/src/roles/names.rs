@@ -1,5 +1,7 @@
 //! What a path alone says: the names that runners and interpreters look for.
 
+use std::borrow::Cow;
+
 use crewbook_folder::{RelPath, pattern};
 
 /// By its name alone, whether a file that git ignores could decide how tests run.
@@ -43,14 +45,16 @@ pub(super) fn is_runner_setting(path: &str) -> bool {
 
 /// The settings of some tool that a check may run, such as a linter.
 pub(super) fn is_tool_setting(path: &str) -> bool {
-    let is_inert = pattern!(r"^\.(?:git\w+|env(?:\..*)?|mailmap|\w+ignore|DS_Store|keep)$");
+    let is_inert = pattern!(
+        r"^\.(?:git.+|env(?:\..*)?|mailmap|(?:docker|npm)?ignore|editorconfig|keep|(?:readthedocs|travis)\.ya?ml)$"
+    );
     let is_setting = pattern!(
         r"^(?:\..+|(?:eslint|prettier|stylelint)\.config\.\w+|[jt]sconfig(?:\..+)?\.json|biome\.jsonc?",
         r"|mypy\.ini|pylintrc|pyrightconfig\.json|(?:ruff|clippy|rustfmt|deny)\.toml|[Jj]ustfile",
         r"|Taskfile\.ya?ml|Rakefile)$"
     );
     let name = name(path);
-    is_setting.is_match(name) && (!is_inert.is_match(name) || name.contains("lint"))
+    is_setting.is_match(name) && !is_inert.is_match(name)
 }
 
 /// The file or folder, if Python would import it in place of a runner or of what runners use.
@@ -133,6 +137,11 @@ pub(super) fn name(path: &str) -> &str {
 /// The name up to its first dot.
 pub(super) fn stem(path: &str) -> &str {
     name(path).split('.').next().unwrap_or_default()
+}
+
+/// The module that a test is named after: `a` for `test_a.py` and for `a.test.js`.
+pub(super) fn subject(test: &str) -> Cow<'_, str> {
+    pattern!(r"^test[_-]|[_-](?:test|spec)$").replace(stem(test), "")
 }
 
 pub(super) fn extension(path: &str) -> &str {

@@ -162,6 +162,9 @@ fn javascript_and_go_files_are_judged_by_what_they_do() {
             r#"{"main": "matchers.js", "jest": {"setupFiles": ["<rootDir>/boot"], "collectCoverageFrom": ["a.js"]}}"#,
         ),
         ("a.js", "const assert = require('assert')\nexports.a = () => assert(1)\n"),
+        ("src/snapshots/store.js", "exports.keep = 1\n"),
+        ("src/snapshots/store.test.js", "require('./store')\n"),
+        ("spec/a.spec.js", ""),
         ("boot.js", "global.x = 1\n"),
         ("matchers.js", "const chai = require('chai')\nexports.m = 1\n"),
         ("tools.js", "const chai = require('chai')\nexports.t = 1\n"),
@@ -176,12 +179,18 @@ fn javascript_and_go_files_are_judged_by_what_they_do() {
         "tools.js",
         "all.js",
         "src/__mocks__/a.js",
+        "spec/boot.js",
         ".npmrc",
         "go/must.go",
         "go/main_test.go",
         "go/testdata/a",
     ];
-    check(&project, "jest", &tests, &["a.js", "matchers.js", "go/assert.go", "src/new.ts"]);
+    check(
+        &project,
+        "jest",
+        &tests,
+        &["a.js", "matchers.js", "go/assert.go", "src/new.ts", "src/snapshots/store.js"],
+    );
 }
 
 #[test]
