@@ -30,10 +30,20 @@ subcommand() {
 command=
 subcommand "$@"
 case $program:$command in
-  go:test | cargo:test | cargo:t) [ "$CREWBOOK_REPORT" = "${here%/*}" ] || exec "$program" "$@" ;;
+  go:test | cargo:test | cargo:t | cargo:nextest) ;;
   *) exec "$program" "$@" ;;
 esac
+[ "$CREWBOOK_REPORT" = "${here%/*}" ] || exec "$program" "$@"
 unset CREWBOOK_REPORT
+
+if [ "$command" = nextest ]; then
+  if is_read_by_crewbook; then echo "::crewbook cargo"; fi
+  case " $* " in
+    *fail-fast* | *" --max-fail"* | *" --ff "* | *" --nff "*) ;;
+    " nextest run "*) shift 2 && set -- nextest run --no-fail-fast "$@" ;;
+  esac
+  exec cargo "$@"
+fi
 
 if [ "$program" = go ]; then
   is_read_by_crewbook || exec go "$@"

@@ -13,15 +13,42 @@ function attach(main) {
     for (const name of readdirSync(folder).filter((name) => /^cli-api\..*\.js$/.test(name))) {
       // Vitest awaits the same module, and then reads its configuration, so this comes in time.
       import(pathToFileURL(path.join(folder, name)).href)
-        .then((chunk) => Object.values(chunk).filter((value) => value?.name === "Vitest").forEach(wrap))
+        .then((chunk) => wrap(prototypeIn(Object.values(chunk))))
         .catch(() => {});
     }
   }
 }
 
-/** @param {any} Vitest */
-function wrap({ prototype }) {
-  const { start } = prototype;
+/**
+ * @param {any[]} exported
+ * @returns {any} The prototype of the class `Vitest`.
+ */
+function prototypeIn(exported) {
+  /** @type {(name: string) => any} */
+  const named = (name) => exported.find((value) => value?.name === name);
+  let found = named("Vitest")?.prototype;
+  if (found || !named("VitestPlugin")) return found;
+
+  // Versions 1 and 2 do not export the class, but their plugin makes an instance. That is caught at
+  // its constructor's first statement, before it has any effect.
+  Object.defineProperty(Object.prototype, "mode", {
+    configurable: true,
+    set() {
+      if (this.constructor.name === "Vitest") found = Object.getPrototypeOf(this);
+      throw new Error("caught");
+    },
+  });
+  try {
+    named("VitestPlugin")().catch(() => {});
+  } finally {
+    Reflect.deleteProperty(Object.prototype, "mode");
+  }
+  return found;
+}
+
+/** @param {any} prototype */
+function wrap(prototype) {
+  const start = prototype?.start;
   if (typeof start !== "function") return;
   /** @param {unknown[]} all */
   prototype.start = async function (...all) {

@@ -148,6 +148,10 @@ impl<'a> Reader<'a> {
             self.is_incomplete |= self.binary.is_none();
             return;
         };
+        // With no header, this is the output of some other tool that runs the binaries.
+        if self.suite.is_empty() {
+            self.is_incomplete = true;
+        }
         let tests = binary.tests(&self.suite);
         let count = |outcome| tests.iter().filter(|test| test.outcome == outcome).count();
         self.is_incomplete |= [passed, ignored] != [Outcome::Passed, Outcome::Skipped].map(count);
@@ -228,21 +232,25 @@ impl<'a> Binary<'a> {
     }
 }
 
-/// What each failed test said as it panicked, or else all that it printed.
+/// By the name of each failed test.
 fn messages<'a>(details: &[&'a str]) -> HashMap<&'a str, String> {
     let title = |line: &&'a str| line.strip_prefix("---- ")?.strip_suffix(" stdout ----");
     let sections = details.chunk_by(|_, next| title(next).is_none());
     sections
         .filter_map(|section| {
             let (first, lines) = section.split_first()?;
-            let panic = lines.iter().rposition(|line| line.contains(" panicked at "));
-            let lines = lines.iter().skip(panic.map_or(0, |at| at + 1)).copied();
-            let is_trace =
-                |line: &str| line == "stack backtrace:" || line.contains("RUST_BACKTRACE");
-            let gist: Vec<_> = lines.take_while(|line| !is_trace(line)).collect();
-            Some((title(first)?, gist.join("\n")))
+            Some((title(first)?, gist(lines)))
         })
         .collect()
+}
+
+/// What a test said as it panicked, or else all that it printed.
+pub(super) fn gist(lines: &[&str]) -> String {
+    let panic = lines.iter().rposition(|line| line.contains(" panicked at "));
+    let lines = lines.iter().skip(panic.map_or(0, |at| at + 1)).copied();
+    let is_trace =
+        |line: &str| line.ends_with("stack backtrace:") || line.contains("RUST_BACKTRACE");
+    lines.take_while(|line| !is_trace(line)).collect::<Vec<_>>().join("\n")
 }
 
 fn binary_pattern() -> &'static Regex {

@@ -61,9 +61,11 @@ pub(super) fn script(command: &str) -> String {
     // quotation, where the shell's reading is certain.
     let quote = command.find(['\'', '"', '`', '\\']).unwrap_or(command.len());
     let (plain, rest) = command.split_at(quote);
-    let plain = pattern!(r"(?:^|[\s;&(])(PYTHONPATH|NODE_OPTIONS)=").replace_all(
+    let plain = pattern!(r"(?:^|[\s;&(])(PYTHONPATH|NODE_OPTIONS)=( )?").replace_all(
         plain,
         |found: &regex::Captures<'_>| match &found[1] {
+            // An empty entry would stand for the current folder.
+            _ if found.get(2).is_some() => found[0].to_owned(),
             "PYTHONPATH" => format!(r#"{}"$CREWBOOK_REPORT/python":"#, &found[0]),
             _ => format!(r#"{}"--require \"$CREWBOOK_REPORT/node/hook.cjs\" ""#, &found[0]),
         },

@@ -9,6 +9,7 @@ mod events;
 mod go;
 mod hooks;
 mod junit;
+mod nextest;
 mod tap;
 mod tidy;
 mod unknown;
@@ -82,6 +83,7 @@ impl Reporting {
                 }
                 if is_unreported || output.contains(cargo::MARK) {
                     cargo::read(&mut reading);
+                    nextest::read(&mut reading);
                 }
                 if reading.tests.is_empty() {
                     tap::read(&mut reading);

@@ -91,6 +91,12 @@ fn cargo_tells_crates_apart_and_keeps_going() {
         assert!(!output.contains("{\"reason") && !output.contains("::crewbook"), "{output}");
         assert_eq!(output.contains("Running"), !command.contains("-q"), "{output}");
     }
+    if have("command -v cargo-nextest") {
+        let passed = ["pass a | panics", "pass b | same", "pass b::it | quits"];
+        let ran = project.run("cargo nextest run");
+        ran.has(100, &[&passed[..], &["FAIL a | same", "FAIL a::it | aborts"]].concat());
+        ran.says("same", &["left: 41", "right: 42"]);
+    }
     fs::write(project.root().join("b/src/lib.rs"), "pub fn f() { missing() }").unwrap();
     project.run("cargo test").has(101, &["FAIL b |"]).says("b", &["`missing`", "b/src/lib.rs"]);
 }
