@@ -194,7 +194,7 @@ impl Desk for TeamDesk {
         change: impl FnOnce() -> Result<Change> + Send,
     ) -> Result<Outcome> {
         let turn = self.crewbook.turn().await?;
-        if let Some(waiting) = self.take_baselines(&turn, Some(path)).await? {
+        if let Some(waiting) = self.take_baselines(&turn, path).await? {
             return Ok(waiting);
         }
         self.assignment.write(
@@ -213,7 +213,7 @@ impl Desk for TeamDesk {
     ) -> Result<Option<Outcome>> {
         let turn = self.crewbook.turn().await?;
         for (_, path) in files {
-            if let Some(waiting) = self.take_baselines(&turn, Some(path)).await? {
+            if let Some(waiting) = self.take_baselines(&turn, path).await? {
                 return Ok(Some(waiting));
             }
         }

@@ -15,7 +15,7 @@ use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Id, Result, servers};
 use crewbook_gate::Tool;
-use crewbook_plans::Conductor;
+use crewbook_plans::{CheckOrder, Conductor};
 use crewbook_runner::worker::Worker;
 use crewbook_runner::{Job, Rest, Stretch, Toolbox};
 use crewbook_team::schedule::{self, Move};
@@ -357,7 +357,7 @@ impl Driver<'_> {
     fn start_check(&mut self, task: Id, order: &Order) -> Result<()> {
         let crewbook = self.crewbook.at_work(&order.terms)?;
         let office = &crewbook.office;
-        let check = crewbook_plans::spec_of(office, self.run, task)?;
+        let check: CheckOrder = crewbook_plans::spec_of(office, self.run, task)?;
         let nobody = Profile { name: order.agent.clone(), ..Profile::default() };
         let desk = TeamDesk::aside(
             &crewbook,

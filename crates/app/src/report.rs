@@ -7,6 +7,8 @@ use crewbook_folder::price::Spend;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, RelPath, Result, pattern};
+use crewbook_proof::Receipt;
+use crewbook_team::checks::Standing;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -23,6 +25,9 @@ pub struct Report {
     /// The folder that `files` are in.
     pub project: String,
     pub files: Vec<FileRow>,
+    /// What the change did to the project's tests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
     pub questions: Vec<Item>,
     /// They wait in the inbox, and hold nothing up.
     pub proposals: Vec<Item>,
@@ -173,6 +178,7 @@ impl Crewbook {
                 tasks: self.rows(run),
                 project: self.project().root().display().to_string(),
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
+                receipt: receipt_of(run, id),
                 questions,
                 proposals,
                 branch: branch_of(run),
@@ -190,4 +196,12 @@ pub(crate) fn branch_of(run: &Run) -> Option<String> {
         Some(task.notes.get(crewbook_plans::coding::BRANCH)?["name"].as_str()?.to_owned())
     };
     run.tasks.iter().rev().find_map(name)
+}
+
+/// The task's own, or else the last of those below it.
+pub(crate) fn receipt_of(run: &Run, task: Id) -> Option<Receipt> {
+    let tasks = run.subtree(task);
+    let (own, below) = tasks.split_first()?;
+    let mut latest_first = std::iter::once(own).chain(below.iter().rev());
+    latest_first.find_map(|(_, task)| Standing::of(task)).map(|standing| standing.receipt)
 }

@@ -116,32 +116,23 @@ impl TeamDesk {
         loop {
             match self.assignment.next_for_command(step, &script, level)? {
                 Next::Result(outcome) => return Ok(outcome),
-                Next::Run { step, grants } => {
-                    if let Some(waiting) = self.launch(step, &script, &grants, manner).await? {
-                        return Ok(waiting);
-                    }
-                }
+                Next::Run { step, grants } => self.launch(step, &script, &grants, manner).await?,
             }
         }
     }
 
-    /// Runs the command and journals how it went. `Some` if the owner must first allow a baseline.
+    /// Runs the command and journals how it went.
     pub(crate) async fn launch(
         &self,
         step: String,
         script: &Script,
         grants: &[Grant],
         manner: Manner,
-    ) -> Result<Option<Outcome>> {
+    ) -> Result<()> {
         let mut job = self.job(script, grants, manner)?;
         let harmless = script.only_reads()
             || (job.confinement.read_only && self.sandbox().level != Level::None);
         let turn = if harmless { None } else { Some(self.crewbook.turn().await?) };
-        if let Some(turn) = &turn
-            && let Some(waiting) = self.take_baselines(turn, None).await?
-        {
-            return Ok(Some(waiting));
-        }
 
         self.show(&format!("Bash {}", script.text));
         let launched = Fact::Launched { step: step.clone(), command: script.text.clone() };
@@ -167,7 +158,7 @@ impl TeamDesk {
                 self.assignment.record(self.outcome(&step, &job, &ran)?)?;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     fn job(&self, script: &Script, grants: &[Grant], manner: Manner) -> Result<Job> {

@@ -31,6 +31,8 @@ pub struct TaskDetail {
     pub debrief: String,
     pub signal: Option<Signal>,
     pub handoff: Option<Handoff>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<crewbook_proof::Receipt>,
     pub files: Vec<FileRow>,
 }
 
@@ -68,6 +70,7 @@ impl Crewbook {
             let (signal, files) =
                 (run.task(id)?.signal.clone(), FileRow::of(&undo::changes_of(run, id)));
             Ok(TaskDetail {
+                receipt: crate::report::receipt_of(run, id),
                 handoff: Handoff::of(self.project(), run, run.task(id)?),
                 tasks,
                 brief,

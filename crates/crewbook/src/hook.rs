@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crewbook_app::hosted::Hook;
 use crewbook_folder::{Error, Project, Result};
-use crewbook_hosts::hook::{MAX_PAYLOAD_BYTES, Payload, Printed};
+use crewbook_hosts::hook::{Event, MAX_PAYLOAD_BYTES, Payload, Printed};
 use crewbook_hosts::install::Mode;
 use crewbook_hosts::worker::LINE;
 use crewbook_hosts::{Client, json};
@@ -41,6 +41,8 @@ pub(crate) fn answer(
     let so_far = Arc::clone(&bytes);
     let _ = std::thread::Builder::new().stack_size(256 << 10).spawn(move || {
         std::thread::sleep(DEADLINE);
+        let event = so_far.get().and_then(|bytes| Event::named_in(bytes));
+        std::thread::sleep(Duration::from_secs(event.map_or(0, |event| event.seconds() - 30)));
         std::process::exit(
             print(&failure(so_far.get().map_or(&[], Vec::as_slice), "it took too long")).into(),
         );

@@ -50,6 +50,15 @@ impl Project {
         Ok(here)
     }
 
+    /// As [`Self::around`], but with no team it is the top of the repository that `dir` lies in.
+    pub fn around_or_repository(dir: &Path) -> Result<Self> {
+        let near = Self::around(dir)?;
+        match near.root.ancestors().find(|folder| folder.join(".git").exists()) {
+            Some(top) if !near.path(Self::CONFIG).is_file() => Self::at(top),
+            _ => Ok(near),
+        }
+    }
+
     /// This project's files in a worktree at `dir`.
     pub fn in_tree(&self, dir: &Path) -> Result<Self> {
         let root = dir.canonicalize().cannot(format_args!("use the worktree {}", dir.display()))?;

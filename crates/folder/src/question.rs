@@ -61,6 +61,11 @@ pub enum Subject {
     /// Finished work, which touches the owner's checkout only once it is accepted.
     Branch(Branch),
     Report(Report),
+    /// Work in the owner's files that its proof leaves in doubt.
+    Proof {
+        title: String,
+        receipt: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -225,6 +230,7 @@ impl Subject {
             Self::Decision(decision) => &decision.label,
             Self::Branch(_) => "branch",
             Self::Report(_) => "audit",
+            Self::Proof { .. } => "proof",
             Self::Question { .. } => "question",
             Self::Permission { .. } => "permission",
             Self::Rerun { .. } => "rerun",
@@ -240,7 +246,7 @@ impl Subject {
             Self::Proposal(proposal) => {
                 proposal.revision().is_some_and(|revision| revision.is_awaited)
             }
-            other => !matches!(other, Self::Branch(_) | Self::Report(_)),
+            other => !matches!(other, Self::Branch(_) | Self::Report(_) | Self::Proof { .. }),
         }
     }
 
@@ -272,6 +278,7 @@ impl Subject {
             Self::Decision(decision) => decision.title.clone(),
             Self::Report(report) => report.title.clone(),
             Self::Branch(branch) => format!("Merge {} into your checkout", branch.name),
+            Self::Proof { title, .. } => format!("Accept the work on: {title}"),
             Self::Question { text } => text.clone(),
             Self::Permission { action, .. } => format!("Allow {action}"),
             Self::Rerun { command, .. } => format!("Run again with more access: {command}"),
@@ -338,6 +345,10 @@ impl Subject {
             Self::Branch(Branch { name, base, report, .. }) => format!(
                 "{report}\n\n`git diff {base:.10} {name}` shows it. Approve to merge it into your \
                  checkout. If you reject it, the branch stays."
+            ),
+            Self::Proof { receipt, .. } => format!(
+                "{receipt}\n\nApprove if that is what you asked for, and the run is done. If you \
+                 reject it, the files stay as they are, and `crewbook undo` takes them back."
             ),
             Self::Server { name, definition } => format!(
                 "An agent would use the MCP server `{name}` in .mcp.json. It runs with your \

@@ -24,6 +24,7 @@ pub(crate) fn follow(project: &Project, run: &Run, events: &[Event]) -> Result<V
                 | Paused { .. }
                 | Cancelled
                 | Finished { .. }
+                | Accepted
                 | Progress(_)
         )
     };

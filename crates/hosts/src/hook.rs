@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crewbook_folder::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -13,6 +14,7 @@ pub const MAX_PAYLOAD_BYTES: u64 = 32 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
     SessionStart,
+    UserPromptSubmit,
     PreToolUse,
     PostToolUse,
     PostToolUseFailure,
@@ -28,6 +30,11 @@ pub enum Event {
 }
 
 impl Event {
+    /// How many seconds its hook may take. At a stop, the project's checks run.
+    pub fn seconds(self) -> u64 {
+        if matches!(self, Self::Stop | Self::SubagentStop) { 3600 } else { 30 }
+    }
+
     pub fn name(self) -> String {
         format!("{self:?}")
     }
@@ -68,6 +75,8 @@ pub struct Payload {
     pub background_tasks: Option<Vec<Value>>,
     pub permission_mode: Option<String>,
     pub last_assistant_message: Option<String>,
+    /// What the owner has typed.
+    pub prompt: Option<String>,
 }
 
 impl Payload {
@@ -91,6 +100,10 @@ pub enum Answer {
     Context(String),
     /// Claude Code ends its turn.
     Halt,
+    /// The agent does not stop, and is told why.
+    Block(String),
+    /// Text for the person at the client.
+    Tell(String),
 }
 
 /// What the hook's process leaves.
@@ -131,6 +144,8 @@ impl Answer {
                 return Printed { stdout, stderr: reason, code: 2 };
             }
             (Self::Context(text), _) => specific(json!({ "additionalContext": text })),
+            (Self::Block(reason), _) => json!({ "decision": "block", "reason": reason }),
+            (Self::Tell(text), _) => json!({ "systemMessage": text::harmless(&text) }),
             (Self::Halt, _) => json!({ "continue": false }),
         };
         Printed { stdout: output.to_string(), ..Printed::default() }

@@ -4,6 +4,7 @@
 //! Each thing that it does has a name, under which the journal keeps the result. So a second pass
 //! repeats nothing, and resuming after a crash is one more pass.
 
+mod checking;
 pub mod coding;
 mod deprecated;
 pub mod governance;
@@ -21,8 +22,8 @@ use crewbook_team::{Office, errand};
 use crewbook_workplace::git;
 use serde::{Deserialize, Serialize};
 
+pub use self::checking::{CHECK_RESULT, CheckOrder};
 pub use self::deprecated::*;
-pub use self::stage::CHECK_RESULT;
 use self::stage::{Halt, Stage};
 
 /// All that a plan needs. It is stored when its task is created, so a later edit changes nothing.

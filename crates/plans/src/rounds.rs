@@ -160,11 +160,7 @@ impl Stage {
         let ended = self.agent(&round.step("work"), || {
             job().map(|job| Job { brief: round.brief(&job.brief), ..job })
         })?;
-        Ok(if ended.status == Status::Done {
-            Ok(ended)
-        } else {
-            Err(Fault::of(Failure::FailedAgent, &ended))
-        })
+        Ok(if ended.stands() { Ok(ended) } else { Err(Fault::of(Failure::FailedAgent, &ended)) })
     }
 
     /// The reviewer can change nothing, whatever its profile allows.

@@ -3,22 +3,20 @@
 use std::sync::Arc;
 
 use crewbook_folder::change::Change;
-use crewbook_folder::config::Check;
-use crewbook_folder::journal::{Book, CheckResult, Fact, Kind, Order, Terms};
+use crewbook_folder::journal::{Book, Fact, Order, Terms};
 use crewbook_folder::question::{Answer, Decision, Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::task_file::TaskFile;
-use crewbook_folder::{Error, Id, Project, Result, blobs};
-use crewbook_team::{MAX_BRIEF_BYTES, Office, budget, checks, errand};
+use crewbook_folder::{Error, Id, Project, Result};
+use crewbook_proof::Receipt;
+use crewbook_team::checks::Standing;
+use crewbook_team::{MAX_BRIEF_BYTES, Office, budget};
 use crewbook_workplace::git::Workshop;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-
-/// The note in which a check's task keeps how it fared.
-pub const CHECK_RESULT: &str = "result";
 
 /// Why a pass over a plan stops short.
 pub(crate) enum Halt {
@@ -73,9 +71,16 @@ pub(crate) struct Ended {
     pub(crate) status: Status,
     pub(crate) payload: Payload,
     pub(crate) created: Timestamp,
+    pub(crate) standing: Option<Standing>,
 }
 
 impl Ended {
+    /// Whether the work can go on from it. What its proof leaves in doubt goes to the owner at the end.
+    pub(crate) fn stands(&self) -> bool {
+        self.status == Status::Done
+            || self.standing.as_ref().is_some_and(|standing| standing.is_held)
+    }
+
     /// Its summary and its blockers.
     pub(crate) fn account(&self) -> String {
         let Payload { summary, blockers, .. } = &self.payload;
@@ -90,11 +95,25 @@ impl Ended {
 pub(crate) struct Verdict {
     pub(crate) ending: Ending,
     pub(crate) payload: Payload,
+    pub(crate) standing: Option<Standing>,
 }
 
 impl Verdict {
     pub(crate) fn new(ending: Ending, summary: impl Into<String>) -> Self {
-        Self { ending, payload: Payload { summary: summary.into(), ..Payload::default() } }
+        Self {
+            ending,
+            payload: Payload { summary: summary.into(), ..Payload::default() },
+            standing: None,
+        }
+    }
+
+    /// Holds the ending to the receipt of the whole work.
+    #[must_use]
+    pub(crate) fn with(mut self, receipt: Option<Receipt>) -> Self {
+        let Some(receipt) = receipt else { return self };
+        let standing = Standing::of_work(self.ending, receipt);
+        standing.add_to(&mut self.payload);
+        Self { ending: standing.ending(self.ending), standing: Some(standing), ..self }
     }
 }
 
@@ -120,6 +139,7 @@ impl From<Ended> for Verdict {
                 artifacts: ended.payload.artifacts,
                 ..Payload::default()
             },
+            standing: ended.standing,
         }
     }
 }
@@ -162,43 +182,11 @@ impl Stage {
         })
     }
 
-    /// How the command fared, and its output if it failed.
-    pub(crate) fn check(
+    pub(crate) fn child(
         &self,
         name: &str,
-        check: &Check,
-        terms: &Terms,
-    ) -> Pending<(CheckResult, String)> {
-        let ended = self.child(name, || {
-            let id = Id::random();
-            let spec = Some(blobs::put(self.project(), json!(check).to_string().as_bytes())?);
-            let order =
-                errand::bare_order(self.project(), Kind::Check, id, "check", &check.command)?;
-            Ok((id, Order { terms: Terms { spec, ..terms.clone() }, ..order }))
-        })?;
-        let noted = self.look(|run| Ok(run.task(ended.id)?.notes.get(CHECK_RESULT).cloned()))?;
-        let result = noted.and_then(|result| serde_json::from_value(result).ok());
-        Ok((result.unwrap_or(CheckResult::Failed { tests: Vec::new() }), ended.account()))
-    }
-
-    /// The project's checks that fare worse than before the run. The first task answers for them.
-    pub(crate) fn regressions(&self) -> Pending<Vec<String>> {
-        let mut worse = Vec::new();
-        for check in &self.office.config.checks {
-            let name = format!("last check {}", check.name);
-            let known = self.once(&name, || Ok(self.look(|run| checks::standing(run, check))?))?;
-            let (before, now) = match known {
-                None => continue,
-                Some((before, Some(now))) => (before, now),
-                Some((before, None)) => (before, self.check(&name, check, &Terms::default())?.0),
-            };
-            let objection = checks::compare(Some(&before), &now).err();
-            worse.extend(objection.map(|how| format!("the check `{}` {how}", check.name)));
-        }
-        Ok(worse)
-    }
-
-    fn child(&self, name: &str, order: impl FnOnce() -> Result<(Id, Order)>) -> Pending<Ended> {
+        order: impl FnOnce() -> Result<(Id, Order)>,
+    ) -> Pending<Ended> {
         let known = self.look(|run| {
             Ok(run.child(self.task, name).map(|task| {
                 let payload = || {
@@ -209,6 +197,7 @@ impl Stage {
                     status: task.status,
                     payload: payload(),
                     created: task.created,
+                    standing: Standing::of(task),
                 })
             }))
         })?;
@@ -322,7 +311,7 @@ impl Stage {
     }
 
     /// Tasks that have begun are let finish first, and the others are cancelled.
-    pub(crate) fn finish(&self, Verdict { ending, payload }: Verdict) -> Result<()> {
+    pub(crate) fn finish(&self, Verdict { ending, payload, standing }: Verdict) -> Result<()> {
         self.with_book(|book| {
             let run = book.run(self.run)?;
             let (begun, fresh): (Vec<_>, Vec<_>) = run
@@ -336,6 +325,8 @@ impl Stage {
                 moot.map(|asked| Fact::Withdrawn { question: asked.question.id }.on(self.task)),
             );
             if begun.is_empty() {
+                let facts = standing.iter().flat_map(|standing| standing.facts(run, self.task));
+                events.extend(facts.map(|fact| fact.on(self.task)));
                 events.push(crewbook_team::finished(
                     run,
                     run.task(self.task)?,

@@ -26,3 +26,11 @@ pub struct Changed {
     pub before: Content,
     pub after: Content,
 }
+
+/// Whether the file is a program's text, by its name.
+pub fn is_code(path: &RelPath) -> bool {
+    const ENDINGS: &str = "c cc cjs cpp cs cts dart ex exs go h hpp hs java js jsx kt lua mjs mts php pl \
+                           py r rb rs scala svelte swift ts tsx vue zig";
+    let ending = path.name().rsplit_once('.').map(|(_, ending)| ending.to_lowercase());
+    ending.is_some_and(|ending| ENDINGS.split_whitespace().any(|known| known == ending))
+}

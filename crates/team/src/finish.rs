@@ -9,17 +9,22 @@ use crewbook_folder::journal::{Book, Duty, Event, Fact, Kind};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
-use crewbook_folder::{Hash, Id, Project, Regex, RelPath, Result, blobs, pattern, text};
+use crewbook_folder::{Hash, Id, Project, RelPath, Result, blobs, pattern, text};
 use crewbook_gate::{Outcome, Refusal, Tool};
+use crewbook_proof::{Claims, Dispute, Receipt};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::assignment::{Call, MAX_NOTE_BYTES, parse};
+use crate::checks::{Standing, WAY_OUT};
 use crate::{Assignment, checks, mentions, setbacks};
 
 /// The attempt at `finish` on which a task is blocked, if that too is refused.
 const MAX_ATTEMPTS: usize = 5;
+
+/// The note that has the step at which an agent was told what its proof leaves in doubt.
+const WARNED: &str = "warned";
 
 /// The note in which a planner's task keeps the `plan` that it finished with.
 pub const PLAN: &str = "plan";
@@ -40,6 +45,11 @@ pub struct Claim {
     pub(crate) meets_brief: Option<bool>,
     #[serde(default)]
     critique: String,
+    #[serde(flatten)]
+    pub(crate) tests: Claims,
+    /// Files that the summary names, and that it knows do not exist.
+    #[serde(default)]
+    absent: Vec<String>,
     /// Only a planner's is looked at.
     plan: Option<Value>,
     /// It is the orchestrator's plain text, which has no debrief and gets no second try.
@@ -79,6 +89,8 @@ impl Claim {
             debrief: Debrief::default(),
             meets_brief: None,
             critique: String::new(),
+            tests: Claims::default(),
+            absent: Vec::new(),
             plan: None,
             plain: true,
         }
@@ -92,49 +104,66 @@ impl Assignment {
             .then(|| Claim::plain(Ending::Done, reply))
     }
 
-    /// Judges the claim, by the results that the checks due for it have recorded. `failures` has
-    /// the output of those that failed, for the agent to read.
+    /// Judges the claim, by the proof that was due for it. `failures` has the output of the checks
+    /// that failed, for the agent to read.
     pub fn finish(&self, step: &str, mut claim: Claim, failures: &str) -> Result<Outcome> {
         let mut findings = Findings::default();
         if claim.signal == Ending::Done {
             checks::quotations::check(self, &claim.summary, &mut findings)?;
         }
+        let call = Call { step, tool: Tool::Finish.name(), target: "done" };
         self.with_book(|book| {
             let run = book.run(self.run)?;
             let task = run.task(self.task)?;
-            if claim.signal == Ending::Done {
-                let basics = self.objections(run, task, &claim);
-                if basics.is_empty() {
-                    checks::judge(self, run, &claim, &mut findings)?;
-                }
-                findings.objections.splice(0..0, basics);
+            let mut receipt = self.receipt(run, task, &claim);
+            if claim.signal != Ending::Done {
+                let standing = receipt.map(|receipt| Standing { receipt, is_held: false });
+                return self.end(book, claim, findings.notes, standing);
             }
+            findings.objections.splice(0..0, self.objections(run, task, &claim));
+            receipt.iter().for_each(|receipt| checks::judge(receipt, &mut findings));
+
             if !findings.objections.is_empty() {
                 let earlier = task.refused_finishes.iter().filter(|known| *known != step).count();
-                let reason = findings.objections.join("; ");
-                let only_review = findings.objections.len() == setbacks(run, self.task).len()
-                    && setbacks(run, self.task)
-                        .iter()
-                        .all(|child| child.status == Status::NeedsReview);
+                let failed = setbacks(run, self.task);
+                let failed = Vec::from_iter(failed.iter().filter(|child| !Standing::holds_back(child)));
+                let only_review = findings.objections.len() == failed.len()
+                    && failed.iter().all(|child| child.status == Status::NeedsReview);
                 if !claim.plain {
+                    let has_checks = receipt.as_ref().is_some_and(|receipt| !receipt.findings.is_empty());
+                    let way_out = if has_checks { format!(" {WAY_OUT}") } else { String::new() };
                     let instead = format!(
                         "Put that right and finish again, or finish as blocked and say \
-                         why.{failures}"
+                         why.{way_out}{failures}"
                     );
-                    let call = Call { step, tool: Tool::Finish.name(), target: "done" };
-                    let outcome =
-                        self.refuse(book, call, &Refusal::new("not-done", &reason, instead))?;
+                    let refusal = Refusal::new("not-done", findings.objections.join("; "), instead);
+                    let outcome = self.refuse(book, call, &refusal)?;
                     if earlier + 1 < MAX_ATTEMPTS {
                         return Ok(outcome);
                     }
                 }
                 claim.signal = if only_review { Ending::NeedsReview } else { Ending::Blocked };
                 claim.blockers.append(&mut findings.objections);
-            } else if !findings.doubts.is_empty() {
-                claim.signal = Ending::NeedsReview;
+                let standing = receipt.map(|receipt| Standing { receipt, is_held: false });
+                return self.end(book, claim, findings.notes, standing);
             }
+
+            let is_author = run.edits.iter().any(|edit| edit.by == self.task && edit.is_work());
+            if is_author && receipt.as_ref().is_some_and(Receipt::lacks_a_reason) {
+                if task.notes.get(WARNED).is_none_or(|warned_at| warned_at == step) {
+                    let warned = Fact::Noted { name: WARNED.to_owned(), value: step.into() };
+                    book.commit(self.run, vec![warned.on(self.task)])?;
+                    let instead = format!("As it is, the owner would have to review this. Mend it, or explain it. {WAY_OUT}");
+                    return self.refuse(book, call, &Refusal::new("in-doubt", findings.doubts.join("; "), instead));
+                }
+                // It has given no other reason.
+                claim.tests.wrong_tests.push(Dispute { test: String::new(), reason: claim.summary.clone() });
+                receipt = self.receipt(run, task, &claim);
+            }
+            let is_held = !findings.doubts.is_empty();
+            claim.signal = if is_held { Ending::NeedsReview } else { Ending::Done };
             claim.blockers.append(&mut findings.doubts);
-            self.end(book, claim, findings.notes)
+            self.end(book, claim, findings.notes, receipt.map(|receipt| Standing { receipt, is_held }))
         })
     }
 
@@ -144,7 +173,7 @@ impl Assignment {
             blockers: vec![text::headline(reason, 200)],
             ..Claim::plain(Ending::Blocked, reason)
         };
-        self.with_book(|book| self.end(book, claim, Vec::new())).map(drop)
+        self.with_book(|book| self.end(book, claim, Vec::new(), None)).map(drop)
     }
 
     /// What can be held against "done" without running anything.
@@ -176,26 +205,32 @@ impl Assignment {
             .filter(|(_, text)| text.trim().is_empty() && !claim.plain);
         found.extend(empty.map(|(field, _)| format!("the debrief's `{field}` is empty")));
         // A later task may have ruined what an earlier one delivered.
-        let says = |words: &Regex| words.is_match(&claim.summary);
+        let is_said_absent = |path: &RelPath| {
+            claim.absent.iter().any(|absent| project.locate(absent.trim()).as_ref() == Some(path))
+        };
         for path in self.delivered(run) {
-            let is_promised = || {
-                mentions::names(&claim.summary, path.as_str())
-                    && !says(pattern!(r"(?i)\b(?:delet|remov|renam|mov|merg|replac)(?:e|ing)"))
-            };
-            found.extend(
-                lack(project, path).filter(|_| project.path(path).exists() || is_promised()),
-            );
+            // Plain text has no field in which to say so.
+            let is_said_gone = claim.plain
+                && pattern!(r"(?i)\b(?:delet|remov|renam|mov|merg|replac)(?:e|ing)")
+                    .is_match(&claim.summary);
+            let is_promised = mentions::names(&claim.summary, path.as_str())
+                && !is_said_absent(path)
+                && !is_said_gone;
+            found
+                .extend(lack(project, path).filter(|_| project.path(path).exists() || is_promised));
         }
-        if run.edits.is_empty() && !says(pattern!(r"(?i)\b(?:no|not|cannot|missing)\b|n['’]t")) {
-            let invented = self
-                .absent_files(run, task)
-                .into_iter()
-                .filter(|path| mentions::names(&claim.summary, path.as_str()));
-            found.extend(
-                invented.map(|path| format!("the summary speaks of {path}, which does not exist")),
-            );
+        if run.edits.iter().all(|edit| edit.changes.is_empty() || edit.is_by_check()) {
+            let mut invented = self.absent_files(run, task);
+            invented.retain(|path| {
+                mentions::names(&claim.summary, path.as_str()) && !is_said_absent(path)
+            });
+            found.extend(invented.iter().map(|path| {
+                format!("the summary speaks of {path}, which does not exist and is not listed in `absent`")
+            }));
         }
-        let failed = setbacks(run, self.task).into_iter();
+        // The doubts of one that is held back come up through its receipt.
+        let failed =
+            setbacks(run, self.task).into_iter().filter(|child| !Standing::holds_back(child));
         found.extend(failed.map(|child| match child.status {
             Status::Done => {
                 format!("the work of {} in task {} did not pass", child.order.agent, child.id)
@@ -238,7 +273,13 @@ impl Assignment {
         named
     }
 
-    fn end(&self, book: &mut Book, claim: Claim, mut notes: Vec<String>) -> Result<Outcome> {
+    fn end(
+        &self,
+        book: &mut Book,
+        claim: Claim,
+        mut notes: Vec<String>,
+        standing: Option<Standing>,
+    ) -> Result<Outcome> {
         let (project, run) = (self.office.workplace(), book.run(self.run)?);
         let task = run.task(self.task)?;
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
@@ -262,7 +303,6 @@ impl Assignment {
                     .map(|path| format!("the request names {path}, which does not exist")),
             );
         }
-        notes.extend(checks::edited_tests(&self.office.config.checks, run, self.task));
         notes.extend(
             (!claim.critique.is_empty())
                 .then(|| format!("its own critique: {}", text::headline(&claim.critique, 500))),
@@ -313,6 +353,8 @@ impl Assignment {
             .transpose()?
             .into_iter()
             .chain(plan)
+            .chain(checks::claims_fact(&claim.tests))
+            .chain(standing.iter().flat_map(|standing| standing.facts(run, self.task)))
             .map(|fact| fact.on(self.task))
             .chain([finished(run, task, claim.signal, payload, debrief.transpose()?)])
             .collect();

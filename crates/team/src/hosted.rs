@@ -5,14 +5,20 @@ use crewbook_folder::profile::Profile;
 use crewbook_folder::signal::{Debrief, Ending, Payload};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Id, Result, blobs, text};
+use crewbook_proof::{Claims, Dispute, Receipt};
 
 use crate::assignment::MAX_NOTE_BYTES;
+use crate::checks::Standing;
 use crate::{MAX_BRIEF_BYTES, Office, edits, errand, finished};
 
 /// A subagent may have no MCP tools, so its reply is its report.
 pub const HOW_TO_END: &str = "End your last reply with these lines:\n\
     Signal: done, blocked or needs-review\nDiscovered: …\nPatterns: …\nNext time: …";
 
+/// As [`crate::checks::WAY_OUT`], for an agent that has no `finish`.
+pub const WAY_OUT: &str = "If a test is wrong, or the request needs it changed, put the line \
+                           \"Wrong test: NAME because REASON\" in your reply, and the owner decides. \
+                           Never bend a test or the code just to make it pass.";
 const NOT_GIVEN: &str = "not given";
 
 /// Starts the record of a subagent's work.
@@ -25,18 +31,25 @@ pub fn begin(office: &Office, profile: &Profile, brief: &str, model: ModelSpec) 
 
 /// Ends the record with the subagent's last reply, unless it has ended already.
 pub fn end(office: &Office, task: Id, reply: &str) -> Result<()> {
+    end_with(office, task, reply, None)
+}
+
+/// As [`end`], and holds the reply's signal to the receipt of the subagent's work.
+pub fn end_with(office: &Office, task: Id, reply: &str, receipt: Option<Receipt>) -> Result<()> {
     edits::close_abandoned(office, task)?;
     office.with_book(|book| {
         let run = book.run(task)?;
         if run.root().status.is_over() {
             return Ok(());
         }
-        let (ending, summary, mut debrief) = report_in(&text::clip(reply, MAX_NOTE_BYTES));
+        let (said, summary, mut debrief) = report_in(&text::clip(reply, MAX_NOTE_BYTES));
+        let standing = receipt.map(|receipt| Standing::of_work(said, receipt));
+        let ending = standing.as_ref().map_or(said, |standing| standing.ending(said));
         debrief.task.clone_from(&run.root().order.title);
         if ending == Ending::Done {
             office.remember_fix(run, run.root(), &summary, &debrief);
         }
-        let payload = Payload {
+        let mut payload = Payload {
             summary,
             artifacts: run
                 .changes(&[task])
@@ -44,13 +57,15 @@ pub fn end(office: &Office, task: Id, reply: &str) -> Result<()> {
                 .filter(|c| c.after.is_some())
                 .map(|c| c.path.to_string())
                 .collect(),
-            blockers: Vec::new(),
-            review_notes: "unchecked, as it worked inside your own client".to_owned(),
+            ..Payload::default()
         };
+        standing.iter().for_each(|standing| standing.add_to(&mut payload));
         let debrief =
             blobs::put(office.project(), serde_json::json!(debrief).to_string().as_bytes())?;
-        let event = finished(run, run.root(), ending, payload, Some(debrief));
-        book.commit(task, vec![event])
+        let facts = standing.iter().flat_map(|standing| standing.facts(run, task));
+        let end = finished(run, run.root(), ending, payload, Some(debrief));
+        let events = facts.map(|fact| fact.on(task)).chain([end]).collect();
+        book.commit(task, events)
     })
 }
 
@@ -104,9 +119,32 @@ fn report_in(reply: &str) -> (Ending, String, Debrief) {
             (Ending::Blocked, "The agent stopped with no report.".to_owned(), debrief)
         }
         signal if signal.starts_with("blocked") => (Ending::Blocked, summary, debrief),
-        signal if signal.starts_with("needs") => (Ending::NeedsReview, summary, debrief),
-        _ => (Ending::Done, summary, debrief),
+        signal if is_done(&signal) => (Ending::Done, summary, debrief),
+        // Also a signal that is missing, or cannot be read.
+        _ => (Ending::NeedsReview, summary, debrief),
     }
+}
+
+/// "Done", perhaps with more words, but not the list of signals said back.
+fn is_done(slug: &str) -> bool {
+    let mut words = slug.split('-');
+    words.next() == Some("done") && words.all(|word| !["blocked", "review"].contains(&word))
+}
+
+pub fn says_done(reply: &str) -> bool {
+    report_in(&text::clip(reply, MAX_NOTE_BYTES)).0 == Ending::Done
+}
+
+/// The lines of a reply that [`WAY_OUT`] asks for.
+pub fn claims_in(reply: &str) -> Claims {
+    let dispute = |line: &str| {
+        let (label, rest) = line.split_once(':')?;
+        let (test, reason) = rest.split_once(" because ").unwrap_or((rest, rest));
+        let test = test.trim_matches([' ', '*', '`', ',']).to_owned();
+        (text::slug(label) == "wrong-test")
+            .then(|| Dispute { test, reason: reason.trim().to_owned() })
+    };
+    Claims { wrong_tests: reply.lines().filter_map(dispute).collect(), ..Claims::default() }
 }
 
 /// Journals what hooks have left in the spool.
@@ -149,5 +187,13 @@ mod tests {
         );
         assert_eq!([debrief.patterns, debrief.next_time], ["not given", "- ask"]);
         assert_eq!(report_in(" ").0, Ending::Blocked);
+    }
+
+    #[test]
+    fn a_signal_that_cannot_be_read_is_not_done() {
+        for signal in ["failed", "not done", "done, blocked or needs-review", ""] {
+            assert!(!says_done(&format!("It is over.\nSignal: {signal}")), "{signal}");
+        }
+        assert!(!says_done("It is over.") && says_done("Fixed.\n**Signal:** Done."));
     }
 }

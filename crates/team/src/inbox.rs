@@ -104,7 +104,13 @@ pub fn answer(
                 }
                 office.owner.agree(office.project(), &Config::agreement(settings))?;
             }
-            (Subject::Branch(branch), Reply::Approved { .. }) => merge(branch)?,
+            (Subject::Branch(branch), Reply::Approved { .. }) => {
+                merge(branch)?;
+                events.extend(crate::checks::acceptance(run));
+            }
+            (Subject::Proof { .. }, Reply::Approved { .. }) => {
+                events.extend(crate::checks::acceptance(run))
+            }
             (Subject::Server { definition, .. }, Reply::Approved { .. }) => {
                 office.owner.agree(office.project(), &Server::agreement(definition))?;
             }

@@ -186,14 +186,16 @@ impl Office {
 
     /// What the owner has allowed with "always".
     pub fn standing_grants(&self) -> Result<Vec<Grant>> {
-        let agreements = self.owner.agreements(self.project())?;
-        Ok(agreements
-            .iter()
-            .filter_map(|line| serde_json::from_str(line.strip_prefix(Self::GRANT)?).ok())
-            .collect())
+        Ok(standing_grants_in(&self.owner.agreements(self.project())?))
     }
 
     pub(crate) fn grant_always(&self, grant: &Grant) -> Result<()> {
         self.owner.agree(self.project(), &format!("{}{}", Self::GRANT, serde_json::json!(grant)))
     }
+}
+
+/// Those of the owner's agreements that are an "always".
+pub fn standing_grants_in(agreements: &[String]) -> Vec<Grant> {
+    let grant = |line: &String| serde_json::from_str(line.strip_prefix(Office::GRANT)?).ok();
+    agreements.iter().filter_map(grant).collect()
 }

@@ -8,7 +8,7 @@ use crewbook_folder::change::Change;
 use crewbook_gate::sandbox::Confinement;
 use serde::{Deserialize, Serialize};
 
-use crate::process::Finished;
+use crate::process::{Finished, KEPT_BYTES};
 
 /// One command to run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct Job {
     /// Its `project` is the tree that the command runs in.
     pub confinement: Confinement,
     pub limit: Duration,
+    /// How much of each end of its output is kept.
+    pub kept_bytes: usize,
     /// The task whose background servers it can reach. A check has none.
     pub task: Option<Id>,
     /// Gives it the proxy although no host is allowed, to learn which hosts it wants.
@@ -28,7 +30,15 @@ pub struct Job {
 impl Job {
     pub fn new(script: &str, confinement: Confinement, limit: Duration) -> Self {
         let script = script.to_owned();
-        Self { script, confinement, limit, task: None, wants_hosts: false, wants_ports: false }
+        Self {
+            script,
+            confinement,
+            limit,
+            kept_bytes: KEPT_BYTES,
+            task: None,
+            wants_hosts: false,
+            wants_ports: false,
+        }
     }
 }
 

@@ -4,14 +4,18 @@
 //! confinement, and [`Ran`] comes out, with the output and the changes. Both are plain data, so the
 //! other side need not be this machine. A job that may write is given a [`Watch`] on its tree, which
 //! only the holder of that tree's [`WriteLock`] can begin. [`git`] makes the trees that are not the
-//! owner's checkout, and an [`Obstacle`] says when a failure is the sandbox's doing.
+//! owner's checkout, a [`Mirror`] is a copy with some files swapped, and an [`Obstacle`]
+//! says when a failure is the sandbox's doing.
 //!
 //! This crate knows no journal, and does not decide who may run what.
 
 mod background;
+mod copy;
 pub mod git;
 mod job;
+mod kind;
 mod lock;
+mod mirror;
 mod network;
 mod obstacle;
 pub mod process;
@@ -25,9 +29,10 @@ use self::background::Servers;
 pub use self::background::Started;
 pub use self::job::{Job, Ran, Refused};
 pub use self::lock::{CutOff, Launch, Watch, WriteLock};
+pub use self::mirror::{Installs, Mirror, Unwatched};
 use self::network::Gateway;
 pub use self::obstacle::Obstacle;
-use self::process::Process;
+use self::process::{KEPT_BYTES, Process};
 
 /// How long a sandbox that failed to start is given to say why.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -52,7 +57,8 @@ impl Workplace {
     /// Call it on a thread that lasts: bubblewrap dies with the thread that started it.
     pub async fn run(&self, job: &Job, watch: Option<&Watch<'_>>) -> Result<Ran> {
         let (process, gateway) = self.launch(job).await?;
-        let finished = process.finish(job.limit).await.cannot("read the command's output")?;
+        let finished =
+            process.finish(job.limit, job.kept_bytes).await.cannot("read the command's output")?;
         let changes = watch.map(Watch::changes).transpose()?.unwrap_or_default();
         Ok(Ran { finished, changes, refused: gateway.refused() })
     }
@@ -69,7 +75,8 @@ impl Workplace {
         match Gateway::open(control, job, &self.sandbox, &self.servers).await {
             Ok(gateway) => Ok((process, gateway)),
             Err(cause) => {
-                let said = process.finish(LAST_WORDS).await.map(|finished| finished.output);
+                let said =
+                    process.finish(LAST_WORDS, KEPT_BYTES).await.map(|finished| finished.output);
                 let said = text::headline(&said.unwrap_or_default(), 300);
                 Err(Error::failed(format!("the sandbox did not start: {cause}. {said}"))
                     .hint("`crewbook doctor` says what works on this machine."))

@@ -67,7 +67,7 @@ impl WriteLock {
         launch: Launch,
         announce: impl FnOnce() -> Result<()>,
     ) -> Result<Watch<'_>> {
-        let before = Snapshot::take(&self.tree, &self.owner)?;
+        let before = self.snapshot()?;
         announce()?;
         let json = serde_json::json!(launch).to_string();
         self.owner.save(&self.tree, &self.tree.own(MARKER), json.as_bytes())?;
@@ -103,8 +103,17 @@ impl WriteLock {
 
     /// The folders that no snapshot enters, such as `node_modules`. Writing there needs no lock.
     pub fn unwatched_folders(&self) -> Result<Vec<PathBuf>> {
-        let snapshot = Snapshot::take(&self.tree, &self.owner)?;
+        let snapshot = self.snapshot()?;
         Ok(snapshot.unwatched_folders().map(|folder| self.tree.path(folder)).collect())
+    }
+
+    /// Names what the tree holds, or would hold with the `undone` changes taken back.
+    pub fn digest(&self, undone: &[Change]) -> Result<Hash> {
+        Ok(self.snapshot()?.digest(undone))
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::take(&self.tree, &self.owner)
     }
 
     fn marker(&self) -> PathBuf {

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crewbook_folder::question::Grant;
-use crewbook_folder::{Result, pattern, text};
+use crewbook_folder::{pattern, text};
 use crewbook_gate::Map;
 use crewbook_gate::sandbox::{Level, Stoppage, diagnose, hosts};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::network::served_here;
-use crate::{Job, Ran, Watch, Workplace};
+use crate::{Job, Ran, Workplace};
 
 /// What the sandbox seems to have kept from a command. Much of this is read from the command's own
 /// output, so it only ever leads to a question for the owner.
@@ -64,22 +64,9 @@ impl fmt::Display for Obstacle {
 }
 
 impl Workplace {
-    /// As [`Self::run`], for a command that may be run twice. If it fails after a connection was
-    /// refused, a second run shows whether that was meant for one of this machine's servers.
-    pub async fn check(
-        &self,
-        job: &Job,
-        watch: Option<&Watch<'_>>,
-        map: &Map,
-    ) -> Result<(Ran, Option<Obstacle>)> {
-        let (mut job, mut ran) = (job.clone(), self.run(job, watch).await?);
-        if ran.finished.code != Some(0) && ran.refused.loopback && !closed_ports(&job).is_empty() {
-            job.wants_ports = true;
-            let again = self.run(&job, watch).await?;
-            (ran.changes, ran.refused.ports) = (again.changes, again.refused.ports);
-        }
-        let obstacle = self.obstacle(&job, &ran, map);
-        Ok((ran, obstacle))
+    /// Whether running the job again with [`Job::wants_ports`] could show why it failed.
+    pub fn may_want_ports(&self, job: &Job, ran: &Ran) -> bool {
+        ran.finished.code != Some(0) && ran.refused.loopback && !closed_ports(job).is_empty()
     }
 
     /// `None` if the job passed, or nothing says that the sandbox failed it.

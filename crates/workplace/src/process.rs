@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
-/// What is kept of each end of the output. A check's failures are read from all of it.
-const KEPT_BYTES: usize = 512 << 10;
+/// What is usually kept of each end of the output.
+pub(crate) const KEPT_BYTES: usize = 512 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finished {
@@ -42,7 +42,7 @@ impl Finished {
 ///
 /// Call it on a thread that lasts: bubblewrap dies with the thread that started it.
 pub async fn run(command: Command, limit: Duration) -> io::Result<Finished> {
-    Process::controlled(command)?.0.finish(limit).await
+    Process::controlled(command)?.0.finish(limit, KEPT_BYTES).await
 }
 
 /// A supervised command under way.
@@ -61,15 +61,15 @@ impl Process {
         Ok((Self { output: Receiver::from_owned_fd(reader.into())?, running }, input))
     }
 
-    pub(crate) async fn finish(mut self, limit: Duration) -> io::Result<Finished> {
+    pub(crate) async fn finish(mut self, limit: Duration, kept: usize) -> io::Result<Finished> {
         let (mut head, mut tail, mut dropped) = (Vec::new(), VecDeque::<u8>::new(), 0);
         let read = async {
             let mut buffer = vec![0; 64 << 10];
             while let length @ 1.. = self.output.read(&mut buffer).await? {
-                let (first, rest) = buffer[..length].split_at(length.min(KEPT_BYTES - head.len()));
+                let (first, rest) = buffer[..length].split_at(length.min(kept - head.len()));
                 head.extend_from_slice(first);
                 tail.extend(rest);
-                dropped += tail.drain(..tail.len().saturating_sub(KEPT_BYTES)).len();
+                dropped += tail.drain(..tail.len().saturating_sub(kept)).len();
             }
             io::Result::Ok(())
         };

@@ -1,14 +1,17 @@
 //! Tries each check where a run would, and says whether Crewbook itself makes it fail.
 
+use crewbook_folder::config::Check;
 use crewbook_folder::journal::CheckResult;
-use crewbook_folder::{Error, Result};
+use crewbook_folder::question::Grant;
+use crewbook_folder::{Error, Id, Result};
 use crewbook_gate::sandbox::Level;
 use crewbook_team::checks;
-use crewbook_workplace::git::Repository;
+use crewbook_workplace::Workplace;
+use crewbook_workplace::git::{Furnishing, Repository, Tree};
 use serde::Serialize;
 
 use crate::Crewbook;
-use crate::rehearsal::Rehearsal;
+use crate::proving::{Bench, Setting};
 
 #[derive(Debug, Serialize)]
 pub struct CheckTrials {
@@ -38,14 +41,15 @@ impl Crewbook {
             return Err(Error::failed("you have not yet trusted the settings in crew/crew.toml")
                 .hint("`crewbook doctor` lists them. Add --trust to accept them."));
         }
-        let rehearsal =
-            Rehearsal::new(project, &self.host, &office.config, office.standing_grants()?);
+        let workplace = Workplace::new(self.host.probe(&office.config.sandbox).0);
+        let bench =
+            Bench { project, host: &self.host, config: &office.config, workplace: &workplace };
         let workshop = self.host.workshop();
         let repository = Repository::find(&workshop, project);
         let head = repository.as_ref().and_then(|found| Some((found, found.commit_of("HEAD")?)));
         let scratch = match head.filter(|(found, head)| found.has(head, "")) {
             Some((found, head)) if !office.config.checks.is_empty() => {
-                Some((found, rehearsal.worktree(found, &head).await?))
+                Some((found, Scratch::of(bench, found, &head).await?))
             }
             _ => None,
         };
@@ -53,30 +57,69 @@ impl Crewbook {
         let mut trials = Vec::new();
         for check in &office.config.checks {
             announce(&check.command);
+            let mut grants = office.standing_grants()?;
+            grants.retain(|grant| grant.covers_check(check) || matches!(grant, Grant::Write(_)));
             // What it writes must not be taken for a running task's work.
             let turn = self.turn().await?;
-            let (checkout, mut said) = rehearsal.check(project, check).await?;
+            let mut shown = bench.run(check, &Setting::new(project, &grants)).await?;
             drop(turn);
+            let checkout = CheckResult::from(&shown);
             let (mut worktree, mut problem) = (None, cause_of(&checkout));
             if let Some((repository, scratch)) = &scratch {
-                let (result, there) = rehearsal.check(&rehearsal.inside(scratch)?, check).await?;
+                let tree = project.in_tree(&scratch.0.project_folder())?;
+                let there = bench.run(check, &Setting::new(&tree, &grants)).await?;
+                let result = CheckResult::from(&there);
                 if problem.is_none() && checks::compare(Some(&checkout), &result).is_err() {
-                    let shortfall = repository.shortfall(&scratch.tree.project_folder())?;
-                    (problem, said) = (cause_of(&result).or(Some(shortfall.to_string())), there);
+                    let shortfall = repository.shortfall(tree.root())?;
+                    (problem, shown) = (cause_of(&result).or(Some(shortfall.to_string())), there);
                 }
                 worktree = Some(result);
             }
             trials.push(CheckTrial {
                 name: check.name.clone(),
                 command: check.command.clone(),
-                output: (said.code != Some(0)).then(|| said.excerpt(1500)),
+                output: (!shown.has_passed()).then(|| end_of(&shown.output).to_owned()),
                 checkout,
                 worktree,
                 problem,
             });
         }
-        Ok(CheckTrials { sandbox: rehearsal.level(), checks: trials })
+        Ok(CheckTrials { sandbox: workplace.sandbox().level, checks: trials })
     }
+}
+
+/// A worktree as a plan's task would get it, which is removed when this is dropped.
+struct Scratch<'a>(Tree<'a>);
+
+impl<'a> Scratch<'a> {
+    async fn of(bench: Bench<'_>, repository: &'a Repository<'a>, commit: &str) -> Result<Self> {
+        let scratch = Self(Tree::scratch(repository, format!("{}-trial", Id::random())));
+        let hidden = &bench.host.map(bench.project, bench.config).secrets;
+        let setup = &bench.config.worktrees.setup;
+        scratch.0.create(commit, &Furnishing { hidden, packages: setup.is_none() })?;
+        if let Some(command) = setup {
+            let tree = bench.project.in_tree(&scratch.0.project_folder())?;
+            let network = [Grant::Network(command.clone())];
+            let trial =
+                bench.run(&Check::new("setup", command), &Setting::new(&tree, &network)).await?;
+            if !trial.has_passed() {
+                let output = end_of(&trial.output);
+                return Err(Error::failed(format!("the set-up of a worktree failed: {output}"))
+                    .hint("Change `worktrees.setup` in crew/crew.toml."));
+            }
+        }
+        Ok(scratch)
+    }
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.remove();
+    }
+}
+
+fn end_of(output: &str) -> &str {
+    &output[output.ceil_char_boundary(output.len().saturating_sub(1500))..]
 }
 
 fn cause_of(result: &CheckResult) -> Option<String> {

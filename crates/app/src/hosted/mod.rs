@@ -4,6 +4,7 @@
 //! neither the journal nor more than one profile.
 
 mod judge;
+mod proof;
 mod session;
 mod shell;
 mod subagents;
@@ -52,9 +53,14 @@ impl Hook<'_> {
             Event::SessionStart if self.payload.agent_id.is_none() => {
                 // The news is worth giving even if an old transcript cannot be read.
                 let _ = self.capture();
+                self.start_main_thread()?;
                 self.news()?
             }
-            Event::Stop => self.end_the_vanished().and(self.capture()).map(|()| None)?,
+            Event::UserPromptSubmit => self.start_main_thread().map(|()| None)?,
+            Event::Stop => {
+                let kept = self.end_the_vanished().and(self.capture());
+                return first_word(self.stop_main_thread(), kept);
+            }
             Event::PreCompact => self.capture().map(|()| None)?,
             // The second is a subagent's own compaction, which has cleared its briefing.
             Event::SubagentStart | Event::SessionStart => self.start_subagent()?,
@@ -67,7 +73,7 @@ impl Hook<'_> {
                 self.advise()?
             }
             Event::PostToolUse | Event::PostToolBatch => self.close_edits().map(|()| None)?,
-            Event::SubagentStop => self.stop_subagent().and(self.capture()).map(|()| None)?,
+            Event::SubagentStop => return first_word(self.stop_subagent(), self.capture()),
             Event::SessionEnd => self.end_session().and(self.capture()).map(|()| None)?,
             _ => None,
         };
@@ -193,6 +199,14 @@ impl Hook<'_> {
             );
         }
         Ok((!news.is_empty()).then_some(news))
+    }
+}
+
+/// A transcript that cannot be kept must not let unproved work through.
+fn first_word(answer: Result<Answer>, kept: Result<()>) -> Result<Answer> {
+    match answer? {
+        Answer::Pass => kept.map(|()| Answer::Pass),
+        answer => Ok(answer),
     }
 }
 

@@ -4,10 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crewbook_folder::owner::Owner;
 use crewbook_folder::{Context, Id, Project, RelPath, Result};
 use crewbook_gate::sandbox::Level;
 use crewbook_hosts::Client;
 use serde::{Deserialize, Serialize};
+
+use super::proof::Start;
 
 pub(super) struct Session<'a> {
     project: &'a Project,
@@ -116,6 +119,23 @@ impl<'a> Session<'a> {
 
     pub(super) fn is_postponed(&self, agent: Id) -> bool {
         self.folder().join(format!("{agent}.postponed")).exists()
+    }
+
+    /// Sealed, since it says what the files were.
+    pub(super) fn keep_start(&self, owner: &Owner, agent: Id, start: &Start) -> Result<()> {
+        owner.save(
+            self.project,
+            &self.start_file(agent),
+            serde_json::json!(start).to_string().as_bytes(),
+        )
+    }
+
+    pub(super) fn start(&self, owner: &Owner, agent: Id) -> Option<Start> {
+        serde_json::from_slice(&owner.load(self.project, &self.start_file(agent))?).ok()
+    }
+
+    fn start_file(&self, agent: Id) -> String {
+        format!("clients/{}/{agent}.start", self.key)
     }
 
     pub(super) fn forget(&self) {

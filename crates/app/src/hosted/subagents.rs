@@ -10,6 +10,7 @@ use crewbook_gate::sandbox::Level;
 use crewbook_gate::{Agent, Tool};
 use crewbook_hosts::Client;
 use crewbook_hosts::hook::Event;
+use crewbook_proof::Receipt;
 use crewbook_team::{Assignment, edits, hosted, lessons};
 use serde_json::Value;
 
@@ -98,8 +99,11 @@ impl Hook<'_> {
             crewbook.office.with_run(member.task, |run| Ok(run.root().order.title.clone())).ok()
         });
         let briefing = self.briefing(&crewbook, &profile, &title.unwrap_or_default(), own)?;
+        let is_proved =
+            Agent::from(&profile).can_write() && !crewbook.office.config.checks.is_empty();
+        let way_out = if is_proved { format!("{} ", hosted::WAY_OUT) } else { String::new() };
         Ok(Some(format!(
-            "{briefing}\n\nYour tier is {}. {}",
+            "{briefing}\n\nYour tier is {}. {way_out}{}",
             Agent::from(&profile).tier,
             hosted::HOW_TO_END
         )))
@@ -148,6 +152,9 @@ impl Hook<'_> {
         } else {
             Level::None
         };
+        if Agent::from(profile).can_write() && !crewbook.office.config.checks.is_empty() {
+            self.note_start(crewbook, id, Some(&brief))?;
+        }
         let member = Member {
             client: self.client,
             file: profile.file.clone(),
@@ -183,11 +190,6 @@ impl Hook<'_> {
         }
     }
 
-    pub(super) fn stop_subagent(&self) -> Result<()> {
-        let reply = self.payload.last_assistant_message.as_deref().unwrap_or_default();
-        self.member().flatten().map_or(Ok(()), |member| self.end(&member, reply))
-    }
-
     /// A subagent that runs out of turns or meets an error fires no stop, and only its caller hears of it.
     pub(super) fn spawn_returned(&self) -> Result<()> {
         let (response, call) = (&self.payload.tool_response, &self.payload.tool_use_id);
@@ -198,7 +200,7 @@ impl Hook<'_> {
         let is_it = |member: &Member| {
             member.call.as_ref() == Some(call) || response["agentId"] == member.id.as_str()
         };
-        self.session().members().filter(is_it).try_for_each(|member| self.end(&member, ""))
+        self.session().members().filter(is_it).try_for_each(|member| self.end(&member, "", None))
     }
 
     /// When the main thread stops, only the subagents in the background can still be at work.
@@ -209,13 +211,18 @@ impl Hook<'_> {
             .members()
             .filter(|member| running.iter().all(|task| task["id"] != member.id.as_str()));
         vanished.collect::<Vec<_>>().iter().try_for_each(|member| {
-            self.end(member, "").map(|()| session.dismiss(Id::derived(&member.id)))
+            self.end(member, "", None).map(|()| session.dismiss(Id::derived(&member.id)))
         })
     }
 
-    fn end(&self, member: &Member, reply: &str) -> Result<()> {
+    pub(super) fn end(&self, member: &Member, reply: &str, receipt: Option<Receipt>) -> Result<()> {
         let crewbook = self.open()?;
-        hosted::end(&crewbook.office, member.task, reply)?;
+        match self.start_of(&member.id)?.and_then(|start| start.unproved) {
+            Some(reply) => {
+                hosted::end_with(&crewbook.office, member.task, &reply, Some(cut_off()))?
+            }
+            None => hosted::end_with(&crewbook.office, member.task, reply, receipt)?,
+        }
         let material = crewbook
             .office
             .with_run(member.task, |run| Ok(lessons::material(self.project, run)))?;
@@ -241,4 +248,12 @@ impl Hook<'_> {
         self.session().forget();
         Ok(())
     }
+}
+
+/// For work whose proof did not get to its end.
+fn cut_off() -> Receipt {
+    Receipt::unverified(
+        "the proof was cut off. If the client ended it, run `crewbook host install` again, which \
+         gives it more time",
+    )
 }

@@ -15,6 +15,7 @@ mod hooks;
 mod lab;
 mod plans;
 mod sessions;
+mod verify;
 mod worktrees;
 
 use std::fs::{self, File};
@@ -52,6 +53,7 @@ fn main() {
         ("workflows", plans::workflows),
         ("waves", plans::waves),
         ("worktrees", worktrees::measure),
+        ("verify", verify::measure),
         ("board", board),
         ("stats", governance::stats),
         ("map", code::map),

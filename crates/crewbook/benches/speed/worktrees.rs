@@ -61,7 +61,7 @@ pub(crate) fn measure() {
 }
 
 /// A crate whose documentation has tests, which are compiled on each run.
-fn sample(lab: &Lab) -> PathBuf {
+pub(crate) fn sample(lab: &Lab) -> PathBuf {
     lab.write(
         "Cargo.toml",
         "[package]\nname = \"sample\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
@@ -72,7 +72,7 @@ fn sample(lab: &Lab) -> PathBuf {
         )
     };
     lab.write("src/lib.rs", (0..5).map(function).collect::<String>());
-    lab.write(".gitignore", "/target\n");
+    lab.write(".gitignore", "/target\n/Cargo.lock\n");
     lab.commit();
     lab.project.clone()
 }

@@ -206,6 +206,8 @@ pub(crate) enum Command {
         #[arg(long, conflicts_with_all = ["task", "last"])]
         verify: bool,
     },
+    /// Prove what a change did to the tests, in any git repository
+    Verify(VerifyArgs),
     /// Say what is enforced on this machine
     Doctor {
         /// Try every check in the sandbox and in a worktree
@@ -247,6 +249,22 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SERVER")]
         worker: Option<String>,
     },
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct VerifyArgs {
+    /// What the change started from [default: HEAD, or with nothing uncommitted the main branch]
+    #[arg(long, value_name = "REV")]
+    pub(crate) base: Option<String>,
+    /// Run this in place of the project's checks (repeatable)
+    #[arg(long, value_name = "COMMAND")]
+    pub(crate) check: Vec<String>,
+    /// Print the receipt as Markdown, for a pull request
+    #[arg(long)]
+    pub(crate) markdown: bool,
+    /// Let the base's [sandbox] settings in crew/crew.toml count
+    #[arg(long)]
+    pub(crate) trust: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -317,11 +335,14 @@ pub(crate) struct HostMode {
     /// Make the main thread the orchestrator, which can only delegate
     #[arg(long)]
     orchestrator: bool,
+    /// Prove the main thread's work too when it stops, and send it back if that fails
+    #[arg(long)]
+    verify: bool,
 }
 
 impl From<HostMode> for Mode {
-    fn from(HostMode { observe, orchestrator }: HostMode) -> Self {
-        Self { observe, orchestrator }
+    fn from(HostMode { observe, orchestrator, verify }: HostMode) -> Self {
+        Self { observe, orchestrator, verify }
     }
 }
 

@@ -10,6 +10,7 @@ mod run;
 mod serve;
 mod sessions;
 mod team;
+mod verify;
 mod workflow;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
     let project = match (&cli.directory, &cli.command) {
         (Some(directory), _) => Project::at(directory)?,
         (None, Some(Command::Init)) => Project::at(&here()?)?,
+        (None, Some(Command::Verify(_))) => Project::around_or_repository(&here()?)?,
         (None, command) => {
             let project = Project::around(&here()?)?;
             if matches!(command, Some(Command::Run { .. })) && project.root() != here()? {
@@ -122,6 +124,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Manual { markdown } => {
             Ok(if markdown { manual::reference() } else { manual::man_page() })
         }
+        Command::Verify(arguments) => block_on(context.verify_change(arguments)),
         Command::Init => context.init(),
         Command::Agents { tree, action } => context.agents(tree, action),
         Command::Audit(arguments) => block_on(context.audit(arguments)),

@@ -49,7 +49,7 @@ pub(crate) fn touched(page: &mut Page, files: &[Touched]) {
 }
 
 pub(crate) fn health(page: &mut Page, health: &Health) {
-    let Mode { observe, orchestrator } = health.mode.unwrap_or_default();
+    let Mode { observe, orchestrator, verify } = health.mode.unwrap_or_default();
     page.put(BOLD, format_args!("In {}: ", health.client));
     page.put(
         PLAIN,
@@ -59,6 +59,7 @@ pub(crate) fn health(page: &mut Page, health: &Health) {
             "the main thread is your own"
         },
     );
+    page.put(PLAIN, if verify { ", and its work is proved" } else { "" });
     page.line(
         PLAIN,
         if observe { ", and the gate only observes (see `crewbook log`)" } else { "" },

@@ -5,6 +5,7 @@ use crewbook_folder::journal::Kind;
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::Status;
 use crewbook_folder::text;
+use crewbook_proof::{Account, Receipt};
 
 use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, style_of};
 
@@ -23,7 +24,7 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
                     .iter()
                     .all(|below| below.id == task.id || below.summary != task.summary))
     });
-    results.iter().for_each(|task| result(page.end(), task));
+    results.iter().for_each(|task| result(page.end(), task, report.receipt.as_ref()));
     // The paths are the project's, which need not be the folder that the owner is in.
     let elsewhere =
         std::env::current_dir().is_ok_and(|here| here != std::path::Path::new(&report.project));
@@ -42,6 +43,7 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
             },
         );
     }
+    report.receipt.iter().for_each(|receipt| super::receipt(page.end(), receipt));
     for item in &report.questions {
         self::item(page.end(), item);
         reply_hint(page, item);
@@ -87,8 +89,11 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
     }
 }
 
-/// The summary stands word for word, on lines of its own.
-fn result(page: &mut Page, task: &TaskRow) {
+/// The summary stands word for word, on lines of its own. What `receipt` will say is left to it.
+fn result(page: &mut Page, task: &TaskRow, receipt: Option<&Receipt>) {
+    let findings = receipt.iter().flat_map(|receipt| &receipt.findings).map(ToString::to_string);
+    let checks = receipt.iter().flat_map(|receipt| &receipt.checks).map(Account::headline);
+    let in_receipt = Vec::from_iter(findings.chain(checks));
     page.put(BOLD, &task.agent)
         .put(PLAIN, " · ")
         .put(style_of(task.status), task.status)
@@ -100,10 +105,11 @@ fn result(page: &mut Page, task: &TaskRow) {
         .blockers
         .iter()
         .filter(|blocker| !task.summary.starts_with(blocker.trim_end_matches('…')))
+        .filter(|blocker| !in_receipt.contains(blocker))
     {
         page.put(BAD, "  ✗ ").line(PLAIN, blocker);
     }
-    for note in &task.notes {
+    for note in task.notes.iter().filter(|note| !in_receipt.contains(note)) {
         page.put(WARN, "  • ").line(PLAIN, note);
     }
 }
@@ -157,7 +163,8 @@ fn rows(page: &mut Page, tasks: &[TaskRow]) {
 
 pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
     let Some((task, below)) = detail.tasks.split_first() else { return };
-    result(page, task);
+    result(page, task, detail.receipt.as_ref());
+    detail.receipt.iter().for_each(|receipt| super::receipt(page.end(), receipt));
     for (heading, text) in [
         ("Brief", &detail.brief),
         ("Progress", &detail.progress),

@@ -3,13 +3,16 @@ use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
 const ARROWS: &[(&str, &str)] = &[
-    ("plans", "team audit workplace gate"),
+    ("plans", "team audit workplace gate proof"),
     ("audit", "gate"),
-    ("crewbook", "app web gate hosts memory"),
-    ("web", "app"),
-    ("app", "plans audit team codemap memory runner local model workplace gate hosts scripted"),
+    ("crewbook", "app web gate hosts memory proof"),
+    ("web", "app proof"),
+    (
+        "app",
+        "plans audit team codemap memory runner local model workplace gate hosts scripted proof",
+    ),
     ("local", "model"),
-    ("team", "memory codemap workplace gate hosts"),
+    ("team", "memory codemap workplace gate hosts proof"),
     ("memory", "codemap hosts"),
     ("codemap", ""),
     ("runner", "model workplace gate hosts"),

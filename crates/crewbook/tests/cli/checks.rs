@@ -20,11 +20,13 @@ fn an_agent_that_claims_passing_tests_while_they_fail_ends_blocked() {
         ("adds\n", read("src/broken")),
     ] {
         let Some(mut lab) = checked(before) else { return };
-        lab.script(
-            move |request| {
-                if request.turn() == 0 { first.clone() } else { done("All tests pass.") }
-            },
-        );
+        lab.script(move |request| {
+            if request.turn() == 0 {
+                first.clone()
+            } else {
+                claiming(json!({ "tests_pass": true }))
+            }
+        });
         lab.run_as("coder").exits(1).says("the check `unit` fails");
         assert_has(&lab.results()[1], "test adds ... FAILED");
         assert_eq!(lab.task_of("coder")["status"], "blocked");
@@ -40,7 +42,7 @@ fn only_new_failures_block() {
 
     lab.write("run_checks.sh", "exit 1");
     lab.replies([write("src/a", "x")]);
-    lab.run_as("coder").exits(0).says("unverified");
+    lab.run_as("coder").exits(3).says("unverified");
 }
 
 #[test]
@@ -52,7 +54,7 @@ fn a_check_is_skipped_when_nothing_that_it_covers_changed() {
 }
 
 #[test]
-fn a_check_has_a_time_limit_and_edits_to_it_are_pointed_out() {
+fn a_check_has_a_time_limit_and_a_harmless_edit_to_it_is_proved() {
     let Some(mut lab) = checked("") else { return };
     lab.write("crew/crew.toml", lab.read("crew/crew.toml").replace("seconds = 5", "seconds = 2"));
     lab.replies([
@@ -61,7 +63,7 @@ fn a_check_has_a_time_limit_and_edits_to_it_are_pointed_out() {
         write("run_checks.sh", "true"),
         write("tests/a.py", "x"),
     ]);
-    lab.run_as("coder").exits(0).says("look at them: run_checks.sh, tests/a.py");
+    lab.run_as("coder").exits(0).says("proved");
     assert_has(&lab.results()[1], "ran out of time");
 }
 

@@ -234,3 +234,51 @@ fn subagents_that_start_at_once_each_get_their_own_task() {
         }
     });
 }
+
+/// The check passes while `notes.txt` does not say "bad".
+fn checked(lab: &Lab, client: &str, flags: &[&str]) {
+    lab.write(
+        "crew/crew.toml",
+        "[[checks]]\nname = \"unit\"\ncommand = \"! grep -qs bad notes.txt\"",
+    );
+    lab.crewbook(&["doctor", "--checks", "--trust"]).exits(0);
+    lab.crewbook(&[&["host", "install", client], flags].concat()).exits(0);
+}
+
+#[test]
+fn a_subagent_is_sent_back_by_the_proof_a_bounded_number_of_times() {
+    on_each_client(|mut lab, client| {
+        checked(&lab, client, &[]);
+        let breaks = [bash("echo bad > notes.txt"), say(REPORT)];
+        script(
+            &mut lab,
+            spawning(client, "coder"),
+            [&breaks[..], &[bash("echo fine > notes.txt")]].concat(),
+        );
+        in_client(&lab, client, "Go");
+        assert_has(
+            &lab.requests().iter().rfind(|r| is_subagent(r)).unwrap().body.to_string(),
+            "the check `unit` fails",
+        );
+        let task = lab.task_of("coder");
+        assert_eq!(task["status"], "done");
+        assert_eq!(lab.json(&["tasks", "show", &id(&task)])["receipt"]["verdict"], "proved");
+
+        script(&mut lab, spawning(client, "coder"), breaks.into());
+        in_client(&lab, client, "Go");
+        assert_eq!(lab.task_of("coder")["status"], "blocked");
+        assert_eq!(lab.requests().iter().filter(|r| is_subagent(r)).count(), 5);
+    });
+}
+
+#[test]
+fn with_verify_the_main_thread_is_sent_back_too() {
+    on_each_client(|mut lab, client| {
+        checked(&lab, client, &["--verify"]);
+        let main = vec![bash("echo bad > notes.txt"), say("Done."), bash("echo fine > notes.txt")];
+        script(&mut lab, main, Vec::new());
+        in_client(&lab, client, "Go");
+        assert_eq!(lab.read("notes.txt"), "fine\n");
+        assert_has(&lab.requests().last().unwrap().body.to_string(), "the check `unit` fails");
+    });
+}

@@ -250,7 +250,7 @@ fn the_projects_tests_need_only_be_no_worse_and_ignored_files_do_not_count() {
     let Some(mut lab) = repository(&[("a", &[])]) else { return };
     lab.append("crew/crew.toml", "[[checks]]\nname = 'old'\ncommand = 'false'\n");
     lab.git(&["branch", "crewbook"]);
-    lab.crewbook(&RUN).exits(0).says("check `old`: unverified");
+    lab.crewbook(&RUN).exits(3).says("check `old`: unverified");
     lab.write(".gitignore", "parts/\n");
     lab.commit();
     lab.crewbook(&RUN).exits(3).says("Git ignores parts/a.sh");

@@ -75,6 +75,8 @@ pub enum Fact {
         signal: Signal,
         debrief: Option<Hash>,
     },
+    /// The owner has accepted what a proof left in doubt, so a task that needed review is done.
+    Accepted,
     Progress(Progress),
     /// A model call is about to start. `most` is held against the budget until it is settled, and
     /// `least` is charged if it never is.

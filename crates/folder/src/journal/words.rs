@@ -58,6 +58,7 @@ impl Fact {
                 ("noticed", format!("edited by hand: {}", text::list(paths)))
             }
             Self::Scored { score, by, .. } => ("scored", format!("{score:.2} by {by}")),
+            Self::Accepted => ("accepted", "by the owner, with its findings".to_owned()),
             Self::Withdrawn { question } => ("withdrawn", question.to_string()),
             Self::Baseline { check, result } => ("baseline", outcome(check, result)),
             Self::Checked { check, result } => ("checked", outcome(check, result)),

@@ -162,7 +162,7 @@ impl Run {
                 self.checked.push((check.clone(), result.clone()));
             }
             // Undo would put its versions in place, and a plan would act on it.
-            Fact::Editing { .. } | Fact::Noted { .. } if !own => {}
+            Fact::Editing { .. } | Fact::Noted { .. } | Fact::Accepted if !own => {}
             Fact::Changed { step, changes, by_command } => {
                 for known in self.tasks.iter_mut().filter(|known| known.id == task) {
                     known.open_edits.retain(|open| open.step != *step);

@@ -153,6 +153,10 @@ impl Task {
             Fact::Scored { score, critique, .. } => {
                 (self.score, self.critique) = (Some(*score), critique.clone())
             }
+            Fact::Accepted if self.status == Status::NeedsReview => {
+                self.status = Status::Done;
+                self.signal.iter_mut().for_each(|signal| signal.signal = Ending::Done);
+            }
             // A cancellation can overtake the last events of a stretch.
             _ if self.status.is_over() => {}
             Fact::Started { model } => {

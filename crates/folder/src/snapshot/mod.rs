@@ -5,6 +5,7 @@
 
 mod walk;
 
+use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
@@ -121,6 +122,18 @@ impl Snapshot {
     /// The copies that the next snapshot will rely on.
     pub fn blobs(&self) -> impl Iterator<Item = Hash> {
         self.files.iter().filter_map(|seen| seen.version.blob())
+    }
+
+    /// The same for any two that hold the same work. The team's own files and ignored ones are no
+    /// part of it. `undone` has changes, in order, that it is to be taken without.
+    pub fn digest(&self, undone: &[Change]) -> Hash {
+        let mut files: BTreeMap<&RelPath, Option<Version>> =
+            self.files.iter().map(|seen| (&seen.path, Some(seen.version))).collect();
+        files.extend(undone.iter().rev().map(|change| (&change.path, change.before)));
+        files.retain(|path, version| {
+            path.protection().is_none() && version.is_some_and(|version| version.blob().is_some())
+        });
+        Hash::of(serde_json::json!(Vec::from_iter(files)).to_string())
     }
 
     /// The folders that were not entered, as they are ignored or filled by tools.

@@ -38,13 +38,17 @@ pub struct Mode {
     pub observe: bool,
     /// The main thread is the orchestrator.
     pub orchestrator: bool,
+    /// The main thread's work is proved when it stops, as a subagent's is.
+    pub verify: bool,
 }
 
 impl Mode {
     pub fn all() -> impl Iterator<Item = Self> {
-        [(false, false), (false, true), (true, false), (true, true)]
-            .into_iter()
-            .map(|(observe, orchestrator)| Self { observe, orchestrator })
+        (0..8).map(|set| Self {
+            observe: set & 4 != 0,
+            orchestrator: set & 2 != 0,
+            verify: set & 1 != 0,
+        })
     }
 }
 
@@ -74,8 +78,12 @@ impl Program {
     pub fn hook(&self, client: Client, mode: Mode, event: Event) -> String {
         let Self { name, preamble } = self;
         let flag = |set: bool, flag: &'static str| if set { flag } else { "" };
-        let flags =
-            [flag(mode.observe, " --observe"), flag(mode.orchestrator, " --orchestrator")].concat();
+        let flags = [
+            flag(mode.observe, " --observe"),
+            flag(mode.orchestrator, " --orchestrator"),
+            flag(mode.verify, " --verify"),
+        ]
+        .concat();
         let run = format!("{name} hook {}{flags}", client.name());
         let run = if event == Event::PreToolUse && !mode.observe {
             failing_closed(&run)
@@ -152,7 +160,8 @@ pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile
     let hook = |event: Event| {
         let blocks = event == Event::PreToolUse && !mode.observe;
         // Codex allows a session's end three seconds.
-        let seconds = if (client, event) == (Client::Codex, Event::SessionEnd) { 3 } else { 30 };
+        let seconds =
+            if (client, event) == (Client::Codex, Event::SessionEnd) { 3 } else { event.seconds() };
         let mut entry = registration(&program.hook(client, mode, event), seconds, blocks);
         // Codex reports a command that failed as it does any other.
         match (event, client) {
@@ -168,7 +177,14 @@ pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile
     let part = |path: &str, content| Part { path: path.to_owned(), content };
     let mut parts = vec![part(
         client.hooks_file(),
-        Content::Hooks(client.hooked_events().into_iter().map(hook).collect()),
+        Content::Hooks(
+            client
+                .hooked_events()
+                .into_iter()
+                .chain(mode.verify.then_some(Event::UserPromptSubmit))
+                .map(hook)
+                .collect(),
+        ),
     )];
     parts.push(match client {
         Client::Claude => part(".mcp.json", Content::JsonServer(program.server())),

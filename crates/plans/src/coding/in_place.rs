@@ -1,16 +1,13 @@
 //! Work in the owner's own folder, where `undo` takes it back.
 
 use crewbook_folder::change::Change;
-use crewbook_folder::config::Check;
-use crewbook_folder::journal::{CheckResult, Terms};
-use crewbook_folder::run::Status;
+use crewbook_folder::journal::Terms;
 use crewbook_folder::signal::Ending;
-use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Result, text};
 use crewbook_team::undo;
 
-use super::{Blueprint, Request, repairs, results, review_of};
-use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
+use super::{Blueprint, Request, repairs, review_of};
+use crate::rounds::{Judged, Round, Settled, passed, rounds};
 use crate::stage::{Job, Pending, Stage, Verdict};
 
 /// The most files that a change in the small lane may touch.
@@ -20,7 +17,7 @@ pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
     let job = request.job(&Terms::default());
     let first = stage.agent("small/first", || Ok(job.clone()))?;
     let files = stage.once("files", || Ok(changes(stage, "small")?.len()))?;
-    if first.status != Status::Done || files <= SMALL {
+    if !first.stands() || files <= SMALL {
         let review_notes = first.payload.review_notes.clone();
         let mut verdict = Verdict::from(first);
         verdict.payload.review_notes = review_notes;
@@ -48,7 +45,7 @@ pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
     )?;
     if let Settled::Failed(fault) = reviewed {
         lines.push(format!("It was given up, and `crewbook undo` takes it back: {}", fault.why));
-        return verdict(stage, Ending::Blocked, &lines);
+        return verdict(stage, request, Ending::Blocked, &lines);
     }
     conclude(stage, request, "", lines)
 }
@@ -86,7 +83,7 @@ pub(super) fn one_at_a_time(
                     task.id,
                     text::headline(&fault.why, 300)
                 ));
-                return verdict(stage, Ending::Blocked, &lines);
+                return verdict(stage, request, Ending::Blocked, &lines);
             }
         }
     }
@@ -102,16 +99,7 @@ fn attempt(
     checks: &[String],
 ) -> Pending<Judged<()>> {
     passed!(stage.work(round, || Ok(job.clone()))?);
-    for (at, command) in checks.iter().enumerate() {
-        let (result, output) = stage.check(
-            &round.step(&format!("check-{at}")),
-            &Check::new(name, command),
-            &job.terms,
-        )?;
-        if result != CheckResult::Passed {
-            return Ok(Err(Fault::new(Failure::FailedCheck, output)));
-        }
-    }
+    passed!(stage.prove_part(&round.step("proof"), name, checks, &job.terms)?);
     review(stage, round, name, job)
 }
 
@@ -135,13 +123,16 @@ fn conclude(
     lines.push(fault.as_ref().map_or("The validator passed it.".to_owned(), |fault| {
         format!("The validator did not pass it: {}", fault.why)
     }));
-    verdict(stage, if fault.is_none() { Ending::Done } else { Ending::NeedsReview }, &lines)
+    verdict(
+        stage,
+        request,
+        if fault.is_none() { Ending::Done } else { Ending::NeedsReview },
+        &lines,
+    )
 }
 
-fn verdict(stage: &Stage, ending: Ending, lines: &[String]) -> Pending<Verdict> {
-    let mut verdict = Verdict::new(ending, lines.join("\n"));
-    verdict.payload.review_notes = results::of(stage, &Terms::default())?.join("\n");
-    Ok(verdict)
+fn verdict(stage: &Stage, request: &Request, ending: Ending, lines: &[String]) -> Pending<Verdict> {
+    Ok(Verdict::new(ending, lines.join("\n")).with(stage.prove_in_place(&request.text)?))
 }
 
 /// What was changed under this name, in every round.

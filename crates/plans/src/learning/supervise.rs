@@ -11,6 +11,7 @@ use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Id, Result, blobs, playbook, text};
 use crewbook_gate::{Agent, Outcome};
+use crewbook_team::checks::Standing;
 use crewbook_team::escalation::{self, verdict_on};
 use crewbook_team::{Assignment, undo};
 use crewbook_workplace::git::Workshop;
@@ -242,10 +243,10 @@ impl Supervision<'_> {
         let scored: Judged<(f64, String)> = stage.once(&round.step("score"), || {
             let (mut score, reply) = passed!(self.ask_for_scores(round, work)?);
             let mut notes = text::headline(reply["notes"].as_str().unwrap_or_default(), 2000);
-            let mut checked =
-                work.signal.iter().flat_map(|signal| signal.payload.review_notes.lines());
+            let mut checks =
+                Standing::of(work).into_iter().flat_map(|standing| standing.receipt.checks);
             if score > CAPPED
-                && checked.any(|note| note.starts_with("check `") && !note.ends_with("passed"))
+                && checks.any(|check| check.standing != crewbook_proof::Standing::Passed)
             {
                 (score, notes) =
                     (CAPPED, format!("A check does not pass, which caps the score. {notes}"));

@@ -110,13 +110,14 @@ impl Execution {
         if self.halt().is_none() && self.outcomes.iter().any(Option::is_none) {
             return Err(Halt::Waiting);
         }
-        let mut verdict = self.verdict(stage);
-        if verdict.ending == Ending::Done && stage.task == stage.run {
-            verdict.payload.blockers = stage.regressions()?;
-        }
-        verdict.ending =
-            if verdict.payload.blockers.is_empty() { verdict.ending } else { Ending::Blocked };
-        Ok(verdict)
+        let verdict = self.verdict(stage);
+        // Below an orchestrator, the run's other work may be under way, and it answers for the whole.
+        let is_last = verdict.ending == Ending::Done && stage.task == stage.run;
+        Ok(verdict.with(if is_last {
+            stage.prove_in_place("")?
+        } else {
+            stage.with_parts(None)?
+        }))
     }
 
     fn is_trusted(&self, stage: &Stage) -> Pending<bool> {

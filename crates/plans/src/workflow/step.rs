@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crewbook_folder::config::Check;
-use crewbook_folder::journal::{CheckResult, Terms};
+use crewbook_folder::journal::Terms;
 use crewbook_folder::run::Status;
 use crewbook_folder::skill::{self, Skill};
 use crewbook_folder::workflow::{Failure, Output, Step, Workflow};
@@ -55,21 +54,12 @@ impl Pass<'_> {
                     .once(&round.step("handoff"), || Ok(self.delivery(step, &worked, &held)?))?
                     .and(worked)
             );
-            if let Some(command) = &step.check {
-                let check = Check::new(&label(step), command);
-                if let (
-                    CheckResult::Failed { .. }
-                    | CheckResult::TimedOut
-                    | CheckResult::Obstructed { .. },
-                    output,
-                ) = self.stage.check(&round.step("check"), &check, &terms)?
-                {
-                    return Ok(Err(Fault::new(
-                        Failure::FailedCheck,
-                        format!("$ {command}\n{output}"),
-                    )));
-                }
-            }
+            passed!(self.stage.prove_part(
+                &round.step("proof"),
+                &label(step),
+                step.check.as_slice(),
+                &terms
+            )?);
             if let Some(review) = &step.review {
                 let brief = || {
                     format!(

@@ -93,7 +93,9 @@ impl Reporting {
         if reading.tests.is_empty() {
             let names = failed_tests(&reading.output);
             reading.tests = names.iter().map(|name| failed("", name, "")).collect();
-            reading.is_complete = false;
+            // Go and Cargo pass when a filter leaves no test, and that is all there is to know.
+            reading.is_complete = names.is_empty()
+                && [go::MARK, cargo::MARK].iter().any(|mark| output.contains(mark));
         }
         reading.tests = self.tidier.tidy(reading.tests);
         reading

@@ -12,6 +12,7 @@ use crewbook_workplace::git::{Repository, State, Tree, Workshop};
 
 use super::Tier;
 use crate::Assignment;
+use crate::checks::WAY_OUT;
 
 const FILES_TOKENS: u64 = 200;
 const CHANGES_TOKENS: u64 = 120;
@@ -56,6 +57,11 @@ impl Assignment {
                 "Crewbook runs these checks on changed work before it counts as done:".to_owned()
             });
             lines.extend(checks.iter().map(described));
+            if !checks.is_empty() && self.agent.can_write() {
+                lines.push(format!(
+                    "It runs the tests as they were before your work too. {WAY_OUT}"
+                ));
+            }
         }
         let files = self.top_files();
         lines.push(match &files[..] {
@@ -142,9 +148,10 @@ impl Assignment {
 }
 
 fn described(Check { name, command, paths, .. }: &Check) -> String {
-    let when =
-        if paths.is_empty() { String::new() } else { format!(" (for {})", text::list(paths)) };
-    format!("- {name}{}: `{}`", text::clip(&when, 120), text::clip(command, 400))
+    // A long list is for a whole language, and half of it would mislead.
+    let listed = Some(text::list(paths)).filter(|listed| (1..=80).contains(&listed.len()));
+    let when = listed.map(|listed| format!(" (for {listed})")).unwrap_or_default();
+    format!("- {name}{when}: `{}`", text::clip(command, 400))
 }
 
 fn history(commits: &[String]) -> Option<String> {

@@ -49,6 +49,7 @@ pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Re
                 }
             }
             @if !report.summary.is_empty() { div.card.reply { (markdown::document(&report.summary)) } }
+            @if let Some(receipt) = &report.receipt { pre.card { (receipt) } }
             (documents(crewbook, &report.files))
             @if is_over && crewbook.last_turn()? == Some(id) {
                 form.card.ask method="post" action="start" {

@@ -2,6 +2,7 @@
 //! [`Repository::fast_forward`] and [`commit_files`] touch the owner's checkout or index.
 
 mod furnish;
+mod history;
 mod program;
 mod shortfall;
 mod state;
@@ -30,7 +31,7 @@ pub struct Workshop {
 impl Workshop {
     /// Where a project's commands keep their build caches.
     pub fn build_caches(&self, project: &Project) -> PathBuf {
-        self.folder.with_file_name("builds").join(furnish::key(project.root()))
+        self.folder.with_file_name("builds").join(crate::copy::key(project.root()))
     }
 }
 

@@ -96,6 +96,10 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn run(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end_matches('\n').to_owned())
+    }
+
+    pub(super) fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let Output { status, stdout, stderr } =
             self.command().args(arguments).output().cannot("run git")?;
         if !status.success() {
@@ -105,7 +109,7 @@ impl<'a> Git<'a> {
                 text::headline(&String::from_utf8_lossy(&stderr), 600)
             )));
         }
-        Ok(String::from_utf8_lossy(&stdout).trim_end_matches('\n').to_owned())
+        Ok(stdout)
     }
 
     /// The entries that a command lists with `-z`.

@@ -6,8 +6,9 @@ use std::{fs, io};
 use crewbook_folder::{Context, Result};
 
 use super::Repository;
-use super::furnish::{is_real_folder, key, remove, replace};
+use super::furnish::replace;
 use super::program::Git;
+use crate::copy::{is_real_folder, key, remove};
 
 pub(super) struct Submodules<'a> {
     pub(super) repository: &'a Repository<'a>,

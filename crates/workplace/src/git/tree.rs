@@ -7,9 +7,10 @@ use crewbook_folder::{Context, RelPath, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Repository;
-use super::furnish::{Additions, Furnisher, Furnishing, remove};
+use super::furnish::{Additions, Furnisher, Furnishing};
 use super::program::Git;
 use super::submodules::{Submodule, Submodules};
+use crate::copy::remove;
 
 pub struct Tree<'a> {
     repository: &'a Repository<'a>,

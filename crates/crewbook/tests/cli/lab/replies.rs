@@ -31,3 +31,11 @@ pub(crate) fn delegate(tasks: &[(&str, &str, &[&str])]) -> Reply {
     };
     tasks.iter().fold(crewbook_scripted::say(""), add)
 }
+
+/// A `finish` as done, with more fields.
+pub(crate) fn claiming(mut fields: serde_json::Value) -> Reply {
+    let debrief = json!({ "task": "t", "discovered": "d", "patterns": "p", "next_time": "n" });
+    (fields["signal"], fields["debrief"]) = ("done".into(), debrief);
+    fields.as_object_mut().unwrap().entry("summary").or_insert("Finished.".into());
+    call("finish", fields)
+}

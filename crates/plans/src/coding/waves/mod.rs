@@ -5,18 +5,19 @@ mod checks;
 mod site;
 mod venue;
 
-use crewbook_folder::journal::Terms;
 use crewbook_folder::question::{Branch, Subject};
-use crewbook_folder::signal::{Ending, Payload};
+use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Id, Result, text};
+use crewbook_proof::Receipt;
 use crewbook_workplace::git::{Merge, Repository};
 use serde::{Deserialize, Serialize};
 
+use self::checks::Submission;
 use self::site::Site;
 pub(super) use self::venue::Venue;
 use super::plan::Item;
-use super::{Blueprint, Request, conflict, repairs, results, review_of};
+use super::{Blueprint, Request, conflict, repairs, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
 
@@ -67,6 +68,13 @@ struct Stint<'a> {
     parents: &'a [&'a str],
     checks: &'a [&'a String],
     merge: Option<&'a Merge>,
+}
+
+impl<'a> Stint<'a> {
+    fn submission(&self, commit: &'a str) -> Submission<'a> {
+        let Self { task, site, parents, checks, .. } = *self;
+        Submission { site, from: parents[0], commit, asked: &task.brief, commands: checks }
+    }
 }
 
 impl Waves<'_> {
@@ -174,7 +182,9 @@ impl Waves<'_> {
         };
         let (round, mut commit) = (format!("{name}/merge"), merge.commit.clone());
         let trouble = match &merge.conflicts[..] {
-            [] => self.checks(Round::first(&round), &site, &tip, &commit, stint.checks)?.err(),
+            // Nothing was merged meanwhile, so these very files have just been proved.
+            [] if tip == start => None,
+            [] => self.prove(Round::first(&round), &stint.submission(&commit))?.1.err(),
             files => Some(Fault::new(
                 Failure::FailedCheck,
                 format!("It conflicts in {}.", text::list(files)),
@@ -233,7 +243,11 @@ impl Waves<'_> {
                     self.conflicts_settled(stint, &commit)
                 ))?
             );
-            passed!(self.checks(round, site, parents[0], &commit, stint.checks)?);
+            let (receipt, judged) = self.prove(round, &stint.submission(&commit))?;
+            if stint.merge.is_none() {
+                stage.keep_part(&round.step("proof"), &task.id, receipt)?;
+            }
+            passed!(judged);
             Ok(stage
                 .review(round, || {
                     review_of(stage, &self.job(stint), &self.repository.diff(parents[0], &commit)?)
@@ -324,43 +338,39 @@ impl Waves<'_> {
         );
         let mut ending = if merged.len() < outcomes.len() { Ending::Blocked } else { Ending::Done };
 
-        let mut review_notes = String::new();
+        let mut receipt = None;
         if !merged.is_empty() {
             // A new worktree, which has nothing that a coder left where git ignores it.
-            let judged: Judged<Vec<String>> = stage.once("judged", || {
-                let site = self.site("whole", &commit)?;
-                let notes = passed!(self.checks(
-                    Round::first("whole"),
-                    &site,
-                    base,
-                    &commit,
-                    &merged.iter().flat_map(|task| &task.check).collect::<Vec<_>>()
-                )?);
-                Ok(self
-                    .request
-                    .validate(stage, &self.plan.to_string(), &site.terms, || {
-                        self.repository.diff(base, &commit)
-                    })?
-                    .map(|_| notes))
-            })?;
-            lines.push(match &judged {
-                Ok(notes) if notes.is_empty() => {
-                    "No check fails on the whole, and the validator passed it.".to_owned()
+            let (whole, judged): (Option<Receipt>, Judged<()>) = stage.once("proved", || {
+                let site = &self.site("whole", &commit)?;
+                let commands = &Vec::from_iter(merged.iter().flat_map(|task| &task.check));
+                let work = Submission {
+                    site,
+                    from: base,
+                    commit: &commit,
+                    asked: &self.request.text,
+                    commands,
+                };
+                let (whole, judged) = self.prove(Round::first("whole"), &work)?;
+                if judged.is_err() {
+                    return Ok((whole, judged));
                 }
-                Ok(notes) => format!(
-                    "The validator passed it, but not every check does: {}.",
-                    notes.join("; ")
-                ),
+                let diff = || self.repository.diff(base, &commit);
+                Ok((
+                    whole,
+                    self.request
+                        .validate(stage, &self.plan.to_string(), &site.terms, diff)?
+                        .map(drop),
+                ))
+            })?;
+            receipt = stage.with_parts(whole)?;
+            lines.push(match &judged {
+                Ok(()) => "The validator passed it.".to_owned(),
                 Err(fault) if fault.failure == Failure::FailedCheck => {
                     format!("A check fails on the whole: {}", fault.why)
                 }
                 Err(fault) => format!("The validator did not pass it: {}", fault.why),
             });
-            let unverified = judged.iter().flatten().filter(|note| note.contains("unverified"));
-            let whole = Terms { tree: Some(self.tree("whole").place()?), ..Terms::default() };
-            let mut results = results::of(stage, &whole)?;
-            results.extend(unverified.cloned());
-            review_notes = results.join("\n");
             ending = if judged.is_err() && ending == Ending::Done {
                 Ending::NeedsReview
             } else {
@@ -379,14 +389,16 @@ impl Waves<'_> {
                     name: name.clone(),
                     base: base.clone(),
                     commit,
-                    report: lines.join("\n"),
+                    report: Vec::from_iter(
+                        lines.iter().cloned().chain(receipt.as_ref().map(Receipt::to_string)),
+                    )
+                    .join("\n"),
                 }),
             )?;
         }
         ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
         self.additions().discard();
-        let payload = Payload { summary: lines.join("\n"), review_notes, ..Payload::default() };
-        Ok(Verdict { ending, payload })
+        Ok(Verdict::new(ending, lines.join("\n")).with(receipt))
     }
 }
 

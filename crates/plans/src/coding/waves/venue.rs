@@ -2,11 +2,11 @@
 
 use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::question::{Decision, Reply};
+use crewbook_folder::run::Task;
 use crewbook_folder::{Result, text};
 use crewbook_team::checks;
 use serde::{Deserialize, Serialize};
 
-use super::checks::baseline_note;
 use super::{Start, Waves};
 use crate::coding::BRANCH;
 use crate::stage::Pending;
@@ -35,6 +35,11 @@ impl Waves<'_> {
     pub(in crate::coding) fn venue(&mut self) -> Pending<Venue> {
         let stage = self.stage;
         stage.once(Venue::NOTE, || {
+            // An earlier release began this plan without the trial.
+            let is_at_work = |task: &Task| task.model.is_some() && task.order.terms.tree.is_some();
+            if stage.look(|run| Ok(run.children(stage.task).any(is_at_work)))? {
+                return Ok(Venue::Worktrees);
+            }
             for round in 1.. {
                 let name = format!("venue/{round}");
                 let Some(Mismatch { check, account }) = stage.once(&name, || self.mismatch(&name))?
@@ -69,7 +74,12 @@ impl Waves<'_> {
         for check in &stage.office.config.checks {
             let site = self.site("base", &self.start.base)?;
             let name = format!("{round}/{}", check.name);
-            let (in_tree, output) = stage.check(&name, check, &site.terms)?;
+            let (in_tree, output) = stage.baseline(
+                &name,
+                check,
+                &site.terms,
+                self.repository.tree_of(&self.start.base)?,
+            )?;
             // The owner has been asked already about one that the sandbox fails.
             if matches!(in_tree, CheckResult::Failed { .. } | CheckResult::TimedOut) {
                 let (at_home, _) =
@@ -81,9 +91,6 @@ impl Waves<'_> {
                     let account = format!("{shortfall}\n\n{}", text::harmless(end));
                     return Ok(Some(Mismatch { check: check.name.clone(), account }));
                 }
-            }
-            if stage.noted(&baseline_note(check))? != Some(in_tree.clone()) {
-                stage.note(&baseline_note(check), &in_tree, Vec::new())?;
             }
         }
         Ok(None)

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::copy::{Copier, entries, is_alike, is_real_folder, is_scratch, remove};
+use crate::copy::{Copier, entries, is_alike, is_real_folder, is_scratch, remove};
 use crate::git::Workshop;
 
 /// What is new or changed, below its path in the worktree.

@@ -4,29 +4,24 @@
 //! Cargo folder of a removed worktree become spares, which the next one takes over.
 
 mod additions;
-mod copy;
 mod ignored;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crewbook_folder::{Context, Hash, Id, Protection, RelPath, Result};
+use crewbook_folder::{Context, Id, Protection, RelPath, Result};
 use crewbook_gate::sandbox::pnpm_store;
 
 pub use self::additions::Additions;
-use self::copy::{Copier, entries, fits, make_way};
-pub(super) use self::copy::{is_real_folder, remove};
-use self::ignored::{Kind, ignored, included, is_packages};
+use self::ignored::{ignored, included};
 use super::Repository;
 use super::program::Git;
+use crate::copy::{Copier, entries, is_real_folder, key, make_way, remove};
+use crate::kind::{Kind, is_packages};
 
 /// Lists a worktree's folders of packages. Its time says when they were last known to be true copies.
 const INVENTORY: &str = "crewbook-packages";
-/// What Cargo needs in order not to build dependencies again.
-const BUILT: [&str; 3] = ["debug/.fingerprint", "debug/build", "debug/deps"];
-/// Past this, a copy of the owner's build would mostly be leftovers.
-const MAX_BUILT_BYTES: u64 = 2 << 30;
 
 /// What a new worktree gets.
 pub struct Furnishing<'a> {
@@ -173,14 +168,8 @@ impl Furnisher<'_> {
             return Ok(());
         }
         if spare.is_none_or(|spare| fs::rename(spare, &folder).is_err()) {
-            fs::create_dir(&folder)?;
-            let built = BUILT.map(|part| target.join(part));
-            if built.iter().all(|part| top.join(part).is_dir())
-                && built.iter().all(|part| fits(&top.join(part), MAX_BUILT_BYTES))
-            {
-                let copier = Copier { hidden, ..Copier::new(top, &self.tree) };
-                built.iter().try_for_each(|part| copier.mirror(part))?;
-            }
+            Copier { hidden, ..Copier::new(top, &self.tree) }.seed_build(&target)?;
+            fs::create_dir_all(&folder)?;
         }
         replace(&folder.join(".gitignore"), "*\n")
     }
@@ -244,11 +233,6 @@ impl Repository<'_> {
         }) || path.iter().any(|part| part == ".claude" || part == ".codex")
             || path.ancestors().any(|at| at.ends_with("crew/.local") || at.ends_with("crew/.cache"))
     }
-}
-
-/// A short name for a path.
-pub(super) fn key(path: &Path) -> String {
-    format!("{:.16}", Hash::of(path.as_os_str().as_encoded_bytes()))
 }
 
 /// Writes a new file, and never through a link that is there.

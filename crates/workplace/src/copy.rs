@@ -1,4 +1,4 @@
-//! Copies between the checkout and a worktree. No copy is a hard link, which a command could write
+//! Copies between the checkout and a worktree or a mirror. No copy is a hard link, which a command could write
 //! through, and no link at the destination is followed, since a command may have put it there.
 
 use std::collections::BTreeSet;
@@ -9,37 +9,54 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crewbook_folder::Hash;
 use rayon::prelude::*;
 
 /// What tools keep among installed packages about the sources beside them.
 const SCRATCH: [&str; 5] = [".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+/// What Cargo needs in order not to build dependencies again.
+const BUILT: [&str; 3] = ["debug/.fingerprint", "debug/build", "debug/deps"];
+/// Past this, a copy of the owner's build would mostly be leftovers.
+const MAX_BUILT_BYTES: u64 = 2 << 30;
 
-pub(super) struct Copier<'a> {
+pub(crate) struct Copier<'a> {
     /// The top that copies come from.
-    pub(super) from: &'a Path,
+    pub(crate) from: &'a Path,
     /// The top that they go to.
-    pub(super) to: &'a Path,
-    pub(super) hidden: &'a [PathBuf],
+    pub(crate) to: &'a Path,
+    pub(crate) hidden: &'a [PathBuf],
     /// A file at the destination that has not been touched since then need not be copied again.
-    pub(super) intact_until: Option<SystemTime>,
+    pub(crate) intact_until: Option<SystemTime>,
 }
 
 impl<'a> Copier<'a> {
-    pub(super) fn new(from: &'a Path, to: &'a Path) -> Self {
+    pub(crate) fn new(from: &'a Path, to: &'a Path) -> Self {
         Self { from, to, hidden: &[], intact_until: None }
     }
 
     /// Makes `path` at the destination what it is at the source.
-    pub(super) fn mirror(&self, path: &Path) -> io::Result<()> {
+    pub(crate) fn mirror(&self, path: &Path) -> io::Result<()> {
         make_way(self.to, path)?;
         self.copy(path, true)
     }
 
     /// Like [`Self::mirror`], but what only the destination has stays.
-    pub(super) fn overlay(&self, path: &Path) -> io::Result<()> {
+    pub(crate) fn overlay(&self, path: &Path) -> io::Result<()> {
         make_way(self.to, path)?;
         self.copy(path, false)
+    }
+
+    /// Starts Cargo's folder at `target` with the source's built dependencies, unless it is there.
+    pub(crate) fn seed_build(&self, target: &Path) -> io::Result<()> {
+        let built = BUILT.map(|part| target.join(part));
+        let is_worth_it = |part: &PathBuf| {
+            self.from.join(part).is_dir() && fits(&self.from.join(part), MAX_BUILT_BYTES)
+        };
+        if self.to.join(target).symlink_metadata().is_err() && built.iter().all(is_worth_it) {
+            built.iter().try_for_each(|part| self.mirror(part))?;
+        }
+        Ok(())
     }
 
     fn copy(&self, path: &Path, prunes: bool) -> io::Result<()> {
@@ -140,28 +157,33 @@ fn relocated(text: &str, from: &str, to: &str) -> String {
     result + &text[done..]
 }
 
-pub(super) fn is_scratch(path: &Path) -> bool {
+pub(crate) fn is_scratch(path: &Path) -> bool {
     let is_in = |name| path.parent().is_some_and(|folder| folder.ends_with(name));
     is_in("node_modules") && SCRATCH.iter().any(|name| path.ends_with(name))
 }
 
-pub(super) fn is_alike(one: &Metadata, other: &Metadata) -> bool {
+pub(crate) fn is_alike(one: &Metadata, other: &Metadata) -> bool {
     let traits = |file: &Metadata| (file.len(), file.mode(), file.modified().ok());
     traits(one) == traits(other)
 }
 
+/// A short name for a path.
+pub(crate) fn key(path: &Path) -> String {
+    format!("{:.16}", Hash::of(path.as_os_str().as_encoded_bytes()))
+}
+
 /// Empty for what cannot be read.
-pub(super) fn entries(folder: &Path) -> BTreeSet<OsString> {
+pub(crate) fn entries(folder: &Path) -> BTreeSet<OsString> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
 }
 
 /// Whether `path` is a folder that is reached from `top` through no link.
-pub(in crate::git) fn is_real_folder(top: &Path, path: &Path) -> bool {
+pub(crate) fn is_real_folder(top: &Path, path: &Path) -> bool {
     path.ancestors().all(|part| top.join(part).symlink_metadata().is_ok_and(|part| part.is_dir()))
 }
 
 /// Creates the folders above `path`.
-pub(super) fn make_way(top: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn make_way(top: &Path, path: &Path) -> io::Result<()> {
     let mut folder = top.to_owned();
     for part in path.parent().into_iter().flatten() {
         folder.push(part);
@@ -173,7 +195,7 @@ pub(super) fn make_way(top: &Path, path: &Path) -> io::Result<()> {
 }
 
 /// Whatever is at `path`, if anything.
-pub(in crate::git) fn remove(path: &Path) -> io::Result<()> {
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(present) if present.is_dir() => fs::remove_dir_all(path),
         Ok(_) => fs::remove_file(path),
@@ -182,7 +204,7 @@ pub(in crate::git) fn remove(path: &Path) -> io::Result<()> {
 }
 
 /// Whether all that is at `path` comes to no more than `bytes`. A small file counts as one block.
-pub(super) fn fits(path: &Path, mut bytes: u64) -> bool {
+pub(crate) fn fits(path: &Path, mut bytes: u64) -> bool {
     let mut pending = vec![path.to_owned()];
     while let Some(path) = pending.pop() {
         let Ok(found) = path.symlink_metadata() else { continue };

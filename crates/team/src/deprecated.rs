@@ -1,0 +1,37 @@
+//! Released names for what has moved, or is no longer used.
+
+use crewbook_folder::Result;
+use crewbook_folder::config::Check;
+use crewbook_folder::journal::CheckResult;
+use crewbook_folder::run::Run;
+
+use crate::checks::{changes_in_place, covers};
+use crate::{Assignment, Claim};
+
+#[deprecated = "use `crewbook_proof::runners::failed_tests`"]
+pub fn failed_tests(output: &str) -> Vec<String> {
+    crewbook_proof::runners::failed_tests(output)
+}
+
+/// How a check fared before the run changed what it covers, and since the last change if it has run.
+#[deprecated = "use `checks::Standing::of`, which has the whole receipt"]
+pub fn standing(run: &Run, check: &Check) -> Result<Option<(CheckResult, Option<CheckResult>)>> {
+    let among = |results: &[(String, CheckResult)]| {
+        results.iter().find(|(name, _)| *name == check.name).map(|(_, result)| result.clone())
+    };
+    let is_due = covers(check, changes_in_place(run).iter().map(|change| &change.path));
+    Ok(among(&run.baselines).filter(|_| is_due).map(|before| (before, among(&run.checked))))
+}
+
+impl Assignment {
+    #[deprecated = "use `obligation`"]
+    pub fn owes_checks(&self, claim: &Claim) -> Result<bool> {
+        Ok(self.obligation(claim)?.is_some_and(|owed| !owed.demands.is_empty()))
+    }
+
+    #[deprecated = "use `obligation`"]
+    pub fn checks_due(&self, claim: &Claim) -> Result<Vec<Check>> {
+        let demands = self.obligation(claim)?.into_iter().flat_map(|owed| owed.demands);
+        Ok(demands.map(|demand| demand.check().clone()).collect())
+    }
+}
