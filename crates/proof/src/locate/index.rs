@@ -16,9 +16,11 @@ pub(crate) struct Index<'a> {
     change: &'a Change,
     side: fn(&Changed) -> &Content,
     outlines: RefCell<HashMap<String, Option<Rc<Outline>>>>,
-    suites: RefCell<HashMap<(String, Reach), Rc<[Rc<Outline>]>>>,
+    suites: RefCell<HashMap<(String, Reach), Outlines>>,
     paths: OnceCell<Vec<String>>,
 }
+
+type Outlines = Rc<[Rc<Outline>]>;
 
 /// Which files are searched for a test whose suite is not a file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -147,7 +149,7 @@ impl<'a> Index<'a> {
     }
 
     /// The files that could define the tests of `suite`.
-    fn files_of(&self, suite: &str, reach: Reach) -> Rc<[Rc<Outline>]> {
+    fn files_of(&self, suite: &str, reach: Reach) -> Outlines {
         let gather = || {
             let is_file = matches!(
                 Language::of(suite),
