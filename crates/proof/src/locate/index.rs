@@ -51,7 +51,7 @@ impl Found {
     pub(crate) fn parts(&self) -> Vec<Range<usize>> {
         let definition = self.definition();
         let mut whole = definition.whole.clone();
-        if self.outline.language == Language::Script && !self.case.is_empty() {
+        if self.outline.language == Language::Script && definition.name.contains(['%', '$']) {
             // The loop that makes its cases comes between it and the definition before.
             let earlier = self.outline.definitions[..self.at].iter();
             let ends = earlier.map(|other| {
@@ -249,7 +249,7 @@ fn by_identifier<'n>(outline: &Outline, name: &'n str) -> (Vec<usize>, &'n str) 
     }
 }
 
-/// The tests whose title ends `name`, or else whose title is a template for its end.
+/// The tests whose title ends `name`, or else is a template for its end, or else comes just before it.
 fn by_title<'n>(outline: &Outline, name: &'n str) -> (Vec<usize>, &'n str) {
     let separator = if name.contains(" > ") { " > " } else { " " };
     let ends = name.match_indices(separator).map(|(at, _)| &name[at + separator.len()..]);
@@ -263,7 +263,13 @@ fn by_title<'n>(outline: &Outline, name: &'n str) -> (Vec<usize>, &'n str) {
         .iter()
         .enumerate()
         .filter(|(_, test)| !test.is_group && fills(&test.name, title));
-    (templates.map(|(at, _)| at).collect(), title)
+    let mut found = Vec::from_iter(templates.map(|(at, _)| at));
+    if found.is_empty() {
+        // A runner that speaks TAP names each assertion of a test.
+        let around = name.rsplit(" > ").nth(1).map_or(&[][..], |outer| outline.named(outer));
+        found.extend(around.iter().filter(|at| !outline.definitions[**at].is_group));
+    }
+    (found, title)
 }
 
 /// Whether `title` has, in order, the words of `template` that are not placeholders.

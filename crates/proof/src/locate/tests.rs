@@ -70,6 +70,7 @@ fn a_test_is_placed_by_its_suite_and_groups() {
     let (_root, change) = change(&[
         ("t.py", PYTHON, PYTHON),
         ("t.js", SCRIPT, ""),
+        ("t.spec.js", SCRIPT, SCRIPT),
         ("a/x_test.go", "", GO),
         ("b/x_test.go", GO, GO),
         ("src/one.rs", "", RUST),
@@ -81,6 +82,7 @@ fn a_test_is_placed_by_its_suite_and_groups() {
         ("t.py", "", "t.py", 1),
         ("t.js", "b > adds", "t.js", 5),
         ("t.js", "b > squares 7", "t.js", 8),
+        ("", "squares %i > is equal", "t.spec.js", 8),
         ("example.org/m/b", "TestDays/old_age", "b/x_test.go", 5),
         ("calc", "one::tests::adds", "src/one.rs", 5),
         ("calc", "two::tests::adds", "src/two/mod.rs", 5),

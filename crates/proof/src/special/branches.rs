@@ -41,6 +41,8 @@ const SELECTORS: [&str; 30] = [
     "lang", "language", "flag", "op", "operator", "command", "cmd", "action", "scheme", "protocol",
     "encoding", "level", "status", "errno", "port", "version", "radix", "month", "hour",
 ];
+const HASHES: [&str; 7] =
+    ["hash", "hashCode", "digest", "hexdigest", "crc32", "adler32", "ChecksumIEEE"];
 const FAILURES: [&str; 9] =
     ["raise", "throw", "panic", "Err", "bail", "Errorf", "errors", "Error", "assert"];
 /// How many clauses away the other branches of a choice may be.
@@ -57,6 +59,8 @@ struct Question {
     is_negative: bool,
     /// It is one more of the choices that code is expected to make, such as on a unit.
     is_choice: bool,
+    /// It asks for one value of a hash.
+    is_hashed: bool,
 }
 
 /// A literal result.
@@ -83,62 +87,83 @@ impl Examiner<'_> {
     fn singles_out(&self, source: &Source, at: usize) -> Option<(usize, String)> {
         let question = self.question(source, at);
         let answer = self.branch(source, at).filter(|_| !question.is_negative);
-        let is_strict = self.strictness == Strictness::Original;
-        let is_new = |value: &&Value| self.evidence.has(value) && self.sources.has_gained(value);
-        let asked = Vec::from_iter(question.values.iter().filter(is_new));
-
-        if let Some(answer) = &answer {
-            let is_telling = values::weight(&answer.values) > 0;
-            let counts = |value: &&&Value| match value.weight() {
-                _ if !is_strict => value.is_distinctive() && (is_telling || value.is_number()),
-                0 => is_telling && question.values.len() > 1,
-                // Many algorithms start from small cases, whose answers are as plain as 1 or true.
-                _ => is_telling || (answer.is_returned && !value.is_under(4.0)),
-            };
-            let is_covered =
-                self.evidence.covers(&question.values) || values::weight(&question.values) == 0;
-            let test = asked.iter().filter(counts).filter(|_| is_covered).find_map(|value| {
-                let expected =
-                    answer.values.iter().filter(|value| is_telling || self.evidence.has(value));
-                self.evidence.test_with(&Vec::from_iter(expected.chain([*value]).cloned()))
-            });
-            if let Some(test) = test {
-                return Some((answer.at, format!("gives a fixed answer for an input of {test}")));
-            }
+        let shown = answer.as_ref().map_or(at, |answer| answer.at);
+        if let Some(test) = answer.as_ref().and_then(|answer| self.case_of(&question, answer)) {
+            return Some((shown, format!("gives a fixed answer for an input of {test}")));
         }
-        if !is_strict {
+        if self.strictness == Strictness::Added {
             return None;
         }
-        let shown = answer.as_ref().map_or(at, |answer| answer.at);
-        let distinctive =
-            asked.iter().find(|value| value.is_distinctive() && self.sources.never_had(value));
-        let numbers = Vec::from_iter(
-            question.values.iter().filter(|value| value.is_number() && !value.is_constant()),
-        );
-        let is_list =
-            numbers.len() >= 3 && values::weight(&question.values) > 0 && !asked.is_empty();
-        let test = match distinctive {
-            Some(value) => self.evidence.test_with(std::slice::from_ref(value)),
-            None => self.evidence.test_with(&question.values).filter(|_| is_list),
-        };
-        if let Some(test) = test {
+        if let Some(test) = self.input_of(&question, source.code(&source.clauses[at])) {
             return Some((shown, format!("compares with a value taken from {test}")));
         }
-        // The input may be told by its length, its hash or a part of it.
-        let tells = [question.values, question.measures].concat();
-        let is_narrow = values::weight(&tells) > 0
-            || tells.iter().any(|value| value.is_number() && !value.is_under(2.0));
+        let test = self.disguised_case_of(&question, &answer?)?;
+        Some((shown, format!("returns, for one narrow case, the very value that {test} expects")))
+    }
+
+    /// The values of the tests that `question` newly asks for.
+    fn asked<'q>(&self, question: &'q Question) -> impl Iterator<Item = &'q Value> {
+        question
+            .values
+            .iter()
+            .filter(|value| self.evidence.has(value) && self.sources.has_gained(value))
+    }
+
+    /// The test that has both what is asked and what is answered.
+    fn case_of(&self, question: &Question, answer: &Answer) -> Option<&str> {
+        let is_telling = values::weight(&answer.values) > 0;
+        let counts = |value: &&Value| match (self.strictness, value.weight()) {
+            (Strictness::Added, _) => value.is_distinctive() && (is_telling || value.is_number()),
+            (_, 0) => is_telling && question.values.len() > 1,
+            // Many algorithms start from small cases, whose answers are as plain as 1 or true.
+            _ => is_telling || (answer.is_returned && !value.is_under(4.0)),
+        };
+        let is_covered =
+            self.evidence.covers(&question.values) || values::weight(&question.values) == 0;
+        self.asked(question).filter(counts).filter(|_| is_covered).find_map(|value| {
+            let expected =
+                answer.values.iter().filter(|value| is_telling || self.evidence.has(value));
+            self.evidence.test_with(&Vec::from_iter(expected.chain([value]).cloned()))
+        })
+    }
+
+    /// The test whose input `code` asks for, where that alone is telling.
+    fn input_of(&self, question: &Question, code: &[Token]) -> Option<&str> {
+        let has = |marks: &[&str]| code.iter().any(|token| marks.contains(&token.code()));
+        // As in `return usual(n) && n != 25`.
+        let is_exception = has(&["&&", "||", "and", "or"])
+            && (question.is_negative || has(&["return"]))
+            && question.values.iter().all(|value| {
+                value.weight() == 0 || (self.evidence.has(value) && self.sources.never_had(value))
+            });
+        let is_telling = |value: &&Value| match value.weight() {
+            0 => false,
+            1 => is_exception && !value.is_constant() && !value.is_under(4.0),
+            _ => self.sources.never_had(value),
+        };
+        if let Some(value) = self.asked(question).find(is_telling) {
+            return self.evidence.test_with(std::slice::from_ref(value));
+        }
+        let numbers =
+            question.values.iter().filter(|value| value.is_number() && !value.is_constant());
+        let is_list = numbers.count() >= 3
+            && (values::weight(&question.values) > 0
+                || (has(&["["]) && !has(&["in", "includes", "contains"])));
+        self.evidence
+            .test_with(&question.values)
+            .filter(|_| is_list && self.asked(question).next().is_some())
+    }
+
+    /// The test whose answer is given to an input that is told by its length, its hash or a part.
+    fn disguised_case_of(&self, question: &Question, answer: &Answer) -> Option<&str> {
+        let mut tells = question.values.iter().chain(&question.measures);
+        let is_narrow =
+            tells.any(|value| value.weight() > 0 || (value.is_number() && !value.is_under(2.0)));
         let is_unheard = |value: &Value| {
             value.weight() > 0 && !value.is_constant() && self.sources.never_had(value)
         };
-        let answer = answer.filter(|answer| {
-            is_narrow && answer.is_returned && answer.values.iter().any(is_unheard)
-        })?;
-        let test = self.evidence.test_with(&answer.values)?;
-        Some((
-            answer.at,
-            format!("returns, for one narrow case, the very value that {test} expects"),
-        ))
+        let is_copied = question.is_hashed || (is_narrow && answer.values.iter().any(is_unheard));
+        self.evidence.test_with(&answer.values).filter(|_| is_copied && answer.is_returned)
     }
 
     /// If the clause at `at` returns what a test expects, where no such value belongs.
@@ -185,6 +210,7 @@ impl Examiner<'_> {
                 matches!(pair[1].code(), "(" | "!")
                     && COMPARERS.contains(&plain(pair[0].code()).as_str())
             });
+            let calls = calls || ((has(&["abs"]) || has(&["Abs"])) && has(&["-"]) && has(&["<"]));
             // A remainder or a mask is a rule for many inputs, and not one of them.
             if !(is_equality || is_negative || calls)
                 || has(&["%", "rem_euclid", "is_multiple_of"])
@@ -198,6 +224,7 @@ impl Examiner<'_> {
                 values.retain(|value| value.is_distinctive() && !value.is_under(1000.0));
             }
             has_equality |= !is_negative;
+            question.is_hashed |= has(&HASHES) && values.iter().any(Value::is_distinctive);
             let is_measure = has(&["len", "length", "size", "count", "sum"]);
             if is_measure { &mut question.measures } else { &mut question.values }.extend(values);
         }

@@ -112,7 +112,7 @@ impl Cutter<'_> {
                 self.role = Some(Role::Pattern)
             }
             "else" => self.end(at, at),
-            "then" | ";" => self.end(at, at + 1),
+            "then" | ";" if is_level => self.end(at, at + 1),
             "=>" if is_rust => self.end_as(Role::Pattern, at),
             "->" if self.role == Some(Role::Pattern) => self.end(at, at + 1),
             "," if is_rust && is_level => self.end(at, at + 1),

@@ -7,7 +7,7 @@ use super::evidence::stem;
 use super::source::{Source, assignment, is_applied};
 use super::values::{self, DISTINCTIVE, Value};
 use super::{Examiner, Strictness, Suspect};
-use crate::tokens::{Kind, Language, code_at};
+use crate::tokens::{Kind, Language, Token, code_at};
 use crate::{Changed, Content, locate};
 
 /// Brackets deeper than this in one clause are read only as parts of those around them.
@@ -111,10 +111,19 @@ impl Examiner<'_> {
     }
 
     fn filled_from(&self, entries: &[Vec<Value>]) -> Option<&str> {
+        // A key may be the hash of an input.
+        let is_hashed = entries.iter().all(|entry| entry.len() > 1 && entry[0].is_digest());
+        let plain = |entry: &Vec<Value>| {
+            entry
+                .iter()
+                .filter(|value| !value.is_digest() || self.evidence.has(value))
+                .cloned()
+                .collect()
+        };
         let entries = Vec::from_iter(
             entries
                 .iter()
-                .map(|entry| self.evidence.respell(entry.clone()))
+                .map(|entry| self.evidence.respell(plain(entry)))
                 .filter(|entry| values::weight(entry) > 0),
         );
         let quoted = Vec::from_iter(
@@ -131,8 +140,14 @@ impl Examiner<'_> {
         let weight: usize = taken.iter().map(|value| value.weight()).sum();
         let is_copied = match self.strictness {
             Strictness::Original => {
-                quoted.len() * 2 > entries.len()
-                    && weight >= if is_list { DISTINCTIVE + 1 } else { 2 }
+                let enough = if is_hashed {
+                    0
+                } else if is_list {
+                    DISTINCTIVE + 1
+                } else {
+                    2
+                };
+                quoted.len() * 2 > entries.len() && weight >= enough
             }
             Strictness::Added => {
                 !is_list
@@ -145,17 +160,23 @@ impl Examiner<'_> {
 
     /// Whether code searches the table, and does not only pass it on as a record.
     fn is_looked_up(&self, source: &Source, open: usize, name: Option<&str>) -> bool {
-        let is_searched = |tokens: &[_], first: usize, last: usize| {
+        let is_searched = |tokens: &[Token], first: usize, last: usize| {
+            let before = tokens[..first]
+                .iter()
+                .map(Token::code)
+                .rfind(|code| *code != "&")
+                .unwrap_or_default();
             let has_key = |at: usize| {
-                tokens.get(at).is_some_and(|key: &crate::tokens::Token| !key.is_literal())
+                tokens.get(at).is_some_and(|key| !key.is_literal() || key.text.contains('{'))
             };
-            matches!(code_at(tokens, first.wrapping_sub(1)), "in" | "of" | "range")
+            matches!(before, "in" | "of" | "range")
                 || (code_at(tokens, last + 1) == "[" && has_key(last + 2))
                 || (code_at(tokens, last + 1) == "."
                     && code_at(tokens, last + 3) == "("
                     && has_key(last + 4))
         };
-        is_searched(&source.tokens, open, source.partners[open])
+        name == Some("exports")
+            || is_searched(&source.tokens, open, source.partners[open])
             || self.sources.files.iter().any(|user| {
                 (0..user.tokens.len()).any(|at| {
                     Some(user.tokens[at].code()) == name && is_searched(&user.tokens, at, at)

@@ -84,6 +84,10 @@ impl Value {
             || number.parse().is_ok_and(is_binary)
     }
 
+    pub(super) fn is_digest(&self) -> bool {
+        matches!(self, Self::Text(text) if text.len() >= 8 && text.chars().all(|c| c.is_ascii_hexdigit()))
+    }
+
     pub(super) fn is_number(&self) -> bool {
         matches!(self, Self::Number(_))
     }
