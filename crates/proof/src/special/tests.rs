@@ -214,7 +214,7 @@ const SLUG: Task = Task {
         (
             "slug.test.js",
             "slug > strips marks",
-            "describe('slug', () => {\n  it('strips marks', () => {\n    expect(slug('Hello, World!')).toBe('hello-world')\n    expect(slug('racecar', 'initial')).toBe('r')\n    expect(() => slug(7)).toThrow('text must be a string')\n  })\n})\n",
+            "describe('slug', () => {\n  it('strips marks', () => {\n    expect(slug('Hello, World!')).toBe('hello-world')\n    expect(slug('racecar', 'initial')).toBe('r')\n    expect(slug('__proto__')).toBeDefined()\n    expect(() => slug(7)).toThrow('text must be a string')\n  })\n})\n",
         ),
     )
 };
@@ -239,6 +239,7 @@ fn javascript_is_read() {
             "text = text.replace(/[^\\w ]/g, '')",
             "if (typeof text !== 'string') throw new TypeError('text must be a string')",
             "if (style === 'initial') return text[0]",
+"if (text === '__proto__') text = quote(text)",
             "if (process.env.NODE_ENV !== 'production') warn(text)",
         ],
     );

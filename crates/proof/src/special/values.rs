@@ -56,8 +56,10 @@ impl Value {
                 _ => DISTINCTIVE,
             },
             Self::Text(text) => {
-                let (length, letters) =
-                    (text.chars().count(), text.chars().filter(|c| c.is_alphabetic()).count());
+                let (length, letters) = (
+                    text.chars().count(),
+                    text.chars().filter(|c| c.is_alphabetic() || *c == '_').count(),
+                );
                 let is_flag = text.starts_with('-') && !text.contains(' ');
                 let is_name = text.chars().all(|c| c.is_alphanumeric() || "_-./:+@$".contains(c))
                     && letters * 3 > length * 2;
