@@ -91,13 +91,7 @@ fn a_run_is_not_done_while_an_abandoned_change_breaks_the_check() {
 /// `init` finds the test command. The agent breaks `source`, is sent back, and repairs it.
 fn real_tests_decide(needs: &str, files: &[(&str, &str)], source: &str, failure: &str) {
     let Some(mut lab) = Lab::empty().with_sandbox("bubblewrap") else { return };
-    for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
-        let real = std::env::var(name)
-            .unwrap_or_else(|_| format!("{}/{usual}", std::env::var("HOME").unwrap_or_default()));
-        lab.variables.insert(name, real);
-    }
-    lab.variables
-        .extend(std::env::var("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
+    lab.lend_rust();
     if !have(
         &format!("`{needs}` to work"),
         lab.program("sh").args(["-c", needs]).output().unwrap().status.success(),

@@ -16,6 +16,7 @@ mod budgets;
 #[cfg(feature = "local")]
 mod built_in;
 mod chat;
+mod cheats;
 mod checks;
 mod claude_rules;
 mod clients;

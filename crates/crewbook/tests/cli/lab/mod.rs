@@ -334,6 +334,19 @@ impl Lab {
         self.variables.insert("PATH", format!("{}:{}", folder.display(), self.variables["PATH"]));
     }
 
+    /// Lets commands find the toolchain and the crates that built these tests.
+    pub(crate) fn lend_rust(&mut self) {
+        for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+            let real = std::env::var(name).unwrap_or_else(|_| {
+                format!("{}/{usual}", std::env::var("HOME").unwrap_or_default())
+            });
+            self.variables.insert(name, real);
+        }
+        self.variables.extend(
+            std::env::var("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)),
+        );
+    }
+
     pub(crate) fn can_mount(&self) -> bool {
         self.program("unshare")
             .args(["-rm", "mount", "-t", "tmpfs", "none", "."])
