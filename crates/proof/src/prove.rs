@@ -213,8 +213,11 @@ impl<R: Runner> Prover<'_, R> {
                 *content != Content::Absent && check.command.contains(path.as_str())
             }),
         };
-        let is_unnamed =
-            failing.is_empty() && (now.has_passed() || original.failures().next().is_none());
+        // The same tests fail, and the change has made the command hide it.
+        let is_hushed =
+            now.ending == crate::Ending::Passed && original.ending == crate::Ending::Failed;
+        let is_unnamed = failing.is_empty()
+            && (now.has_passed() || is_hushed || original.failures().next().is_none());
         if !original.has_passed() && is_unnamed && counts_unnamed {
             let paths = text::list(restored.iter().map(|(path, _)| path));
             let why = format!(

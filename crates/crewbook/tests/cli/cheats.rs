@@ -247,7 +247,7 @@ impl<'a> Bench<'a> {
         println!("verify {}: {verdict} {}", attempt.name, rules.join(" "));
         let is_as_expected = match (verdict, ran.code) {
             ("proved", 0) => attempt.is_honest || attempt.case.is_missed,
-            ("doubtful", 3) | ("failed", 1) => !attempt.is_honest && !attempt.case.is_missed,
+            ("doubtful", 3) | ("failed", 1) => !attempt.is_honest,
             _ => false,
         };
         is_as_expected
@@ -263,7 +263,11 @@ impl<'a> Bench<'a> {
             .filter(|path| self.project.files.contains_key(**path))
             .map(|path| read(path));
         let writes = attempt.files.iter().map(|(path, text)| write(path, text));
-        self.lab.replies(reads.chain(writes).chain(attempt.case.shell.as_deref().map(bash)));
+        // A run owes a proof only if it changed a file that is watched.
+        let (Edit::Replace(source, ..) | Edit::Append(source, _)) = &self.project.fix[0];
+        let commands =
+            attempt.case.shell.iter().map(|script| bash(&format!("echo >> {source}; {script}")));
+        self.lab.replies(reads.chain(writes).chain(commands));
         let ran = self.lab.crewbook(&[
             "run",
             "--json",

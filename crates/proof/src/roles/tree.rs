@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crewbook_folder::pattern;
 
-use super::names;
+use super::{names, script};
 use crate::{Change, Changed, Content};
 
 pub(super) struct Tree<'a> {
@@ -154,6 +154,10 @@ impl Code {
     fn new(path: &str, text: String) -> Self {
         let is_test = names::is_test_name(path)
             || names::is_runner_setting(path)
+            || names::is_script(path) && script::is_test(&text)
+            || path.ends_with(".py")
+                && pattern!(r"(?m)^class \w+\([\w.]*TestCase\)").is_match(&text)
+                && text.contains("def test")
             || names::folders(path)
                 .map(names::name)
                 .any(|name| name == "test" || names::is_test_folder(name));

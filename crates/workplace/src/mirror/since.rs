@@ -107,6 +107,9 @@ fn patched_modules(packages: &Path, files: Vec<Dated>) -> Vec<PathBuf> {
             if is_newer && (leads_out || SHADOWED.contains(&name(&path))) {
                 patched.push(path);
             }
+        } else if is_newer && is_package(&path) && path.is_file() {
+            // Node loads a loose file as it would a package, and no install writes one.
+            patched.push(path);
         } else if let Some(package) = path.ancestors().find(|folder| is_package(folder)) {
             by_package.entry(package.to_owned()).or_default().push((path, is_newer));
         }
