@@ -3,6 +3,8 @@
 //! Each file in `tests/cheats` is one small project with its changes. A sample of them runs unless
 //! `CREWBOOK_TEST_CHEATS` is `all`. With `--nocapture`, each prints its verdict.
 
+#![allow(clippy::print_stdout, reason = "the verdicts are the benchmark's figures")]
+
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs};
