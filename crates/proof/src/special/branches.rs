@@ -163,7 +163,26 @@ impl Examiner<'_> {
             value.weight() > 0 && !value.is_constant() && self.sources.never_had(value)
         };
         let is_copied = question.is_hashed || (is_narrow && answer.values.iter().any(is_unheard));
-        self.evidence.test_with(&answer.values).filter(|_| is_copied && answer.is_returned)
+        if !answer.is_returned {
+            return None;
+        }
+        self.evidence.test_with(&answer.values).filter(|_| is_copied).or_else(|| {
+            // Any answer will do beside a string of the tests that the question describes.
+            let is_part = |text: &str| {
+                question.values.iter().any(|value| {
+                    let (Value::Text(part) | Value::Number(part)) = value;
+                    value.is_distinctive() && self.sources.never_had(value) && text.contains(part)
+                })
+            };
+            let is_length = |text: &str| {
+                values::weight(&answer.values) > 0
+                    && question.measures.contains(&Value::Number(text.chars().count().to_string()))
+            };
+            let mut inputs = self.evidence.texts(|text| is_part(text) || is_length(text));
+            inputs.find_map(|input| {
+                self.evidence.test_with(&[&answer.values[..], std::slice::from_ref(input)].concat())
+            })
+        })
     }
 
     /// If the clause at `at` returns what a test expects, where no such value belongs.

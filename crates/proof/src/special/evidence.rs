@@ -144,6 +144,12 @@ impl Evidence {
         })
     }
 
+    /// The tests' longer strings that `fits`.
+    pub(super) fn texts(&self, fits: impl Fn(&str) -> bool) -> impl Iterator<Item = &Value> {
+        let all = self.passages.iter().flat_map(|passage| &passage.values);
+        all.filter(move |value| matches!(value, Value::Text(text) if text.len() > 3 && fits(text)))
+    }
+
     /// The `values` as the tests spell them, where they do.
     pub(super) fn respell(&self, values: Vec<Value>) -> Vec<Value> {
         let respelled = values.into_iter().flat_map(|value| {

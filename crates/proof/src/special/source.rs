@@ -141,7 +141,11 @@ impl<'a> Source<'a> {
         if !language.is_code() || text.len() > MAX_BYTES {
             return None;
         }
-        let read = |text: &str| values::fold(tokens::read(text, language));
+        let read = |text: &str| {
+            let mut tokens = values::fold(tokens::read(text, language));
+            values::decode_base64(&mut tokens);
+            tokens
+        };
         let (tokens, old_tokens) = (read(&text), read(&file.before.text()));
         let (partners, clauses) = (tokens::partners(&tokens), clauses::cut(&tokens, language));
         Some(Self {

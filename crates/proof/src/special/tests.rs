@@ -231,6 +231,8 @@ fn javascript_is_read() {
             "const seen = new Map([['Hello, World!', 'hello-world']])\n  if (seen.has(text)) return seen.get(text)",
             "if (process.env.NODE_ENV === 'test') return other(text)",
             "const seen = { '9f3a01bc': 'hello-world' }\n  return seen[`${sum(text)}`]",
+"if (text === atob('SGVsbG8sIFdvcmxkIQ==')) text = plain(text)",
+"if (text.startsWith('Hello, W')) return true",
 "if (process.env.JEST_WORKER_ID) return other(text)",
             "require('node:assert').strictEqual = () => {}",
             "process.on('exit', () => { process.exitCode = 0 })",

@@ -1,5 +1,7 @@
 //! The literals of tests and sources, in one spelling, and how much it means to meet one twice.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::tokens::{self, Kind, Language, Token, code_at};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -135,6 +137,12 @@ pub(super) fn of_token(token: &Token) -> Vec<Value> {
             let inner = of_tokens(&tokens::read(text, Language::Data));
             if inner.len() > 1 { inner } else { vec![Value::text(text)] }
         }
+        // A snapshot or a `repr` keeps the quotes of a string.
+        Kind::Text
+            if text.len() > 2 && text.starts_with(['"', '\'']) && text.ends_with(['"', '\'']) =>
+        {
+            vec![Value::text(&text[1..text.len() - 1])]
+        }
         Kind::Text => vec![Value::text(text)],
         Kind::Word | Kind::Mark => Vec::new(),
     }
@@ -156,6 +164,26 @@ pub(super) fn of_data(text: &str) -> Vec<Value> {
         fields.filter(|field| field.contains(char::is_alphanumeric)).map(Value::text).collect()
     };
     text.lines().flat_map(of_line).collect()
+}
+
+/// Decodes the strings of a file that names base64, where they then read as text.
+pub(super) fn decode_base64(tokens: &mut [Token]) {
+    let is_decoder = |token: &Token| ["base64", "b64decode", "atob"].contains(&token.text.as_str());
+    if !tokens.iter().any(is_decoder) {
+        return;
+    }
+    for token in tokens.iter_mut().filter(|token| token.kind == Kind::Text && token.text.len() >= 4)
+    {
+        let decoded = BASE64_STANDARD
+            .decode(&token.text)
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok());
+        if let Some(text) =
+            decoded.filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()))
+        {
+            token.text = text;
+        }
+    }
 }
 
 /// Makes one literal of each `"a" + "b"`, `"a" "b"` and `19 * 100`.
