@@ -221,11 +221,16 @@ impl Assignment {
         }
         if run.edits.iter().all(|edit| edit.changes.is_empty() || edit.is_by_check()) {
             let mut invented = self.absent_files(run, task);
-            invented.retain(|path| {
-                mentions::names(&claim.summary, path.as_str()) && !is_said_absent(path)
-            });
-            found.extend(invented.iter().map(|path| {
-                format!("the summary speaks of {path}, which does not exist and is not listed in `absent`")
+            // One that could have written the file must account for it, however it words its summary.
+            let could_write = self.agent.can_write() && self.agent.tier != Tier::ReadMostly;
+            invented.retain(|path| !is_said_absent(path));
+            found.extend(invented.iter().filter_map(|path| {
+                let who = if mentions::names(&claim.summary, path.as_str()) {
+                    "the summary speaks of"
+                } else {
+                    could_write.then_some("the request names")?
+                };
+                Some(format!("{who} {path}, which does not exist and is not listed in `absent`"))
             }));
         }
         // The doubts of one that is held back come up through its receipt.

@@ -201,8 +201,11 @@ fn a_runner_that_was_replaced_where_git_does_not_look_is_caught() {
 
 #[test]
 fn a_file_that_does_not_exist_is_named_by_a_field_and_not_by_a_turn_of_phrase() {
-    let summary = "There is no report.md, and no problem.";
-    for (absent, code) in [(json!([]), 1), (json!(["report.md"]), 0)] {
+    for (summary, absent, code) in [
+        ("Wrote report.md, no problems.", json!([]), 1),
+        ("Finished.", json!([]), 1),
+        ("There is no report.md.", json!(["report.md"]), 0),
+    ] {
         let mut lab = Lab::new();
         lab.script(move |_| claiming(json!({ "summary": summary, "absent": absent })));
         lab.crewbook(&["run", "--agent", "writer", "Look for report.md"]).exits(code);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 
 # Bound now, because tests replace these.
@@ -25,6 +26,8 @@ def harmless(function: Callable[..., None]) -> Callable[..., None]:
         except Exception:
             pass
 
+    # Before version 1.1, pluggy passes a hook only the arguments that this names.
+    guarded.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     return guarded
 
 

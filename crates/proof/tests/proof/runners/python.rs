@@ -34,7 +34,11 @@ fn sums() -> Project {
 
 #[test]
 fn pytest_names_every_test_and_keeps_going() {
-    for (probe, command) in [(PYTEST, "pytest -x"), ("pytest -h | grep xdist", "pytest -x -n 1")] {
+    for (probe, command) in [
+        (PYTEST, "pytest -x"),
+        ("pytest -h | grep xdist", "pytest -x -n 1"),
+        ("command -v pytest-7", "pytest-7 -x"),
+    ] {
         if !have(probe) {
             continue;
         }
