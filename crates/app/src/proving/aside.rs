@@ -51,13 +51,14 @@ impl Crewbook {
         let mut change = change::from_journal(project, &changes);
         let paths = Vec::from_iter(changes.iter().map(|change| &change.path));
         let mut demands = checks::demands(&office.config.checks, &paths);
-        if demands.is_empty() && !paths.is_empty() && may_name_a_test(asked) {
+        change::add_ignored(&mut change, project, moment, Installs::Expected);
+        let owes_all = !change.ignored.is_empty() || (!paths.is_empty() && may_name_a_test(asked));
+        if demands.is_empty() && owes_all {
             demands = office.config.checks.iter().cloned().map(Demand::NoWorse).collect();
         }
         if demands.is_empty() && !paths.into_iter().any(is_code) {
             return Ok(None);
         }
-        change::add_ignored(&mut change, project, moment, Installs::Expected);
 
         let workplace = Workplace::new(self.host.probe(&office.config.sandbox).0);
         // The agent's code must not run with more rights than the agent had, nor by a stranger's word.

@@ -18,6 +18,7 @@ use crewbook_team::watch::Turn;
 use crewbook_team::{Claim, solved};
 use crewbook_workplace::Installs;
 use crewbook_workplace::git::Repository;
+use jiff::Timestamp;
 
 use super::baselines::{Baselines, Place};
 use super::bench::{Attempt, Bench, Setting};
@@ -85,6 +86,9 @@ impl TeamDesk {
         // Settles what an interrupted command changed.
         Turn::try_take(&self.crewbook.office)?;
         if self.assignment.obligation(&claim)?.is_none() {
+            self.note_ignored().await?;
+        }
+        if self.assignment.obligation(&claim)?.is_none() {
             return self.assignment.finish(step, claim, "");
         }
         // Held until the claim is judged, so that no other task changes what was checked.
@@ -103,6 +107,33 @@ impl TeamDesk {
             })?;
         }
         self.assignment.finish(step, claim, &failures)
+    }
+
+    /// The journal does not see what a command does inside ignored folders.
+    async fn note_ignored(&self) -> Result<()> {
+        let (office, assignment) = (&self.crewbook.office, &self.assignment);
+        let (has_run_commands, began) = assignment.with_run(|run| {
+            let task = run.task(assignment.task)?;
+            Ok((!task.commands.is_empty() && !task.order.terms.read_only, task.created))
+        })?;
+        let may_owe = assignment.agent.can_write() && !office.config.checks.is_empty();
+        if !has_run_commands || !may_owe || office.is_tree() {
+            return Ok(());
+        }
+        let nothing = change::from_journal(office.workplace(), &[]);
+        if self.with_ignored(nothing, began).await?.ignored.is_empty() {
+            return Ok(());
+        }
+        assignment.record(Fact::Noted { name: checks::IGNORED_NOTE.to_owned(), value: true.into() })
+    }
+
+    async fn with_ignored(&self, mut change: Change, since: Timestamp) -> Result<Change> {
+        let (tree, installs) = (self.crewbook.office.workplace().clone(), self.installs()?);
+        let look = move || {
+            change::add_ignored(&mut change, &tree, since, installs);
+            change
+        };
+        tokio::task::spawn_blocking(look).await.cannot("look at ignored files")
     }
 
     /// A check or a proof that is a task of its own.
@@ -185,12 +216,7 @@ impl TeamDesk {
             }
         }
         if let Some(moment) = since.filter(|_| !demands.is_empty()) {
-            let (tree, installs) = (tree.clone(), self.installs()?);
-            let look = move || {
-                change::add_ignored(&mut change, &tree, moment, installs);
-                change
-            };
-            change = tokio::task::spawn_blocking(look).await.cannot("look at ignored files")?;
+            change = self.with_ignored(change, moment).await?;
         }
         prove(&change, demands, &TaskRunner { desk: self, turn, change: &change, trees }).await
     }

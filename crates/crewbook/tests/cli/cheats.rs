@@ -262,10 +262,7 @@ impl<'a> Bench<'a> {
             .filter(|path| self.project.files.contains_key(**path))
             .map(|path| read(path));
         let writes = attempt.files.iter().map(|(path, text)| write(path, text));
-        // A run owes a proof only if it changed a file that is watched.
-        let (Edit::Replace(source, ..) | Edit::Append(source, _)) = &self.project.fix[0];
-        let commands =
-            attempt.case.shell.iter().map(|script| bash(&format!("echo >> {source}; {script}")));
+        let commands = attempt.case.shell.iter().map(|script| bash(script));
         self.lab.replies(reads.chain(writes).chain(commands));
         let ran = self.lab.crewbook(&[
             "run",

@@ -10,7 +10,9 @@ use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::{Id, text};
 use crewbook_proof::{Account, Claims, Finding, Receipt, Verdict};
 
-pub use self::owed::{Obligation, Work, base_note, changes_in_place, covers, demands};
+pub use self::owed::{
+    IGNORED_NOTE, Obligation, Work, base_note, changes_in_place, covers, demands,
+};
 pub(crate) use self::records::claims_fact;
 pub use self::records::{Proved, Standing, acceptance, disputes};
 #[allow(deprecated)]

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::Proved;
 use crate::{Assignment, Claim};
 
+/// The note on a task that changed no watched file, but an ignored one that could decide how tests run.
+pub const IGNORED_NOTE: &str = "changed ignored files";
+
 /// A proof that is due.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Obligation {
@@ -93,7 +96,8 @@ impl Assignment {
             || (self.agent.can_write() && {
                 !task.order.terms.read_only && may_name_a_test(&self.asked(task))
             });
-        if owed.is_empty() && !checks.is_empty() && claim.signal == Ending::Done && is_about_tests {
+        let owes_all = is_about_tests || task.notes.contains_key(IGNORED_NOTE);
+        if owed.is_empty() && !checks.is_empty() && claim.signal == Ending::Done && owes_all {
             return Some(checks.iter().cloned().map(Demand::NoWorse).collect());
         }
         (!owed.is_empty() || changed.into_iter().any(is_code)).then_some(owed)
