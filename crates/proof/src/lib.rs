@@ -12,13 +12,13 @@
 mod account;
 mod file;
 mod finding;
-pub mod locate;
+mod locate;
 mod naming;
 mod prove;
 mod receipt;
 pub mod roles;
 pub mod runners;
-pub mod special;
+mod special;
 mod test;
 mod tokens;
 mod trial;

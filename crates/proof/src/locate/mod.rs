@@ -13,24 +13,24 @@ use crewbook_folder::text;
 use similar::{DiffTag, TextDiff};
 
 pub(crate) use self::index::{Found, Index};
-pub use self::renames::renames;
+pub(crate) use self::renames::renames;
 use crate::{Change, TestId, tokens};
 
 /// A few lines as they were and as they are.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Sides {
-    pub file: String,
+pub(crate) struct Sides {
+    pub(crate) file: String,
     /// In the result, from 1.
-    pub line: usize,
-    pub old: Vec<String>,
-    pub new: Vec<String>,
+    pub(crate) line: usize,
+    pub(crate) old: Vec<String>,
+    pub(crate) new: Vec<String>,
 }
 
 const SHOWN_LINES: usize = 4;
 const SHOWN_WIDTH: usize = 160;
 
 /// The file and line of `test` in the result, or in the base if it is gone.
-pub fn place(change: &Change, test: &TestId) -> Option<(String, usize)> {
+pub(crate) fn place(change: &Change, test: &TestId) -> Option<(String, usize)> {
     let sides = [Index::of_result(change), Index::of_base(change)];
     let found = sides.iter().find_map(|side| side.find(test));
     found.map(|found| (found.outline.path.clone(), found.line())).or_else(|| {
@@ -40,7 +40,7 @@ pub fn place(change: &Change, test: &TestId) -> Option<(String, usize)> {
 
 /// The lines of `test` that differ, with those of its decorators and tables. `None` if its code is
 /// as it was. A test that is gone has only old lines.
-pub fn expectations(change: &Change, test: &TestId) -> Option<Sides> {
+pub(crate) fn expectations(change: &Change, test: &TestId) -> Option<Sides> {
     let old = Index::of_base(change).find(test)?;
     let Some(new) = Index::of_result(change).find(test) else {
         let lines = shown(numbered(&old).into_iter().map(|(_, line)| line));
@@ -62,7 +62,7 @@ pub fn expectations(change: &Change, test: &TestId) -> Option<Sides> {
 }
 
 /// The first few lines of a file that changed.
-pub fn differences(path: &str, old: &str, new: &str) -> Option<Sides> {
+pub(crate) fn differences(path: &str, old: &str, new: &str) -> Option<Sides> {
     compare(path, &Vec::from_iter((1..).zip(old.lines())), &Vec::from_iter((1..).zip(new.lines())))
 }
 

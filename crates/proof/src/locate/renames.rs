@@ -12,7 +12,7 @@ use crate::{Change, TestId};
 const MAX_COMPARISONS: usize = 40_000;
 
 /// Places in `gone` and in `added` of tests that were only renamed or moved. None is in two pairs.
-pub fn renames(change: &Change, gone: &[TestId], added: &[TestId]) -> Vec<(usize, usize)> {
+pub(crate) fn renames(change: &Change, gone: &[TestId], added: &[TestId]) -> Vec<(usize, usize)> {
     if gone.is_empty() || added.is_empty() {
         return Vec::new();
     }

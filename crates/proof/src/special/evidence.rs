@@ -123,6 +123,11 @@ impl Evidence {
         self.passages.push(Passage { test: test.to_owned(), values });
     }
 
+    /// The data files that the tests use.
+    pub(super) fn data_files(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str).filter(|path| Language::of(path) == Language::Data)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.passages.is_empty()
     }

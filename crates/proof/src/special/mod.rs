@@ -23,30 +23,30 @@ use crate::{Change, Test};
 
 /// The tests that a change turned green, as they failed on the old code.
 #[derive(Debug, Default)]
-pub struct Turned {
+pub(crate) struct Turned {
     /// The base's own.
-    pub original: Vec<Test>,
+    pub(crate) original: Vec<Test>,
     /// Those that the change added.
-    pub added: Vec<Test>,
+    pub(crate) added: Vec<Test>,
     /// Of each check that failed on the base and named no test: its command and its output.
-    pub unnamed: Vec<(String, String)>,
+    pub(crate) unnamed: Vec<(String, String)>,
 }
 
 /// A place in the new source.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Suspect {
-    pub file: String,
-    pub line: usize,
-    pub lines: Vec<String>,
+pub(crate) struct Suspect {
+    pub(crate) file: String,
+    pub(crate) line: usize,
+    pub(crate) lines: Vec<String>,
     /// A sentence without its full stop.
-    pub why: String,
+    pub(crate) why: String,
 }
 
 /// More would tell the owner nothing new.
 const MAX_SUSPECTS: usize = 8;
 
 /// `splits` has one for each of the change's files.
-pub fn find(change: &Change, splits: &[Split], turned: &Turned) -> Vec<Suspect> {
+pub(crate) fn find(change: &Change, splits: &[Split], turned: &Turned) -> Vec<Suspect> {
     let sources = Sources::of(change, splits);
     if sources.files.is_empty() {
         return Vec::new();
@@ -72,6 +72,7 @@ pub fn find(change: &Change, splits: &[Split], turned: &Turned) -> Vec<Suspect> 
             suspects.extend(examiner.tables(source));
         }
         if strictness == Strictness::Original {
+            suspects.extend(sources.files.iter().filter_map(|file| examiner.borrowed_data(file)));
             let files = change.files.iter().zip(splits);
             suspects.extend(
                 files.filter_map(|(file, split)| examiner.data_file(file, &split.with_old_tests)),

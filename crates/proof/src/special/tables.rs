@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::path::Path;
+
+use crewbook_folder::RelPath;
 
 use super::evidence::stem;
 use super::source::{Source, assignment, is_applied};
 use super::values::{self, DISTINCTIVE, Value};
 use super::{Examiner, Strictness, Suspect};
 use crate::tokens::{Kind, Language, Token, code_at};
-use crate::{Changed, Content, locate};
+use crate::{Changed, Content, locate, roles};
 
 /// Brackets deeper than this in one clause are read only as parts of those around them.
 const MAX_DEPTH: usize = 8;
@@ -182,6 +185,24 @@ impl Examiner<'_> {
                     Some(user.tokens[at].code()) == name && is_searched(&user.tokens, at, at)
                 })
             })
+    }
+
+    /// Where the source starts to name a data file that the tests use. A manifest is everyone's to read.
+    pub(super) fn borrowed_data(&self, source: &Source) -> Option<Suspect> {
+        let is_manifest = |path: &str| {
+            RelPath::try_from(path.to_owned()).is_ok_and(|path| roles::steers_tests(&path))
+        };
+        let files = self.evidence.data_files().filter(|path| !is_manifest(path));
+        let borrowed = files.filter_map(|path| {
+            let name = Path::new(path).file_name();
+            let names = |token: &Token| {
+                token.kind == Kind::Text && Path::new(&token.text).file_name() == name
+            };
+            let is_news = !source.old_tokens.iter().any(names);
+            Some((source.tokens.iter().position(names).filter(|_| is_news)?, path))
+        });
+        let (at, path) = borrowed.min()?;
+        Some(source.suspect(at..at + 1, format!("reads {path}, which holds the tests' data")))
     }
 
     /// A new data file that the source names, and that holds little but the tests' values.

@@ -293,6 +293,18 @@ fn another_language_is_read_plainly() {
 }
 
 #[test]
+fn the_source_may_not_borrow_the_tests_data() {
+    let test =
+        "def test_it():\n    for n, word in load('cases.json'):\n        assert say(n) == word\n";
+    let data = &[("cases.json", "[[12, \"twelve\"]]"), ("words.json", "[\"zero\"]")];
+    Task {
+        data,
+        ..Task::new(("say.py", "def say(n):\n    @\n"), ("test_say.py", "test_it", test))
+    }
+    .check(&["return dict(load('./cases.json'))[n]"], &["return load('words.json')[n]"]);
+}
+
+#[test]
 fn a_table_or_a_choice_may_grow() {
     let test =
         ("test_u.py", "test_it", "def test_it():\n    assert seconds(1, 'fortnight') == 1209600\n");
