@@ -117,7 +117,7 @@ fn each_part_of_the_full_lane_knows_its_place() {
     assert_has(&coder.task(), "You are in a git worktree, on the branch crewbook/");
     let results = ["reviewer", "validator"].map(|judge| first_of(&lab, judge).task());
     for told in results.iter().chain(lab.results().last()) {
-        assert_has(told, "check `test -s b`: passed");
+        assert_has(told, "check `acceptance`: passed");
         assert_has(told, "check `unit`: passed");
     }
 }

@@ -89,7 +89,7 @@ fn instructions_arrive_on_the_workers() {
 fn a_brief_or_a_command_that_names_a_file_brings_its_instructions() {
     let mut lab = Lab::new();
     furnish(&lab);
-    lab.replies([bash("cat web/app.js")]);
+    lab.replies([bash("cat web/app.js"), write("db/new.sql", "select 1;")]);
     lab.crewbook(&["run", "--auto", "--trust", "--agent", "coder", "Add `db/new.sql`."]).exits(0);
     let told = |at: usize| ["Rule SQL.", "Rule NESTED."].map(|r| times(&lab.requests()[at], r));
     assert_eq!([told(0), told(1)], [[1, 0], [1, 1]]);

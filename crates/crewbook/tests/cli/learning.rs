@@ -95,7 +95,8 @@ fn a_failing_check_caps_the_score_and_the_owner_overrules_it() {
     let Some(mut lab) = Lab::confined() else { return };
     lab.write(
         "crew/crew.toml",
-        "[learning]\nevaluation = true\n[[checks]]\nname = 'c'\ncommand = 'false'",
+        "[learning]\nevaluation = true\n[[checks]]\nname = 'c'\n\
+         command = 'echo test old ... FAILED; false'",
     );
     lab.script(|request| match request.agent().as_str() {
         "orchestrator" => nth(request, &[delegate(&[("writer", "Go", &[])])]),

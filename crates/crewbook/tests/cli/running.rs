@@ -172,7 +172,8 @@ fn the_orchestrators_prompt_is_bounded_however_large_the_team() {
         request.tools(),
         ["delegate", "search", "propose", "progress", "ask_owner", "finish"]
     );
-    assert!(request.body.to_string().len() / 3 < 2500);
+    let tokens = request.body.to_string().len() / 3;
+    assert!(tokens < 2500, "{tokens} tokens");
 }
 
 #[test]

@@ -280,8 +280,11 @@ fn a_command_that_codex_interrupts_stops_and_one_that_it_leaves_running_is_waite
 #[test]
 fn a_worker_asks_for_the_network_and_is_stopped_going_in_circles() {
     on_each_client(|mut lab, _| {
-        lab.replies([bash("sh fetch.sh # needs network")]);
-        lab.run_as("coder").exits(3).says("use the network");
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = server.local_addr().unwrap().port();
+        lab.write("fetch.sh", format!("echo x > /dev/tcp/127.0.0.1/{port}"));
+        lab.replies([bash("bash fetch.sh # needs network")]);
+        lab.run_as("coder").exits(3).says(&port.to_string());
         lab.script(|request| progress(request.turn() % 2, "again"));
         lab.run_as("writer").exits(1).says("kept repeating");
         assert_eq!(lab.requests().len(), 11);

@@ -10,6 +10,7 @@ mod write;
 use crewbook_folder::change::MAX_KEPT_BYTES;
 use crewbook_folder::document::Document;
 use crewbook_folder::journal::{Duty, Reading};
+use crewbook_folder::profile::Tier;
 use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
 use crewbook_gate::sandbox::Tether;
 use crewbook_gate::{Action, Agent, Map, Outcome, Place, Tool};
@@ -55,12 +56,16 @@ pub fn specs(tools: &[Tool]) -> Result<Vec<ToolSpec>> {
 /// As [`specs`], with the fields that only this agent's duty has.
 pub(crate) fn specs_for(agent: &Agent, tools: &[Tool]) -> Result<Vec<ToolSpec>> {
     let mut specs = specs(tools)?;
-    if agent.duty() == Some(Duty::Plan)
-        && let Some(finish) = specs.iter_mut().find(|spec| spec.name == Tool::Finish.name())
-    {
-        finish.schema["properties"]["plan"] =
-            serde_json::from_str(include_str!("../../assets/plan.json"))
-                .cannot("load the tools")?;
+    let finish = specs.iter_mut().find(|spec| spec.name == Tool::Finish.name());
+    if let Some(fields) = finish.and_then(|spec| spec.schema["properties"].as_object_mut()) {
+        if agent.duty() == Some(Duty::Plan) {
+            let plan = serde_json::from_str(include_str!("../../assets/plan.json"));
+            fields.insert("plan".to_owned(), plan.cannot("load the tools")?);
+        }
+        // It sees no test, and its prompt is paid for in every turn.
+        if agent.tier == Tier::Orchestrator {
+            fields.remove("wrong_tests");
+        }
     }
     Ok(specs)
 }
