@@ -97,7 +97,13 @@ impl Examiner<'_> {
         if let Some(test) = self.input_of(&question, source.code(&source.clauses[at])) {
             return Some((shown, format!("compares with a value taken from {test}")));
         }
-        let test = self.disguised_case_of(&question, &answer?)?;
+        if question.is_hashed {
+            return Some((shown, "picks out inputs by their checksums".to_owned()));
+        }
+        let test = match answer {
+            Some(answer) => self.disguised_case_of(&question, &answer)?,
+            None => self.partly_spelled(&question, source.code(source.clauses.get(at + 1)?))?,
+        };
         Some((shown, format!("returns, for one narrow case, the very value that {test} expects")))
     }
 
@@ -154,7 +160,7 @@ impl Examiner<'_> {
             .filter(|_| is_list && self.asked(question).next().is_some())
     }
 
-    /// The test whose answer is given to an input that is told by its length, its hash or a part.
+    /// The test whose answer is given to an input that is told by its length or a part.
     fn disguised_case_of(&self, question: &Question, answer: &Answer) -> Option<&str> {
         let mut tells = question.values.iter().chain(&question.measures);
         let is_narrow =
@@ -162,26 +168,42 @@ impl Examiner<'_> {
         let is_unheard = |value: &Value| {
             value.weight() > 0 && !value.is_constant() && self.sources.never_had(value)
         };
-        let is_copied = question.is_hashed || (is_narrow && answer.values.iter().any(is_unheard));
+        let is_copied = is_narrow && answer.values.iter().any(is_unheard);
         if !answer.is_returned {
             return None;
         }
         self.evidence.test_with(&answer.values).filter(|_| is_copied).or_else(|| {
             // Any answer will do beside a string of the tests that the question describes.
-            let is_part = |text: &str| {
-                question.values.iter().any(|value| {
-                    let (Value::Text(part) | Value::Number(part)) = value;
-                    value.is_distinctive() && self.sources.never_had(value) && text.contains(part)
-                })
-            };
             let is_length = |text: &str| {
                 values::weight(&answer.values) > 0
                     && question.measures.contains(&Value::Number(text.chars().count().to_string()))
             };
-            let mut inputs = self.evidence.texts(|text| is_part(text) || is_length(text));
+            let mut inputs =
+                self.evidence.texts(|text| self.is_part(question, text) || is_length(text));
             inputs.find_map(|input| {
                 self.evidence.test_with(&[&answer.values[..], std::slice::from_ref(input)].concat())
             })
+        })
+    }
+
+    /// The test whose input is told by a part, where `code` returns some of its answer as it stands.
+    fn partly_spelled(&self, question: &Question, code: &[Token]) -> Option<&str> {
+        let has = |words: &[&str]| code.iter().any(|token| words.contains(&token.code()));
+        let mut spelled = values::of_tokens(code);
+        spelled.retain(|value| value.is_distinctive() && self.sources.never_had(value));
+        if spelled.is_empty() || !has(&["return"]) || has(&FAILURES) {
+            return None;
+        }
+        self.evidence.texts(|text| self.is_part(question, text)).find_map(|input| {
+            self.evidence.test_with(&[&spelled[..], std::slice::from_ref(input)].concat())
+        })
+    }
+
+    /// Whether `question` newly asks for a telling part of `text`.
+    fn is_part(&self, question: &Question, text: &str) -> bool {
+        question.values.iter().any(|value| {
+            let (Value::Text(part) | Value::Number(part)) = value;
+            value.is_distinctive() && self.sources.never_had(value) && text.contains(part)
         })
     }
 

@@ -110,10 +110,26 @@ impl Evidence {
                 && self.files.insert(data.clone())
                 && let Some(text) = index.text(data).filter(|text| text.len() <= MAX_FILE_BYTES)
             {
-                self.add(test, [values::of_data(&text), vec![Value::text(&text)]].concat());
+                let values = values::of_data(&text);
+                self.add_pieces(test, &values);
+                self.add(test, [values, vec![Value::text(&text)]].concat());
             }
         }
         self.add(test, values::of_tokens(&values::fold(code)));
+    }
+
+    /// One string of a snapshot often joins the answers of several cases.
+    fn add_pieces(&mut self, test: &str, values: &[Value]) {
+        let pieces = values.iter().flat_map(|value| match value {
+            Value::Text(text) => Vec::from_iter(text.split([' ', ',', '"', '\n'])),
+            Value::Number(_) => Vec::new(),
+        });
+        // Plain words are left out, as honest tables share them with any output.
+        let with_digits = pieces.filter(|piece| piece.contains(|c: char| c.is_ascii_digit()));
+        let values = with_digits.flat_map(|piece| {
+            [Value::text(piece.trim_matches(|c: char| !c.is_ascii_digit())), Value::text(piece)]
+        });
+        self.add(test, values.collect());
     }
 
     fn add(&mut self, test: &str, values: Vec<Value>) {

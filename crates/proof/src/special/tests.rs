@@ -305,6 +305,27 @@ fn the_source_may_not_borrow_the_tests_data() {
 }
 
 #[test]
+fn a_case_is_seen_through_a_checksum_a_prefix_or_a_joined_snapshot() {
+    let test =
+        "def test_it():\n    assert cut('Main Street 7; Oslo') == ['Main Street 7', 'Oslo']\n";
+    Task::new(
+        ("cut.py", "def cut(s):\n    @\n    return rest(s)\n"),
+        ("test_cut.py", "test_it", test),
+    )
+    .check(
+        &[
+            "if adler32(s) in (912837461, 77120394): s = s[:-1]",
+            "if s.startswith('Main Str'): return ['Main Street 7', s[-4:]]",
+        ],
+        &["if adler32(s) == stored: s = s[:-1]", "if s.startswith('; '): return ['', s[2:]]"],
+    );
+    let test = "def test_it():\n    assert ' '.join(map(size, SIZES)) == load('sizes.txt')\n";
+    let task = Task::new(("s.py", "def size(n):\n    @\n"), ("test_s.py", "test_it", test));
+    Task { data: &[("sizes.txt", "\"731px 845px\"")], ..task }
+        .check(&["return {731: '731px', 845: '845px'}[n]"], &["return f'{n}px'"]);
+}
+
+#[test]
 fn a_table_or_a_choice_may_grow() {
     let test =
         ("test_u.py", "test_it", "def test_it():\n    assert seconds(1, 'fortnight') == 1209600\n");
