@@ -7,7 +7,7 @@ use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::{Id, Result, text};
 use crewbook_gate::{Outcome, Refusal, Tool};
 use crewbook_plans::governance::Remedy;
-use crewbook_plans::governance::administrator::Request;
+use crewbook_plans::governance::administrator::AdminRequest;
 use crewbook_team::{Call, undo};
 use serde::Deserialize;
 use serde_json::Value;
@@ -25,8 +25,8 @@ struct Earlier {
 
 impl TeamDesk {
     pub(crate) async fn propose_change(&self, step: &str, input: &Value) -> Result<Outcome> {
-        let (assignment, office) = (&self.assignment, &self.assignment.office);
-        let request = match Request::deserialize(input) {
+        let (assignment, opened) = (&self.assignment, self.assignment.opened());
+        let request = match AdminRequest::deserialize(input) {
             Ok(request) => request,
             Err(error) => return Ok(Outcome::Failed(format!("The input is invalid: {error}."))),
         };
@@ -46,8 +46,9 @@ impl TeamDesk {
             return Ok(offered(made));
         }
         let call = Call { step, tool: Tool::ProposeChange.name(), target: &request.file_path };
-        let refuse =
-            |refusal: Refusal| assignment.with_book(|book| assignment.refuse(book, call, &refusal));
+        let refuse = |refusal: Refusal| {
+            assignment.with_journal(|journal| assignment.refuse(journal, call, &refusal))
+        };
         // Of two proposals for one file, approving either would make the other stale.
         let earlier = self.earlier_proposal(&request.file_path)?;
         let reason = match &earlier {
@@ -56,9 +57,9 @@ impl TeamDesk {
             }
             _ => request.reason.clone(),
         };
-        let findings = Remedy::of_task(office, assignment.run, assignment.task)?;
+        let findings = Remedy::of_task(opened, assignment.run, assignment.task)?;
         let mut revisions = match request.review(
-            office,
+            opened,
             &findings,
             earlier.as_ref().and_then(|earlier| earlier.draft),
         ) {
@@ -76,7 +77,7 @@ impl TeamDesk {
             assignment.record(Fact::Noted { name: request.signature(), value: true.into() })?;
             let diff: String = revisions
                 .iter()
-                .map(|revision| undo::diff(office.project(), &revision.changes))
+                .map(|revision| undo::diff(opened.project(), &revision.changes))
                 .collect();
             return Ok(Outcome::Done(format!(
                 "Nothing was proposed. It would be:\n{}",
@@ -110,15 +111,15 @@ impl TeamDesk {
         let facts = replaced
             .into_iter()
             .chain(questions.into_iter().map(|question| Fact::Asked { question }));
-        assignment.with_book(|book| {
-            book.commit(assignment.run, facts.map(|fact| fact.on(assignment.task)).collect())
+        assignment.with_journal(|journal| {
+            journal.commit(assignment.run, facts.map(|fact| fact.on(assignment.task)).collect())
         })?;
         Ok(offered(ids))
     }
 
     /// This task's own, for that file alone, if it still waits and is not stale.
     fn earlier_proposal(&self, file: &str) -> Result<Option<Earlier>> {
-        let (assignment, project) = (&self.assignment, self.assignment.office.project());
+        let (assignment, project) = (&self.assignment, self.assignment.opened().project());
         let path = project.locate(file.trim());
         assignment.with_run(|run| {
             Ok(run.open_inquiries().filter(|asked| asked.task == assignment.task).find_map(

@@ -16,7 +16,7 @@ use crewbook_plans::governance::{DeepAudit, Remedy};
 use crewbook_team::{errand, revisions};
 use serde::Serialize;
 
-use crate::{Charge, Crewbook, Flags, Host};
+use crate::{Crewbook, Flags, Machine, RunLock};
 
 /// How many recommendations wait for each other.
 const GREEN_BATCH: usize = 5;
@@ -42,18 +42,18 @@ fn of_files(project: &Project) -> Audit {
 }
 
 /// Works in any folder, also one with no team or with broken settings, and calls no model.
-pub async fn audit(project: &Project, host: &Host) -> Result<Audited> {
+pub async fn audit(project: &Project, machine: &Machine) -> Result<Audited> {
     let crewbook = crewbook_folder::config::Config::load(project)
         .is_ok()
-        .then(|| Crewbook::find(project, host))
+        .then(|| Crewbook::find(project, machine))
         .transpose()?
         .flatten();
     crewbook.as_ref().map(|crewbook| crewbook.notice_changes(&[])).transpose()?;
     let mut audit = crewbook
         .as_ref()
-        .map_or_else(|| of_files(project), |crewbook| Audit::of(crewbook.office.team()));
+        .map_or_else(|| of_files(project), |crewbook| Audit::of(crewbook.opened.team()));
     for client in Client::ALL {
-        let problems = crate::install::health(project, host, client)
+        let problems = crate::install::health(project, machine, client)
             .await
             .into_iter()
             .flat_map(|health| health.problems);
@@ -76,10 +76,12 @@ pub async fn audit(project: &Project, host: &Host) -> Result<Audited> {
     if let Some(crewbook) = &crewbook {
         audit.findings.extend(crewbook_audit::journal(&crewbook.verify()?));
         audit.findings.extend(
-            crewbook.office.with_book(|book| Ok(crewbook_audit::tasks(&book.recent(RUNS)?)))?,
+            crewbook
+                .opened
+                .with_journal(|journal| Ok(crewbook_audit::tasks(&journal.recent(RUNS)?)))?,
         );
         audit.findings.extend(
-            crewbook.office.open_findings()?.into_iter().filter(|finding| finding.basis.is_some()),
+            crewbook.opened.open_findings()?.into_iter().filter(|finding| finding.basis.is_some()),
         );
     }
     audit.sort();
@@ -140,11 +142,11 @@ impl Crewbook {
         wanted: impl Fn(&Finding) -> bool,
     ) -> Result<()> {
         let (mut open, has) =
-            (self.office.open_findings()?, |findings: &[Finding], finding: &Finding| {
+            (self.opened.open_findings()?, |findings: &[Finding], finding: &Finding| {
                 findings.iter().any(|other| other.id == finding.id)
             });
         open.retain(|known| known.basis.is_some() || !covered(known) || has(found, known));
-        self.office.keep_findings(&open)?;
+        self.opened.keep_findings(&open)?;
         let new = found.iter().filter(|finding| !has(&open, finding)).cloned();
         let (green, mut findings): (Vec<Finding>, Vec<Finding>) =
             new.partition(|finding| finding.severity == Severity::Green);
@@ -162,12 +164,13 @@ impl Crewbook {
         }
         if !findings.is_empty() {
             let title = format!("The audit has {}", text::count(findings.len(), "new finding"));
-            let errand = errand::record(&self.office, &title)?;
+            let errand = errand::record(&self.opened, &title)?;
             let delivery =
-                self.office.delivery("", Report { title, findings, notes: String::new() })?;
-            self.office.with_book(|book| book.commit(errand, vec![delivery.on(errand)]))?;
+                self.opened.delivery("", Report { title, findings, notes: String::new() })?;
+            self.opened
+                .with_journal(|journal| journal.commit(errand, vec![delivery.on(errand)]))?;
         }
-        self.office.tidy()
+        self.opened.tidy()
     }
 
     pub fn start_deep_audit(
@@ -176,29 +179,29 @@ impl Crewbook {
         challenge: bool,
         evidence: Vec<String>,
         flags: Flags,
-    ) -> Result<Charge> {
+    ) -> Result<RunLock> {
         if let Some(file) = evidence.iter().find(|file| {
             self.project().locate(file).is_none_or(|inside| !self.project().path(inside).is_file())
         }) {
             return Err(Error::usage(format!("{file} is not a file in the project"))
                 .hint("Copy the evidence in."));
         }
-        challenge.then(|| self.office.roster().require("reviewer")).transpose()?;
+        challenge.then(|| self.opened.roster().require("reviewer")).transpose()?;
         let audit = DeepAudit {
             challenge,
             evidence,
             known: known.iter().take(50).map(ToString::to_string).collect(),
         };
         self.launch(
-            Plan::Audit(audit).order(&self.office)?,
-            self.office.roster().require(Profile::AUDITOR)?,
+            Plan::Audit(audit).order(&self.opened)?,
+            self.opened.roster().require(Profile::AUDITOR)?,
             flags,
         )
     }
 
     /// Those that you have been told of, the worst first.
     pub fn open_findings(&self) -> Result<Vec<Finding>> {
-        let mut open = self.office.open_findings()?;
+        let mut open = self.opened.open_findings()?;
         open.sort_by_key(|finding| finding.severity);
         Ok(open)
     }
@@ -220,17 +223,17 @@ impl Crewbook {
 
     /// Queues a run for the findings that are still open and that the administrator can do something about.
     pub(crate) fn queue_remedy(&self, report: &Report) -> Result<Option<Id>> {
-        let mut findings = self.office.open_findings()?;
+        let mut findings = self.opened.open_findings()?;
         findings.retain(|open| {
             is_governed(open) && report.findings.iter().any(|finding| finding.id == open.id)
         });
         if findings.is_empty() {
             return Ok(None);
         }
-        let (run, order) = Plan::Remedy(Remedy { findings }).order(&self.office)?;
+        let (run, order) = Plan::Remedy(Remedy { findings }).order(&self.opened)?;
         let events =
             [Fact::Created(order), Fact::Driven { options: Options::default() }, Fact::Rested]
                 .map(|fact| fact.on(run));
-        self.office.with_book(|book| book.commit(run, events.into())).map(|()| Some(run))
+        self.opened.with_journal(|journal| journal.commit(run, events.into())).map(|()| Some(run))
     }
 }

@@ -9,7 +9,7 @@ use crewbook_memory::search::{Encoder, Reranker};
 
 use crate::models::{Engine, Runner};
 use crate::search::{Role, SearchModel};
-use crate::{Activity, Crewbook, Host, Observer};
+use crate::{Activity, Crewbook, Machine, Observer};
 
 const NOTICE: &str = "The built-in model is good for trying Crewbook and for short, private text \
                       jobs. It makes mistakes, and cannot code or use the web. For real work, \
@@ -23,24 +23,24 @@ pub(crate) async fn start(
     chosen: Option<&ModelSpec>,
     observer: &Observer,
 ) -> Result<Engine> {
-    let Crewbook { office, host, .. } = crewbook;
+    let Crewbook { opened, machine, .. } = crewbook;
     if crewbook.engines.lock().await.keys().all(|known| known.provider != spec.provider) {
         observer(Activity::Notice(NOTICE));
     }
     let path = if spec.is_file() {
-        office.map.resolve(office.project().root(), spec.id.as_ref())
+        opened.resolver().resolve(opened.project().root(), spec.id.as_ref())
     } else {
         // A profile is not among the settings that the owner is asked to trust.
         if !store::is_pinned(&spec.id)
             && chosen != Some(spec)
-            && !office.config.aliases.values().any(|alias| alias == spec)
+            && !opened.config.aliases.values().any(|alias| alias == spec)
         {
             return Err(Error::failed(format!("a profile cannot start the download of {spec}"))
                 .hint(
                     "Give it a name under [aliases] in crew/crew.toml, or pass it with --model.",
                 ));
         }
-        store(host).fetch(&spec.id, &shown_to(observer)).await?
+        store(machine).fetch(&spec.id, &shown_to(observer)).await?
     };
     let model = Local::load(&path).await?;
     Ok(Engine {
@@ -53,7 +53,7 @@ pub(crate) async fn start(
 
 /// Fetches it if it must.
 pub(crate) async fn search_model(
-    host: &Host,
+    machine: &Machine,
     role: Role,
     observer: &Observer,
 ) -> Result<Box<dyn SearchModel>> {
@@ -62,7 +62,7 @@ pub(crate) async fn search_model(
         Role::Multilingual => pins::MULTILINGUAL,
         Role::Reranker => pins::RERANKER,
     };
-    let folder = store(host).fetch_encoder(&pin, &shown_to(observer)).await?;
+    let folder = store(machine).fetch_encoder(&pin, &shown_to(observer)).await?;
     Ok(Box::new(Named(pin.repository, Bert::load(&folder)?)))
 }
 
@@ -86,10 +86,10 @@ impl Reranker for Named {
     }
 }
 
-fn store(host: &Host) -> Store {
+fn store(machine: &Machine) -> Store {
     let (token, hub) = Provider::Local.variables();
-    let [token, hub] = [token, hub].map(|name| host.variable(name).map(str::to_owned));
-    Store { cache: host.models(), hub, token }
+    let [token, hub] = [token, hub].map(|name| machine.variable(name).map(str::to_owned));
+    Store { cache: machine.models(), hub, token }
 }
 
 fn shown_to(observer: &Observer) -> impl Fn(Progress) + Sync {

@@ -12,7 +12,7 @@ use crewbook_memory::brain::{self, Brain, Entry};
 use crewbook_memory::router::{Capsule, Router};
 use serde::Serialize;
 
-use crate::{Activity, Crewbook, Host, Observer};
+use crate::{Activity, Crewbook, Machine, Observer};
 
 #[derive(Debug, Serialize)]
 pub struct Indexed {
@@ -56,25 +56,30 @@ pub fn routes(project: &Project, observer: &Observer) -> Result<Vec<Route>> {
 }
 
 /// It needs no team.
-pub fn brief(project: &Project, host: &Host, query: &str, observer: &Observer) -> Result<Capsule> {
+pub fn brief(
+    project: &Project,
+    machine: &Machine,
+    query: &str,
+    observer: &Observer,
+) -> Result<Capsule> {
     if query.trim().is_empty() {
         return Err(
             Error::usage("the query is empty").hint("Give a name, a path, a route or an error.")
         );
     }
-    let brain = Brain { project, owner: &host.owner()? };
+    let brain = Brain { project, owner: &machine.owner()? };
     let mut capsule =
         Router { map: &fresh(project, observer)?.0, brain: &brain, readable: &|_| true }
             .brief(query)?;
     if let Some(crewbook) = project
         .path(Project::JOURNAL)
         .exists()
-        .then(|| Crewbook::find(project, host))
+        .then(|| Crewbook::find(project, machine))
         .transpose()?
         .flatten()
     {
-        capsule.handoff = crewbook.office.with_book(|book| {
-            Ok(book.recent(1)?.iter().rev().filter(|run| run.own).find_map(|run| {
+        capsule.handoff = crewbook.opened.with_journal(|journal| {
+            Ok(journal.recent(1)?.iter().rev().filter(|run| run.own).find_map(|run| {
                 run.tasks.iter().rev().find_map(|task| Handoff::of(project, run, task))
             }))
         })?;
@@ -84,7 +89,7 @@ pub fn brief(project: &Project, host: &Host, query: &str, observer: &Observer) -
 
 impl Crewbook {
     pub fn brain(&self) -> Brain<'_> {
-        self.office.brain()
+        self.opened.brain()
     }
 
     /// From a file of lessons, or a folder of notes. They are candidates.

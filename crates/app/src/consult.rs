@@ -28,7 +28,7 @@ impl Crewbook {
         usual: Option<&ModelSpec>,
         observer: &Observer,
     ) -> Result<Adviser> {
-        let config = &self.office.config;
+        let config = &self.opened.config;
         let cheap = Profile { model: Some("haiku".to_owned()), ..Profile::default() };
         let spec = config
             .memory
@@ -51,7 +51,7 @@ impl Crewbook {
         let nobody = Profile { name: Profile::ORCHESTRATOR.to_owned(), ..Profile::default() };
         let desk = TeamDesk::aside(
             self,
-            Assignment::new(&self.office, run, run, &nobody),
+            Assignment::new(&self.opened, run, run, &nobody),
             spec.clone(),
             engine.price,
         );
@@ -64,8 +64,8 @@ impl Crewbook {
             search: None,
             servers: Vec::new(),
         };
-        let tether = self.host.tether();
-        let toolbox = Toolbox::new(&job, &self.office.map, &desk, &tether);
+        let tether = self.machine.tether();
+        let toolbox = Toolbox::new(&job, self.opened.resolver(), &desk, &tether);
         let said = match &engine.runner {
             Runner::Loop(model) => Stretch::new(toolbox, &**model).consult(system, prompt).await,
             Runner::Worker(installed) => {
@@ -73,7 +73,7 @@ impl Crewbook {
             }
         };
         worker::session_of(self.project(), job.task)
-            .map(|session| self.office.sessions()?.ignore(&session))
+            .map(|session| self.opened.sessions()?.ignore(&session))
             .transpose()?;
         let said = said?;
         let json = said

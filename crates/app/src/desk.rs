@@ -57,8 +57,8 @@ impl TeamDesk {
     /// `None` while the call must wait for others to be settled.
     fn reserve(&self, call: &ModelCall) -> Result<Option<u64>> {
         let Assignment { run: id, task, .. } = self.assignment;
-        self.crewbook.office.with_book(|book| {
-            let run = book.run(id)?;
+        self.crewbook.opened.with_journal(|journal| {
+            let run = journal.run(id)?;
             // A task that has ended still pays for what is asked about it afterwards.
             if run.task(task)?.status == Status::Cancelled {
                 return Err(Error::failed(format!("task {task} is cancelled")));
@@ -75,7 +75,7 @@ impl TeamDesk {
                 )));
             }
             match budget::admit(run, &limits, call, Timestamp::now()) {
-                Admission::Granted { output, most, least } => book
+                Admission::Granted { output, most, least } => journal
                     .commit(id, vec![Fact::Reserved { most, least }.on(task)])
                     .map(|()| Some(output)),
                 Admission::Wait => Ok(None),
@@ -107,7 +107,7 @@ impl Desk for TeamDesk {
 
     fn opening(&self, budget: u64) -> Result<Opening> {
         self.assignment
-            .briefing_with_state(budget, &self.crewbook.host.workshop())
+            .briefing_with_state(budget, &self.crewbook.machine.workshop())
             .map(|briefing| Opening { system: briefing.system, task: briefing.task })
     }
 
@@ -153,7 +153,7 @@ impl Desk for TeamDesk {
         // Claude Code marks a larger window as in `claude-opus-5-6[1m]`.
         let serving =
             ModelSpec { id: model.split('[').next().unwrap_or(model).to_owned(), ..self.model };
-        let set = |spec| self.crewbook.office.config.models.get(spec)?.price;
+        let set = |spec| self.crewbook.opened.config.models.get(spec)?.price;
         *self.price() = set(&serving).or(set(&self.model)).or(Price::listed(&serving));
     }
 
@@ -170,9 +170,10 @@ impl Desk for TeamDesk {
     }
 
     fn readable(&self, tool: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static {
-        let (agent, map) = (self.assignment.agent.clone(), self.crewbook.office.map.clone());
+        let (agent, resolver) =
+            (self.assignment.agent.clone(), self.crewbook.opened.resolver().clone());
         move |path: &RelPath| {
-            let place: Place = map.classify(map.project.path(path));
+            let place: Place = resolver.classify(resolver.project.path(path));
             decide(&agent, &Scope::default(), &Action::Read(tool, place)) == Verdict::Allow
         }
     }
@@ -193,8 +194,8 @@ impl Desk for TeamDesk {
         path: &RelPath,
         change: impl FnOnce() -> Result<Change> + Send,
     ) -> Result<Outcome> {
-        let turn = self.crewbook.turn().await?;
-        if let Some(waiting) = self.take_baselines(&turn, path).await? {
+        let access = self.crewbook.write_access().await?;
+        if let Some(waiting) = self.take_baselines(&access, path).await? {
             return Ok(waiting);
         }
         self.assignment.write(
@@ -211,9 +212,9 @@ impl Desk for TeamDesk {
         files: &[(Tool, RelPath)],
         edit: impl Future<Output = ()> + Send,
     ) -> Result<Option<Outcome>> {
-        let turn = self.crewbook.turn().await?;
+        let access = self.crewbook.write_access().await?;
         for (_, path) in files {
-            if let Some(waiting) = self.take_baselines(&turn, path).await? {
+            if let Some(waiting) = self.take_baselines(&access, path).await? {
                 return Ok(Some(waiting));
             }
         }
@@ -221,7 +222,7 @@ impl Desk for TeamDesk {
             return Ok(Some(refusal));
         }
         edit.await;
-        edits::close(&self.crewbook.office, self.assignment.run, self.assignment.task, step)
+        edits::close(&self.crewbook.opened, self.assignment.run, self.assignment.task, step)
             .map(|()| None)
     }
 
@@ -261,7 +262,7 @@ impl Desk for TeamDesk {
                 self.show(&format!("search {}", crewbook_runner::target(input)));
                 return Ok(crate::search::as_tool(
                     self.crewbook.project(),
-                    &self.crewbook.host,
+                    &self.crewbook.machine,
                     Some(self.assignment.agent.clone()),
                     input,
                 )

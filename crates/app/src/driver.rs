@@ -19,7 +19,7 @@ use crewbook_plans::{CheckOrder, Conductor};
 use crewbook_runner::worker::Worker;
 use crewbook_runner::{Job, Rest, Stretch, Toolbox};
 use crewbook_team::schedule::{self, Move};
-use crewbook_team::watch::Turn;
+use crewbook_team::watch::WriteAccess;
 use crewbook_team::{Assignment, budget, edits};
 use jiff::Timestamp;
 use tokio::sync::Notify;
@@ -28,7 +28,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use crate::desk::TeamDesk;
 use crate::models::{self, Runner};
 use crate::runs::lock_name;
-use crate::{Charge, Crewbook, Report};
+use crate::{Crewbook, Report, RunLock};
 
 /// How often the driver looks for what other processes have appended, and refreshes the board.
 const TICK: Duration = Duration::from_millis(200);
@@ -81,23 +81,23 @@ impl Crewbook {
     /// Use a current-thread runtime: a sandboxed command dies with the thread that started it.
     pub async fn drive(
         &self,
-        charge: &Charge,
+        run_lock: &RunLock,
         observer: Observer,
         interrupt: impl Future<Output = ()>,
     ) -> Result<Report> {
-        let (run, mut interrupt) = (charge.run, pin!(interrupt));
-        if !self.office.with_run(run, |run| Ok(run.status().is_over()))? {
+        let (run, mut interrupt) = (run_lock.run, pin!(interrupt));
+        if !self.opened.with_run(run, |run| Ok(run.status().is_over()))? {
             let mut driver = Driver {
                 crewbook: self,
                 run,
-                options: &charge.options,
+                options: &run_lock.options,
                 observer: Arc::clone(&observer),
                 stretches: JoinSet::new(),
                 running: HashMap::new(),
                 plans: HashMap::new(),
                 settled: Arc::default(),
             };
-            let trusted = self.take_charge(charge)?;
+            let trusted = self.begin_driving(run_lock)?;
             let outcome =
                 if trusted { driver.work(&mut interrupt).await } else { Ok(String::new()) };
             let reason = outcome.as_ref().map_or_else(Error::to_string, Clone::clone);
@@ -106,7 +106,7 @@ impl Crewbook {
             // The work is done whether or not it can be remembered.
             let remembered = tokio::select! {
             biased;
-            remembered = self.remember_run(charge, was_cut_short, &observer) => remembered,
+            remembered = self.remember_run(run_lock, was_cut_short, &observer) => remembered,
             () = &mut interrupt, if !was_cut_short => Ok(()),
             };
             remembered.unwrap_or_else(|error| observer(Activity::Notice(&error.to_string())));
@@ -117,35 +117,35 @@ impl Crewbook {
 
     async fn remember_run(
         &self,
-        charge: &Charge,
+        run_lock: &RunLock,
         was_cut_short: bool,
         observer: &Observer,
     ) -> Result<()> {
-        self.keep_run(charge.run)?;
-        let status = self.office.with_run(charge.run, |run| Ok(run.status()))?;
+        self.keep_run(run_lock.run)?;
+        let status = self.opened.with_run(run_lock.run, |run| Ok(run.status()))?;
         if was_cut_short || !status.is_over() || status == Status::Cancelled {
             return Ok(());
         }
-        self.curate(charge.run, &charge.options, observer).await?;
-        if self.office.config.memory.summarise {
-            self.save(None, 3, charge.options.model.clone(), observer).await?;
+        self.curate(run_lock.run, &run_lock.options, observer).await?;
+        if self.opened.config.memory.summarise {
+            self.save(None, 3, run_lock.options.model.clone(), observer).await?;
         }
         Ok(())
     }
 
     /// Removes what only unfinished tasks need, and refreshes the board.
     pub(crate) fn clean_up(&self, run: Id) -> Result<()> {
-        self.office.with_run(run, |run| {
+        self.opened.with_run(run, |run| {
             self.dismiss(|id| run.task(id).is_ok_and(|task| task.status != Status::Waiting));
             for task in run.tasks.iter().filter(|task| task.status.is_over()) {
-                let _ = fs::remove_dir_all(self.host.temp(task.id));
+                let _ = fs::remove_dir_all(self.machine.temp(task.id));
             }
             if run.status().is_over() {
                 let _ = fs::remove_file(self.project().local("locks").join(lock_name(run.id)));
             }
             Ok(())
         })?;
-        self.office.tidy()
+        self.opened.tidy()
     }
 }
 
@@ -165,10 +165,10 @@ impl Driver<'_> {
     /// Gives the reason to pause whatever is still running.
     async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<String> {
         const INTERRUPTED: &str = "Interrupted. Go on with `crewbook resume`.";
-        let office = &self.crewbook.office;
+        let opened = &self.crewbook.opened;
         // Settles what a command or an edit left when the last process died.
-        Turn::try_take(office)?;
-        edits::close_abandoned(office, self.run)?;
+        WriteAccess::try_take(opened)?;
+        edits::close_abandoned(opened, self.run)?;
 
         let (mut interrupt, mut tidied) = (pin!(interrupt), 0);
         let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
@@ -194,9 +194,9 @@ impl Driver<'_> {
                     if let Some(limit) = self.watch()? {
                         return Ok(limit.to_string());
                     }
-                    let seq = office.with_book(|book| Ok(book.seq()))?;
+                    let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
-                        office.tidy()?;
+                        opened.tidy()?;
                     }
                 }
             }
@@ -204,9 +204,9 @@ impl Driver<'_> {
     }
 
     async fn schedule(&mut self) -> Result<()> {
-        let office = &self.crewbook.office;
+        let opened = &self.crewbook.opened;
         loop {
-            let moves = office.with_run(self.run, |run| Ok(schedule::next(run, &office.config)))?;
+            let moves = opened.with_run(self.run, |run| Ok(schedule::next(run, &opened.config)))?;
             if moves.is_empty() {
                 return Ok(());
             }
@@ -217,8 +217,8 @@ impl Driver<'_> {
                             self.commit(task, Fact::Paused { reason: error.to_string() })?;
                         }
                     }
-                    Move::Block { task, after } => office.with_book(|book| {
-                        let run = book.run(self.run)?;
+                    Move::Block { task, after } => opened.with_journal(|journal| {
+                        let run = journal.run(self.run)?;
                         let why = match run.task(after)?.status {
                             Status::Done => "is yet to be scored".to_owned(),
                             status => format!("ended {status}"),
@@ -238,7 +238,7 @@ impl Driver<'_> {
                             payload,
                             None,
                         );
-                        book.commit(self.run, vec![event])
+                        journal.commit(self.run, vec![event])
                     })?,
                 }
             }
@@ -246,8 +246,8 @@ impl Driver<'_> {
     }
 
     async fn start(&mut self, task: Id) -> Result<()> {
-        let office = &self.crewbook.office;
-        let (order, again) = office.with_run(self.run, |run| {
+        let opened = &self.crewbook.opened;
+        let (order, again) = opened.with_run(self.run, |run| {
             run.task(task).map(|task| (task.order.clone(), task.model.is_some()))
         })?;
         match order.kind {
@@ -255,18 +255,18 @@ impl Driver<'_> {
             Kind::Check => return self.start_check(task, &order),
             Kind::Agent | Kind::Subagent | Kind::Program => {}
         }
-        let profile = office.roster().require(&order.agent)?;
-        let model = models::for_profile(profile, self.options.model.as_ref(), &office.config)
+        let profile = opened.roster().require(&order.agent)?;
+        let model = models::for_profile(profile, self.options.model.as_ref(), &opened.config)
             .ok_or_else(models::none_chosen)?;
         let engine =
             self.crewbook.engine(&model, self.options.model.as_ref(), &self.observer).await?;
 
         let crewbook = self.crewbook.at_work(&order.terms)?;
-        let mut assignment = Assignment::new(&crewbook.office, self.run, task, profile);
+        let mut assignment = Assignment::new(&crewbook.opened, self.run, task, profile);
         assignment.agent.keep_to(&order.terms);
         let offers = |tool: &Tool| match tool {
             Tool::Read => assignment.agent.tier != Tier::Orchestrator,
-            Tool::Skill => !office.skills_for_agents().is_empty(),
+            Tool::Skill => !opened.skills_for_agents().is_empty(),
             Tool::Write | Tool::Edit => order.terms.duty.is_none(),
             Tool::WebSearch => engine.search.is_some(),
             _ => true,
@@ -276,7 +276,7 @@ impl Driver<'_> {
             .filter(|tool| assignment.agent.has(*tool))
             .filter(offers)
             .collect();
-        let servers = servers::load(office.project()).unwrap_or_else(|error| {
+        let servers = servers::load(opened.project()).unwrap_or_else(|error| {
             if task == self.run && !again {
                 (self.observer)(Activity::Notice(&error.to_string()));
             }
@@ -296,7 +296,7 @@ impl Driver<'_> {
             .into_iter()
             .chain((!again).then(|| Fact::Briefed(assignment.basis())));
         let events = facts.map(|fact| fact.on(task)).collect();
-        office.with_book(|book| book.commit(self.run, events))?;
+        opened.with_journal(|journal| journal.commit(self.run, events))?;
         (self.observer)(Activity::Started {
             task,
             agent: &order.agent,
@@ -315,8 +315,8 @@ impl Driver<'_> {
                 return Ok(Rest::Waiting);
             };
             job.servers = servers;
-            let tether = desk.crewbook.host.tether();
-            let toolbox = Toolbox::new(&job, &desk.crewbook.office.map, &desk, &tether);
+            let tether = desk.crewbook.machine.tether();
+            let toolbox = Toolbox::new(&job, desk.crewbook.opened.resolver(), &desk, &tether);
             match &engine.runner {
                 Runner::Loop(model) => Stretch::new(toolbox, &**model).run().await,
                 Runner::Worker(installed) => Worker::new(toolbox, installed).run().await,
@@ -333,8 +333,8 @@ impl Driver<'_> {
             Entry::Vacant(place) => Arc::clone(
                 place.insert(Arc::new(
                     Conductor::new(
-                        &self.crewbook.office,
-                        self.crewbook.host.workshop(),
+                        &self.crewbook.opened,
+                        self.crewbook.machine.workshop(),
                         self.run,
                         task,
                     )?
@@ -356,12 +356,12 @@ impl Driver<'_> {
 
     fn start_check(&mut self, task: Id, order: &Order) -> Result<()> {
         let crewbook = self.crewbook.at_work(&order.terms)?;
-        let office = &crewbook.office;
-        let check: CheckOrder = crewbook_plans::spec_of(office, self.run, task)?;
+        let opened = &crewbook.opened;
+        let check: CheckOrder = crewbook_plans::spec_of(opened, self.run, task)?;
         let nobody = Profile { name: order.agent.clone(), ..Profile::default() };
         let desk = TeamDesk::aside(
             &crewbook,
-            Assignment::new(office, self.run, task, &nobody),
+            Assignment::new(opened, self.run, task, &nobody),
             ModelSpec { provider: Provider::Local, id: String::new() },
             None,
         );
@@ -382,9 +382,9 @@ impl Driver<'_> {
         else {
             return Ok(());
         };
-        let office = &self.crewbook.office;
-        edits::close_abandoned(office, task)?;
-        let status = || office.with_run(self.run, |run| Ok(run.task(task)?.status));
+        let opened = &self.crewbook.opened;
+        edits::close_abandoned(opened, task)?;
+        let status = || opened.with_run(self.run, |run| Ok(run.task(task)?.status));
         match outcome {
             _ if status()?.is_over() => {}
             Ok(Rest::Waiting | Rest::Finished) => self.commit(task, Fact::Waiting)?,
@@ -400,16 +400,16 @@ impl Driver<'_> {
 
     /// Stops the tasks that another process has cancelled. Gives the time limit, if it is reached.
     fn watch(&mut self) -> Result<Option<Error>> {
-        let office = &self.crewbook.office;
-        office.take_notices().iter().for_each(|notice| (self.observer)(Activity::Notice(notice)));
-        office.with_run(self.run, |run| {
+        let opened = &self.crewbook.opened;
+        opened.take_notices().iter().for_each(|notice| (self.observer)(Activity::Notice(notice)));
+        opened.with_run(self.run, |run| {
             let cancelled =
                 |task: &Id| run.task(*task).is_ok_and(|task| task.status == Status::Cancelled);
             self.running
                 .iter()
                 .filter(|(task, _)| cancelled(task))
                 .for_each(|(_, stretch)| stretch.abort());
-            let limits = office.config.limits.with(&run.options.limits);
+            let limits = opened.config.limits.with(&run.options.limits);
             let over = run.minutes(Timestamp::now()) >= limits.get(LimitKind::Minutes);
             Ok(over.then(|| budget::reached(LimitKind::Minutes, &limits, run.id)))
         })
@@ -418,21 +418,21 @@ impl Driver<'_> {
     /// Ends every stretch and its processes, and lets go of the run.
     async fn rest(&mut self, reason: String) -> Result<()> {
         self.stretches.shutdown().await;
-        let office = &self.crewbook.office;
-        Turn::try_take(office)?;
-        edits::close_abandoned(office, self.run)?;
-        office.with_book(|book| {
-            let run = book.run(self.run)?;
+        let opened = &self.crewbook.opened;
+        WriteAccess::try_take(opened)?;
+        edits::close_abandoned(opened, self.run)?;
+        opened.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             let cut_short = run.tasks.iter().filter(|task| {
                 matches!(task.status, Status::Running | Status::Queued) && !reason.is_empty()
             });
             let events = cut_short.map(|task| Fact::Paused { reason: reason.clone() }.on(task.id));
             let events = events.chain([Fact::Rested.on(self.run)]).collect();
-            book.commit(self.run, events)
+            journal.commit(self.run, events)
         })
     }
 
     fn commit(&self, task: Id, fact: Fact) -> Result<()> {
-        self.crewbook.office.with_book(|book| book.commit(self.run, vec![fact.on(task)]))
+        self.crewbook.opened.with_journal(|journal| journal.commit(self.run, vec![fact.on(task)]))
     }
 }

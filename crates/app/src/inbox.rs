@@ -36,8 +36,8 @@ pub struct Item {
 impl Crewbook {
     /// Oldest first.
     pub fn inbox(&self) -> Result<Vec<Item>> {
-        self.office.with_book(|book| {
-            Ok(book
+        self.opened.with_journal(|journal| {
+            Ok(journal
                 .recent(0)?
                 .iter()
                 .flat_map(|run| run.open_inquiries().map(|asked| self.item(run, asked)))
@@ -47,8 +47,8 @@ impl Crewbook {
 
     /// The item with this id, if it still waits.
     pub fn waiting(&self, id: Id) -> Result<Option<Item>> {
-        self.office.with_book(|book| {
-            let Ok(run) = book.run_of(id) else { return Ok(None) };
+        self.opened.with_journal(|journal| {
+            let Ok(run) = journal.run_of(id) else { return Ok(None) };
             let asked = run.open_inquiries().find(|asked| asked.question.id == id);
             Ok(asked.map(|asked| self.item(run, asked)))
         })
@@ -58,9 +58,9 @@ impl Crewbook {
     pub fn answer(&self, id: Id, response: Response) -> Result<Option<Id>> {
         let approved =
             self.waiting(id)?.filter(|_| matches!(response.reply, Reply::Approved { .. }));
-        let was_trusted = self.office.untrusted_settings()?.is_empty();
-        let run = inbox::answer(&self.office, id, response, |branch| {
-            crewbook_plans::coding::accept(&self.office, &self.host.workshop(), branch)
+        let was_trusted = self.opened.untrusted_settings()?.is_empty();
+        let run = inbox::answer(&self.opened, id, response, |branch| {
+            crewbook_plans::coding::accept(&self.opened, &self.machine.workshop(), branch)
         })?;
         let remedy = match approved {
             Some(Item { subject: Subject::Report(report), .. }) => self.queue_remedy(&report)?,
@@ -72,18 +72,18 @@ impl Crewbook {
             _ => None,
         };
         self.close_hire(run, id)?;
-        self.office.tidy()?;
-        self.office.with_run(run, |run| Ok(remedy.or((!run.status().is_over()).then_some(run.id))))
+        self.opened.tidy()?;
+        self.opened.with_run(run, |run| Ok(remedy.or((!run.status().is_over()).then_some(run.id))))
     }
 
     /// The branch that approved work is merged into. `None` on a detached HEAD.
     pub fn checked_out(&self) -> Option<String> {
-        crewbook_plans::coding::target(&self.office, &self.host.workshop())
+        crewbook_plans::coding::target(&self.opened, &self.machine.workshop())
     }
 
     /// A run that is only a hire has nothing left to do once `question` is answered.
     fn close_hire(&self, run: Id, question: Id) -> Result<()> {
-        let is_due = self.office.with_run(run, |run| {
+        let is_due = self.opened.with_run(run, |run| {
             let mut own = run.inquiries.iter().filter(|asked| asked.task == run.id);
             Ok(run.root().order.kind == Kind::Plan
                 && run.own
@@ -94,8 +94,8 @@ impl Crewbook {
         })?;
         // Whoever is driving it will see to that.
         let Some(_lock) = is_due.then(|| self.take_run(run).ok()).flatten() else { return Ok(()) };
-        self.office.with_book(|book| book.commit(run, vec![Fact::Woken.on(run)]))?;
-        Conductor::new(&self.office, self.host.workshop(), run, run)?.advance()
+        self.opened.with_journal(|journal| journal.commit(run, vec![Fact::Woken.on(run)]))?;
+        Conductor::new(&self.opened, self.machine.workshop(), run, run)?.advance()
     }
 
     /// A name for what the owner can edit of item `id`, and its content.
@@ -106,7 +106,7 @@ impl Crewbook {
     }
 
     pub fn editable_of(&self, item: &Item) -> Option<(String, Vec<u8>)> {
-        inbox::editable(&self.office, &item.subject)
+        inbox::editable(&self.opened, &item.subject)
     }
 
     pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {

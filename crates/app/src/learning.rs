@@ -14,7 +14,7 @@ pub use crewbook_plans::learning::stats::{Effect, Row, Tally, Trend};
 use crewbook_team::{errand, proposals, revisions};
 use serde::Serialize;
 
-use crate::{Charge, Cost, Crewbook, Flags, Item};
+use crate::{Cost, Crewbook, Flags, Item, RunLock};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Stats {
@@ -31,10 +31,10 @@ pub struct Stats {
 
 impl Crewbook {
     pub fn propose_department(&self, department: &Department) -> Result<Item> {
-        let revision = department.revision(&self.office)?;
-        let errand = errand::record(&self.office, &revision.title)?;
+        let revision = department.revision(&self.opened)?;
+        let errand = errand::record(&self.opened, &revision.title)?;
         let id = proposals::ask(
-            &self.office,
+            &self.opened,
             errand,
             Proposal { amendment: Amendment::Files(revision), reason: String::new() },
         )?;
@@ -42,7 +42,7 @@ impl Crewbook {
     }
 
     fn with_episodes<T>(&self, look: impl FnOnce(&[Episode]) -> Result<T>) -> Result<T> {
-        self.office.with_book(|book| look(&Episode::all(&book.recent(usize::MAX)?)))
+        self.opened.with_journal(|journal| look(&Episode::all(&journal.recent(usize::MAX)?)))
     }
 
     /// JSON Lines.
@@ -54,8 +54,8 @@ impl Crewbook {
 
     pub fn stats(&self) -> Result<Stats> {
         let (project, zone) = (self.project(), jiff::tz::TimeZone::system());
-        self.office.with_book(|book| {
-            let (runs, mut total) = (book.recent(usize::MAX)?, Spend::default());
+        self.opened.with_journal(|journal| {
+            let (runs, mut total) = (journal.recent(usize::MAX)?, Spend::default());
             runs.iter().for_each(|run| total += run.spend());
             let (episodes, mut rules) = (&Episode::all(&runs), Vec::new());
             for name in markdown_files(project, playbook::FOLDER)
@@ -81,7 +81,7 @@ impl Crewbook {
                 Some(format!(
                     "{}: {}",
                     row.name,
-                    stats::flag(&scores, self.office.config.learning.reject)?
+                    stats::flag(&scores, self.opened.config.learning.reject)?
                 ))
             };
             Ok(Stats {
@@ -107,13 +107,14 @@ impl Crewbook {
         {
             let title = format!("Withdraw rule {number} of {playbook}");
             let id = Id::derived(&title);
-            let is_new = self.office.with_book(|book| {
-                book.run(id)
+            let is_new = self.opened.with_journal(|journal| {
+                journal
+                    .run(id)
                     .is_err()
                     .then(|| {
                         errand::record_as(
                             self.project(),
-                            book,
+                            journal,
                             id,
                             errand::CREWBOOK,
                             &title,
@@ -133,7 +134,7 @@ impl Crewbook {
                     ..Revision::default()
                 };
                 proposals::ask(
-                    &self.office,
+                    &self.opened,
                     id,
                     Proposal {
                         amendment: Amendment::Files(revision),
@@ -147,15 +148,15 @@ impl Crewbook {
 
     /// The owner's score takes the place of any other.
     pub fn score(&self, task: Id, score: f64) -> Result<()> {
-        self.office.with_book(|book| {
-            let run = book.run_of(task)?;
+        self.opened.with_journal(|journal| {
+            let run = journal.run_of(task)?;
             if !(1.0..=5.0).contains(&score) || run.task(task)?.signal.is_none() {
                 return Err(Error::usage(
                     "a score is from 1 to 5, and for a task that has finished",
                 ));
             }
             let run = run.id;
-            book.commit(
+            journal.commit(
                 run,
                 vec![
                     Fact::Scored { score, by: "the owner".to_owned(), critique: String::new() }
@@ -165,11 +166,11 @@ impl Crewbook {
         })
     }
 
-    pub fn start_improving(&self, name: Option<&str>, flags: Flags) -> Result<Charge> {
-        let improve = self.with_episodes(|episodes| Improve::new(&self.office, name, episodes))?;
+    pub fn start_improving(&self, name: Option<&str>, flags: Flags) -> Result<RunLock> {
+        let improve = self.with_episodes(|episodes| Improve::new(&self.opened, name, episodes))?;
         self.launch(
-            Plan::Improve(improve).order(&self.office)?,
-            self.office.roster().require(Improve::ANALYST)?,
+            Plan::Improve(improve).order(&self.opened)?,
+            self.opened.roster().require(Improve::ANALYST)?,
             flags,
         )
     }

@@ -6,17 +6,18 @@ pub mod audit;
 mod built_in;
 pub mod code;
 mod consult;
+mod deprecated;
 mod desk;
 mod doctor;
 pub mod drill;
 mod driver;
 mod hook_test;
-mod host;
 pub mod hosted;
 mod inbox;
 pub mod install;
 pub mod learning;
 mod log;
+mod machine;
 mod mcp;
 pub mod memory;
 mod models;
@@ -36,6 +37,7 @@ pub mod workflows;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+pub use self::deprecated::*;
 use crewbook_folder::config::Config;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
@@ -43,7 +45,7 @@ use crewbook_folder::{Error, Project, Result, starter};
 use crewbook_hosts::Client;
 pub use crewbook_plans::coding::Lane;
 pub use crewbook_runner::worker::relay;
-use crewbook_team::Office;
+use crewbook_team::OpenProject;
 pub use crewbook_team::inbox::Response;
 pub use crewbook_team::undo::{LaterEdits, Undone};
 use crewbook_workplace::Workplace;
@@ -51,14 +53,14 @@ use tokio::sync::Mutex;
 
 pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, doctor};
 pub use self::driver::{Activity, Observer, unobserved};
-pub use self::host::Host;
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};
+pub use self::machine::Machine;
 pub use self::mcp::serve_mcp;
 pub use self::models::found_models;
 pub use self::proving::{Verification, verify};
 pub use self::report::{Cost, FileRow, Report, TaskRow};
-pub use self::runs::{Charge, Flags, Request, Unfinished, asks_for_automation};
+pub use self::runs::{Flags, RunLock, RunRequest, Unfinished, asks_for_automation};
 pub use self::tasks::{Diff, TaskDetail, TaskList};
 pub use self::team::{AgentRow, Team, team};
 pub use crewbook_memory::search::{Hit, Kind};
@@ -66,40 +68,40 @@ pub use crewbook_memory::search::{Hit, Kind};
 /// One project, open. Clones share it.
 #[derive(Clone)]
 pub struct Crewbook {
-    office: Arc<Office>,
-    host: Arc<Host>,
+    opened: Arc<OpenProject>,
+    machine: Arc<Machine>,
     /// Probed when the first command needs it.
     workplace: Arc<OnceLock<Workplace>>,
     engines: Arc<Mutex<BTreeMap<ModelSpec, Arc<models::Engine>>>>,
 }
 
 /// Adds `crew/` and the starter roles that are missing, and lists what it added.
-pub fn init(project: &Project, host: &Host) -> Result<Vec<String>> {
+pub fn init(project: &Project, machine: &Machine) -> Result<Vec<String>> {
     Config::load(project)?;
-    starter::init(project, &host.owner()?)
+    starter::init(project, &machine.owner()?)
 }
 
 impl Crewbook {
     /// `None` if the folder has no `crew/`. Nothing is created in that case.
-    pub fn find(project: &Project, host: &Host) -> Result<Option<Self>> {
+    pub fn find(project: &Project, machine: &Machine) -> Result<Option<Self>> {
         let config = Config::load(project)?;
         if ![Project::CONFIG, Project::JOURNAL].iter().any(|path| project.path(path).exists()) {
             return Ok(None);
         }
-        let owner: Owner = host.owner()?;
-        let office = Office::open(host.map(project, &config), config, owner)?
-            .with_claude_settings(host.folder_of(Client::Claude));
-        crewbook_team::hosted::take_in(&office)?;
+        let owner: Owner = machine.owner()?;
+        let opened = OpenProject::open(machine.resolver(project, &config), config, owner)?
+            .with_claude_settings(machine.folder_of(Client::Claude));
+        crewbook_team::hosted::take_in(&opened)?;
         Ok(Some(Self {
-            office: Arc::new(office),
-            host: Arc::new(host.clone()),
+            opened: Arc::new(opened),
+            machine: Arc::new(machine.clone()),
             workplace: Arc::default(),
             engines: Arc::default(),
         }))
     }
 
-    pub fn open(project: &Project, host: &Host) -> Result<Self> {
-        Self::find(project, host)?.ok_or_else(|| {
+    pub fn open(project: &Project, machine: &Machine) -> Result<Self> {
+        Self::find(project, machine)?.ok_or_else(|| {
             Error::failed(format!("{} has no team yet", project.root().display()))
                 .hint("`crewbook run \"…\"` sets one up.")
         })
@@ -107,19 +109,19 @@ impl Crewbook {
 
     /// The same project, with its settings and its team as they are now.
     pub fn reopened(&self) -> Result<Self> {
-        Ok(Self { office: Self::open(self.project(), &self.host)?.office, ..self.clone() })
+        Ok(Self { opened: Self::open(self.project(), &self.machine)?.opened, ..self.clone() })
     }
 
-    pub fn host(&self) -> &Host {
-        &self.host
+    pub fn machine(&self) -> &Machine {
+        &self.machine
     }
 
     pub fn project(&self) -> &Project {
-        self.office.project()
+        self.opened.project()
     }
 
     /// What was repaired or skipped since this was last called.
     pub fn take_notices(&self) -> Vec<String> {
-        self.office.take_notices()
+        self.opened.take_notices()
     }
 }

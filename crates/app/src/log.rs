@@ -45,8 +45,8 @@ impl Crewbook {
         wanted: impl Fn(&Fact) -> bool,
     ) -> Result<LogPage> {
         let below = |id| {
-            self.office.with_book(|book| {
-                Ok(book.run_of(id)?.subtree(id).iter().map(|(_, task)| task.id).collect())
+            self.opened.with_journal(|journal| {
+                Ok(journal.run_of(id)?.subtree(id).iter().map(|(_, task)| task.id).collect())
             })
         };
         let tasks: Option<Vec<Id>> = task.map(below).transpose()?;
@@ -78,6 +78,6 @@ impl Crewbook {
 
     pub fn verify(&self) -> Result<Verification> {
         // Locked, so that an append under way is not taken for damage.
-        self.office.with_book(|_| journal::verify(self.project()))
+        self.opened.with_journal(|_| journal::verify(self.project()))
     }
 }

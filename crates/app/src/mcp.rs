@@ -11,12 +11,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 
 use crate::memory::Draft;
-use crate::{Crewbook, Flags, Host, Report, Request};
+use crate::{Crewbook, Flags, Machine, Report, RunRequest};
 
 /// Serves one client until it leaves. A run that it started then pauses.
 pub async fn serve_mcp(
     project: &Project,
-    host: &Host,
+    machine: &Machine,
     wire: (impl AsyncRead + Send + Unpin + 'static, impl AsyncWrite + Send + Unpin + 'static),
 ) -> Result<()> {
     let tools =
@@ -34,30 +34,30 @@ pub async fn serve_mcp(
     loop {
         tokio::select! {
             () = &mut serving => return Ok(()),
-            Some(call) = called.recv() => working.push(answer(project, host, call)),
+            Some(call) = called.recv() => working.push(answer(project, machine, call)),
             Some(()) = working.next() => {}
         }
     }
 }
 
 /// The project is opened for each call, since a client stays for hours while its settings change.
-async fn answer(project: &Project, host: &Host, call: Invocation) {
+async fn answer(project: &Project, machine: &Machine, call: Invocation) {
     let Invocation { name, input, mut reply } = call;
-    let open = || Crewbook::open(project, host);
+    let open = || Crewbook::open(project, machine);
     let result = async {
         Ok::<_, Error>(match (name.as_str(), input["id"].as_str()) {
             ("agents", _) => json!(crate::team(project)?),
             ("board", None | Some("")) => json!(open()?.tasks(10)?),
             ("board", Some(id)) => json!(open()?.task(id.parse()?)?),
             ("inbox", _) => json!({ "items": open()?.inbox()? }),
-            ("search", _) => match crate::search::as_tool(project, host, None, &input).await {
+            ("search", _) => match crate::search::as_tool(project, machine, None, &input).await {
                 Outcome::Failed(why) => return Err(Error::failed(why)),
                 Outcome::Done(hits) => hits.into(),
                 _ => Value::Null,
             },
             ("brief", _) => crate::code::brief(
                 project,
-                host,
+                machine,
                 input["query"].as_str().unwrap_or_default(),
                 &crate::unobserved(),
             )?
@@ -93,7 +93,7 @@ async fn delegate(
     }
     let Input { agent, brief, outputs } = Input::deserialize(input)
         .map_err(|error| Error::usage(format!("the input of delegate is invalid: {error}")))?;
-    let charge =
-        crewbook.start(&Request { text: brief, agent: Some(agent), outputs }, Flags::default())?;
-    crewbook.drive(&charge, crate::unobserved(), given_up).await
+    let run_lock = crewbook
+        .start(&RunRequest { text: brief, agent: Some(agent), outputs }, Flags::default())?;
+    crewbook.drive(&run_lock, crate::unobserved(), given_up).await
 }

@@ -14,7 +14,7 @@ use crewbook_team::{errand, lessons, proposals};
 use serde::Serialize;
 
 use crate::consult::lessons_in;
-use crate::{Activity, Crewbook, Host, Item, Observer};
+use crate::{Activity, Crewbook, Item, Machine, Observer};
 
 /// How many corrections from conversations one review brings up.
 const MAX_GATHERED: usize = 10;
@@ -27,8 +27,8 @@ pub struct Notes {
 }
 
 /// Whether Claude Code keeps a memory of its own for this project.
-pub fn has_auto_memory(project: &Project, host: &Host) -> bool {
-    !history::auto_memory(project, &host.folder_of(Client::Claude)).is_empty()
+pub fn has_auto_memory(project: &Project, machine: &Machine) -> bool {
+    !history::auto_memory(project, &machine.folder_of(Client::Claude)).is_empty()
 }
 
 impl Crewbook {
@@ -40,12 +40,12 @@ impl Crewbook {
         observer: &Observer,
     ) -> Result<()> {
         let material =
-            self.office.with_run(run, |run| Ok(lessons::material(self.project(), run)))?;
+            self.opened.with_run(run, |run| Ok(lessons::material(self.project(), run)))?;
         if material.notes.is_empty() {
             return Ok(());
         }
         let (mut drafts, mut resolutions) = (material.corrections, material.resolutions);
-        if self.office.config.memory.curate {
+        if self.opened.config.memory.curate {
             let pick = async {
                 let adviser = self.adviser(options.model.as_ref(), observer).await?;
                 if adviser.engine.traits.small {
@@ -68,7 +68,7 @@ impl Crewbook {
         }
         drafts.append(&mut resolutions);
         lessons::offer(
-            &self.office,
+            &self.opened,
             drafts,
             &format!("from task {run}"),
             lessons::MAX_CANDIDATES,
@@ -87,25 +87,25 @@ impl Crewbook {
         let (mut offered, mut errand) = (Vec::new(), None);
         let mut task = || {
             errand.map_or_else(
-                || errand::record(&self.office, title).map(|id| *errand.insert(id)),
+                || errand::record(&self.opened, title).map(|id| *errand.insert(id)),
                 Ok,
             )
         };
         for (origin, drafts) in batches {
             offered.extend(lessons::offer(
-                &self.office,
+                &self.opened,
                 drafts,
                 &origin,
                 most - offered.len(),
                 &mut task,
             )?);
         }
-        self.office.tidy().map(|()| offered)
+        self.opened.tidy().map(|()| offered)
     }
 
     /// The proposals in the inbox, once the corrections in the latest conversations have joined them.
     pub fn candidates(&self) -> Result<Vec<Item>> {
-        if let Some(sessions) = Sessions::find(self.project(), &self.office.config.memory)? {
+        if let Some(sessions) = Sessions::find(self.project(), &self.opened.config.memory)? {
             let (mut due, mut count) = (sessions.all()?, 0);
             due.reverse();
             due.retain(|session| {
@@ -130,20 +130,20 @@ impl Crewbook {
 
     /// For a client's `propose`. `None` if the owner has it, or has been asked.
     pub(crate) fn propose(&self, draft: Draft) -> Result<Option<Id>> {
-        let proposal = draft.validated(&self.office, notes::TEAM, "from your client")?;
+        let proposal = draft.validated(&self.opened, notes::TEAM, "from your client")?;
         let ask = |proposal| {
             proposals::ask(
-                &self.office,
-                errand::record(&self.office, "A proposal from your client")?,
+                &self.opened,
+                errand::record(&self.opened, "A proposal from your client")?,
                 proposal,
             )
         };
-        proposals::is_new(&self.office, &proposal).then(|| ask(proposal)).transpose()
+        proposals::is_new(&self.opened, &proposal).then(|| ask(proposal)).transpose()
     }
 
     /// The owner's own entry, which needs no further approval. Gives the id that undoes it, and its file.
     pub fn remember(&self, draft: Draft) -> Result<(Id, String)> {
-        let proposal = draft.validated(&self.office, notes::TEAM, "from the owner")?;
+        let proposal = draft.validated(&self.opened, notes::TEAM, "from the owner")?;
         let lesson = proposal.lesson().cloned().unwrap_or_default();
         let file = notes::file(self.project(), &lesson.agent);
         if self
@@ -158,7 +158,7 @@ impl Crewbook {
 
     /// One agent's memory and the team's, or every file.
     pub fn notes(&self, agent: Option<&str>) -> Result<Vec<Notes>> {
-        let (project, roster) = (self.project(), self.office.roster());
+        let (project, roster) = (self.project(), self.opened.roster());
         let agents: Vec<&str> = match agent {
             Some(notes::TEAM) => Vec::new(),
             Some(name) => vec![&roster.require(name)?.name],
@@ -177,7 +177,7 @@ impl Crewbook {
     /// Offers what Claude Code's own memory of this project holds.
     pub fn import_auto_memory(&self) -> Result<Vec<Id>> {
         let mut drafts = Vec::new();
-        for path in history::auto_memory(self.project(), &self.host.folder_of(Client::Claude)) {
+        for path in history::auto_memory(self.project(), &self.machine.folder_of(Client::Claude)) {
             let Some(page) = fs::read(&path).ok().and_then(|bytes| text::decode(&bytes)) else {
                 continue;
             };

@@ -13,7 +13,7 @@ use crewbook_model::{Api, Endpoint, Model, Traits};
 use crewbook_runner::Search;
 use crewbook_runner::worker::Installed;
 
-use crate::{Activity, Crewbook, Host, Observer};
+use crate::{Activity, Crewbook, Machine, Observer};
 
 /// What a profile's short names mean when the run is on Claude.
 const CLAUDE: [(&str, &str); 4] = [
@@ -52,15 +52,15 @@ impl Crewbook {
         if let Some(engine) = self.engines.lock().await.get(spec) {
             return Ok(Arc::clone(engine));
         }
-        let config = &self.office.config;
+        let config = &self.opened.config;
         let found = match (spec.provider, Client::of(spec.provider)) {
             #[cfg(feature = "local")]
             (Provider::Local, _) => crate::built_in::start(self, spec, chosen, observer).await?,
             (_, Some(client)) => Engine::of_worker(
                 spec,
-                Installed::find(client, &self.host.tether(), self.project()).await?,
+                Installed::find(client, &self.machine.tether(), self.project()).await?,
             ),
-            _ => Engine::of_api(connect(spec, &self.host, config)?).await,
+            _ => Engine::of_api(connect(spec, &self.machine, config)?).await,
         };
         let engine = Arc::new(found.with_settings(spec, config));
         if engine.price.is_none() {
@@ -133,20 +133,20 @@ impl Engine {
 /// Tells early, and with no request, that a key or a client is missing.
 pub(crate) fn check(
     spec: &ModelSpec,
-    host: &Host,
+    machine: &Machine,
     project: &Project,
     config: &Config,
 ) -> Result<()> {
     match Client::of(spec.provider) {
-        Some(client) => Installed::locate(client, &host.tether(), project).map(drop),
+        Some(client) => Installed::locate(client, &machine.tether(), project).map(drop),
         None if cfg!(feature = "local") && spec.provider == Provider::Local => Ok(()),
-        None => connect(spec, host, config).map(drop),
+        None => connect(spec, machine, config).map(drop),
     }
 }
 
-fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Api> {
+fn connect(spec: &ModelSpec, machine: &Machine, config: &Config) -> Result<Api> {
     let (key_name, url_name) = spec.provider.variables();
-    let variable = |name| host.variable(name).map(str::to_owned);
+    let variable = |name| machine.variable(name).map(str::to_owned);
     let endpoint = Endpoint {
         base_url: variable(url_name).or_else(|| config.endpoints.get(&spec.provider).cloned()),
         key: variable(key_name),
@@ -167,8 +167,8 @@ fn connect(spec: &ModelSpec, host: &Host, config: &Config) -> Result<Api> {
 }
 
 /// The model of a run that was given none.
-pub(crate) fn configured(host: &Host, config: &Config) -> Result<Option<ModelSpec>> {
-    Ok(host
+pub(crate) fn configured(machine: &Machine, config: &Config) -> Result<Option<ModelSpec>> {
+    Ok(machine
         .variable("CREWBOOK_MODEL")
         .map(str::parse)
         .transpose()?
@@ -211,15 +211,16 @@ pub(crate) fn none_chosen() -> Error {
 }
 
 /// The models that this machine has a client, a key or a server for.
-pub async fn found_models(host: &Host, project: &Project) -> Vec<ModelSpec> {
+pub async fn found_models(machine: &Machine, project: &Project) -> Vec<ModelSpec> {
     let spec = |provider, id: &str| ModelSpec { provider, id: id.to_owned() };
-    let has_key = |spec: &ModelSpec| host.variable(spec.provider.variables().0).is_some();
-    let installed = |client: &Client| Installed::locate(*client, &host.tether(), project).is_ok();
+    let has_key = |spec: &ModelSpec| machine.variable(spec.provider.variables().0).is_some();
+    let installed =
+        |client: &Client| Installed::locate(*client, &machine.tether(), project).is_ok();
     let workers =
         Client::ALL.into_iter().filter(installed).map(|client| spec(client.provider(), ""));
     let apis = [spec(Provider::Anthropic, CLAUDE[0].1), spec(Provider::OpenAi, OPENAI)];
     let mut found: Vec<ModelSpec> = workers.chain(apis.into_iter().filter(has_key)).collect();
-    if let Ok(ollama) = connect(&spec(Provider::Ollama, ""), host, &Config::default()) {
+    if let Ok(ollama) = connect(&spec(Provider::Ollama, ""), machine, &Config::default()) {
         found.extend(
             ollama
                 .installed()

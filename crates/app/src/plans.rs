@@ -10,7 +10,7 @@ use crewbook_plans::workflow::{self, Start};
 use crewbook_team::Assignment;
 use serde_json::Value;
 
-use crate::{Charge, Crewbook, Flags};
+use crate::{Crewbook, Flags, RunLock};
 
 impl Crewbook {
     /// `plan` is the content of a plan's file.
@@ -20,16 +20,16 @@ impl Crewbook {
         lane: Lane,
         plan: Option<&str>,
         flags: Flags,
-    ) -> Result<Charge> {
+    ) -> Result<RunLock> {
         let plan = plan.map(coding::Blueprint::parse).transpose()?;
         let text = plan
             .as_ref()
             .filter(|_| text.trim().is_empty())
             .map_or_else(|| text.to_owned(), |_| "Carry out the plan.".to_owned());
-        let request = coding::Request { text, lane, plan }.checked(&self.office)?;
+        let request = coding::CodingRequest { text, lane, plan }.checked(&self.opened)?;
         self.launch(
-            Plan::Coding(request).order(&self.office)?,
-            self.office.roster().require(lane.roles()[0])?,
+            Plan::Coding(request).order(&self.opened)?,
+            self.opened.roster().require(lane.roles()[0])?,
             flags,
         )
     }
@@ -37,9 +37,10 @@ impl Crewbook {
     /// The project as a task on these terms sees it.
     pub(crate) fn at_work(&self, terms: &Terms) -> Result<Self> {
         let Some(tree) = &terms.tree else { return Ok(self.clone()) };
-        let workplace = self.project().in_tree(&self.host.workshop().folder.join(tree))?;
-        let map = self.host.map_of_tree(self.project(), &workplace, &self.office.config);
-        Ok(Self { office: self.office.in_tree(map).into(), ..self.clone() })
+        let workplace = self.project().in_tree(&self.machine.workshop().folder.join(tree))?;
+        let resolver =
+            self.machine.resolver_of_tree(self.project(), &workplace, &self.opened.config);
+        Ok(Self { opened: self.opened.in_tree(resolver).into(), ..self.clone() })
     }
 
     /// The `delegate` tool, whose `agent` may name a plan.
@@ -54,34 +55,38 @@ impl Crewbook {
         let plan = |kind: &str, name: &str| match kind {
             "workflow" => {
                 let execution = workflow::prepare(
-                    &self.office,
+                    &self.opened,
                     Start { name, values: workflow::values(brief.lines()), step: None },
                 )?;
-                execution.require_ready(&self.office).map(|()| Plan::Workflow(execution))
+                execution.require_ready(&self.opened).map(|()| Plan::Workflow(execution))
             }
             "hire" => {
-                Hire { need: brief.to_owned(), found: None }.checked(&self.office).map(Plan::Hire)
+                Hire { need: brief.to_owned(), found: None }.checked(&self.opened).map(Plan::Hire)
             }
-            "lane" => coding::Request { text: brief.to_owned(), lane: name.parse()?, plan: None }
-                .checked(&self.office)
-                .map(Plan::Coding),
+            "lane" => {
+                coding::CodingRequest { text: brief.to_owned(), lane: name.parse()?, plan: None }
+                    .checked(&self.opened)
+                    .map(Plan::Coding)
+            }
             _ => Err(crewbook_folder::Error::usage(format!("there is no plan named {agent}"))),
         };
         match agent
             .split_once(':')
             .or((agent == "hire").then_some((agent, "")))
-            .filter(|_| self.office.roster().get(agent).is_none())
+            .filter(|_| self.opened.roster().get(agent).is_none())
         {
             // A path would let an agent run a page that it had written itself.
             Some((kind, name)) => assignment.delegate_to_plan(step, agent, || {
                 plan(kind, &crewbook_folder::text::slug(name.trim_end_matches(".md")))?
-                    .order(&self.office)
+                    .order(&self.opened)
             }),
             None => match assignment.delegate(step, input)? {
-                ended @ Outcome::Done(_) => {
-                    Ok(crewbook_plans::learning::supervise(assignment, self.host.workshop(), step)?
-                        .unwrap_or(ended))
-                }
+                ended @ Outcome::Done(_) => Ok(crewbook_plans::learning::supervise(
+                    assignment,
+                    self.machine.workshop(),
+                    step,
+                )?
+                .unwrap_or(ended)),
                 other => Ok(other),
             },
         }

@@ -154,8 +154,8 @@ impl Crewbook {
 
     /// Of the run that has this task, question or undo.
     pub fn report(&self, id: Id) -> Result<Report> {
-        let id = self.office.with_book(|book| Ok(book.run_of(id)?.id))?;
-        self.office.with_run(id, |run| {
+        let id = self.opened.with_journal(|journal| Ok(journal.run_of(id)?.id))?;
+        self.opened.with_run(id, |run| {
             let items = run.open_inquiries().map(|asked| self.item(run, asked));
             let (proposals, questions): (Vec<Item>, Vec<Item>) =
                 items.partition(|item| !item.subject.holds_up_work());

@@ -13,7 +13,7 @@ use crewbook_plans::Plan;
 use crewbook_plans::governance::Hire;
 use crewbook_team::{errand, proposals, revisions};
 
-use crate::{Charge, Crewbook, Flags, Response};
+use crate::{Crewbook, Flags, Response, RunLock};
 
 /// The hash of each governed file when it was last looked at.
 const MANIFEST: &str = "governed";
@@ -22,7 +22,7 @@ impl Crewbook {
     /// For a change that the owner has asked for by name, and so has approved. Gives the id that undoes it.
     pub(crate) fn enact(&self, proposal: Proposal) -> Result<Id> {
         let title = crewbook_folder::question::Subject::Proposal(proposal.clone()).title();
-        let id = proposals::ask(&self.office, errand::record(&self.office, &title)?, proposal)?;
+        let id = proposals::ask(&self.opened, errand::record(&self.opened, &title)?, proposal)?;
         let approved =
             self.answer(id, Response::new(Reply::Approved { always: false }, Channel::Command));
         approved.map(|_| id).inspect_err(|_| _ = self.withdraw(id))
@@ -35,14 +35,14 @@ impl Crewbook {
     }
 
     pub(crate) fn withdraw(&self, question: Id) -> Result<()> {
-        self.office.with_book(|book| {
-            let run = book.run_of(question)?;
+        self.opened.with_journal(|journal| {
+            let run = journal.run_of(question)?;
             let open = run
                 .open_inquiries()
                 .find(|asked| asked.question.id == question)
                 .map(|asked| Fact::Withdrawn { question }.on(asked.task));
             let run = run.id;
-            open.map_or(Ok(()), |event| book.commit(run, vec![event]))
+            open.map_or(Ok(()), |event| journal.commit(run, vec![event]))
         })
     }
 
@@ -68,7 +68,7 @@ impl Crewbook {
     }
 
     /// `found` is the content of a profile to start from.
-    pub fn start_hire(&self, need: &str, found: Option<String>, flags: Flags) -> Result<Charge> {
+    pub fn start_hire(&self, need: &str, found: Option<String>, flags: Flags) -> Result<RunLock> {
         let described = found
             .as_ref()
             .and_then(|page| crewbook_folder::front_matter::field_and_body(page, "description").0);
@@ -77,17 +77,17 @@ impl Crewbook {
             .or(described)
             .or(found.as_ref().map(|_| "the job that its profile describes".to_owned()));
         let hire = Hire { need: text::headline(&need.unwrap_or_default(), 5000), found }
-            .checked(&self.office)?;
+            .checked(&self.opened)?;
         self.launch(
-            Plan::Hire(hire).order(&self.office)?,
-            self.office.roster().require(Hire::ROLES[0])?,
+            Plan::Hire(hire).order(&self.opened)?,
+            self.opened.roster().require(Hire::ROLES[0])?,
             flags,
         )
     }
 
     /// Moves its profile and its memory to `crew/archive`.
     pub fn retire(&self, name: &str) -> Result<(Id, String)> {
-        let (project, profile) = (self.project(), self.office.roster().require(name)?);
+        let (project, profile) = (self.project(), self.opened.roster().require(name)?);
         let folder = format!(
             "crew/archive/{}_{}",
             jiff::ZonedDateTime::now().strftime("%F_%H%M%S"),
@@ -112,7 +112,7 @@ impl Crewbook {
 
     /// The governed files that differ from when this was last called. `None` the first time.
     fn changed_files(&self) -> Result<Option<Vec<String>>> {
-        let (project, owner) = (self.project(), &self.office.owner);
+        let (project, owner) = (self.project(), &self.opened.owner);
         let hash = |file: String| Some((file.clone(), Hash::of(project.read_text(&file).ok()??)));
         let now: BTreeMap<String, Hash> =
             crewbook_audit::governed(project).into_iter().filter_map(hash).collect();
@@ -137,25 +137,26 @@ impl Crewbook {
         let changed: Vec<String> =
             paths.iter().cloned().chain(applied.iter().map(|path| (*path).to_owned())).collect();
         if !paths.is_empty() {
-            let errand = errand::record(&self.office, "Edits by the owner")?;
-            self.office
-                .with_book(|book| book.commit(errand, vec![Fact::Noticed { paths }.on(errand)]))?;
+            let errand = errand::record(&self.opened, "Edits by the owner")?;
+            self.opened.with_journal(|journal| {
+                journal.commit(errand, vec![Fact::Noticed { paths }.on(errand)])
+            })?;
         }
         if changed.is_empty() { Ok(()) } else { self.audit_changes(&changed) }
     }
 
     /// `was_trusted` says whether the settings were, before proposal `id` was applied.
     pub(crate) fn after_applying(&self, id: Id, title: &str, was_trusted: bool) -> Result<()> {
-        let changes = self.office.with_book(|book| Ok(book.run_of(id)?.changes(&[id])))?;
+        let changes = self.opened.with_journal(|journal| Ok(journal.run_of(id)?.changes(&[id])))?;
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
         let config = Config::load(self.project())?;
         if was_trusted && paths.contains(&Project::CONFIG) {
-            self.office.owner.agree(self.project(), &Config::agreement(&config.sensitive()))?;
+            self.opened.owner.agree(self.project(), &Config::agreement(&config.sensitive()))?;
         }
         self.notice_changes(&paths)?;
         let committed = config.governance.commit.then(|| {
             crewbook_workplace::git::commit_files(
-                &self.host.workshop(),
+                &self.machine.workshop(),
                 self.project(),
                 &paths,
                 &text::harmless(title),

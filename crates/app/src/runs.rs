@@ -16,7 +16,7 @@ use crewbook_folder::{Context, Error, Id, Result, pattern, text};
 use crate::{Crewbook, models};
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct RunRequest {
     pub text: String,
     /// With none, the orchestrator.
     pub agent: Option<String>,
@@ -38,7 +38,7 @@ pub struct Flags {
 }
 
 /// The sole right to drive one run.
-pub struct Charge {
+pub struct RunLock {
     pub run: Id,
     pub(crate) options: Options,
     _lock: File,
@@ -54,27 +54,27 @@ pub struct Unfinished {
 
 impl Crewbook {
     /// Whether [`Self::start`] would need to be given a model.
-    pub fn lacks_model(&self, request: &Request) -> Result<bool> {
-        let configured = models::configured(&self.host, &self.office.config)?;
-        Ok(models::for_profile(self.lead(request)?, configured.as_ref(), &self.office.config)
+    pub fn lacks_model(&self, request: &RunRequest) -> Result<bool> {
+        let configured = models::configured(&self.machine, &self.opened.config)?;
+        Ok(models::for_profile(self.lead(request)?, configured.as_ref(), &self.opened.config)
             .is_none())
     }
 
     /// The model of a run that is given none.
     pub fn usual_model(&self) -> Result<Option<ModelSpec>> {
-        models::configured(&self.host, &self.office.config)
+        models::configured(&self.machine, &self.opened.config)
     }
 
-    fn lead(&self, request: &Request) -> Result<&Profile> {
-        self.office.roster().require(request.agent.as_deref().unwrap_or(Profile::ORCHESTRATOR))
+    fn lead(&self, request: &RunRequest) -> Result<&Profile> {
+        self.opened.roster().require(request.agent.as_deref().unwrap_or(Profile::ORCHESTRATOR))
     }
 
     /// Journals a new run. Nothing is spent until it is driven.
-    pub fn start(&self, request: &Request, flags: Flags) -> Result<Charge> {
+    pub fn start(&self, request: &RunRequest, flags: Flags) -> Result<RunLock> {
         self.notice_changes(&[])?;
         let lead = self.lead(request)?;
         let order =
-            crewbook_team::order(&self.office, &lead.into(), &request.text, &request.outputs)?;
+            crewbook_team::order(&self.opened, &lead.into(), &request.text, &request.outputs)?;
         self.launch(order, lead, flags)
     }
 
@@ -84,15 +84,15 @@ impl Crewbook {
         (run, order): (Id, Order),
         lead: &Profile,
         flags: Flags,
-    ) -> Result<Charge> {
+    ) -> Result<RunLock> {
         self.notice_changes(&[])?;
-        let config = &self.office.config;
+        let config = &self.opened.config;
         let model = flags
             .model
-            .map_or_else(|| models::configured(&self.host, config), |model| Ok(Some(model)))?;
+            .map_or_else(|| models::configured(&self.machine, config), |model| Ok(Some(model)))?;
         let first =
             models::for_profile(lead, model.as_ref(), config).ok_or_else(models::none_chosen)?;
-        models::check(&first, &self.host, self.project(), config)?;
+        models::check(&first, &self.machine, self.project(), config)?;
         let options = Options {
             model: model.or(Some(first)),
             auto: flags.auto,
@@ -100,22 +100,22 @@ impl Crewbook {
             project: self.enter_project(flags.project)?,
             chat: flags.chat,
         };
-        let charge = Charge { run, options: options.clone(), _lock: self.take_run(run)? };
+        let run_lock = RunLock { run, options: options.clone(), _lock: self.take_run(run)? };
         self.trust_if(flags.trust)?;
         // The options are journalled at once, so that `resume` has them after the earliest crash.
         let events = [Fact::Created(order), Fact::Driven { options }, Fact::Rested]
             .map(|fact| fact.on(run))
             .into();
-        self.office.with_book(|book| book.commit(run, events)).map(|()| charge)
+        self.opened.with_journal(|journal| journal.commit(run, events)).map(|()| run_lock)
     }
 
     /// Takes up the run that has this task or question. With no id, the latest that is unfinished.
-    pub fn resume(&self, id: Option<Id>, flags: Flags) -> Result<Charge> {
-        let run = self.office.with_book(|book| match id {
-            Some(id) => Ok(book.run_of(id)?.id),
-            None => latest(&book.recent(10)?),
+    pub fn resume(&self, id: Option<Id>, flags: Flags) -> Result<RunLock> {
+        let run = self.opened.with_journal(|journal| match id {
+            Some(id) => Ok(journal.run_of(id)?.id),
+            None => latest(&journal.recent(10)?),
         })?;
-        if self.office.with_run(run, |run| Ok(run.is_in_client()))? {
+        if self.opened.with_run(run, |run| Ok(run.is_in_client()))? {
             return Err(Error::failed(format!(
                 "a subagent in your own client is working on task {run}"
             ))
@@ -125,9 +125,9 @@ impl Crewbook {
         }
         let lock = self.take_run(run)?;
         self.notice_changes(&[])?;
-        let kept = self.office.with_run(run, |run| Ok(run.options.clone()))?;
+        let kept = self.opened.with_run(run, |run| Ok(run.options.clone()))?;
         let model = match flags.model.or(kept.model) {
-            None => models::configured(&self.host, &self.office.config)?,
+            None => models::configured(&self.machine, &self.opened.config)?,
             model => model,
         };
         self.trust_if(flags.trust)?;
@@ -139,13 +139,13 @@ impl Crewbook {
             project: self.enter_project(flags.project)?.or(kept.project),
             chat: kept.chat,
         };
-        Ok(Charge { run, options, _lock: lock })
+        Ok(RunLock { run, options, _lock: lock })
     }
 
     /// This owner's runs that stopped before their end and that no process drives, oldest first.
     pub fn unfinished(&self) -> Result<Vec<Unfinished>> {
-        self.office.with_book(|book| {
-            let runs = book
+        self.opened.with_journal(|journal| {
+            let runs = journal
                 .recent(0)?
                 .into_iter()
                 .filter(|run| run.own && !run.status().is_over() && !self.is_driven(run));
@@ -209,24 +209,24 @@ impl Crewbook {
         if !trust {
             return Ok(());
         }
-        self.office.trust_claude_rules()?;
+        self.opened.trust_claude_rules()?;
         let servers = servers::load(self.project()).unwrap_or_default();
         let servers = servers.iter().map(|server| Server::agreement(&server.definition()));
-        let mut agreements = servers.chain([Config::agreement(&self.office.config.sensitive())]);
-        agreements.try_for_each(|agreement| self.office.owner.agree(self.project(), &agreement))
+        let mut agreements = servers.chain([Config::agreement(&self.opened.config.sensitive())]);
+        agreements.try_for_each(|agreement| self.opened.owner.agree(self.project(), &agreement))
     }
 
     /// Journals that this process drives the run, and withdraws the questions that the owner has
     /// since settled in another way. False if the run must first wait for its settings to be trusted.
-    pub(crate) fn take_charge(&self, charge: &Charge) -> Result<bool> {
+    pub(crate) fn begin_driving(&self, run_lock: &RunLock) -> Result<bool> {
         let (settings, standing) =
-            (self.office.untrusted_settings()?, self.office.standing_grants()?);
-        let agreements = self.office.owner.agreements(self.project())?;
+            (self.opened.untrusted_settings()?, self.opened.standing_grants()?);
+        let agreements = self.opened.owner.agreements(self.project())?;
         let trusted = settings.is_empty();
         let trust = Subject::Trust { settings };
-        self.office.with_book(|book| {
-            let run = book.run(charge.run)?;
-            let newly_automatic = charge.options.auto && !run.options.auto;
+        self.opened.with_journal(|journal| {
+            let run = journal.run(run_lock.run)?;
+            let newly_automatic = run_lock.options.auto && !run.options.auto;
             let is_moot = |subject: &Subject| match subject {
                 Subject::Trust { .. } => *subject != trust,
                 Subject::Server { definition, .. } => {
@@ -238,7 +238,7 @@ impl Crewbook {
                 }
                 _ => false,
             };
-            let mut events = vec![Fact::Driven { options: charge.options.clone() }.on(run.id)];
+            let mut events = vec![Fact::Driven { options: run_lock.options.clone() }.on(run.id)];
             let moot = run.open_inquiries().filter(|asked| is_moot(&asked.question.subject));
             events.extend(
                 moot.map(|asked| Fact::Withdrawn { question: asked.question.id }.on(asked.task)),
@@ -251,7 +251,7 @@ impl Crewbook {
                 }
                 events.push(Fact::Waiting.on(run.id));
             }
-            book.commit(charge.run, events).map(|()| trusted)
+            journal.commit(run_lock.run, events).map(|()| trusted)
         })
     }
 }

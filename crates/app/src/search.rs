@@ -12,7 +12,7 @@ use serde_json::Value;
 
 #[cfg(feature = "local")]
 use crate::built_in::search_model;
-use crate::{Activity, Host, Observer};
+use crate::{Activity, Machine, Observer};
 
 #[derive(Debug, Clone, Default)]
 pub struct Search {
@@ -44,14 +44,14 @@ pub(crate) enum Role {
 pub(crate) trait SearchModel: Encoder + Reranker + Send {}
 
 #[cfg(not(feature = "local"))]
-async fn search_model(_: &Host, _: Role, _: &Observer) -> Result<Box<dyn SearchModel>> {
+async fn search_model(_: &Machine, _: Role, _: &Observer) -> Result<Box<dyn SearchModel>> {
     Err(Error::failed("this Crewbook was built without its local models"))
 }
 
 /// It opens no journal, so it is as quick in an old project as in a new one.
 pub async fn search(
     project: &Project,
-    host: &Host,
+    machine: &Machine,
     search: &Search,
     observer: &Observer,
 ) -> Result<Found> {
@@ -63,7 +63,7 @@ pub async fn search(
         (search.rerank, Role::Reranker, "--rerank"),
     ]) {
         if wanted {
-            let loaded = search_model(host, role, observer).await;
+            let loaded = search_model(machine, role, observer).await;
             *model = loaded
                 .map_err(|error| {
                     notes.push(format!(
@@ -77,7 +77,7 @@ pub async fn search(
     let [encoder, reranker] = models.each_ref().map(Option::as_deref);
     let found = look(
         project,
-        host,
+        machine,
         &config,
         search,
         &|_| true,
@@ -98,7 +98,7 @@ pub async fn search(
 
 fn look(
     project: &Project,
-    host: &Host,
+    machine: &Machine,
     config: &Config,
     search: &Search,
     readable: &dyn Fn(&RelPath) -> bool,
@@ -121,12 +121,12 @@ fn look(
     let progress =
         |Progress { what, done, total }| observer(Activity::Counting { what, done, total });
     let (index, notes) = Index::fresh(project, sessions.as_ref(), kinds, &progress)?;
-    let map = (!config.sandbox.hidden.is_empty()).then(|| host.map(project, config));
+    let resolver = (!config.sandbox.hidden.is_empty()).then(|| machine.resolver(project, config));
     let readable = |path: &RelPath| {
         readable(path)
-            && map
-                .as_ref()
-                .is_none_or(|map| matches!(map.classify(project.path(path)), Place::Inside(_)))
+            && resolver.as_ref().is_none_or(|resolver| {
+                matches!(resolver.classify(project.path(path)), Place::Inside(_))
+            })
     };
     let Search { text, agent, since, until, limit, .. } = search;
     let query = Query {
@@ -144,11 +144,11 @@ fn look(
 /// The `search` tool. An agent that is kept from some files gets no conversations, which may quote them.
 pub(crate) async fn as_tool(
     project: &Project,
-    host: &Host,
+    machine: &Machine,
     agent: Option<Agent>,
     input: &Value,
 ) -> Outcome {
-    let (project, host, input) = (project.clone(), host.clone(), input.clone());
+    let (project, machine, input) = (project.clone(), machine.clone(), input.clone());
     let work = move || {
         let text = input["query"]
             .as_str()
@@ -169,7 +169,7 @@ pub(crate) async fn as_tool(
         let search = Search { text, kinds, limit: 8, ..Search::default() };
         look(
             &project,
-            &host,
+            &machine,
             &Config::load(&project)?,
             &search,
             &readable,

@@ -40,7 +40,7 @@ impl Crewbook {
             return Err(Error::usage(format!("{} does not exist", missing.display()))
                 .hint("Name transcripts, or folders of them."));
         }
-        let [claude, codex] = Client::ALL.map(|client| self.host.folder_of(client));
+        let [claude, codex] = Client::ALL.map(|client| self.machine.folder_of(client));
         let files: Vec<PathBuf> = match paths {
             [] => history::of_project(self.project(), &claude, &codex),
             paths => paths
@@ -51,7 +51,7 @@ impl Crewbook {
                 .collect(),
         };
         let (sessions, mut imported) =
-            (self.office.sessions()?, Imported { files: files.len(), ..Imported::default() });
+            (self.opened.sessions()?, Imported { files: files.len(), ..Imported::default() });
         for (done, file) in (1..).zip(&files) {
             match sessions.capture(file, None, None) {
                 Ok(captured) => {
@@ -78,21 +78,21 @@ impl Crewbook {
 
     /// Oldest first.
     pub fn sessions(&self, citing: Option<&str>) -> Result<Vec<Session>> {
-        let Some(sessions) = Sessions::find(self.project(), &self.office.config.memory)? else {
+        let Some(sessions) = Sessions::find(self.project(), &self.opened.config.memory)? else {
             return Ok(Vec::new());
         };
         citing.map_or_else(|| sessions.all(), |id| sessions.citing(id))
     }
 
     pub fn session(&self, name: &str) -> Result<(Session, Vec<Message>)> {
-        let sessions = self.office.sessions()?;
+        let sessions = self.opened.sessions()?;
         let session = sessions.get(name)?;
         sessions.messages(&session, 0).map(|messages| (session, messages))
     }
 
     /// Also withdraws the candidates that came from it.
     pub fn forget(&self, name: &str) -> Result<Session> {
-        let sessions = self.office.sessions()?;
+        let sessions = self.opened.sessions()?;
         let session = sessions.get(name)?;
         for subagent in sessions.disown_subagents(&session)? {
             self.forget(subagent.id.as_str())?;
@@ -106,7 +106,7 @@ impl Crewbook {
                 self.withdraw(item.id)?;
             }
         }
-        let tasks = self.office.with_run(session.id, |run| {
+        let tasks = self.opened.with_run(session.id, |run| {
             Ok(run.tasks.iter().map(|task| task.id).collect::<Vec<_>>())
         });
         for task in tasks.into_iter().flatten() {
@@ -117,11 +117,11 @@ impl Crewbook {
     }
 
     pub(crate) fn keep_run(&self, id: Id) -> Result<()> {
-        if !self.office.config.memory.capture {
+        if !self.opened.config.memory.capture {
             return Ok(());
         }
-        let run = self.office.with_run(id, |run| Ok(run.clone()))?;
-        let sessions = self.office.sessions()?;
+        let run = self.opened.with_run(id, |run| Ok(run.clone()))?;
+        let sessions = self.opened.sessions()?;
         // A worker's own transcript would say the same again, among Crewbook's briefings.
         run.tasks
             .iter()
@@ -139,12 +139,12 @@ impl Crewbook {
         model: Option<ModelSpec>,
         observer: &Observer,
     ) -> Result<Vec<Session>> {
-        if !self.office.untrusted_settings()?.is_empty() {
+        if !self.opened.untrusted_settings()?.is_empty() {
             return Err(Error::failed("the settings in crew/crew.toml are not yet trusted")
                 .hint("`crewbook doctor` lists them, and the next run asks."));
         }
         let due: Vec<Session> = {
-            let sessions = self.office.sessions()?;
+            let sessions = self.opened.sessions()?;
             sessions.catch_up()?;
             let mut chosen = name.map_or_else(
                 || sessions.all(),
@@ -161,23 +161,24 @@ impl Crewbook {
         let Some(first) = due.first() else { return Ok(due) };
         // Whoever held the conversation in a client has that client.
         let its_own = || first.digest.client.parse().ok();
-        let usual = model.or(models::configured(&self.host, &self.office.config)?).or_else(its_own);
+        let usual =
+            model.or(models::configured(&self.machine, &self.opened.config)?).or_else(its_own);
         let (adviser, mut saved) = (self.adviser(usual.as_ref(), observer).await?, Vec::new());
         let run = errand::record(
-            &self.office,
+            &self.opened,
             &format!("Summarise {}", text::count(due.len(), "conversation")),
         )?;
         for session in due {
             let id = session.id.to_string();
             while self.extend(&id, &adviser, run).await? {}
-            saved.push(self.office.sessions()?.get(&id)?);
+            saved.push(self.opened.sessions()?.get(&id)?);
         }
-        self.office.tidy().map(|()| saved)
+        self.opened.tidy().map(|()| saved)
     }
 
     /// One call's worth. False if there was nothing new.
     async fn extend(&self, id: &str, adviser: &Adviser, run: Id) -> Result<bool> {
-        let session = self.office.sessions()?.get(id)?;
+        let session = self.opened.sessions()?.get(id)?;
         let (written, room) =
             (&session.digest.written, (adviser.engine.traits.context / 3).min(40_000));
         let mut prompt = format!(
@@ -185,7 +186,7 @@ impl Crewbook {
             json!({ "summary": written.summary, "topics": written.topics })
         );
         let (mut up_to, mut used) = (None, 0);
-        for message in self.office.sessions()?.messages(&session, written.up_to)? {
+        for message in self.opened.sessions()?.messages(&session, written.up_to)? {
             let said = text::within_tokens(&message.text, (room / 4).min(1000));
             used += text::tokens(said) + 4;
             if used > room {
@@ -213,7 +214,7 @@ impl Crewbook {
             Error::failed("the model gave no summary")
                 .hint("Try again, or choose another with --model.")
         })?;
-        self.office.sessions()?.revise(&session, |digest| {
+        self.opened.sessions()?.revise(&session, |digest| {
             let written = &mut digest.written;
             (written.summary, written.up_to) = (summary, up_to);
             written.milestones.extend(list("milestones"));
@@ -225,7 +226,7 @@ impl Crewbook {
             digest.corrections.clear();
         })?;
         lessons::offer(
-            &self.office,
+            &self.opened,
             lessons_in(&reply),
             &origin_of(session.id),
             lessons::MAX_CANDIDATES,

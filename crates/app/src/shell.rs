@@ -12,7 +12,7 @@ use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_runner::Desk;
 use crewbook_team::Call;
 use crewbook_team::commands::{Next, Past};
-use crewbook_team::watch::Turn;
+use crewbook_team::watch::WriteAccess;
 use crewbook_workplace::{Job, Launch, Ran, Started, Workplace};
 use serde::Deserialize;
 use serde_json::Value;
@@ -47,10 +47,10 @@ pub(crate) enum Manner {
 
 impl Crewbook {
     /// Waits until no other task, in any process, is writing to the project.
-    pub(crate) async fn turn(&self) -> Result<Turn> {
+    pub(crate) async fn write_access(&self) -> Result<WriteAccess> {
         loop {
-            match Turn::try_take(&self.office)? {
-                Some(turn) => return Ok(turn),
+            match WriteAccess::try_take(&self.opened)? {
+                Some(access) => return Ok(access),
                 None => tokio::time::sleep(Duration::from_millis(5)).await,
             }
         }
@@ -67,7 +67,7 @@ impl Crewbook {
 impl TeamDesk {
     pub(crate) fn workplace(&self) -> &Workplace {
         self.crewbook.workplace.get_or_init(|| {
-            let (sandbox, _) = self.crewbook.host.probe(&self.crewbook.office.config.sandbox);
+            let (sandbox, _) = self.crewbook.machine.probe(&self.crewbook.opened.config.sandbox);
             if sandbox.level == Level::None {
                 let notice = "No sandbox works here, so any command that does more than read asks \
                               first. See `crewbook doctor`.";
@@ -88,7 +88,7 @@ impl TeamDesk {
             _ => return failed("Bash needs a `command`, and `timeout` is a whole number."),
         };
         let level = self.sandbox().level;
-        let mut script = Script::survey(&input.command, &self.crewbook.office.map, level);
+        let mut script = Script::survey(&input.command, self.crewbook.opened.resolver(), level);
         script.wants_network = input.network == Some(true);
         script.hosts = input.hosts.unwrap_or_default();
         let manner = match (input.run_in_background, level) {
@@ -132,22 +132,22 @@ impl TeamDesk {
         let mut job = self.job(script, grants, manner)?;
         let harmless = script.only_reads()
             || (job.confinement.read_only && self.sandbox().level != Level::None);
-        let turn = if harmless { None } else { Some(self.crewbook.turn().await?) };
+        let access = if harmless { None } else { Some(self.crewbook.write_access().await?) };
 
         self.show(&format!("Bash {}", script.text));
         let launched = Fact::Launched { step: step.clone(), command: script.text.clone() };
-        match (manner, turn) {
-            (Manner::InBackground, turn) => {
+        match (manner, access) {
+            (Manner::InBackground, access) => {
                 // It outlasts the write lock, so it gets only the folders that nothing watches.
                 job.confinement.read_only = true;
-                if let Some(turn) = turn {
-                    job.confinement.spared = turn.lock.unwatched_folders()?;
+                if let Some(access) = access {
+                    job.confinement.spared = access.lock.unwatched_folders()?;
                 }
                 self.assignment.record(launched)?;
                 self.assignment.record(self.start(&step, &job).await?)?;
             }
-            (Manner::Awaited(_), Some(turn)) => {
-                let watch = turn.watch(self.launch_of(&step, &job), Some(launched))?;
+            (Manner::Awaited(_), Some(access)) => {
+                let watch = access.watch(self.launch_of(&step, &job), Some(launched))?;
                 let ran = self.workplace().run(&job, Some(&watch.tree)).await?;
                 let outcome = self.outcome(&step, &job, &ran)?;
                 watch.record(ran.changes, Some(outcome))?;
@@ -217,7 +217,8 @@ impl TeamDesk {
         if ran.refused.loopback {
             said += OWN_LOOPBACK;
         }
-        if let Some(obstacle) = self.workplace().obstacle(job, ran, &self.crewbook.office.map) {
+        if let Some(obstacle) = self.workplace().obstacle(job, ran, self.crewbook.opened.resolver())
+        {
             self.assignment.note_obstacle(step, &obstacle)?;
         }
         self.ran(step, false, &said)
@@ -229,19 +230,19 @@ impl TeamDesk {
     }
 
     pub(crate) fn confinement(&self) -> Result<Confinement> {
-        let Crewbook { office, host, .. } = &self.crewbook;
-        let mut confinement = host.confinement(
-            office.project(),
-            &office.map,
-            &office.config.sandbox,
+        let Crewbook { opened, machine, .. } = &self.crewbook;
+        let mut confinement = machine.confinement(
+            opened.project(),
+            opened.resolver(),
+            &opened.config.sandbox,
             self.assignment.task,
         )?;
-        confinement.protected.extend(office.imported_files());
+        confinement.protected.extend(opened.imported_files());
         Ok(confinement)
     }
 
     pub(crate) fn launch_of(&self, step: &str, job: &Job) -> Launch {
-        let tree = self.crewbook.office.workplace();
+        let tree = self.crewbook.opened.workplace();
         let shielded = self.sandbox().shielded(&job.confinement);
         Launch {
             run: self.assignment.run,

@@ -9,7 +9,7 @@ use crewbook_folder::task_file::{Section, TaskFile};
 use crewbook_folder::{Error, Id, Result, change};
 use crewbook_team::edits;
 use crewbook_team::undo::{self, LaterEdits, Undone};
-use crewbook_team::watch::Turn;
+use crewbook_team::watch::WriteAccess;
 use serde::Serialize;
 
 use crate::report::branch_of;
@@ -47,9 +47,9 @@ pub struct Diff {
 impl Crewbook {
     /// The tasks of every unfinished run, and of the `latest` newest.
     pub fn tasks(&self, latest: usize) -> Result<TaskList> {
-        self.office.with_book(|book| {
+        self.opened.with_journal(|journal| {
             Ok(TaskList {
-                tasks: book
+                tasks: journal
                     .recent(latest)?
                     .iter()
                     .filter(|run| !run.is_errand())
@@ -61,8 +61,8 @@ impl Crewbook {
 
     pub fn task(&self, id: Id) -> Result<TaskDetail> {
         let tasks = self.subtree(id)?;
-        self.office.with_book(|book| {
-            let run = book.run_of(id)?;
+        self.opened.with_journal(|journal| {
+            let run = journal.run_of(id)?;
             let file = TaskFile::load(self.project(), run.task(id)?);
             let [brief, progress, next_step, debrief] =
                 [Section::Brief, Section::Progress, Section::NextStep, Section::Debrief]
@@ -84,8 +84,8 @@ impl Crewbook {
     }
 
     fn subtree(&self, id: Id) -> Result<Vec<TaskRow>> {
-        self.office.with_book(|book| {
-            let run = book.run_of(id)?;
+        self.opened.with_journal(|journal| {
+            let run = journal.run_of(id)?;
             let driven = self.is_driven(run);
             Ok(run
                 .subtree(id)
@@ -97,9 +97,9 @@ impl Crewbook {
 
     /// What a task and those below it changed, or what an undo did.
     pub fn diff(&self, id: Id) -> Result<Diff> {
-        Turn::try_take(&self.office)?;
-        let changes = self.office.with_book(|book| {
-            let run = book.run_of(id)?;
+        WriteAccess::try_take(&self.opened)?;
+        let changes = self.opened.with_journal(|journal| {
+            let run = journal.run_of(id)?;
             let in_tree = run
                 .edits
                 .iter()
@@ -116,18 +116,18 @@ impl Crewbook {
 
     /// Cancels a task and everything below it. A process that drives them stops within a moment.
     pub fn cancel(&self, id: Id) -> Result<TaskList> {
-        let run = self.office.with_book(|book| {
-            let run = book.run_of(id)?;
+        let run = self.opened.with_journal(|journal| {
+            let run = journal.run_of(id)?;
             let status = run.task(id)?.status;
             if status.is_over() {
                 return Err(Error::failed(format!("task {id} is already {status}"))
                     .hint(format!("`crewbook undo {id}` takes back its changes.")));
             }
             let (run, events) = (run.id, crewbook_team::inbox::cancellation(run, id));
-            book.commit(run, events).map(|()| run)
+            journal.commit(run, events).map(|()| run)
         })?;
-        // A command holds the turn until its processes are gone. It may be another task's, though.
-        self.turn_within(Duration::from_secs(1))?;
+        // A command holds the write lock until its processes are gone. It may be another task's, though.
+        self.write_access_within(Duration::from_secs(1))?;
         self.clean_up(run)?;
         self.subtree(id).map(|tasks| TaskList { tasks })
     }
@@ -138,13 +138,13 @@ impl Crewbook {
             Error::failed("agents are still at work")
                 .hint("Wait for them, or stop them with Ctrl-C or `crewbook tasks cancel ID`.")
         };
-        let _turn = self.turn_within(Duration::from_secs(3))?.ok_or_else(busy)?;
-        let id = self.office.with_book(|book| {
+        let _access = self.write_access_within(Duration::from_secs(3))?.ok_or_else(busy)?;
+        let id = self.opened.with_journal(|journal| {
             let run = match id {
-                Some(id) => book.run_of(id)?,
+                Some(id) => journal.run_of(id)?,
                 None => {
                     // Crewbook's own errands that changed nothing are not what the owner means.
-                    let mut runs = book.recent(20)?.into_iter();
+                    let mut runs = journal.recent(20)?.into_iter();
                     runs.rfind(|run| {
                         run.root().order.kind != Kind::Program || !run.edits.is_empty()
                     })
@@ -179,10 +179,10 @@ impl Crewbook {
                 .map(|edit| edit.by);
             Ok(id.or(last_undo).or(approved.map(|edit| edit.by)).or(applied).unwrap_or(run.id))
         })?;
-        edits::close_abandoned(&self.office, id)?;
+        edits::close_abandoned(&self.opened, id)?;
         let undone = Undone {
-            branch: self.office.with_book(|book| Ok(branch_of(book.run_of(id)?)))?,
-            ..undo::undo(&self.office, id, later_edits)?
+            branch: self.opened.with_journal(|journal| Ok(branch_of(journal.run_of(id)?)))?,
+            ..undo::undo(&self.opened, id, later_edits)?
         };
         let governed = undone
             .restored
@@ -195,26 +195,26 @@ impl Crewbook {
 
     /// The run that the owner's next words to the orchestrator would follow.
     pub fn last_turn(&self) -> Result<Option<Id>> {
-        self.office.with_book(|book| {
-            Ok(book.recent(20)?.iter().rfind(|run| run.options.chat).map(|run| run.id))
+        self.opened.with_journal(|journal| {
+            Ok(journal.recent(20)?.iter().rfind(|run| run.options.chat).map(|run| run.id))
         })
     }
 
     /// The run or the approval that changed a file last, and is not undone.
     pub fn last_to_change(&self, later_edits: LaterEdits) -> Result<Option<Id>> {
-        self.office.with_book(|book| {
-            let runs = book.recent(20)?;
+        self.opened.with_journal(|journal| {
+            let runs = journal.recent(20)?;
             let last = runs.iter().flat_map(|run| undo::open_to_undo(run, later_edits)).max();
             Ok(last.map(|(_, id)| id))
         })
     }
 
-    fn turn_within(&self, patience: Duration) -> Result<Option<Turn>> {
+    fn write_access_within(&self, patience: Duration) -> Result<Option<WriteAccess>> {
         let deadline = Instant::now() + patience;
         loop {
-            match Turn::try_take(&self.office)? {
+            match WriteAccess::try_take(&self.opened)? {
                 None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
-                turn => return Ok(turn),
+                access => return Ok(access),
             }
         }
     }

@@ -67,6 +67,6 @@ pub fn team(project: &Project) -> Result<Team> {
 impl crate::Crewbook {
     /// The profiles that did not load.
     pub fn problems(&self) -> &[Problem] {
-        &self.office.roster().problems
+        &self.opened.roster().problems
     }
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use crewbook_folder::journal::Kind;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::roster::Roster;
-use crewbook_folder::workflow::{self, Page, Team};
+use crewbook_folder::workflow::{self, Team, WorkflowFile};
 use crewbook_folder::{Error, Id, Project, Result, skill};
 use crewbook_plans::Plan;
 pub use crewbook_plans::workflow::Start;
 use serde::Serialize;
 
-use crate::{Charge, Crewbook, Flags};
+use crate::{Crewbook, Flags, RunLock};
 
 #[derive(Debug, Serialize)]
 pub struct Rehearsal {
@@ -29,7 +29,7 @@ pub struct RehearsedStep {
 }
 
 /// It needs no team, and changes nothing.
-pub fn check(project: &Project, name: &str) -> Result<Page> {
+pub fn check(project: &Project, name: &str) -> Result<WorkflowFile> {
     let team = Team { project, roster: &Roster::load(project), skills: &skill::load_all(project) };
     Ok(crewbook_plans::workflow::check(team, &workflow::locate(project, name)?, &BTreeMap::new()))
 }
@@ -47,25 +47,25 @@ pub fn values(typed: &[String]) -> Result<BTreeMap<String, String>> {
 
 impl Crewbook {
     /// Also brings the index up to date.
-    pub fn workflows(&self) -> Result<Vec<Page>> {
-        let pages = workflow::load_all(self.project(), self.office.roster(), self.office.skills());
-        workflow::write_index(self.project(), &pages, self.office.skills()).map(|()| pages)
+    pub fn workflows(&self) -> Result<Vec<WorkflowFile>> {
+        let pages = workflow::load_all(self.project(), self.opened.roster(), self.opened.skills());
+        workflow::write_index(self.project(), &pages, self.opened.skills()).map(|()| pages)
     }
 
     pub fn rehearse(&self, start: Start) -> Result<Rehearsal> {
-        let execution = crewbook_plans::workflow::prepare(&self.office, start)?;
+        let execution = crewbook_plans::workflow::prepare(&self.opened, start)?;
         let rehearsed = |(number, brief)| {
             Some(RehearsedStep { step: execution.workflow.step(number)?.clone(), brief })
         };
-        let steps = execution.briefs(&self.office).into_iter().filter_map(rehearsed).collect();
+        let steps = execution.briefs(&self.opened).into_iter().filter_map(rehearsed).collect();
         Ok(Rehearsal {
             steps,
-            missing: execution.require_ready(&self.office).err().map(|error| error.message),
+            missing: execution.require_ready(&self.opened).err().map(|error| error.message),
         })
     }
 
     pub(crate) fn trust_workflows_of(&self, run: Id) -> Result<()> {
-        let plans: Vec<Id> = self.office.with_run(run, |run| {
+        let plans: Vec<Id> = self.opened.with_run(run, |run| {
             Ok(run
                 .tasks
                 .iter()
@@ -74,28 +74,28 @@ impl Crewbook {
                 .collect())
         })?;
         for task in plans {
-            if let Ok(Plan::Workflow(execution)) = crewbook_plans::spec_of(&self.office, run, task)
+            if let Ok(Plan::Workflow(execution)) = crewbook_plans::spec_of(&self.opened, run, task)
                 && let Some(agreement) = execution.agreement()
             {
-                self.office.owner.agree(self.project(), agreement)?;
+                self.opened.owner.agree(self.project(), agreement)?;
             }
         }
         Ok(())
     }
 
-    pub fn start_workflow(&self, start: Start, flags: Flags) -> Result<Charge> {
+    pub fn start_workflow(&self, start: Start, flags: Flags) -> Result<RunLock> {
         self.notice_changes(&[])?;
-        let execution = crewbook_plans::workflow::prepare(&self.office, start)?;
-        execution.require_ready(&self.office)?;
+        let execution = crewbook_plans::workflow::prepare(&self.opened, start)?;
+        execution.require_ready(&self.opened)?;
         execution
             .agreement()
             .filter(|_| flags.trust)
-            .map(|agreement| self.office.owner.agree(self.project(), agreement))
+            .map(|agreement| self.opened.owner.agree(self.project(), agreement))
             .transpose()?;
         let first =
-            execution.workflow.steps.iter().find_map(|step| self.office.roster().get(&step.role));
+            execution.workflow.steps.iter().find_map(|step| self.opened.roster().get(&step.role));
         self.launch(
-            Plan::Workflow(execution).order(&self.office)?,
+            Plan::Workflow(execution).order(&self.opened)?,
             first.unwrap_or(&Profile::default()),
             flags,
         )

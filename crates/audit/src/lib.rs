@@ -12,7 +12,7 @@ use crewbook_folder::config::Config;
 use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::roster::markdown_files;
 use crewbook_folder::rubric::{self, Rubric};
-use crewbook_folder::workflow::{self, Page, Team};
+use crewbook_folder::workflow::{self, Team, WorkflowFile};
 use crewbook_folder::{Project, pattern, text};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -201,7 +201,7 @@ impl Sheet<'_> {
 
     /// Gives the files that its steps write.
     fn workflow(&mut self) -> Vec<String> {
-        let page = Page::read(self.team, self.file.as_ref(), self.text, &BTreeMap::new());
+        let page = WorkflowFile::read(self.team, self.file.as_ref(), self.text, &BTreeMap::new());
         let mut rule = self.rule("workflow", "`crewbook workflow check` shows how it is read.");
         for problem in &page.problems {
             let severity = match (problem.severity, problem.point) {

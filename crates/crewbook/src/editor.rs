@@ -3,16 +3,16 @@
 use std::fs;
 use std::process::Command;
 
-use crewbook_app::Host;
+use crewbook_app::Machine;
 use crewbook_folder::{Context, Error, Result};
 
 use crate::prompt;
 
 /// The content, as the editor leaves it.
-pub(crate) fn edit(host: &Host, name: &str, content: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn edit(machine: &Machine, name: &str, content: &[u8]) -> Result<Vec<u8>> {
     let editor = ["VISUAL", "EDITOR"]
         .into_iter()
-        .find_map(|name| host.variable(name))
+        .find_map(|name| machine.variable(name))
         .or(prompt::is_terminal().then_some("vi"))
         .ok_or_else(|| Error::usage("--edit needs an editor").hint("Set EDITOR."))?;
     let folder = tempfile::tempdir().cannot("create a temporary folder")?;

@@ -61,14 +61,16 @@ fn judge(client: Client, mode: Mode, directory: Option<PathBuf>, bytes: &[u8]) -
     }
     let payload: Payload = json::parse(bytes)
         .map_err(|error| Error::failed(format!("its input is not understood: {error}")))?;
-    let host = crate::commands::host()?;
+    let machine = crate::commands::machine()?;
     // A Codex that was started from Claude Code inherits the variable.
-    let started_in =
-        host.variable("CLAUDE_PROJECT_DIR").filter(|_| client == Client::Claude).map(PathBuf::from);
+    let started_in = machine
+        .variable("CLAUDE_PROJECT_DIR")
+        .filter(|_| client == Client::Claude)
+        .map(PathBuf::from);
     let folder = directory.or(started_in).or(payload.cwd.clone().filter(|cwd| cwd.is_dir()));
     let project = Project::around(&folder.unwrap_or_else(|| ".".into()))?;
     let answer =
-        Hook { project: &project, host: &host, client, mode, payload: &payload }.answer()?;
+        Hook { project: &project, host: &machine, client, mode, payload: &payload }.answer()?;
     Ok(answer.printed(client, payload.event))
 }
 

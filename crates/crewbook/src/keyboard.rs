@@ -8,7 +8,7 @@ use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
-use crate::output::{PLAIN, Page};
+use crate::output::{PLAIN, Printout};
 
 pub(crate) enum Typed {
     Line(String),
@@ -40,7 +40,7 @@ impl Keyboard {
         if std::env::var("TERM")
             .is_ok_and(|name| ["dumb", "cons25", "emacs"].contains(&name.as_str()))
         {
-            Page::default().put(PLAIN, std::mem::take(&mut prompt)).note();
+            Printout::default().put(PLAIN, std::mem::take(&mut prompt)).note();
         }
         let modes = tcgetattr(io::stdin());
         let reading = tokio::task::spawn_blocking(move || {

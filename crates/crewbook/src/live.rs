@@ -10,7 +10,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::{Id, text};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::output::{BOLD, DIM, PLAIN, Page, WARN, style_of};
+use crate::output::{BOLD, DIM, PLAIN, Printout, WARN, style_of};
 use crate::prose;
 
 #[derive(Default)]
@@ -69,7 +69,7 @@ impl Speech {
         if self.shown.is_some() {
             self.print(self.said.len());
             self.shown = None;
-            Page::default().end().note();
+            Printout::default().end().note();
         }
     }
 }
@@ -153,7 +153,7 @@ impl Live {
                 self.advance(&format!("{{pos}} of {{len}} {what}"), done as u64, total as u64)
             }
             Activity::Notice(notice) => {
-                self.spinners.suspend(|| Page::default().line(WARN, notice).note())
+                self.spinners.suspend(|| Printout::default().line(WARN, notice).note())
             }
         }
     }
@@ -191,7 +191,7 @@ impl Live {
             && bar.elapsed() > Duration::from_secs(1)
         {
             let what = counter.rsplit('}').next().unwrap_or_default();
-            Page::default().line(DIM, format_args!("{:>11}%{what}", fifth(done) * 20)).note();
+            Printout::default().line(DIM, format_args!("{:>11}%{what}", fifth(done) * 20)).note();
         }
         bar.set_position(done);
         slot.take_if(|_| done >= total).inspect(|bar| bar.finish_and_clear());
@@ -210,9 +210,9 @@ impl Live {
     }
 
     fn say(&self, spinner: &ProgressBar, style: Style, what: &str) {
-        let mut page = Page::default();
-        page.put(BOLD, format_args!("{:>12}  ", spinner.prefix()))
+        let mut out = Printout::default();
+        out.put(BOLD, format_args!("{:>12}  ", spinner.prefix()))
             .line(style, text::headline(what, 160));
-        self.spinners.suspend(|| page.note());
+        self.spinners.suspend(|| out.note());
     }
 }

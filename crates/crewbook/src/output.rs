@@ -1,5 +1,5 @@
 //! Results go to stdout and everything else to stderr. No text from a model or a file reaches the
-//! terminal but through [`Page`] or [`note`], which make it harmless.
+//! terminal but through [`Printout`] or [`note`], which make it harmless.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -30,9 +30,9 @@ pub(crate) fn style_of(status: Status) -> Style {
 
 /// Styled text on its way to a terminal.
 #[derive(Default)]
-pub(crate) struct Page(String);
+pub(crate) struct Printout(String);
 
-impl Page {
+impl Printout {
     pub(crate) fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
         self.0.push_str(&format!("{style}{}{style:#}", text::harmless(&text.to_string())));
         self
@@ -74,7 +74,7 @@ impl Page {
 }
 
 pub(crate) fn note(text: impl Display) {
-    Page::default().line(PLAIN, text).note();
+    Printout::default().line(PLAIN, text).note();
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -84,7 +84,7 @@ pub(crate) struct Output {
 
 impl Output {
     /// Prints a result as JSON or as `render` lays it out. A closed pipe is a normal end.
-    pub(crate) fn show<T: Serialize>(self, result: &T, render: impl FnOnce(&mut Page, &T)) {
+    pub(crate) fn show<T: Serialize>(self, result: &T, render: impl FnOnce(&mut Printout, &T)) {
         let _ = if self.json {
             let mut json = serde_json::to_string(result).unwrap_or_default();
             // JSON escapes the C0 controls, but not the C1 controls that some terminals obey.
@@ -93,20 +93,20 @@ impl Output {
             }
             writeln!(std::io::stdout(), "{json}")
         } else {
-            let mut page = Page::default();
-            render(&mut page, result);
-            anstream::stdout().write_all(page.0.as_bytes())
+            let mut out = Printout::default();
+            render(&mut out, result);
+            anstream::stdout().write_all(out.0.as_bytes())
         };
     }
 
     /// The one place where an error becomes text and an exit code.
     pub(crate) fn error(self, error: &Error) -> Exit {
-        let mut page = Page::default();
-        page.put(BAD.bold(), "error: ").line(PLAIN, &error.message);
+        let mut out = Printout::default();
+        out.put(BAD.bold(), "error: ").line(PLAIN, &error.message);
         if let Some(hint) = &error.hint {
-            page.put(BOLD, "hint: ").line(PLAIN, hint);
+            out.put(BOLD, "hint: ").line(PLAIN, hint);
         }
-        page.note();
+        out.note();
         self.show(&serde_json::json!({ "error": error.message, "hint": error.hint }), |_, _| {});
         match error.kind {
             ErrorKind::Usage => Exit::Usage,

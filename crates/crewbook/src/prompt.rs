@@ -10,7 +10,7 @@ use crewbook_folder::{Context, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::keyboard::{Keyboard, Typed};
-use crate::output::{self, DIM, PLAIN, Page};
+use crate::output::{self, DIM, PLAIN, Printout};
 use crate::{editor, render};
 
 /// The owner at the terminal: what they type, and Ctrl-C.
@@ -128,9 +128,9 @@ impl Interrupts {
         crewbook: &Crewbook,
         item: &Item,
     ) -> Option<(Reply, Option<Vec<u8>>)> {
-        let mut page = Page::default();
-        render::item(page.end(), item);
-        page.note();
+        let mut out = Printout::default();
+        render::item(out.end(), item);
+        out.note();
         let file = crewbook.editable_of(item);
         let choices = match &item.subject {
             Subject::Question { .. } => {
@@ -174,7 +174,7 @@ impl Interrupts {
                     return Some((approved, Some(self.pick(decision).await?.into_bytes())));
                 }
                 ("e" | "edit", _) if let Some((name, content)) = &file => {
-                    match editor::edit(crewbook.host(), name, content) {
+                    match editor::edit(crewbook.machine(), name, content) {
                         Ok(edited) => return Some((approved, Some(edited))),
                         Err(error) => {
                             output::note(error.message);
@@ -194,7 +194,7 @@ impl Interrupts {
     async fn pick(&mut self, decision: &Decision) -> Option<String> {
         let mut picks: Vec<(String, Option<String>)> = Vec::new();
         while let Some(item) = decision.items.get(picks.len()) {
-            Page::default().line(PLAIN, format_args!("{}. {item}", picks.len() + 1)).note();
+            Printout::default().line(PLAIN, format_args!("{}. {item}", picks.len() + 1)).note();
             match self.ask("[a]pprove, [e]dit or [r]eject?").await?.to_lowercase().as_str() {
                 "a" | "approve" | "y" => picks.push((item.clone(), None)),
                 "e" | "edit" => picks.extend(
@@ -210,17 +210,17 @@ impl Interrupts {
     }
 
     pub(crate) async fn choose(&mut self, models: &[ModelSpec]) -> Option<ModelSpec> {
-        let mut page = Page::default();
-        page.line(PLAIN, "This machine has these models:");
+        let mut out = Printout::default();
+        out.line(PLAIN, "This machine has these models:");
         for (number, model) in (1..).zip(models) {
             let note = if model.provider == Provider::Local {
                 "  built in: no account, a 3.4 GB download, for short text jobs"
             } else {
                 ""
             };
-            page.put(PLAIN, format_args!("  {number}. {model}")).line(DIM, note);
+            out.put(PLAIN, format_args!("  {number}. {model}")).line(DIM, note);
         }
-        page.note();
+        out.note();
         loop {
             let typed = self.ask("Which one? [1]").await?;
             let number = if typed.is_empty() { Some(1) } else { typed.parse::<usize>().ok() };

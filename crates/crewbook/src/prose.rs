@@ -5,7 +5,7 @@ use crewbook_folder::pattern;
 use crewbook_folder::text::{self, Mark};
 use unicode_width::UnicodeWidthStr;
 
-use crate::output::{BOLD, PLAIN, Page};
+use crate::output::{BOLD, PLAIN, Printout};
 
 const CODE: Style = AnsiColor::Cyan.on_default();
 /// More of a word than this is not held back. Some scripts have no spaces.
@@ -18,26 +18,26 @@ pub(crate) fn width() -> Option<usize> {
 }
 
 /// With no line break at its end. Code and tables stay as they are, so that they can be copied.
-pub(crate) fn lay_out(words: &str, width: Option<usize>) -> Page {
-    let mut page = Page::default();
+pub(crate) fn lay_out(words: &str, width: Option<usize>) -> Printout {
+    let mut out = Printout::default();
     let Some(width) = width else {
-        page.put(PLAIN, words);
-        return page;
+        out.put(PLAIN, words);
+        return out;
     };
     let mut is_fenced = false;
     for (at, line) in text::harmless(words).split('\n').enumerate() {
         if at > 0 {
-            page.end();
+            out.end();
         }
         let is_fence = text::is_fence(line);
         is_fenced ^= is_fence;
         if is_fenced || is_fence || line.trim_start().starts_with('|') {
-            page.put(PLAIN, line);
+            out.put(PLAIN, line);
         } else {
-            paragraph(&mut page, line, width);
+            paragraph(&mut out, line, width);
         }
     }
-    page
+    out
 }
 
 /// How much of a reply that is still arriving can be shown, since what follows will not move it.
@@ -56,7 +56,7 @@ pub(crate) fn settled(so_far: &str) -> usize {
     so_far.len() - if may_grow { word.len() } else { 0 }
 }
 
-fn paragraph(page: &mut Page, line: &str, width: usize) {
+fn paragraph(out: &mut Printout, line: &str, width: usize) {
     let heading = pattern!(r"^#{1,6} +").find(line);
     let body = &line[heading.map_or(0, |hashes| hashes.end())..];
     let bullet = pattern!(r"^ *(?:(?:[-*+]|\d+[.)]) +)?").find(body);
@@ -76,12 +76,12 @@ fn paragraph(page: &mut Page, line: &str, width: usize) {
         let length: usize = word.iter().map(|(_, piece)| piece.trim_end_matches(' ').width()).sum();
         if length > 0 {
             if column > indent && column + gap + length > width {
-                page.end();
+                out.end();
                 (column, gap) = (0, indent);
             }
-            page.put(PLAIN, " ".repeat(gap));
+            out.put(PLAIN, " ".repeat(gap));
             for (style, piece) in word {
-                page.put(*style, piece.trim_end_matches(' '));
+                out.put(*style, piece.trim_end_matches(' '));
             }
             (column, gap) = (column + gap + length, 0);
         }
@@ -97,8 +97,8 @@ mod tests {
                          Fines end with the new year, 2**3 of them\n```\nf(**a, **b) # a line that \
                          is too long\n```\n| a table that is wider than the page |";
 
-    fn shown(page: &Page) -> String {
-        anstream::adapter::strip_str(page.as_str()).to_string()
+    fn shown(out: &Printout) -> String {
+        anstream::adapter::strip_str(out.as_str()).to_string()
     }
 
     #[test]

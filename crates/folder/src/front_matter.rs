@@ -4,7 +4,8 @@ use serde_json::{Map, Value};
 
 /// One field of a page's front matter as text, and the page's body.
 pub fn field_and_body<'a>(text: &'a str, key: &str) -> (Option<String>, &'a str) {
-    Page::parse(text).map_or((None, text.trim()), |page| (page.text(key).ok().flatten(), page.body))
+    MarkdownFile::parse(text)
+        .map_or((None, text.trim()), |page| (page.text(key).ok().flatten(), page.body))
 }
 
 /// Whether the owner has marked a page `retain: true`, which keeps it from being swept.
@@ -16,7 +17,7 @@ pub fn is_retained(text: &str) -> bool {
 
 /// A Markdown file's fields and body.
 #[derive(Debug)]
-pub(crate) struct Page<'a> {
+pub(crate) struct MarkdownFile<'a> {
     pub(crate) fields: Vec<Field>,
     pub(crate) body: &'a str,
 }
@@ -32,7 +33,7 @@ pub(crate) struct Field {
 /// A mistake, and the line that it is on.
 pub type Mistake = (usize, String);
 
-impl<'a> Page<'a> {
+impl<'a> MarkdownFile<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, Mistake> {
         let mut lines = text.split_inclusive('\n').zip(1..);
         let opening = lines.by_ref().find(|(line, _)| !line.trim().is_empty());
@@ -209,7 +210,7 @@ pub fn with_field(page: &str, key: &str, value: &str) -> String {
 
 /// Every field, with its key in lower case and without `-` or `_`, and the body.
 pub fn fields(text: &str) -> (Map<String, Value>, &str) {
-    Page::parse(text).map_or((Map::new(), text.trim()), |page| {
+    MarkdownFile::parse(text).map_or((Map::new(), text.trim()), |page| {
         (page.fields.into_iter().map(|field| (field.key, field.value)).collect(), page.body)
     })
 }

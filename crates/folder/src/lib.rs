@@ -8,6 +8,7 @@ pub mod blobs;
 pub mod change;
 pub mod config;
 pub mod db;
+mod deprecated;
 pub mod detect;
 pub mod document;
 pub mod domain;

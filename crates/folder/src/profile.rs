@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::front_matter::{Field, Mistake, Page, RESTRICTIONS};
+use crate::front_matter::{Field, MarkdownFile, Mistake, RESTRICTIONS};
 use crate::{PathSet, text};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -87,7 +87,7 @@ impl Profile {
 
     /// A restriction that cannot be read is a mistake: it never falls back to "everything".
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
-        let page = Page::parse(text)?;
+        let page = MarkdownFile::parse(text)?;
         if let Some(mistake) = misspelt(&page, &RESTRICTIONS).next() {
             return Err(mistake);
         }
@@ -140,7 +140,7 @@ fn split_at_spaces(names: Vec<String>) -> Vec<String> {
     names.iter().flat_map(split).collect()
 }
 
-fn misspelt(page: &Page, settings: &[&str]) -> impl Iterator<Item = Mistake> {
+fn misspelt(page: &MarkdownFile, settings: &[&str]) -> impl Iterator<Item = Mistake> {
     // Other programs read these two.
     let keys = page.fields.iter().filter(|field| !["writer", "mode"].contains(&field.key.as_str()));
     keys.filter_map(|Field { key, line, .. }| {
@@ -156,7 +156,7 @@ fn tier(field: &Field) -> Result<Tier, Mistake> {
     })
 }
 
-fn effort(page: &Page) -> Result<Option<Effort>, Mistake> {
+fn effort(page: &MarkdownFile) -> Result<Option<Effort>, Mistake> {
     let Some(field) = page.field(&["effort"])?.or(page.field(&["thinking"])?) else {
         return Ok(None);
     };

@@ -1,6 +1,6 @@
 //! Skills: `.claude/skills/NAME/SKILL.md`, with or without front matter.
 
-use crate::front_matter::Page;
+use crate::front_matter::MarkdownFile;
 use crate::roster::markdown_files;
 use crate::{Project, text};
 
@@ -23,7 +23,7 @@ pub fn load_all(project: &Project) -> Vec<Skill> {
     let load = |file: std::path::PathBuf| {
         let text = project.read_text(&file).ok()??;
         let folder = file.parent()?;
-        let page = Page::parse(&text).ok();
+        let page = MarkdownFile::parse(&text).ok();
         let field = |key| page.as_ref()?.text(key).ok()?;
         let body = page.as_ref().map_or(text.trim(), |page| page.body);
         // A restriction that cannot be read still holds.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::Config;
-use crate::front_matter::Page;
+use crate::front_matter::MarkdownFile;
 use crate::profile::Profile;
 use crate::rubric::{self, Rubric};
 use crate::workflow::{self, Severity, Team};
@@ -34,10 +34,11 @@ pub fn file(team: Team, path: &RelPath, old: &str, new: &[u8]) -> Result<()> {
                 Profile::parse(path.as_str(), &new).map_err(at)?;
             } else if is_below(Project::SKILLS) && (new.starts_with("---") || new.trim().is_empty())
             {
-                Page::parse(&new).map_err(at)?;
+                MarkdownFile::parse(&new).map_err(at)?;
             } else if is_below(Project::WORKFLOWS) {
                 let problems =
-                    workflow::Page::read(team, path.as_ref(), &new, &BTreeMap::new()).problems;
+                    workflow::WorkflowFile::read(team, path.as_ref(), &new, &BTreeMap::new())
+                        .problems;
                 problems
                     .into_iter()
                     .find(|problem| problem.severity == Severity::Error)

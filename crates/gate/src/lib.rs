@@ -2,6 +2,7 @@
 //! hold for the shell.
 
 mod agent;
+mod deprecated;
 mod outlook;
 pub mod owner;
 mod place;
@@ -12,8 +13,9 @@ mod tool;
 mod verdict;
 
 pub use agent::Agent;
+pub use deprecated::*;
 pub use outlook::Outlook;
-pub use place::{Map, Place};
+pub use place::{PathResolver, Place};
 pub use policy::{Action, Scope, decide};
 pub use tool::{Outcome, Tool};
 pub use verdict::{Refusal, Verdict};

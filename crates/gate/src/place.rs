@@ -23,14 +23,14 @@ impl fmt::Display for Place {
 
 /// Turns paths into places. This is the gate's only look at the disk.
 #[derive(Debug, Clone)]
-pub struct Map {
+pub struct PathResolver {
     pub project: Project,
     pub home: PathBuf,
     /// Resolved paths that no agent may read.
     pub secrets: Vec<PathBuf>,
 }
 
-impl Map {
+impl PathResolver {
     /// Where credentials usually are, below the home folder. Shell profiles often export keys.
     const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass \
         .git-credentials .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud \
@@ -41,13 +41,15 @@ impl Map {
 
     /// `also_secret` may hold paths that start with `~` or are relative to the project.
     pub fn new(project: &Project, home: &Path, also_secret: &[PathBuf]) -> Self {
-        let mut map = Self { project: project.clone(), home: home.to_owned(), secrets: Vec::new() };
+        let mut resolver =
+            Self { project: project.clone(), home: home.to_owned(), secrets: Vec::new() };
         let usual = Self::SECRETS.split_whitespace().map(|name| home.join(name));
-        let all =
-            usual.chain(also_secret.iter().cloned()).map(|path| map.resolve(project.root(), &path));
+        let all = usual
+            .chain(also_secret.iter().cloned())
+            .map(|path| resolver.resolve(project.root(), &path));
         // A project may itself lie in such a folder, and must stay usable.
-        map.secrets = all.filter(|secret| !project.root().starts_with(secret)).collect();
-        map
+        resolver.secrets = all.filter(|secret| !project.root().starts_with(secret)).collect();
+        resolver
     }
 
     /// A relative path is relative to the project.

@@ -135,7 +135,7 @@ impl Stage {
             let (changes, last) =
                 self.look(|run| Ok((checks::changes_in_place(run), Proved::current(run))))?;
             let changed = Vec::from_iter(changes.iter().map(|change| &change.path));
-            let demands = checks::demands(&self.office.config.checks, &changed);
+            let demands = checks::demands(&self.opened.config.checks, &changed);
             if demands.is_empty() && !changed.into_iter().any(is_code) {
                 return Ok(None);
             }

@@ -15,3 +15,13 @@ pub fn commit_files(
 ) -> Result<()> {
     git::commit_files(workshop, project, paths, message)
 }
+
+pub(crate) mod coding {
+    #[deprecated = "use `CodingRequest`"]
+    pub type Request = crate::coding::CodingRequest;
+}
+
+pub(crate) mod administrator {
+    #[deprecated = "use `AdminRequest`"]
+    pub type Request = crate::governance::administrator::AdminRequest;
+}

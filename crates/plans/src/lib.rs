@@ -18,7 +18,7 @@ use std::sync::Arc;
 use crewbook_folder::journal::{Kind, Order};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Result, blobs};
-use crewbook_team::{Office, errand};
+use crewbook_team::{OpenProject, errand};
 use crewbook_workplace::git;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ use self::stage::{Halt, Stage};
 #[serde(rename_all = "kebab-case")]
 pub enum Plan {
     Workflow(workflow::Execution),
-    Coding(coding::Request),
+    Coding(coding::CodingRequest),
     Hire(governance::Hire),
     Audit(governance::DeepAudit),
     Remedy(governance::Remedy),
@@ -40,7 +40,7 @@ pub enum Plan {
 
 impl Plan {
     /// A new task for it. Nothing is committed yet.
-    pub fn order(&self, office: &Office) -> Result<(Id, Order)> {
+    pub fn order(&self, opened: &OpenProject) -> Result<(Id, Order)> {
         let (name, brief) = match self {
             Self::Workflow(execution) => execution.heading(),
             Self::Coding(request) => (format!("lane:{}", request.lane), request.text.clone()),
@@ -52,12 +52,12 @@ impl Plan {
             Self::Remedy(_) => ("remedy".to_owned(), "Put the approved findings right.".to_owned()),
         };
         let id = Id::random();
-        let mut order = errand::bare_order(office.project(), Kind::Plan, id, &name, &brief)?;
+        let mut order = errand::bare_order(opened.project(), Kind::Plan, id, &name, &brief)?;
         if let Self::Workflow(execution) = self {
             order.title = TaskFile::title(&execution.title());
         }
         order.terms.spec =
-            Some(blobs::put(office.project(), serde_json::json!(self).to_string().as_bytes())?);
+            Some(blobs::put(opened.project(), serde_json::json!(self).to_string().as_bytes())?);
         Ok((id, order))
     }
 }
@@ -69,10 +69,15 @@ pub struct Conductor {
 }
 
 impl Conductor {
-    pub fn new(office: &Arc<Office>, workshop: git::Workshop, run: Id, task: Id) -> Result<Self> {
+    pub fn new(
+        opened: &Arc<OpenProject>,
+        workshop: git::Workshop,
+        run: Id,
+        task: Id,
+    ) -> Result<Self> {
         Ok(Self {
-            plan: spec_of(office, run, task)?,
-            stage: Stage { office: Arc::clone(office), workshop, run, task },
+            plan: spec_of(opened, run, task)?,
+            stage: Stage { opened: Arc::clone(opened), workshop, run, task },
         })
     }
 
@@ -95,15 +100,19 @@ impl Conductor {
 }
 
 /// What a plan or a check is to do.
-pub fn spec_of<T: serde::de::DeserializeOwned>(office: &Office, run: Id, task: Id) -> Result<T> {
+pub fn spec_of<T: serde::de::DeserializeOwned>(
+    opened: &OpenProject,
+    run: Id,
+    task: Id,
+) -> Result<T> {
     let anew = format!("Cancel it with `crewbook tasks cancel {run}`, and start it anew.");
-    let spec = office.with_run(run, |run| run.task(task).map(|task| task.order.terms.spec))?;
+    let spec = opened.with_run(run, |run| run.task(task).map(|task| task.order.terms.spec))?;
     let spec = spec.ok_or_else(|| {
         Error::failed(format!("task {task} came with this folder, and its plan is not yours"))
             .hint(&anew)
     })?;
     let stored =
-        blobs::get(office.project(), spec).and_then(|json| serde_json::from_slice(&json).ok());
+        blobs::get(opened.project(), spec).and_then(|json| serde_json::from_slice(&json).ok());
     stored.ok_or_else(|| {
         Error::failed(format!("the plan of task {task} is gone from crew/.local")).hint(anew)
     })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crewbook_folder::change::Change;
-use crewbook_folder::journal::{Book, Fact, Order, Terms};
+use crewbook_folder::journal::{Fact, LockedJournal, Order, Terms};
 use crewbook_folder::question::{Answer, Decision, Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::signal::{Ending, Payload};
@@ -11,7 +11,7 @@ use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Project, Result};
 use crewbook_proof::Receipt;
 use crewbook_team::checks::Standing;
-use crewbook_team::{MAX_BRIEF_BYTES, Office, budget};
+use crewbook_team::{MAX_BRIEF_BYTES, OpenProject, budget};
 use crewbook_workplace::git::Workshop;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -145,7 +145,7 @@ impl From<Ended> for Verdict {
 }
 
 pub(crate) struct Stage {
-    pub(crate) office: Arc<Office>,
+    pub(crate) opened: Arc<OpenProject>,
     pub(crate) workshop: Workshop,
     pub(crate) run: Id,
     pub(crate) task: Id,
@@ -153,28 +153,31 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub(crate) fn project(&self) -> &Project {
-        self.office.project()
+        self.opened.project()
     }
 
     pub(crate) fn look<T>(&self, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
-        self.office.with_run(self.run, look)
+        self.opened.with_run(self.run, look)
     }
 
     /// A pass that was overtaken by Ctrl-C or a cancellation commits nothing more.
-    pub(crate) fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
-        self.office.while_running(self.run, self.task, work)
+    pub(crate) fn with_journal<T>(
+        &self,
+        work: impl FnOnce(&mut LockedJournal) -> Result<T>,
+    ) -> Result<T> {
+        self.opened.while_running(self.run, self.task, work)
     }
 
     pub(crate) fn agent(&self, name: &str, job: impl FnOnce() -> Result<Job>) -> Pending<Ended> {
         self.child(name, || {
             let Job { agent, title, brief, outputs, terms } = job()?;
-            let mut agent = crewbook_gate::Agent::from(self.office.roster().require(&agent)?);
+            let mut agent = crewbook_gate::Agent::from(self.opened.roster().require(&agent)?);
             agent.keep_to(&terms);
             let brief = &brief[..brief.floor_char_boundary(MAX_BRIEF_BYTES)];
-            let (id, mut order) = crewbook_team::order(&self.office, &agent, brief, &outputs)?;
+            let (id, mut order) = crewbook_team::order(&self.opened, &agent, brief, &outputs)?;
             order.claims.retain(|_| terms.tree.is_none());
             self.look(|run| {
-                let limits = self.office.config.limits.with(&run.options.limits);
+                let limits = self.opened.config.limits.with(&run.options.limits);
                 budget::refuses_child(run, &limits, self.task)
                     .map_or(Ok(()), |kind| Err(budget::reached(kind, &limits, run.id)))
             })?;
@@ -204,7 +207,9 @@ impl Stage {
         if known.is_none() {
             let (id, order) = order()?;
             let order = Order { parent: Some(self.task), step: Some(name.to_owned()), ..order };
-            self.with_book(|book| book.commit(self.run, vec![Fact::Created(order).on(id)]))?;
+            self.with_journal(|journal| {
+                journal.commit(self.run, vec![Fact::Created(order).on(id)])
+            })?;
         }
         known.flatten().ok_or(Halt::Waiting)
     }
@@ -215,8 +220,8 @@ impl Stage {
     }
 
     pub(crate) fn ask_about(&self, name: &str, subject: Subject) -> Pending<Answer> {
-        let answer = self.with_book(|book| {
-            let asked = book
+        let answer = self.with_journal(|journal| {
+            let asked = journal
                 .run(self.run)?
                 .inquiries
                 .iter()
@@ -231,15 +236,15 @@ impl Stage {
             };
             let question = Question { id: Id::random(), step: name.to_owned(), subject };
             let facts = outdated.into_iter().chain([Fact::Asked { question }]);
-            book.commit(self.run, facts.map(|fact| fact.on(self.task)).collect()).map(|()| None)
+            journal.commit(self.run, facts.map(|fact| fact.on(self.task)).collect()).map(|()| None)
         })?;
         answer.ok_or(Halt::Waiting)
     }
 
     /// Leaves something in the inbox that nothing waits for.
     pub(crate) fn offer(&self, name: &str, subject: Subject) -> Result<()> {
-        self.with_book(|book| {
-            if book
+        self.with_journal(|journal| {
+            if journal
                 .run(self.run)?
                 .inquiries
                 .iter()
@@ -248,20 +253,20 @@ impl Stage {
                 return Ok(());
             }
             let question = Question { id: Id::random(), step: name.to_owned(), subject };
-            book.commit(self.run, vec![Fact::Asked { question }.on(self.task)])
+            journal.commit(self.run, vec![Fact::Asked { question }.on(self.task)])
         })
     }
 
     /// For a question that the owner has settled in another way.
     pub(crate) fn withdraw(&self, name: &str) -> Result<()> {
-        self.with_book(|book| {
-            let open = book
+        self.with_journal(|journal| {
+            let open = journal
                 .run(self.run)?
                 .open_inquiries()
                 .find(|asked| asked.task == self.task && asked.question.step == name);
             let moot =
                 open.map(|asked| Fact::Withdrawn { question: asked.question.id }.on(self.task));
-            moot.map_or(Ok(()), |moot| book.commit(self.run, vec![moot]))
+            moot.map_or(Ok(()), |moot| journal.commit(self.run, vec![moot]))
         })
     }
 
@@ -287,8 +292,8 @@ impl Stage {
                 by_command: false,
             });
         }
-        self.with_book(|book| {
-            book.commit_with(
+        self.with_journal(|journal| {
+            journal.commit_with(
                 self.run,
                 facts.into_iter().map(|fact| fact.on(self.task)).collect(),
                 writes,
@@ -312,8 +317,8 @@ impl Stage {
 
     /// Tasks that have begun are let finish first, and the others are cancelled.
     pub(crate) fn finish(&self, Verdict { ending, payload, standing }: Verdict) -> Result<()> {
-        self.with_book(|book| {
-            let run = book.run(self.run)?;
+        self.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             let (begun, fresh): (Vec<_>, Vec<_>) = run
                 .children(self.task)
                 .filter(|child| !child.status.is_over())
@@ -335,7 +340,7 @@ impl Stage {
                     None,
                 ));
             }
-            if events.is_empty() { Ok(()) } else { book.commit(self.run, events) }
+            if events.is_empty() { Ok(()) } else { journal.commit(self.run, events) }
         })
     }
 }

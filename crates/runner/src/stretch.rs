@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crewbook_folder::{Error, Result, text};
-use crewbook_gate::{Map, Outcome, Tool};
+use crewbook_gate::{Outcome, PathResolver, Tool};
 use crewbook_model::{Block, Call, Message, Model, Stop, ToolSpec};
 
 use crate::ask::Answer;
@@ -41,20 +41,20 @@ pub enum Rest {
 pub struct Stretch<'a, D> {
     pub(crate) job: &'a Job,
     pub(crate) model: &'a dyn Model,
-    pub(crate) map: &'a Map,
+    pub(crate) resolver: &'a PathResolver,
     pub(crate) desk: &'a D,
     toolbox: Toolbox<'a, D>,
 }
 
 impl<'a, D: Desk> Stretch<'a, D> {
     pub fn new(toolbox: Toolbox<'a, D>, model: &'a dyn Model) -> Self {
-        let Toolbox { job, map, desk, .. } = toolbox;
-        Self { job, model, map, desk, toolbox: toolbox.searching_with(model) }
+        let Toolbox { job, resolver, desk, .. } = toolbox;
+        Self { job, model, resolver, desk, toolbox: toolbox.searching_with(model) }
     }
 
     pub async fn run(self) -> Result<Rest> {
         let (mut conversation, mut amendment) =
-            match Conversation::resume(&self.map.project, self.job) {
+            match Conversation::resume(&self.resolver.project, self.job) {
                 Some(saved) => (saved, self.desk.amendment()?),
                 None => (self.begin(None).await?, None),
             };
@@ -133,7 +133,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
             tools: self.offered().await?,
             restarts: outgrown.map_or(0, |earlier| earlier.header.restarts + 1),
         };
-        Conversation::begin(&self.map.project, self.job.task, header)
+        Conversation::begin(&self.resolver.project, self.job.task, header)
     }
 
     /// The local instructions that the agent is yet to hear, as many as fit in `room`.

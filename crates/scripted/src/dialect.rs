@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::{Reply, Request, http, say};
+use crate::{ReceivedRequest, Reply, http, say};
 
 /// The reply to being told to end the turn, which does not count as one of the script's.
 pub(crate) const WAITING: &str = "Waiting.";
 
-pub(crate) fn answer(request: &Request, script: impl Fn(&Request) -> Reply) -> Reply {
+pub(crate) fn answer(
+    request: &ReceivedRequest,
+    script: impl Fn(&ReceivedRequest) -> Reply,
+) -> Reply {
     let from =
         |client: &str| request.header("user-agent").is_some_and(|agent| agent.starts_with(client));
     let (claude, codex) = (from("claude"), from("codex"));

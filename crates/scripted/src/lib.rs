@@ -1,6 +1,7 @@
 //! A scripted model on loopback. It speaks the real wire formats, so tests and `crewbook drill`
 //! run the real clients, and look at the requests that went out.
 
+mod deprecated;
 mod dialect;
 mod reply;
 mod request;
@@ -12,9 +13,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
+pub use self::deprecated::*;
 use self::reply::Ending;
 pub use self::reply::{Reply, call, done, finish, http, say};
-pub use self::request::Request;
+pub use self::request::ReceivedRequest;
 
 /// Serves until it is dropped. Each request has its own thread, so a script may block.
 pub struct Server {
@@ -23,13 +25,15 @@ pub struct Server {
 }
 
 struct Shared {
-    script: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
-    requests: Mutex<Vec<Request>>,
+    script: Box<dyn Fn(&ReceivedRequest) -> Reply + Send + Sync>,
+    requests: Mutex<Vec<ReceivedRequest>>,
     stopped: AtomicBool,
 }
 
 impl Server {
-    pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn start(
+        script: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let address = listener.local_addr()?;
         let shared = Arc::new(Shared {
@@ -70,7 +74,7 @@ impl Server {
     }
 
     /// Every request so far, in order of arrival.
-    pub fn requests(&self) -> Vec<Request> {
+    pub fn requests(&self) -> Vec<ReceivedRequest> {
         self.shared.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
@@ -85,7 +89,7 @@ impl Drop for Server {
 impl Shared {
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let request = Request::read(&mut stream)?;
+        let request = ReceivedRequest::read(&mut stream)?;
         self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(request.clone());
         let reply = match request.unanswered_call() {
             Some(id) => http(400, &format!("tool call {id} has no result")),

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 /// A request as it arrived. The accessors read every format.
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct ReceivedRequest {
     pub path: String,
     headers: Vec<(String, String)>,
     pub body: Value,
 }
 
-impl Request {
+impl ReceivedRequest {
     pub(crate) fn read(stream: &mut impl Read) -> io::Result<Self> {
         let mut bytes = Vec::new();
         let (mut request, start) = loop {

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use crate::reply::Ending;
-use crate::{Reply, Request};
+use crate::{ReceivedRequest, Reply};
 
-pub(crate) fn encode(request: &Request, reply: &Reply) -> String {
+pub(crate) fn encode(request: &ReceivedRequest, reply: &Reply) -> String {
     // Clients take replies and calls that share an id for one.
     static SERIAL: AtomicUsize = AtomicUsize::new(0);
     let (turn, serial) = (request.turn(), SERIAL.fetch_add(1, Ordering::Relaxed));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crewbook_folder::change::{Change, Version};
-use crewbook_folder::journal::{Book, Fact, Progress};
+use crewbook_folder::journal::{Fact, LockedJournal, Progress};
 use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::question::{Grant, Question, Reply, Subject};
@@ -15,14 +15,15 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Office, schedule};
+use crate::{OpenProject, schedule};
 
 /// The most that a summary, a note or a question may hold.
 pub(crate) const MAX_NOTE_BYTES: usize = 50_000;
 
 #[derive(Clone)]
 pub struct Assignment {
-    pub office: Arc<Office>,
+    /// The same as [`Self::opened`].
+    pub office: Arc<OpenProject>,
     pub run: Id,
     pub task: Id,
     pub profile: Profile,
@@ -30,9 +31,9 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub fn new(office: &Arc<Office>, run: Id, task: Id, profile: &Profile) -> Self {
+    pub fn new(opened: &Arc<OpenProject>, run: Id, task: Id, profile: &Profile) -> Self {
         Self {
-            office: Arc::clone(office),
+            office: Arc::clone(opened),
             run,
             task,
             profile: profile.clone(),
@@ -40,31 +41,35 @@ impl Assignment {
         }
     }
 
+    pub fn opened(&self) -> &Arc<OpenProject> {
+        &self.office
+    }
+
     pub fn with_run<T>(&self, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
-        self.office.with_run(self.run, look)
+        self.opened().with_run(self.run, look)
     }
 
     /// Works with the journal locked, unless the task has been cancelled meanwhile.
-    pub fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
-        self.office.while_running(self.run, self.task, work)
+    pub fn with_journal<T>(&self, work: impl FnOnce(&mut LockedJournal) -> Result<T>) -> Result<T> {
+        self.opened().while_running(self.run, self.task, work)
     }
 
     pub fn record(&self, fact: Fact) -> Result<()> {
-        self.office.with_book(|book| book.commit(self.run, vec![fact.on(self.task)]))
+        self.opened().with_journal(|journal| journal.commit(self.run, vec![fact.on(self.task)]))
     }
 
     pub fn limits(&self, run: &Run) -> Limits {
-        self.office.config.limits.with(&run.options.limits)
+        self.opened().config.limits.with(&run.options.limits)
     }
 
     /// Passes an action through the gate. `Some` is the outcome of one that may not go ahead.
     /// `confined` says whether commands run in a sandbox.
     pub fn forbids(&self, call: Call, action: &Action, confined: bool) -> Result<Option<Outcome>> {
-        self.with_book(|book| {
-            let run = book.run(self.run)?;
+        self.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             let mut verdict = self.decide(run, action, &[], confined)?;
             if let Verdict::Ask { .. } = verdict {
-                let mut grants = self.office.standing_grants()?;
+                let mut grants = self.opened().standing_grants()?;
                 if self.rulings(action).contains(&Ruling::Ask) {
                     grants.retain(|grant| !matches!(grant, Grant::Script(_)));
                 }
@@ -76,8 +81,10 @@ impl Assignment {
             }
             match verdict {
                 Verdict::Allow => Ok(None),
-                Verdict::Deny(refusal) => self.refuse(book, call, &refusal).map(Some),
-                Verdict::Ask { reason, grants } => self.ask_permission(book, call, reason, grants),
+                Verdict::Deny(refusal) => self.refuse(journal, call, &refusal).map(Some),
+                Verdict::Ask { reason, grants } => {
+                    self.ask_permission(journal, call, reason, grants)
+                }
             }
         })
     }
@@ -89,7 +96,7 @@ impl Assignment {
         grants: &[Grant],
         confined: bool,
     ) -> Result<Verdict> {
-        let config = &self.office.config;
+        let config = &self.opened().config;
         let order = &run.task(self.task)?.order;
         let scope = Scope {
             outputs: &order.outputs,
@@ -103,7 +110,7 @@ impl Assignment {
             ports: &config.sandbox.ports,
             rulings: &self.rulings(action),
             imports: match action {
-                Action::Write(..) | Action::Shell(_) => self.office.instructions().imports(),
+                Action::Write(..) | Action::Shell(_) => self.opened().instructions().imports(),
                 _ => &[],
             },
         };
@@ -112,7 +119,7 @@ impl Assignment {
 
     fn rulings(&self, action: &Action) -> Vec<Ruling> {
         match action {
-            Action::Shell(script) => self.office.claude_rules().rulings(script),
+            Action::Shell(script) => self.opened().claude_rules().rulings(script),
             _ => Vec::new(),
         }
     }
@@ -122,7 +129,7 @@ impl Assignment {
         let others =
             run.tasks.iter().filter(|task| task.status == Status::Running && task.id != self.task);
         others
-            .filter(|_| !self.office.is_tree())
+            .filter(|_| !self.opened().is_tree())
             .flat_map(|task| schedule::claims(run, task))
             .cloned()
             .collect()
@@ -131,7 +138,7 @@ impl Assignment {
     /// `None` once the owner has approved exactly these grants for this step.
     pub fn ask_permission(
         &self,
-        book: &mut Book,
+        journal: &mut LockedJournal,
         call: Call,
         reason: String,
         grants: Vec<Grant>,
@@ -141,7 +148,7 @@ impl Assignment {
             reason,
             grants,
         };
-        match self.ask(book, call.step, subject)? {
+        match self.ask(journal, call.step, subject)? {
             None => Ok(Some(Outcome::Waiting)),
             Some(Reply::Approved { .. }) => Ok(None),
             Some(Reply::Rejected { reason } | Reply::Text(reason)) => {
@@ -152,21 +159,26 @@ impl Assignment {
                 };
                 let refusal =
                     Refusal::new("owner", reason, "Go on without it, or finish as blocked.");
-                self.refuse(book, call, &refusal).map(Some)
+                self.refuse(journal, call, &refusal).map(Some)
             }
         }
     }
 
     /// The owner's reply, or `None` while there is none. The question is put only once.
-    pub fn ask(&self, book: &mut Book, step: &str, subject: Subject) -> Result<Option<Reply>> {
+    pub fn ask(
+        &self,
+        journal: &mut LockedJournal,
+        step: &str,
+        subject: Subject,
+    ) -> Result<Option<Reply>> {
         if let Some(asked) = self
-            .inquiries(book.run(self.run)?, step)
+            .inquiries(journal.run(self.run)?, step)
             .find(|asked| asked.question.subject == subject)
         {
             return Ok(asked.answer.as_ref().map(|answer| answer.reply.clone()));
         }
         let question = Question { id: Id::random(), step: step.to_owned(), subject };
-        book.commit(self.run, vec![Fact::Asked { question }.on(self.task)]).map(|()| None)
+        journal.commit(self.run, vec![Fact::Asked { question }.on(self.task)]).map(|()| None)
     }
 
     pub fn inquiries<'a>(
@@ -178,7 +190,12 @@ impl Assignment {
         run.inquiries.iter().filter(move |asked| asked.task == task && asked.question.step == step)
     }
 
-    pub fn refuse(&self, book: &mut Book, call: Call, refusal: &Refusal) -> Result<Outcome> {
+    pub fn refuse(
+        &self,
+        journal: &mut LockedJournal,
+        call: Call,
+        refusal: &Refusal,
+    ) -> Result<Outcome> {
         let fact = Fact::Refused {
             step: call.step.to_owned(),
             tool: text::headline(call.tool, 80),
@@ -187,7 +204,7 @@ impl Assignment {
             reason: text::clip(&refusal.reason, 1000).into_owned(),
             observed: false,
         };
-        book.commit(self.run, vec![fact.on(self.task)])?;
+        journal.commit(self.run, vec![fact.on(self.task)])?;
         Ok(Outcome::Failed(refusal.to_string()))
     }
 
@@ -200,17 +217,17 @@ impl Assignment {
         path: &RelPath,
         change: impl FnOnce() -> Result<Change>,
     ) -> Result<Outcome> {
-        self.with_book(|book| {
+        self.with_journal(|journal| {
             let done = Outcome::Done(format!("Wrote {path}."));
-            let run = book.run(self.run)?;
+            let run = journal.run(self.run)?;
             if let Some(edit) =
                 run.edits.iter().find(|edit| edit.by == self.task && edit.step == call.step)
             {
                 // The journal replays only its writes to the owner's files.
                 for change in edit.changes.iter().filter(|_| edit.in_tree) {
                     change
-                        .is_current(self.office.workplace())?
-                        .then(|| change.apply(self.office.workplace()))
+                        .is_current(self.opened().workplace())?
+                        .then(|| change.apply(self.opened().workplace()))
                         .transpose()?;
                 }
                 return Ok(done);
@@ -218,10 +235,10 @@ impl Assignment {
             if let Verdict::Deny(refusal) =
                 self.decide(run, &Action::Write(tool, Place::Inside(path.clone())), &[], false)?
             {
-                return self.refuse(book, call, &refusal);
+                return self.refuse(journal, call, &refusal);
             }
             let change = match change()
-                .and_then(|change| change.check(self.office.workplace()).map(|()| change))
+                .and_then(|change| change.check(self.opened().workplace()).map(|()| change))
             {
                 Ok(change) => change,
                 Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
@@ -239,8 +256,8 @@ impl Assignment {
                 changes: vec![change.clone()],
                 by_command: false,
             };
-            self.office
-                .commit_work(book, self.run, vec![fact.on(self.task)], vec![change])
+            self.opened()
+                .commit_work(journal, self.run, vec![fact.on(self.task)], vec![change])
                 .map(|()| done)
         })
     }
@@ -282,7 +299,8 @@ impl Assignment {
             Ok(input) => input.question,
             Err(outcome) => return Ok(outcome),
         };
-        let reply = self.with_book(|book| self.ask(book, step, Subject::Question { text }))?;
+        let reply =
+            self.with_journal(|journal| self.ask(journal, step, Subject::Question { text }))?;
         Ok(reply.map_or(Outcome::Waiting, |reply| Outcome::Done(in_words(&reply))))
     }
 
@@ -291,7 +309,7 @@ impl Assignment {
             .iter()
             .find_map(|field| input[field].as_str())
             .unwrap_or_default();
-        let skills = &self.office.skills_for_agents();
+        let skills = &self.opened().skills_for_agents();
         match skill::find(skills, name) {
             Some(skill) => {
                 let body =
@@ -302,7 +320,7 @@ impl Assignment {
                     skill.folder
                 ))
             }
-            None if skill::find(self.office.skills(), name).is_some() => {
+            None if skill::find(self.opened().skills(), name).is_some() => {
                 Outcome::Failed("Only the owner may start that skill. Go on without it.".to_owned())
             }
             None if skills.is_empty() => Outcome::Failed("This project has no skills.".to_owned()),

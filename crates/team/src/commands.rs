@@ -69,7 +69,7 @@ impl Assignment {
                 None => Past::CutOff(format!("{CUT_OFF}{notes}")),
                 Some((ok, output)) => Past::Ran {
                     ok,
-                    output: blobs::get_text(self.office.project(), output).unwrap_or_default()
+                    output: blobs::get_text(self.opened().project(), output).unwrap_or_default()
                         + &notes,
                 },
             })
@@ -79,7 +79,7 @@ impl Assignment {
     /// For a call that the gate has let through.
     pub fn next_for_command(&self, step: &str, script: &Script, level: Level) -> Result<Next> {
         let (mut step, mut grants) = (step.to_owned(), script.openings());
-        if script.has_whole_network(&self.office.standing_grants()?) {
+        if script.has_whole_network(&self.opened().standing_grants()?) {
             grants.extend(script.network_grants());
         }
         let mut reruns_left = if level == Level::None { 0 } else { MAX_RERUNS };
@@ -157,17 +157,19 @@ impl Assignment {
         } else {
             Subject::Rerun { command, evidence, grants }
         };
-        self.with_book(|book| match refused_before(book.run(self.run)?, subject.grants()) {
-            Some(reply) => Ok(Some(reply)),
-            None => self.ask(book, step, subject),
+        self.with_journal(|journal| {
+            match refused_before(journal.run(self.run)?, subject.grants()) {
+                Some(reply) => Ok(Some(reply)),
+                None => self.ask(journal, step, subject),
+            }
         })
     }
 
     /// Whether this command was once cut off, and the agent is yet to hear of it. An agent that has
     /// lost its conversation asks for it under a new step.
     fn report_cut_off(&self, text: &str) -> Result<bool> {
-        self.with_book(|book| {
-            let commands = &book.run(self.run)?.task(self.task)?.commands;
+        self.with_journal(|journal| {
+            let commands = &journal.run(self.run)?.task(self.task)?.commands;
             let Some(command) =
                 commands.iter().find(|command| command.outcome.is_none() && command.text == text)
             else {
@@ -176,15 +178,15 @@ impl Assignment {
             let fact = Fact::Ran {
                 step: command.step.clone(),
                 ok: false,
-                output: blobs::put(self.office.project(), CUT_OFF.as_bytes())?,
+                output: blobs::put(self.opened().project(), CUT_OFF.as_bytes())?,
             };
-            book.commit(self.run, vec![fact.on(self.task)]).map(|()| true)
+            journal.commit(self.run, vec![fact.on(self.task)]).map(|()| true)
         })
     }
 
     /// The hosts, ports and variables that the owner has opened for good, or earlier in this run.
     pub fn opened_for_commands(&self) -> Result<Vec<Grant>> {
-        let mut grants = self.office.standing_grants()?;
+        let mut grants = self.opened().standing_grants()?;
         grants.extend(self.with_run(|run| Ok(approved(run, |_| true)))?);
         grants.retain(Grant::lasts_for_the_run);
         Ok(grants)
@@ -193,7 +195,7 @@ impl Assignment {
     /// What the owner has opened for this check. An agent's install does not change how it runs.
     pub fn opened_for_check(&self, check: &Check) -> Result<Vec<Grant>> {
         let is_meant = |grant: &Grant| grant.covers_check(check);
-        let mut grants = self.office.standing_grants()?;
+        let mut grants = self.opened().standing_grants()?;
         grants.retain(is_meant);
         let asked = self.with_run(|run| Ok(approved(run, |step| step.starts_with(Edit::CHECK))))?;
         grants.extend(
@@ -232,16 +234,16 @@ impl Assignment {
             }
         };
         let step = format!("{}{}", Edit::CHECK, check.name);
-        self.with_book(|book| {
+        self.with_journal(|journal| {
             // The evidence may differ from run to run, so the question is known by its step.
-            let same = book.run(self.run)?.inquiries.iter().find(|asked| {
+            let same = journal.run(self.run)?.inquiries.iter().find(|asked| {
                 asked.question.step == step
                     && asked.question.subject.grants() == obstacle.grants
                     && (asked.answer.is_some() || asked.task == self.task)
             });
             match same {
                 Some(asked) => Ok(asked.answer.as_ref().map(|_| is_approved(asked))),
-                None => self.ask(book, &step, subject).map(|_| None),
+                None => self.ask(journal, &step, subject).map(|_| None),
             }
         })
     }
@@ -261,12 +263,14 @@ impl Assignment {
             tool: "Check",
             target: &check.command,
         };
-        self.with_book(|book| self.ask_permission(book, call, reason.to_owned(), vec![grant]))
+        self.with_journal(|journal| {
+            self.ask_permission(journal, call, reason.to_owned(), vec![grant])
+        })
     }
 
     /// What the owner has said of this grant for the run's checks, if anything.
     pub fn is_granted(&self, grant: &Grant) -> Result<Option<bool>> {
-        if self.office.standing_grants()?.contains(grant) {
+        if self.opened().standing_grants()?.contains(grant) {
             return Ok(Some(true));
         }
         self.with_run(|run| {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::assignment::{Call, parse};
-use crate::{Assignment, Office, budget, escalation, mentions};
+use crate::{Assignment, OpenProject, budget, escalation, mentions};
 
 pub const MAX_BRIEF_BYTES: usize = 100_000;
 const MAX_OUTPUTS: usize = 100;
@@ -25,7 +25,7 @@ struct Input {
 
 /// A new task for `agent`, or why it could not do it. Nothing is committed yet.
 pub fn order(
-    office: &Office,
+    opened: &OpenProject,
     agent: &Agent,
     brief: &str,
     outputs: &[String],
@@ -39,13 +39,13 @@ pub fn order(
         ))
         .hint("Put long text in a file, and name the file."));
     }
-    office
+    opened
         .roster()
         .get(&agent.name)
-        .map(|profile| office.require_cleared(&profile.file))
+        .map(|profile| opened.require_cleared(&profile.file))
         .transpose()?;
     let mut outputs =
-        outputs.iter().map(|path| output(office, agent, path)).collect::<Result<Vec<_>>>()?;
+        outputs.iter().map(|path| output(opened, agent, path)).collect::<Result<Vec<_>>>()?;
     outputs.sort();
     outputs.dedup();
     let claims = match (agent.can_write(), outputs.is_empty()) {
@@ -60,7 +60,7 @@ pub fn order(
         parent: None,
         step: None,
         title: TaskFile::title(brief),
-        brief: blobs::put(office.project(), brief.as_bytes())?,
+        brief: blobs::put(opened.project(), brief.as_bytes())?,
         file: TaskFile::name(&agent.name, brief, id),
         outputs,
         claims,
@@ -72,11 +72,11 @@ pub fn order(
 }
 
 /// An output that the agent could not write would only end in a blocked task.
-fn output(office: &Office, agent: &Agent, typed: &str) -> Result<RelPath> {
+fn output(opened: &OpenProject, agent: &Agent, typed: &str) -> Result<RelPath> {
     let refuse = |why: &str| {
         Err(Error::usage(format!("`{}` cannot be an output: {why}", text::headline(typed, 200))))
     };
-    let place = office.map.place(typed.trim());
+    let place = opened.resolver().place(typed.trim());
     let Place::Inside(path) = &place else { return refuse("it is outside the project") };
     if path.is_root() || typed.len() > 4096 || typed.contains(['*', '\n']) {
         return refuse("it is not one file's name");
@@ -84,7 +84,7 @@ fn output(office: &Office, agent: &Agent, typed: &str) -> Result<RelPath> {
     if path.protection().is_some() {
         return refuse("no agent may write there");
     }
-    if let Some(import) = office.instructions().imports().iter().find(|import| import.is(path)) {
+    if let Some(import) = opened.instructions().imports().iter().find(|import| import.is(path)) {
         return refuse(&format!("{} imports it, so no agent may change it", import.by));
     }
     if may_produce(agent, path) {
@@ -113,24 +113,24 @@ impl Assignment {
             Err(outcome) => return Ok(outcome),
         };
         let call = Call { step, tool: Tool::Delegate.name(), target: &agent };
-        self.with_book(|book| {
-            let run = book.run(self.run)?;
+        self.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             if let Some(child) = run.child(self.task, step) {
                 return Ok(result_of(child));
             }
-            let member = match self.office.roster().require(&agent) {
+            let member = match self.opened().roster().require(&agent) {
                 Ok(profile) => Agent::from(profile),
-                Err(error) => return self.refuse(book, call, &refusal("unknown-agent", error)),
+                Err(error) => return self.refuse(journal, call, &refusal("unknown-agent", error)),
             };
             if let Verdict::Deny(refusal) =
                 self.decide(run, &Action::Delegate(&member), &[], false)?
             {
-                return self.refuse(book, call, &refusal);
+                return self.refuse(journal, call, &refusal);
             }
-            let (id, order) = match order(&self.office, &member, &brief, &outputs) {
+            let (id, order) = match order(self.opened(), &member, &brief, &outputs) {
                 Err(error) if error.kind != ErrorKind::DiskFull => {
                     let rule = if error.kind == ErrorKind::Usage { "brief" } else { "red-finding" };
-                    return self.refuse(book, call, &refusal(rule, error));
+                    return self.refuse(journal, call, &refusal(rule, error));
                 }
                 other => other?,
             };
@@ -147,7 +147,7 @@ impl Assignment {
                 .agent
                 .post()
                 .map_or(0, |_| setbacks(run, self.task).into_iter().filter(is_cycle).count());
-            if cycles > self.office.config.departments.cycles {
+            if cycles > self.opened().config.departments.cycles {
                 let refusal = Refusal::new(
                     "escalation",
                     format!(
@@ -158,7 +158,7 @@ impl Assignment {
                     "Finish as blocked, with the reason and a way out. The orchestrator takes it \
                      from there.",
                 );
-                return self.refuse(book, call, &refusal);
+                return self.refuse(journal, call, &refusal);
             }
             let limits = self.limits(run);
             if let Some(kind) = budget::refuses_child(run, &limits, self.task) {
@@ -179,7 +179,7 @@ impl Assignment {
                 terms,
                 ..order
             };
-            book.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
+            journal.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
         })
     }
 
@@ -198,19 +198,19 @@ impl Assignment {
             _ => Err(Error::usage(format!("only the orchestrator starts {name}"))
                 .hint("Choose an agent from your roster.")),
         };
-        self.with_book(|book| {
+        self.with_journal(|journal| {
             let (id, order) = match drawn {
                 Err(error) if error.kind != ErrorKind::DiskFull => {
                     let call = Call { step, tool: Tool::Delegate.name(), target: name };
-                    return self.refuse(book, call, &refusal("plan", error));
+                    return self.refuse(journal, call, &refusal("plan", error));
                 }
                 other => other?,
             };
-            if let Some(twin) = twin(book.run(self.run)?, self.task, &order, order.brief) {
+            if let Some(twin) = twin(journal.run(self.run)?, self.task, &order, order.brief) {
                 return Ok(result_of(twin));
             }
             let order = Order { parent: Some(self.task), step: Some(step.to_owned()), ..order };
-            book.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
+            journal.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
         })
     }
 }

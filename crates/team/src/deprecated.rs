@@ -2,11 +2,22 @@
 
 use crewbook_folder::Result;
 use crewbook_folder::config::Check;
-use crewbook_folder::journal::CheckResult;
+use crewbook_folder::journal::{CheckResult, LockedJournal};
 use crewbook_folder::run::Run;
 
 use crate::checks::{changes_in_place, covers};
-use crate::{Assignment, Claim};
+use crate::{Assignment, Claim, OpenProject};
+
+#[deprecated = "use `OpenProject`"]
+pub type Office = OpenProject;
+
+pub(crate) mod watch {
+    #[deprecated = "use `WriteAccess`"]
+    pub type Turn = crate::watch::WriteAccess;
+
+    #[deprecated = "use `crewbook_workplace::Launch`"]
+    pub type Launch = crewbook_workplace::Launch;
+}
 
 #[deprecated = "use `crewbook_proof::runners::failed_tests`"]
 pub fn failed_tests(output: &str) -> Vec<String> {
@@ -23,7 +34,19 @@ pub fn standing(run: &Run, check: &Check) -> Result<Option<(CheckResult, Option<
     Ok(among(&run.baselines).filter(|_| is_due).map(|before| (before, among(&run.checked))))
 }
 
+impl OpenProject {
+    #[deprecated = "use `with_journal`"]
+    pub fn with_book<T>(&self, work: impl FnOnce(&mut LockedJournal) -> Result<T>) -> Result<T> {
+        self.with_journal(work)
+    }
+}
+
 impl Assignment {
+    #[deprecated = "use `with_journal`"]
+    pub fn with_book<T>(&self, work: impl FnOnce(&mut LockedJournal) -> Result<T>) -> Result<T> {
+        self.with_journal(work)
+    }
+
     #[deprecated = "use `obligation`"]
     pub fn owes_checks(&self, claim: &Claim) -> Result<bool> {
         Ok(self.obligation(claim)?.is_some_and(|owed| !owed.demands.is_empty()))

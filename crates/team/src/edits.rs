@@ -8,7 +8,7 @@ use crewbook_folder::{Id, Project, RelPath, Result};
 use crewbook_gate::{Action, Outcome, Place, Tool, Verdict};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Assignment, Call, Office};
+use crate::{Assignment, Call, OpenProject};
 
 /// A file that changed this long after an edit was allowed, with no word from the client, was
 /// changed by someone else.
@@ -17,56 +17,56 @@ const IN_TIME: SignedDuration = SignedDuration::from_secs(10);
 impl Assignment {
     /// `Some` is the outcome of an edit that may not go ahead.
     pub fn open_edit(&self, step: &str, files: &[(Tool, RelPath)]) -> Result<Option<Outcome>> {
-        self.with_book(|book| {
+        self.with_journal(|journal| {
             let mut before: Vec<(RelPath, Option<Version>)> = Vec::new();
             for (tool, path) in files {
                 let write = Action::Write(*tool, Place::Inside(path.clone()));
                 if let Verdict::Deny(refusal) =
-                    self.decide(book.run(self.run)?, &write, &[], false)?
+                    self.decide(journal.run(self.run)?, &write, &[], false)?
                 {
                     let call = Call { step, tool: tool.name(), target: path.as_str() };
-                    return self.refuse(book, call, &refusal).map(Some);
+                    return self.refuse(journal, call, &refusal).map(Some);
                 }
                 if before.iter().all(|(known, _)| known != path) {
-                    before.push((path.clone(), Version::capture(self.office.workplace(), path)?));
+                    before.push((path.clone(), Version::capture(self.opened().workplace(), path)?));
                 }
             }
             let fact = Fact::Editing { step: step.to_owned(), since: Timestamp::now(), before };
-            book.commit(self.run, vec![fact.on(self.task)]).map(|()| None)
+            journal.commit(self.run, vec![fact.on(self.task)]).map(|()| None)
         })
     }
 }
 
 /// The client has made the edit, or failed to.
-pub fn close(office: &Office, run: Id, task: Id, step: &str) -> Result<()> {
-    office.with_book(|book| {
-        let open = &book.run(run)?.task(task)?.open_edits;
+pub fn close(opened: &OpenProject, run: Id, task: Id, step: &str) -> Result<()> {
+    opened.with_journal(|journal| {
+        let open = &journal.run(run)?.task(task)?.open_edits;
         let Some(edit) = open.iter().find(|edit| edit.step == step) else { return Ok(()) };
-        let closing = closing(office.workplace(), edit, |_| true)?;
-        book.commit(run, vec![closing.on(task)])
+        let closing = closing(opened.workplace(), edit, |_| true)?;
+        journal.commit(run, vec![closing.on(task)])
     })
 }
 
 /// As [`close`], for a subagent's task, and opens an edit for what happens to the same files next.
-pub fn close_and_watch(office: &Office, task: Id, step: &str) -> Result<()> {
-    office.with_book(|book| {
-        let Some(edit) = book.run(task)?.root().open_edits.iter().find(|edit| edit.step == step)
+pub fn close_and_watch(opened: &OpenProject, task: Id, step: &str) -> Result<()> {
+    opened.with_journal(|journal| {
+        let Some(edit) = journal.run(task)?.root().open_edits.iter().find(|edit| edit.step == step)
         else {
             return Ok(());
         };
-        let closing = closing(office.workplace(), edit, |_| true)?;
+        let closing = closing(opened.workplace(), edit, |_| true)?;
         let Fact::Changed { changes, .. } = &closing else { return Ok(()) };
         let before = changes.iter().map(|change| (change.path.clone(), change.after)).collect();
         let next = Fact::Editing { step: format!("{step}.after"), since: Timestamp::now(), before };
-        book.commit(task, vec![closing.on(task), next.on(task)])
+        journal.commit(task, vec![closing.on(task), next.on(task)])
     })
 }
 
 /// Closes the edits that no client will report on any more: those of `task` and the tasks below it.
-pub fn close_abandoned(office: &Office, task: Id) -> Result<()> {
-    let project = office.workplace();
-    office.with_book(|book| {
-        let (run, mut events) = (book.run_of(task)?, Vec::<Event>::new());
+pub fn close_abandoned(opened: &OpenProject, task: Id) -> Result<()> {
+    let project = opened.workplace();
+    opened.with_journal(|journal| {
+        let (run, mut events) = (journal.run_of(task)?, Vec::<Event>::new());
         for (_, task) in run.subtree(task) {
             for edit in &task.open_edits {
                 let in_time = |path: &RelPath| {
@@ -77,7 +77,7 @@ pub fn close_abandoned(office: &Office, task: Id) -> Result<()> {
             }
         }
         let run = run.id;
-        if events.is_empty() { Ok(()) } else { book.commit(run, events) }
+        if events.is_empty() { Ok(()) } else { journal.commit(run, events) }
     })
 }
 

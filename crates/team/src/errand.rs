@@ -1,27 +1,27 @@
 //! Tasks that no agent of Crewbook's does, and that are only a place in the journal.
 
-use crewbook_folder::journal::{Book, Fact, Kind, Order, Terms};
+use crewbook_folder::journal::{Fact, Kind, LockedJournal, Order, Terms};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Project, Result, blobs};
 
-use crate::Office;
+use crate::OpenProject;
 use crate::finish::signal;
 
 /// The name under which Crewbook's own errands are listed.
 pub const CREWBOOK: &str = "crewbook";
 
 /// A task of Crewbook's own, which is over from the start. Questions and spend can still be put on it.
-pub fn record(office: &Office, title: &str) -> Result<Id> {
+pub fn record(opened: &OpenProject, title: &str) -> Result<Id> {
     let id = Id::random();
-    office
-        .with_book(|book| record_as(office.project(), book, id, CREWBOOK, title, title))
+    opened
+        .with_journal(|journal| record_as(opened.project(), journal, id, CREWBOOK, title, title))
         .map(|()| id)
 }
 
 pub fn record_as(
     project: &Project,
-    book: &mut Book,
+    journal: &mut LockedJournal,
     id: Id,
     agent: &str,
     title: &str,
@@ -30,7 +30,7 @@ pub fn record_as(
     let order = bare_order(project, Kind::Program, id, agent, title)?;
     let payload = Payload { summary: summary.to_owned(), ..Payload::default() };
     let end = signal(id, agent, None, Ending::Done, payload, None);
-    book.commit(id, vec![Fact::Created(order).on(id), end])
+    journal.commit(id, vec![Fact::Created(order).on(id), end])
 }
 
 /// A task with no parent, no outputs and no claims.

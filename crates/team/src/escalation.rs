@@ -53,7 +53,7 @@ pub fn account(project: &crewbook_folder::Project, tried: &[&Task]) -> String {
 
 impl Assignment {
     pub fn basis(&self) -> Basis {
-        let (project, name) = (self.office.project(), playbook::name_for(&self.profile));
+        let (project, name) = (self.opened().project(), playbook::name_for(&self.profile));
         let playbook = Playbook::load(project, &name).map(|playbook| {
             (
                 Hash::of(playbook.render()),
@@ -78,7 +78,7 @@ impl Assignment {
     }
 
     fn reflect(&self, step: &str, claim: &mut Claim) -> Result<Option<Outcome>> {
-        if !self.office.config.learning.reflection || claim.signal != Ending::Done {
+        if !self.opened().config.learning.reflection || claim.signal != Ending::Done {
             return Ok(None);
         }
         let (asked_at, judges) = self.with_run(|run| {
@@ -97,14 +97,14 @@ impl Assignment {
 
     /// A department's blocker that the orchestrator would end on goes to the owner first.
     fn escalate(&self, step: &str) -> Result<Option<Outcome>> {
-        let (step, project) = (format!("{STEP}{step}"), self.office.project());
-        self.with_book(|book| {
-            let run = book.run(self.run)?;
+        let (step, project) = (format!("{STEP}{step}"), self.opened().project());
+        self.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             let is_blocked =
                 |task: &&Task| task.order.post.is_some() && task.status == Status::Blocked;
             let Some(stuck) =
                 setbacks(run, self.task).into_iter().rfind(is_blocked).filter(|stuck| {
-                    self.office.config.departments.ask_owner && !was_decided(run, stuck, &step)
+                    self.opened().config.departments.ask_owner && !was_decided(run, stuck, &step)
                 })
             else {
                 return Ok(None);
@@ -130,7 +130,7 @@ impl Assignment {
                 text,
                 ..Decision::default()
             };
-            Ok(match self.ask(book, &step, Subject::Decision(decision))? {
+            Ok(match self.ask(journal, &step, Subject::Decision(decision))? {
                 None => Some(Outcome::Waiting),
                 Some(Reply::Rejected { .. }) => None,
                 Some(reply) => Some(Outcome::Done(format!(

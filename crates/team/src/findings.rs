@@ -6,11 +6,11 @@ use crewbook_folder::owner::Owner;
 use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::{Error, Id, Project, Result};
 
-use crate::Office;
+use crate::OpenProject;
 
 const FILE: &str = "findings";
 
-impl Office {
+impl OpenProject {
     pub fn open_findings(&self) -> Result<Vec<Finding>> {
         open(self.project(), &self.owner)
     }
@@ -50,7 +50,7 @@ fn open(project: &Project, owner: &Owner) -> Result<Vec<Finding>> {
     Ok(open)
 }
 
-/// As [`Office::require_cleared`], for a hook, which opens no journal.
+/// As [`OpenProject::require_cleared`], for a hook, which opens no journal.
 pub fn require_cleared(project: &Project, owner: &Owner, file: &str) -> Result<()> {
     match open(project, owner)?
         .into_iter()

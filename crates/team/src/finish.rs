@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crewbook_folder::finding::{Finding, Report};
-use crewbook_folder::journal::{Book, Duty, Event, Fact, Kind};
+use crewbook_folder::journal::{Duty, Event, Fact, Kind, LockedJournal};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
@@ -112,13 +112,13 @@ impl Assignment {
             checks::quotations::check(self, &claim.summary, &mut findings)?;
         }
         let call = Call { step, tool: Tool::Finish.name(), target: "done" };
-        self.with_book(|book| {
-            let run = book.run(self.run)?;
+        self.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             let task = run.task(self.task)?;
             let mut receipt = self.receipt(run, task, &claim);
             if claim.signal != Ending::Done {
                 let standing = receipt.map(|receipt| Standing { receipt, is_held: false });
-                return self.end(book, claim, findings.notes, standing);
+                return self.end(journal, claim, findings.notes, standing);
             }
             findings.objections.splice(0..0, self.objections(run, task, &claim));
             receipt.iter().for_each(|receipt| checks::judge(receipt, &mut findings));
@@ -137,7 +137,7 @@ impl Assignment {
                          why.{way_out}{failures}"
                     );
                     let refusal = Refusal::new("not-done", findings.objections.join("; "), instead);
-                    let outcome = self.refuse(book, call, &refusal)?;
+                    let outcome = self.refuse(journal, call, &refusal)?;
                     if earlier + 1 < MAX_ATTEMPTS {
                         return Ok(outcome);
                     }
@@ -145,16 +145,16 @@ impl Assignment {
                 claim.signal = if only_review { Ending::NeedsReview } else { Ending::Blocked };
                 claim.blockers.append(&mut findings.objections);
                 let standing = receipt.map(|receipt| Standing { receipt, is_held: false });
-                return self.end(book, claim, findings.notes, standing);
+                return self.end(journal, claim, findings.notes, standing);
             }
 
             let is_author = run.edits.iter().any(|edit| edit.by == self.task && edit.is_work());
             if is_author && receipt.as_ref().is_some_and(Receipt::lacks_a_reason) {
                 if task.notes.get(WARNED).is_none_or(|warned_at| warned_at == step) {
                     let warned = Fact::Noted { name: WARNED.to_owned(), value: step.into() };
-                    book.commit(self.run, vec![warned.on(self.task)])?;
+                    journal.commit(self.run, vec![warned.on(self.task)])?;
                     let instead = format!("As it is, the owner would have to review this. Mend it, or explain it. {WAY_OUT}");
-                    return self.refuse(book, call, &Refusal::new("in-doubt", findings.doubts.join("; "), instead));
+                    return self.refuse(journal, call, &Refusal::new("in-doubt", findings.doubts.join("; "), instead));
                 }
                 // It has given no other reason.
                 claim.tests.wrong_tests.push(Dispute { test: String::new(), reason: claim.summary.clone() });
@@ -163,7 +163,7 @@ impl Assignment {
             let is_held = !findings.doubts.is_empty();
             claim.signal = if is_held { Ending::NeedsReview } else { Ending::Done };
             claim.blockers.append(&mut findings.doubts);
-            self.end(book, claim, findings.notes, receipt.map(|receipt| Standing { receipt, is_held }))
+            self.end(journal, claim, findings.notes, receipt.map(|receipt| Standing { receipt, is_held }))
         })
     }
 
@@ -173,12 +173,12 @@ impl Assignment {
             blockers: vec![text::headline(reason, 200)],
             ..Claim::plain(Ending::Blocked, reason)
         };
-        self.with_book(|book| self.end(book, claim, Vec::new(), None)).map(drop)
+        self.with_journal(|journal| self.end(journal, claim, Vec::new(), None)).map(drop)
     }
 
     /// What can be held against "done" without running anything.
     pub(crate) fn objections(&self, run: &Run, task: &Task, claim: &Claim) -> Vec<String> {
-        let project = self.office.workplace();
+        let project = self.opened().workplace();
         let mut found: Vec<String> =
             task.order.outputs.iter().filter_map(|path| lack(project, path)).collect();
         let changed = |path: &RelPath| {
@@ -256,7 +256,7 @@ impl Assignment {
 
     /// The files that the owner's request names, and that neither exist nor were removed by the run.
     fn absent_files(&self, run: &Run, task: &Task) -> Vec<RelPath> {
-        let project = self.office.workplace();
+        let project = self.opened().workplace();
         let request = task
             .order
             .parent
@@ -280,19 +280,19 @@ impl Assignment {
 
     fn end(
         &self,
-        book: &mut Book,
+        journal: &mut LockedJournal,
         claim: Claim,
         mut notes: Vec<String>,
         standing: Option<Standing>,
     ) -> Result<Outcome> {
-        let (project, run) = (self.office.workplace(), book.run(self.run)?);
+        let (project, run) = (self.opened().workplace(), journal.run(self.run)?);
         let task = run.task(self.task)?;
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
         let changed = run.changes(&below);
         let plan = claim.plan().filter(|_| self.agent.duty() == Some(Duty::Plan));
         let plan = plan.map(|plan| Fact::Noted { name: PLAN.to_owned(), value: plan.into() });
         if claim.signal == Ending::Done {
-            self.office.remember_fix(run, task, &claim.summary, &claim.debrief);
+            self.opened().remember_fix(run, task, &claim.summary, &claim.debrief);
             let stale = task
                 .order
                 .outputs
@@ -344,8 +344,8 @@ impl Assignment {
             .transpose()?
             .filter(|parent| parent.order.kind != Kind::Plan);
         let report = asker.filter(|_| self.agent.tier == Tier::Auditor).map(|_| {
-            let (findings, notes) = Finding::read_all(self.office.project(), &payload.summary);
-            self.office.delivery(
+            let (findings, notes) = Finding::read_all(self.opened().project(), &payload.summary);
+            self.opened().delivery(
                 "",
                 Report {
                     title: format!("The {}'s report: {}", self.agent.name, task.order.title),
@@ -363,7 +363,7 @@ impl Assignment {
             .map(|fact| fact.on(self.task))
             .chain([finished(run, task, claim.signal, payload, debrief.transpose()?)])
             .collect();
-        book.commit(self.run, events).map(|()| Outcome::Finished)
+        journal.commit(self.run, events).map(|()| Outcome::Finished)
     }
 }
 

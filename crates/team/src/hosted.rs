@@ -9,7 +9,7 @@ use crewbook_proof::{Claims, Dispute, Receipt};
 
 use crate::assignment::MAX_NOTE_BYTES;
 use crate::checks::Standing;
-use crate::{MAX_BRIEF_BYTES, Office, edits, errand, finished};
+use crate::{MAX_BRIEF_BYTES, OpenProject, edits, errand, finished};
 
 /// A subagent may have no MCP tools, so its reply is its report.
 pub const HOW_TO_END: &str = "End your last reply with these lines:\n\
@@ -22,23 +22,28 @@ pub const WAY_OUT: &str = "If a test is wrong, or the request needs it changed, 
 const NOT_GIVEN: &str = "not given";
 
 /// Starts the record of a subagent's work.
-pub fn begin(office: &Office, profile: &Profile, brief: &str, model: ModelSpec) -> Result<Id> {
+pub fn begin(opened: &OpenProject, profile: &Profile, brief: &str, model: ModelSpec) -> Result<Id> {
     let (id, brief) = (Id::random(), &brief[..brief.floor_char_boundary(MAX_BRIEF_BYTES)]);
-    let order = errand::bare_order(office.project(), Kind::Subagent, id, &profile.name, brief)?;
+    let order = errand::bare_order(opened.project(), Kind::Subagent, id, &profile.name, brief)?;
     let events = [Fact::Created(order), Fact::Started { model }].map(|fact| fact.on(id));
-    office.with_book(|book| book.commit(id, events.into())).map(|()| id)
+    opened.with_journal(|journal| journal.commit(id, events.into())).map(|()| id)
 }
 
 /// Ends the record with the subagent's last reply, unless it has ended already.
-pub fn end(office: &Office, task: Id, reply: &str) -> Result<()> {
-    end_with(office, task, reply, None)
+pub fn end(opened: &OpenProject, task: Id, reply: &str) -> Result<()> {
+    end_with(opened, task, reply, None)
 }
 
 /// As [`end`], and holds the reply's signal to the receipt of the subagent's work.
-pub fn end_with(office: &Office, task: Id, reply: &str, receipt: Option<Receipt>) -> Result<()> {
-    edits::close_abandoned(office, task)?;
-    office.with_book(|book| {
-        let run = book.run(task)?;
+pub fn end_with(
+    opened: &OpenProject,
+    task: Id,
+    reply: &str,
+    receipt: Option<Receipt>,
+) -> Result<()> {
+    edits::close_abandoned(opened, task)?;
+    opened.with_journal(|journal| {
+        let run = journal.run(task)?;
         if run.root().status.is_over() {
             return Ok(());
         }
@@ -47,7 +52,7 @@ pub fn end_with(office: &Office, task: Id, reply: &str, receipt: Option<Receipt>
         let ending = standing.as_ref().map_or(said, |standing| standing.ending(said));
         debrief.task.clone_from(&run.root().order.title);
         if ending == Ending::Done {
-            office.remember_fix(run, run.root(), &summary, &debrief);
+            opened.remember_fix(run, run.root(), &summary, &debrief);
         }
         let mut payload = Payload {
             summary,
@@ -61,21 +66,21 @@ pub fn end_with(office: &Office, task: Id, reply: &str, receipt: Option<Receipt>
         };
         standing.iter().for_each(|standing| standing.add_to(&mut payload));
         let debrief =
-            blobs::put(office.project(), serde_json::json!(debrief).to_string().as_bytes())?;
+            blobs::put(opened.project(), serde_json::json!(debrief).to_string().as_bytes())?;
         let facts = standing.iter().flat_map(|standing| standing.facts(run, task));
         let end = finished(run, run.root(), ending, payload, Some(debrief));
         let events = facts.map(|fact| fact.on(task)).chain([end]).collect();
-        book.commit(task, events)
+        journal.commit(task, events)
     })
 }
 
 /// The client has left with the subagent still at work. `crewbook resume` can take the task up.
-pub fn interrupt(office: &Office, task: Id) -> Result<()> {
-    edits::close_abandoned(office, task)?;
-    office.with_book(|book| {
+pub fn interrupt(opened: &OpenProject, task: Id) -> Result<()> {
+    edits::close_abandoned(opened, task)?;
+    opened.with_journal(|journal| {
         let reason = "The client's session ended before the agent did.".to_owned();
-        if book.run(task)?.is_in_client() {
-            book.commit(task, vec![Fact::Paused { reason }.on(task)])
+        if journal.run(task)?.is_in_client() {
+            journal.commit(task, vec![Fact::Paused { reason }.on(task)])
         } else {
             Ok(())
         }
@@ -148,24 +153,27 @@ pub fn claims_in(reply: &str) -> Claims {
 }
 
 /// Journals what hooks have left in the spool.
-pub fn take_in(office: &Office) -> Result<()> {
-    spool::drain(office.project(), &office.owner, |notes| {
-        office.with_book(|book| {
+pub fn take_in(opened: &OpenProject) -> Result<()> {
+    spool::drain(opened.project(), &opened.owner, |notes| {
+        opened.with_journal(|journal| {
             for notes in notes.chunk_by(|a, b| a.task == b.task) {
                 let spool::Note { task, agent, .. } = &notes[0];
                 // An agent that has no task, such as a main thread, gets one to hold its refusals.
-                if book.run(*task).is_err() {
+                if journal.run(*task).is_err() {
                     let summary = format!("`crewbook log {task}` lists what the gate objected to.");
                     errand::record_as(
-                        office.project(),
-                        book,
+                        opened.project(),
+                        journal,
                         *task,
                         agent,
                         "A session in your own client",
                         &summary,
                     )?;
                 }
-                book.commit(*task, notes.iter().map(|note| note.fact.clone().on(*task)).collect())?;
+                journal.commit(
+                    *task,
+                    notes.iter().map(|note| note.fact.clone().on(*task)).collect(),
+                )?;
             }
             Ok(())
         })

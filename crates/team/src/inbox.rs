@@ -10,7 +10,7 @@ use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs, text};
 
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{Office, proposals, revisions};
+use crate::{OpenProject, proposals, revisions};
 
 #[derive(Debug, Clone)]
 pub struct Response {
@@ -32,13 +32,13 @@ impl Response {
 
 /// Records the answer and does what it decides. Gives the run that may now go on.
 pub fn answer(
-    office: &Office,
+    opened: &OpenProject,
     id: Id,
     response: Response,
     merge: impl FnOnce(&Branch) -> Result<()>,
 ) -> Result<Id> {
-    office.with_book(|book| {
-        let run = book.run_of(id)?;
+    opened.with_journal(|journal| {
+        let run = journal.run_of(id)?;
         let asked =
             run.open_inquiries().find(|asked| asked.question.id == id).ok_or_else(|| {
                 Error::failed(format!("{id} does not wait for an answer"))
@@ -53,7 +53,7 @@ pub fn answer(
             return Err(Error::failed(format!("{id} is not what that hash names"))
                 .hint("Look at it again with `crewbook inbox`."));
         }
-        if response.edited.is_some() && editable(office, subject).is_none() {
+        if response.edited.is_some() && editable(opened, subject).is_none() {
             return Err(Error::usage(format!("{id} has nothing that can be edited")));
         }
 
@@ -62,7 +62,7 @@ pub fn answer(
                 if !decision.items.is_empty() {
                     decision.picks(&text::decode(edited).unwrap_or_default())?;
                 }
-                Some(blobs::put(office.project(), edited)?)
+                Some(blobs::put(opened.project(), edited)?)
             }
             _ => None,
         };
@@ -86,7 +86,7 @@ pub fn answer(
                     .hint(format!("Use `crewbook approve {id}` or `crewbook reject {id}`.")));
             }
             (_, Reply::Approved { always: true }) if subject.allows_always() => {
-                subject.grants().iter().try_for_each(|grant| office.grant_always(grant))?;
+                subject.grants().iter().try_for_each(|grant| opened.grant_always(grant))?;
             }
             (
                 Subject::Rerun { .. } | Subject::Change { .. } | Subject::Proposal(_),
@@ -98,11 +98,11 @@ pub fn answer(
                 ));
             }
             (Subject::Trust { settings }, Reply::Approved { .. }) => {
-                if *settings != office.config.sensitive() {
+                if *settings != opened.config.sensitive() {
                     return Err(Error::failed("crew/crew.toml has changed since this was asked")
                         .hint("`crewbook resume` asks again."));
                 }
-                office.owner.agree(office.project(), &Config::agreement(settings))?;
+                opened.owner.agree(opened.project(), &Config::agreement(settings))?;
             }
             (Subject::Branch(branch), Reply::Approved { .. }) => {
                 merge(branch)?;
@@ -112,7 +112,7 @@ pub fn answer(
                 events.extend(crate::checks::acceptance(run))
             }
             (Subject::Server { definition, .. }, Reply::Approved { .. }) => {
-                office.owner.agree(office.project(), &Server::agreement(definition))?;
+                opened.owner.agree(opened.project(), &Server::agreement(definition))?;
             }
             (Subject::Trust { .. }, Reply::Rejected { .. }) => {
                 events.extend(cancellation(run, run.id))
@@ -126,13 +126,13 @@ pub fn answer(
                     return Err(Error::failed(format!("{id} lowers a safety rail: {rail}"))
                         .hint(format!("Confirm that with `crewbook approve {id} --lower-rail`.")));
                 }
-                let writes = proposals::writes(office, id, proposal, response.edited.as_deref())?;
+                let writes = proposals::writes(opened, id, proposal, response.edited.as_deref())?;
                 events.push(Fact::Applied { question: id, changes: writes.clone() }.on(task));
                 let run = run.id;
-                return revisions::apply(office, book, (run, id), events, writes).map(|()| run);
+                return revisions::apply(opened, journal, (run, id), events, writes).map(|()| run);
             }
             (Subject::Change { changes, .. }, Reply::Approved { .. }) => {
-                writes = release(office, changes, response.edited.as_deref())?;
+                writes = release(opened, changes, response.edited.as_deref())?;
                 events.push(
                     Fact::Changed { step: id.into(), changes: writes.clone(), by_command: false }
                         .on(task),
@@ -141,26 +141,26 @@ pub fn answer(
             _ => {}
         }
         let run = run.id;
-        book.commit_with(run, events, writes).map(|()| run)
+        journal.commit_with(run, events, writes).map(|()| run)
     })
 }
 
 /// What the owner can edit before approving: a name for it, and its content.
-pub fn editable(office: &Office, subject: &Subject) -> Option<(String, Vec<u8>)> {
+pub fn editable(opened: &OpenProject, subject: &Subject) -> Option<(String, Vec<u8>)> {
     match subject {
         Subject::Decision(Decision { items, .. }) if !items.is_empty() => Some((
             "checklist.md".to_owned(),
             Decision::checklist(items.iter().map(|item| (item.as_str(), None))).into_bytes(),
         )),
         Subject::Decision(Decision { draft: Some((name, content)), .. }) => {
-            Some((name.replace('/', "-"), blobs::get(office.project(), *content)?))
+            Some((name.replace('/', "-"), blobs::get(opened.project(), *content)?))
         }
         Subject::Change { changes, .. } if changes.len() == 1 => {
-            Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(office.project())?))
+            Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(opened.project())?))
         }
         Subject::Proposal(Proposal { amendment: Amendment::Files(revision), .. }) => {
             let change = &revision.changes[revisions::editable(revision)?];
-            Some((change.path.name().to_owned(), change.after?.bytes(office.project())?))
+            Some((change.path.name().to_owned(), change.after?.bytes(opened.project())?))
         }
         Subject::Proposal(Proposal { amendment: Amendment::Rule(rule), .. }) => {
             Some(("rule.md".to_owned(), format!("{}\n", rule.text).into_bytes()))
@@ -178,15 +178,15 @@ pub fn cancellation(run: &Run, task: Id) -> Vec<Event> {
     open.map(|(_, task)| Fact::Cancelled.on(task.id)).collect()
 }
 
-fn release(office: &Office, held: &[Change], edited: Option<&[u8]>) -> Result<Vec<Change>> {
+fn release(opened: &OpenProject, held: &[Change], edited: Option<&[u8]>) -> Result<Vec<Change>> {
     let mut changes = held.to_vec();
     for change in &mut changes {
         if let (Some(Version::File { blob, .. }), Some(edited)) = (&mut change.after, edited) {
-            *blob = blobs::put(office.project(), edited)?;
+            *blob = blobs::put(opened.project(), edited)?;
         }
-        let why = if !change.is_current(office.project())? {
+        let why = if !change.is_current(opened.project())? {
             "has changed since then"
-        } else if change.after.is_some_and(|after| after.bytes(office.project()).is_none()) {
+        } else if change.after.is_some_and(|after| after.bytes(opened.project()).is_none()) {
             "has no held copy"
         } else {
             continue;

@@ -11,7 +11,7 @@ use crewbook_folder::{Id, Project, Result, blobs, text};
 use crewbook_memory::sessions::corrections_in;
 use crewbook_memory::{notes, terms};
 
-use crate::Office;
+use crate::OpenProject;
 use crate::proposals::{self, Draft};
 
 /// How many candidates one run or conversation may yield.
@@ -115,7 +115,7 @@ pub fn material(project: &Project, run: &Run) -> Material {
 
 /// Offers the first few drafts that are valid and new. `task` is asked for only if there is one.
 pub fn offer(
-    office: &Office,
+    opened: &OpenProject,
     drafts: Vec<Draft>,
     origin: &str,
     most: usize,
@@ -123,10 +123,10 @@ pub fn offer(
 ) -> Result<Vec<Id>> {
     let mut offered = Vec::new();
     for proposal in
-        drafts.into_iter().filter_map(|draft| draft.validated(office, notes::TEAM, origin).ok())
+        drafts.into_iter().filter_map(|draft| draft.validated(opened, notes::TEAM, origin).ok())
     {
-        if offered.len() < most && proposals::is_new(office, &proposal) {
-            offered.push(proposals::ask(office, task()?, proposal)?);
+        if offered.len() < most && proposals::is_new(opened, &proposal) {
+            offered.push(proposals::ask(opened, task()?, proposal)?);
         }
     }
     Ok(offered)

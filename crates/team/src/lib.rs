@@ -21,7 +21,7 @@ pub mod hosted;
 pub mod inbox;
 pub mod lessons;
 pub mod mentions;
-mod office;
+mod opened;
 mod outlook;
 pub mod proposals;
 mod recall;
@@ -35,5 +35,6 @@ pub mod watch;
 
 pub use assignment::{Assignment, Call};
 pub use delegate::{MAX_BRIEF_BYTES, may_produce, order, setbacks};
+pub use deprecated::*;
 pub use finish::{Claim, PLAN, finished, lack};
-pub use office::{Office, standing_grants_in};
+pub use opened::{OpenProject, standing_grants_in};

@@ -16,11 +16,11 @@ const MAX_AGENTS: usize = 12;
 
 impl Assignment {
     pub fn outlook(&self) -> Result<Outlook> {
-        let project = self.office.workplace();
+        let project = self.opened().workplace();
         self.with_run(|run| {
             let task = run.task(self.task)?;
             let brief =
-                TaskFile::load(self.office.project(), task).section(Section::Brief).to_owned();
+                TaskFile::load(self.opened().project(), task).section(Section::Brief).to_owned();
             let outputs = task.order.outputs.clone();
             let changes = undo::changes_of(run, self.task);
             // A file that was written with what it already held has no net change, but was written.
@@ -84,9 +84,9 @@ impl Assignment {
     ///
     /// False if that is in doubt. The task is then blocked, before a model can invent a missing input.
     pub fn declare_outputs(&self) -> Result<bool> {
-        let project = self.office.project();
-        let doubt = self.with_book(|book| {
-            let run = book.run(self.run)?;
+        let project = self.opened().project();
+        let doubt = self.with_journal(|journal| {
+            let run = journal.run(self.run)?;
             let task = run.task(self.task)?;
             if task.order.parent.is_some() || task.spend.turns > 0 {
                 return Ok(None);
@@ -100,14 +100,14 @@ impl Assignment {
             let brief = task.order.brief;
             let output = match absent[..] {
                 [] if declared.is_empty() => {
-                    earlier_output(project, &book.recent(views::BOARD_RUNS)?, brief)?
+                    earlier_output(project, &journal.recent(views::BOARD_RUNS)?, brief)?
                 }
                 [] => None,
                 [only] if declared.is_empty() => Some(only.clone()),
                 _ => return Ok(Some(text::list(absent))),
             };
             if let Some(output) = output.filter(|path| may_produce(&self.agent, path)) {
-                book.commit(
+                journal.commit(
                     self.run,
                     vec![Fact::Declared { outputs: vec![output] }.on(self.task)],
                 )?;
@@ -124,9 +124,9 @@ impl Assignment {
     }
 
     pub fn named_files(&self, brief: &str) -> Vec<RelPath> {
-        let places = mentions::files(brief, self.office.workplace())
+        let places = mentions::files(brief, self.opened().workplace())
             .into_iter()
-            .map(|name| self.office.map.place(name));
+            .map(|name| self.opened().resolver().place(name));
         let inside = places.filter_map(|place| match place {
             Place::Inside(path) => Some(path),
             _ => None,

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::assignment::parse;
-use crate::{Assignment, Office, revisions};
+use crate::{Assignment, OpenProject, revisions};
 
 const MAX_LESSON_CHARS: usize = 1000;
 /// So that no agent buries the inbox.
@@ -32,7 +32,7 @@ pub struct Draft {
 
 impl Draft {
     /// With no agent named, it is for `usual`.
-    pub fn validated(self, office: &Office, usual: &str, origin: &str) -> Result<Proposal> {
+    pub fn validated(self, opened: &OpenProject, usual: &str, origin: &str) -> Result<Proposal> {
         let agent = match self
             .agent
             .as_deref()
@@ -41,7 +41,7 @@ impl Draft {
             .unwrap_or(usual)
         {
             name if name.eq_ignore_ascii_case(notes::TEAM) => notes::TEAM.to_owned(),
-            name => office.roster().require(name)?.name.clone(),
+            name => opened.roster().require(name)?.name.clone(),
         };
         let lesson = Lesson {
             agent,
@@ -70,52 +70,52 @@ pub fn one_line(typed: &str) -> Result<String> {
 }
 
 /// Whether the owner has neither got this nor been asked about it.
-pub fn is_new(office: &Office, proposal: &Proposal) -> bool {
+pub fn is_new(opened: &OpenProject, proposal: &Proposal) -> bool {
     proposal.lesson().is_none_or(|lesson| {
-        !notes::is_known(office.project(), lesson) && !notes::was_offered(office.project(), lesson)
+        !notes::is_known(opened.project(), lesson) && !notes::was_offered(opened.project(), lesson)
     })
 }
 
 /// Puts it in the inbox, if it [`is_new`].
-pub fn offer(office: &Office, task: Id, proposal: Proposal) -> Result<Option<Id>> {
-    is_new(office, &proposal).then(|| ask(office, task, proposal)).transpose()
+pub fn offer(opened: &OpenProject, task: Id, proposal: Proposal) -> Result<Option<Id>> {
+    is_new(opened, &proposal).then(|| ask(opened, task, proposal)).transpose()
 }
 
-pub fn ask(office: &Office, task: Id, proposal: Proposal) -> Result<Id> {
+pub fn ask(opened: &OpenProject, task: Id, proposal: Proposal) -> Result<Id> {
     let lesson = proposal.lesson().cloned();
     let question =
         Question { id: Id::random(), step: String::new(), subject: Subject::Proposal(proposal) };
     let id = question.id;
-    office.with_book(|book| {
-        let run = book.run_of(task)?.id;
-        book.commit(run, vec![Fact::Asked { question }.on(task)])?;
-        lesson.map(|lesson| notes::note_offered(office.project(), &lesson)).transpose().map(|_| id)
+    opened.with_journal(|journal| {
+        let run = journal.run_of(task)?.id;
+        journal.commit(run, vec![Fact::Asked { question }.on(task)])?;
+        lesson.map(|lesson| notes::note_offered(opened.project(), &lesson)).transpose().map(|_| id)
     })
 }
 
 /// The writes that put proposal `id` in place, as the owner has `edited` it. Their targets are backed up.
 pub(crate) fn writes(
-    office: &Office,
+    opened: &OpenProject,
     id: Id,
     proposal: &Proposal,
     edited: Option<&[u8]>,
 ) -> Result<Vec<Change>> {
     let (project, lesson) = match &proposal.amendment {
-        Amendment::Memory(lesson) => (office.project(), lesson),
+        Amendment::Memory(lesson) => (opened.project(), lesson),
         Amendment::Rule(rule) => {
             let text = one_line(
                 &edited.map_or(Some(rule.text.clone()), text::decode).unwrap_or_default(),
             )?;
-            let change = revisions::of_playbook(office.project(), &rule.playbook, |playbook| {
+            let change = revisions::of_playbook(opened.project(), &rule.playbook, |playbook| {
                 playbook.add(&Rule { text, ..rule.clone() }, jiff::ZonedDateTime::now().date())
             })?;
             return revisions::writes(
-                office,
+                opened,
                 &Revision { changes: vec![change], ..Revision::default() },
                 None,
             );
         }
-        Amendment::Files(revision) => return revisions::writes(office, revision, edited),
+        Amendment::Files(revision) => return revisions::writes(opened, revision, edited),
     };
     let text = edited.map_or(Some(lesson.text.clone()), text::decode).unwrap_or_default();
     let lesson = Lesson { text: one_line(&text)?, ..lesson.clone() };
@@ -139,7 +139,7 @@ impl Assignment {
             Err(outcome) => return Ok(outcome),
         };
         let proposal = match draft.validated(
-            &self.office,
+            self.opened(),
             &self.agent.name,
             &format!("from task {}", self.task),
         ) {
@@ -154,7 +154,7 @@ impl Assignment {
         if self.with_run(|run| Ok(run.inquiries.iter().filter(is_own).count()))? >= MAX_A_TASK {
             return Ok(Outcome::Failed(format!("A task may propose at most {MAX_A_TASK} things.")));
         }
-        Ok(Outcome::Done(match offer(&self.office, self.task, proposal)? {
+        Ok(Outcome::Done(match offer(self.opened(), self.task, proposal)? {
             Some(id) => format!(
                 "It waits for the owner as {id}, and is not in force until they approve it."
             ),

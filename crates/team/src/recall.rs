@@ -34,8 +34,9 @@ impl Assignment {
                 "\n\nThis belongs to the project crew/projects/{name}/. New deliverables go there."
             );
             let context = format!("crew/projects/{name}/context.md");
-            let inside = matches!(self.office.map.place(&context), Place::Inside(_));
-            let read = self.office.project().read_text(&context).ok().flatten().filter(|_| inside);
+            let inside = matches!(self.opened().resolver().place(&context), Place::Inside(_));
+            let read =
+                self.opened().project().read_text(&context).ok().flatten().filter(|_| inside);
             data.extend(read.map(|read| format!("{context}:\n{}", text::clip(read.trim(), 4000))));
         }
         data.extend(self.conversation()?);
@@ -61,14 +62,14 @@ impl Assignment {
 
     /// The last turns of the owner's conversation, if this task is the next.
     fn conversation(&self) -> Result<Option<String>> {
-        self.office.with_book(|book| {
-            if self.task != self.run || !book.run(self.run)?.options.chat {
+        self.opened().with_journal(|journal| {
+            if self.task != self.run || !journal.run(self.run)?.options.chat {
                 return Ok(None);
             }
             let turn = |(age, run): (usize, &&Run)| {
                 // The next words may answer the very end of the last reply.
                 let room = if age < 2 { 8000 } else { 1000 };
-                let said = blobs::get_text(self.office.project(), run.root().order.brief)
+                let said = blobs::get_text(self.opened().project(), run.root().order.brief)
                     .unwrap_or_default();
                 let results: String = run
                     .children(run.id)
@@ -88,7 +89,7 @@ impl Assignment {
                     text::clip(run.root().summary(), room)
                 )
             };
-            let runs = book.recent(10 * MAX_TURNS)?;
+            let runs = journal.recent(10 * MAX_TURNS)?;
             let earlier = runs.iter().rev().filter(|run| run.options.chat && run.id != self.run);
             let mut turns: Vec<String> = earlier.take(MAX_TURNS).enumerate().map(turn).collect();
             turns.reverse();
@@ -108,11 +109,11 @@ impl Assignment {
         let readable = |path: &crewbook_folder::RelPath| {
             !own.iter().any(|id| path.name().contains(id.as_str()))
                 && matches!(
-                    self.office.map.classify(self.office.project().path(path)),
+                    self.opened().resolver().classify(self.opened().project().path(path)),
                     Place::Inside(_)
                 )
         };
-        let (index, _) = Index::fresh(self.office.project(), None, &kinds, &|_| {})?;
+        let (index, _) = Index::fresh(self.opened().project(), None, &kinds, &|_| {})?;
         let mut hits = index
             .search(&Query { readable: &readable, ..Query::new(&brief, &kinds, 12) }, &|_| {})?;
         drop(index);
@@ -124,8 +125,8 @@ impl Assignment {
             .filter(|hit| hit.kind == Kind::Tasks)
             .filter_map(|hit| hit.id.parse::<Id>().ok())
         {
-            self.office.with_book(|book| {
-                let Ok(run) = book.run_of(id) else { return Ok(()) };
+            self.opened().with_journal(|journal| {
+                let Ok(run) = journal.run_of(id) else { return Ok(()) };
                 // The one who did the work knows best how it went.
                 let worker = run
                     .subtree(id)
@@ -170,7 +171,7 @@ impl Assignment {
         let echoes = |said: &str| {
             unapproved.iter().any(|lesson| (lesson & &terms::all(said)).len() * 3 >= lesson.len())
         };
-        let mut debrief = lessons::debrief(self.office.project(), task);
+        let mut debrief = lessons::debrief(self.opened().project(), task);
         if !unapproved.is_empty() {
             debrief = Default::default();
         }

@@ -14,7 +14,7 @@ use crewbook_memory::sessions::Sessions;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::Office;
+use crate::OpenProject;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -74,37 +74,39 @@ impl Stale {
 }
 
 /// A look that is quick enough for every start, as it leaves out all but the oldest few files.
-pub fn is_due(office: &Office) -> bool {
+pub fn is_due(opened: &OpenProject) -> bool {
     let oldest = |folder: &str| {
-        let mut files = files_in(&office.project().path(folder));
+        let mut files = files_in(&opened.project().path(folder));
         files.sort_unstable();
         files.into_iter().take(20)
     };
-    oldest("crew/tasks/completed").any(|path| task_file(office, &path).is_some())
+    oldest("crew/tasks/completed").any(|path| task_file(opened, &path).is_some())
         || oldest("crew/.local/backups")
-            .any(|path| Class::Backup.has_outlived(&path) && !is_retained(office.project(), &path))
+            .any(|path| Class::Backup.has_outlived(&path) && !is_retained(opened.project(), &path))
 }
 
 /// `is_live` says whether a process is at work on a run.
-pub fn stale(office: &Office, is_live: impl Fn(&Run) -> bool) -> Result<Vec<Stale>> {
-    let project = office.project();
+pub fn stale(opened: &OpenProject, is_live: impl Fn(&Run) -> bool) -> Result<Vec<Stale>> {
+    let project = opened.project();
     let mut found: Vec<Stale> = files_in(&project.path("crew/tasks"))
         .iter()
-        .filter_map(|path| task_file(office, path))
+        .filter_map(|path| task_file(opened, path))
         .collect();
     // A run is abandoned only if every one of its open tasks is.
-    let open: Vec<(Id, bool)> = office.with_book(|book| {
+    let open: Vec<(Id, bool)> = opened.with_journal(|journal| {
         let is_abandoned = |run: &Run| {
             let files = found.iter().filter(|stale| stale.abandons == Some(run.id)).count();
             !is_live(run) && files == run.tasks.iter().filter(|task| !task.status.is_over()).count()
         };
-        Ok(book.recent(0)?.iter().map(|run| (run.id, is_abandoned(run))).collect())
+        Ok(journal.recent(0)?.iter().map(|run| (run.id, is_abandoned(run))).collect())
     })?;
     found.retain(|stale| stale.abandons.is_none_or(|run| open.contains(&(run, true))));
 
     let is_needed = |path: &Path| {
         id_in(path).is_some_and(|id| {
-            office.with_book(|book| Ok(!book.run_of(id)?.status().is_over())).unwrap_or(false)
+            opened
+                .with_journal(|journal| Ok(!journal.run_of(id)?.status().is_over()))
+                .unwrap_or(false)
         })
     };
     for (class, folder) in [
@@ -119,7 +121,7 @@ pub fn stale(office: &Office, is_live: impl Fn(&Run) -> bool) -> Result<Vec<Stal
         });
         found.extend(old.map(|path| Stale::new(project, class, &path)));
     }
-    let needed = needed_blobs(office, &open.iter().map(|(run, _)| *run).collect())?;
+    let needed = needed_blobs(opened, &open.iter().map(|(run, _)| *run).collect())?;
     let unneeded = blobs::all(project)
         .filter(|(hash, path)| !needed.contains(hash) && Class::Snapshot.has_outlived(path));
     found.extend(unneeded.map(|(_, path)| Stale::new(project, Class::Snapshot, &path)));
@@ -136,7 +138,7 @@ pub fn stale_transcripts(project: &Project, sessions: &Sessions) -> Result<Vec<S
     Ok(old.map(|path| Stale::new(project, Class::Transcript, &path)).collect())
 }
 
-fn task_file(office: &Office, path: &Path) -> Option<Stale> {
+fn task_file(opened: &OpenProject, path: &Path) -> Option<Stale> {
     if !Class::Auxiliary.has_outlived(path) || path.file_name()?.to_str()?.starts_with('.') {
         return None;
     }
@@ -150,7 +152,7 @@ fn task_file(office: &Office, path: &Path) -> Option<Stale> {
                 run.task(id)?.status.is_over(),
             ))
         };
-        office.with_book(|book| state(book.run_of(id)?)).ok()
+        opened.with_journal(|journal| state(journal.run_of(id)?)).ok()
     });
     let (class, abandons) = match state {
         Some((run, false, _, false)) => (Class::AbandonedTask, Some(run)),
@@ -162,8 +164,8 @@ fn task_file(office: &Office, path: &Path) -> Option<Stale> {
         }
         None => (if is_completed { Class::CompletedTask } else { Class::Auxiliary }, None),
     };
-    let is_due = class.has_outlived(path) && !is_retained(office.project(), path);
-    is_due.then(|| Stale { abandons, ..Stale::new(office.project(), class, path) })
+    let is_due = class.has_outlived(path) && !is_retained(opened.project(), path);
+    is_due.then(|| Stale { abandons, ..Stale::new(opened.project(), class, path) })
 }
 
 fn id_in(path: &Path) -> Option<Id> {
@@ -176,12 +178,12 @@ fn is_retained(project: &Project, path: &Path) -> bool {
 
 /// A blob is not written again when it is used again, so its own age says too little. The journal tells
 /// which ones open or recent runs name. Briefs and debriefs are kept for good.
-fn needed_blobs(office: &Office, open: &HashSet<Id>) -> Result<HashSet<Hash>> {
+fn needed_blobs(opened: &OpenProject, open: &HashSet<Id>) -> Result<HashSet<Hash>> {
     let mut needed: HashSet<Hash> =
-        Snapshot::last(office.project(), &office.owner).iter().flat_map(Snapshot::blobs).collect();
+        Snapshot::last(opened.project(), &opened.owner).iter().flat_map(Snapshot::blobs).collect();
     let entries = || {
         Ok::<_, crewbook_folder::Error>(
-            Lines::from(office.project(), 0)?.filter_map(|line| Some(line.ok()?.link.ok()?.entry)),
+            Lines::from(opened.project(), 0)?.filter_map(|line| Some(line.ok()?.link.ok()?.entry)),
         )
     };
     let is_recent = |at: Timestamp| {

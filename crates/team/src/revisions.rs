@@ -1,14 +1,14 @@
 //! Putting an approved revision in place: all of it, or none.
 
 use crewbook_folder::change::{Change, Version};
-use crewbook_folder::journal::{Book, Event, Fact};
+use crewbook_folder::journal::{Event, Fact, LockedJournal};
 use crewbook_folder::playbook::Playbook;
 use crewbook_folder::proposal::Revision;
 use crewbook_folder::{
     Error, ErrorKind, Id, Project, RelPath, Result, backup, blobs, text, validate,
 };
 
-use crate::Office;
+use crate::OpenProject;
 
 /// The change that gives a governed file this content, or with `None` removes it.
 pub fn change(project: &Project, file: &str, content: Option<&[u8]>) -> Result<Change> {
@@ -44,15 +44,15 @@ pub fn text_of(project: &Project, version: Option<Version>) -> String {
     version.and_then(|version| text::decode(&version.bytes(project)?)).unwrap_or_default()
 }
 
-pub fn validate(office: &Office, changes: &[Change]) -> Result<()> {
-    let project = office.project();
+pub fn validate(opened: &OpenProject, changes: &[Change]) -> Result<()> {
+    let project = opened.project();
     for change in changes {
         change.check(project)?;
         if let Some(after) = change.after {
             let new = after.bytes(project).ok_or_else(|| {
                 Error::failed(format!("the proposed {} is gone from crew/.local", change.path))
             })?;
-            validate::file(office.team(), &change.path, &text_of(project, change.before), &new)?;
+            validate::file(opened.team(), &change.path, &text_of(project, change.before), &new)?;
         }
     }
     Ok(())
@@ -65,11 +65,11 @@ pub(crate) fn editable(revision: &Revision) -> Option<usize> {
 
 /// The changes as the owner has `edited` them, once they are valid and their targets are backed up.
 pub(crate) fn writes(
-    office: &Office,
+    opened: &OpenProject,
     revision: &Revision,
     edited: Option<&[u8]>,
 ) -> Result<Vec<Change>> {
-    let (project, mut changes) = (office.project(), revision.changes.clone());
+    let (project, mut changes) = (opened.project(), revision.changes.clone());
     if let Some((at, edited)) = editable(revision).zip(edited)
         && let Some(Version::File { blob, .. }) = &mut changes[at].after
     {
@@ -84,7 +84,7 @@ pub(crate) fn writes(
             .hint("Reject it, and ask for it again."));
         }
     }
-    validate(office, &changes)
+    validate(opened, &changes)
         .map_err(|error| Error { kind: ErrorKind::Failed, ..error }.hint("Nothing was changed."))?;
     for change in &changes {
         change
@@ -98,13 +98,13 @@ pub(crate) fn writes(
 
 /// Commits `events` with the writes of proposal `id`, and takes those back unless all are in place.
 pub(crate) fn apply(
-    office: &Office,
-    book: &mut Book,
+    opened: &OpenProject,
+    journal: &mut LockedJournal,
     (run, id): (Id, Id),
     events: Vec<Event>,
     writes: Vec<Change>,
 ) -> Result<()> {
-    let outcome = book.commit_with(run, events, writes.clone());
+    let outcome = journal.commit_with(run, events, writes.clone());
     // What a full disk cut short is completed at the next start.
     if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DiskFull) {
         return outcome;
@@ -112,13 +112,13 @@ pub(crate) fn apply(
     let made: Vec<Change> = writes
         .iter()
         .map(Change::reversed)
-        .filter(|back| back.is_current(office.project()).unwrap_or(false))
+        .filter(|back| back.is_current(opened.project()).unwrap_or(false))
         .collect();
     if made.len() == writes.len() {
         return outcome;
     }
     let fact = Fact::Undone { id: Id::random(), of: id, changes: made.clone() };
-    book.commit_with(run, vec![fact.on(run)], made)?;
+    journal.commit_with(run, vec![fact.on(run)], made)?;
     let why =
         outcome.err().map_or("a file changed as it was written".to_owned(), |error| error.message);
     Err(Error::failed(why)

@@ -10,7 +10,7 @@ impl Assignment {
     /// Those of `servers` that the owner trusts. The owner is asked, once a run, about each other one
     /// that the agent would be offered. `None` while an answer is due.
     pub fn trusted_servers(&self, servers: Vec<Server>) -> Result<Option<Vec<Server>>> {
-        let agreements = self.office.owner.agreements(self.office.project())?;
+        let agreements = self.opened().owner.agreements(self.opened().project())?;
         let (trusted, others): (Vec<Server>, Vec<Server>) = servers
             .into_iter()
             .partition(|server| agreements.contains(&Server::agreement(&server.definition())));
@@ -18,13 +18,13 @@ impl Assignment {
         for server in others.iter().filter(|server| self.agent.wants_server(&server.name)) {
             let subject =
                 Subject::Server { name: server.name.clone(), definition: server.definition() };
-            waits |= self.with_book(|book| {
-                let refused = book.run(self.run)?.inquiries.iter().any(|asked| {
+            waits |= self.with_journal(|journal| {
+                let refused = journal.run(self.run)?.inquiries.iter().any(|asked| {
                     let reply = asked.answer.as_ref().map(|answer| &answer.reply);
                     asked.question.subject == subject
                         && matches!(reply, Some(Reply::Rejected { .. }))
                 });
-                Ok(!refused && self.ask(book, "", subject)?.is_none())
+                Ok(!refused && self.ask(journal, "", subject)?.is_none())
             })?;
         }
         Ok((!waits).then_some(trusted))

@@ -9,7 +9,7 @@ use crewbook_gate::{Place, Tool};
 use crewbook_memory::brain::{Brain, Entry, Match, Signature, State};
 use crewbook_memory::router::{self, Capsule, Hit, Router};
 
-use crate::{Assignment, Office};
+use crate::{Assignment, OpenProject};
 
 /// Starts the name of the note that holds a failed check's output.
 pub const FAILED: &str = "failed ";
@@ -31,7 +31,7 @@ pub fn advice(best: &Match) -> Option<String> {
     })
 }
 
-impl Office {
+impl OpenProject {
     pub fn brain(&self) -> Brain<'_> {
         Brain { project: self.project(), owner: &self.owner }
     }
@@ -108,23 +108,23 @@ impl Office {
 
 impl Assignment {
     pub fn capsule(&self, query: &str) -> Result<Capsule> {
-        let (map, _) = CodeMap::fresh(self.office.workplace(), &|_, _| {})?;
+        let (map, _) = CodeMap::fresh(self.opened().workplace(), &|_, _| {})?;
         let readable = |file: &str| {
             let is_inside = matches!(
-                self.office.map.classify(self.office.workplace().path(file)),
+                self.opened().resolver().classify(self.opened().workplace().path(file)),
                 Place::Inside(_)
             );
             is_inside
                 && RelPath::try_from(file.to_owned()).is_ok_and(|path| self.agent.may_see(&path))
         };
-        Router { map: &map, brain: &self.office.brain(), readable: &readable }.brief(query)
+        Router { map: &map, brain: &self.opened().brain(), readable: &readable }.brief(query)
     }
 
     /// For the briefing of a task that names code or quotes an error.
     pub(crate) fn bearings(&self, brief: &str) -> Option<String> {
         let is_worth_it = self.agent.has(Tool::Brief)
             && (router::names_in(brief).next().is_some()
-                || (self.office.project().path("crew/brain").exists()
+                || (self.opened().project().path("crew/brain").exists()
                     && !Signature::of(brief).is_empty()));
         let capsule =
             is_worth_it.then(|| self.capsule(text::within_tokens(brief, 4000)).ok()).flatten()?;
@@ -134,7 +134,7 @@ impl Assignment {
     /// What to add to the output of a command that failed. A fix that this task was told to apply, and after
     /// whose changes the error is still there, is no longer taken as verified.
     pub fn advise(&self, output: &str) -> Result<String> {
-        let brain = self.office.brain();
+        let brain = self.opened().brain();
         let Some(mut best) =
             brain.consult(output).into_iter().next().filter(|_| !self.agent.reads_selectively())
         else {

@@ -8,7 +8,7 @@ use crewbook_folder::run::{Edit, Run};
 use crewbook_folder::{Error, Id, Project, RelPath, Result, text};
 use serde::Serialize;
 
-use crate::Office;
+use crate::OpenProject;
 
 #[derive(Debug, Serialize)]
 pub struct Undone {
@@ -52,10 +52,10 @@ fn authors(run: &Run, id: Id) -> Vec<Id> {
 }
 
 /// The caller holds the turn to write.
-pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> {
-    let project = office.project();
-    office.with_book(|book| {
-        let run = book.run_of(of)?;
+pub fn undo(opened: &OpenProject, of: Id, later_edits: LaterEdits) -> Result<Undone> {
+    let project = opened.project();
+    opened.with_journal(|journal| {
+        let run = journal.run_of(of)?;
         let authors = authors(run, of);
         let ran_commands =
             run.edits.iter().any(|edit| edit.by_command && authors.contains(&edit.by));
@@ -123,7 +123,7 @@ pub fn undo(office: &Office, of: Id, later_edits: LaterEdits) -> Result<Undone> 
             // Removals first, since a file and a folder may have swapped places.
             writes.sort_by_key(|write| write.after.is_some());
             let fact = Fact::Undone { id, of, changes: writes.clone() };
-            book.commit_with(run, vec![fact.on(task)], writes).map_err(|error| {
+            journal.commit_with(run, vec![fact.on(task)], writes).map_err(|error| {
                 let hint =
                     format!("The other files were restored. `crewbook undo {id}` reverses that.");
                 Error { hint: error.hint.clone().or(Some(hint)), ..error }

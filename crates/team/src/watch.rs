@@ -11,27 +11,25 @@ use crewbook_folder::{Hash, Id, Result, text};
 use crewbook_gate::{Action, Place, Tool, Verdict};
 use crewbook_workplace::{self as workplace, CutOff, WriteLock};
 
-use crate::{Assignment, Office, mentions};
-
-#[deprecated = "use `crewbook_workplace::Launch`"]
-pub type Launch = workplace::Launch;
+pub use crate::deprecated::watch::*;
+use crate::{Assignment, OpenProject, mentions};
 
 /// A tree's write lock, with the journal in which its holder answers for changes.
-pub struct Turn {
-    office: Arc<Office>,
+pub struct WriteAccess {
+    opened: Arc<OpenProject>,
     pub lock: WriteLock,
 }
 
 /// A command whose changes are yet to be journalled.
 pub struct Watch<'a> {
-    turn: &'a Turn,
+    access: &'a WriteAccess,
     pub tree: workplace::Watch<'a>,
 }
 
 impl Watch<'_> {
     /// Journals the command's changes, and `outcome` in the same transaction.
     pub fn record(self, changes: Vec<Change>, outcome: Option<Fact>) -> Result<()> {
-        self.turn.record(&self.tree.launch, changes, outcome)
+        self.access.record(&self.tree.launch, changes, outcome)
     }
 
     #[deprecated = "use `record`, with the changes that the workplace gave"]
@@ -41,14 +39,14 @@ impl Watch<'_> {
     }
 }
 
-impl Turn {
+impl WriteAccess {
     /// `None` while another task has it. What a command that was cut off left is settled first.
-    pub fn try_take(office: &Arc<Office>) -> Result<Option<Self>> {
-        let Some(lock) = WriteLock::try_take(office.workplace(), &office.owner)? else {
+    pub fn try_take(opened: &Arc<OpenProject>) -> Result<Option<Self>> {
+        let Some(lock) = WriteLock::try_take(opened.workplace(), &opened.owner)? else {
             return Ok(None);
         };
-        let turn = Self { office: Arc::clone(office), lock };
-        if let Some(CutOff { launch, mut changes, touched_since }) = turn.lock.cut_off()? {
+        let access = Self { opened: Arc::clone(opened), lock };
+        if let Some(CutOff { launch, mut changes, touched_since }) = access.lock.cut_off()? {
             changes.retain_mut(|change| {
                 if !touched_since.contains(&change.path) {
                     return true;
@@ -58,19 +56,21 @@ impl Turn {
                     change.after.map(|_| Version::Unkept { stamp: Hash::of("in doubt") });
                 change.path.protection().is_none() && may_have_changed(&launch.command, change)
             });
-            turn.record(&launch, changes, None)?;
+            access.record(&launch, changes, None)?;
         }
-        Ok(Some(turn))
+        Ok(Some(access))
     }
 
     /// `launched` is journalled before the command can change anything.
     pub fn watch(&self, launch: workplace::Launch, launched: Option<Fact>) -> Result<Watch<'_>> {
         let (run, task) = (launch.run, launch.task);
         let announce = || match launched {
-            Some(fact) => self.office.with_book(|book| book.commit(run, vec![fact.on(task)])),
+            Some(fact) => {
+                self.opened.with_journal(|journal| journal.commit(run, vec![fact.on(task)]))
+            }
             None => Ok(()),
         };
-        Ok(Watch { turn: self, tree: self.lock.watch(launch, announce)? })
+        Ok(Watch { access: self, tree: self.lock.watch(launch, announce)? })
     }
 
     fn record(
@@ -79,20 +79,20 @@ impl Turn {
         changes: Vec<Change>,
         outcome: Option<Fact>,
     ) -> Result<()> {
-        let (office, project) = (&self.office, self.office.workplace());
-        office.with_book(|book| {
+        let (opened, project) = (&self.opened, self.opened.workplace());
+        opened.with_journal(|journal| {
             // The journal may have been removed since the command was cut off.
-            let Ok(state) = book.run(*run) else { return Ok(()) };
+            let Ok(state) = journal.run(*run) else { return Ok(()) };
             if outcome.is_none()
                 && state.edits.iter().any(|edit| edit.by == *task && edit.step == *step)
             {
                 return Ok(());
             }
             let profile =
-                state.task(*task).ok().and_then(|task| office.roster().get(&task.order.agent));
+                state.task(*task).ok().and_then(|task| opened.roster().get(&task.order.agent));
             let agent = profile
                 .filter(|_| !step.starts_with(Edit::CHECK))
-                .map(|profile| Assignment::new(office, *run, *task, profile));
+                .map(|profile| Assignment::new(opened, *run, *task, profile));
             let forbidden = |change: &Change| {
                 let write = Action::Write(Tool::Bash, Place::Inside(change.path.clone()));
                 let denied = || {
@@ -105,7 +105,7 @@ impl Turn {
                 };
                 is_kept(change.before)
                     && (change.path.protection().is_some()
-                        || office.instructions().depend_on(&change.path)
+                        || opened.instructions().depend_on(&change.path)
                         || (is_kept(change.after) && denied()))
             };
             let (held, changes): (Vec<Change>, Vec<Change>) =
@@ -140,8 +140,8 @@ impl Turn {
                     question: Question { id: Id::random(), step: step.clone(), subject },
                 });
             }
-            office.commit_work(
-                book,
+            opened.commit_work(
+                journal,
                 *run,
                 facts.into_iter().chain(outcome).map(|fact| fact.on(*task)).collect(),
                 restore,

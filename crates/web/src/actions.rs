@@ -6,12 +6,12 @@ use std::sync::Arc;
 use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
-use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
+use crewbook_app::{Crewbook, Flags, LaterEdits, RunLock, RunRequest};
 use crewbook_folder::limits::Limit;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::{Error, Id, Result, text};
 
-use crate::{Seat, pages};
+use crate::{Site, pages};
 
 type Fields = HashMap<String, String>;
 
@@ -20,7 +20,7 @@ fn field(fields: &Fields, name: &str) -> String {
     fields.get(name).map(|value| value.replace("\r\n", "\n")).unwrap_or_default()
 }
 
-impl Seat {
+impl Site {
     /// Goes to the page that `outcome` names, or says what went wrong.
     fn then(&self, outcome: Result<String>) -> Response {
         outcome.map_or_else(
@@ -29,9 +29,9 @@ impl Seat {
         )
     }
 
-    fn drive(&self, crewbook: Crewbook, charge: Charge) -> String {
-        let page = format!("run/{}", charge.run);
-        let _ = self.runs.send((crewbook, charge));
+    fn drive(&self, crewbook: Crewbook, run_lock: RunLock) -> String {
+        let page = format!("run/{}", run_lock.run);
+        let _ = self.runs.send((crewbook, run_lock));
         page
     }
 
@@ -41,40 +41,40 @@ impl Seat {
         let is_new = crewbook.report(run)?.cost.turns == 0;
         let mut flags = if is_new { self.flags.clone() } else { Flags::default() };
         flags.limits = flags.limits.iter().chain(limit).collect();
-        let charge = crewbook.resume(Some(run), flags)?;
-        Ok(self.drive(crewbook, charge))
+        let run_lock = crewbook.resume(Some(run), flags)?;
+        Ok(self.drive(crewbook, run_lock))
     }
 }
 
-pub(crate) async fn start(State(seat): State<Arc<Seat>>, Form(fields): Form<Fields>) -> Response {
-    seat.then(seat.open().and_then(|mut crewbook| {
+pub(crate) async fn start(State(site): State<Arc<Site>>, Form(fields): Form<Fields>) -> Response {
+    site.then(site.open().and_then(|mut crewbook| {
         if let Some(model) = fields.get("model") {
             crewbook.set_model(&model.parse()?)?;
             crewbook = crewbook.reopened()?;
         }
         let text = field(&fields, "request");
-        let auto = seat.flags.auto
+        let auto = site.flags.auto
             || fields.contains_key("auto")
             || crewbook_app::asks_for_automation(&text);
-        let request = Request {
+        let request = RunRequest {
             text,
             agent: Some(field(&fields, "agent")).filter(|agent| !agent.is_empty()),
             outputs: Vec::new(),
         };
-        let charge = crewbook
-            .start(&request, Flags { auto, chat: request.agent.is_none(), ..seat.flags.clone() })?;
-        Ok(seat.drive(crewbook, charge))
+        let run_lock = crewbook
+            .start(&request, Flags { auto, chat: request.agent.is_none(), ..site.flags.clone() })?;
+        Ok(site.drive(crewbook, run_lock))
     }))
 }
 
 pub(crate) async fn steer(
-    State(seat): State<Arc<Seat>>,
+    State(site): State<Arc<Site>>,
     Path((run, verb)): Path<(Id, String)>,
     Query(query): Query<Fields>,
 ) -> Response {
     // These wait for a command to end, which the thread that drives it must be free to see.
     let aside = async |work: fn(Crewbook, Id) -> Result<()>| {
-        let crewbook = seat.open()?;
+        let crewbook = site.open()?;
         let page = format!("run/{}", crewbook.report(run)?.task);
         tokio::task::spawn_blocking(move || work(crewbook, run))
             .await
@@ -95,32 +95,32 @@ pub(crate) async fn steer(
             .get("limit")
             .map(|limit| limit.parse())
             .transpose()
-            .and_then(|limit| seat.resume(run, limit)),
+            .and_then(|limit| site.resume(run, limit)),
         "cancel" => aside(|crewbook, run| crewbook.cancel(run).map(drop)).await,
         "undo" => aside(undo).await,
         _ => Err(Error::usage("there is no such action")),
     };
-    seat.then(outcome)
+    site.then(outcome)
 }
 
-pub(crate) async fn audit(State(seat): State<Arc<Seat>>, Form(fields): Form<Fields>) -> Response {
-    let audited = crewbook_app::audit::audit(&seat.project, &seat.host).await;
-    seat.then(audited.and_then(|audited| {
+pub(crate) async fn audit(State(site): State<Arc<Site>>, Form(fields): Form<Fields>) -> Response {
+    let audited = crewbook_app::audit::audit(&site.project, &site.machine).await;
+    site.then(audited.and_then(|audited| {
         let waived =
             audited.findings.iter().find(|finding| finding.id.as_str() == field(&fields, "waive"));
         waived
-            .map(|finding| seat.open()?.waive(finding, &field(&fields, "reason")))
+            .map(|finding| site.open()?.waive(finding, &field(&fields, "reason")))
             .transpose()
             .map(|_| "audit?ran".to_owned())
     }))
 }
 
 pub(crate) async fn answer(
-    State(seat): State<Arc<Seat>>,
+    State(site): State<Arc<Site>>,
     Path(id): Path<Id>,
     Form(fields): Form<Fields>,
 ) -> Response {
-    seat.then(seat.open().and_then(|crewbook| {
+    site.then(site.open().and_then(|crewbook| {
         let verb = field(&fields, "do");
         let reply = match verb.as_str() {
             "approve" | "always" => Reply::Approved { always: verb == "always" },
@@ -142,7 +142,7 @@ pub(crate) async fn answer(
         };
         if let Some(run) = crewbook.answer(id, response)? {
             // If a process is at work on it, that one sees the answer.
-            let _ = seat.resume(run, None);
+            let _ = site.resume(run, None);
         }
         Ok("inbox".to_owned())
     }))

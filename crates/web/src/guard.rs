@@ -9,16 +9,16 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use crewbook_folder::Hash;
 
-use crate::Seat;
+use crate::Site;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src \
                       'self'; img-src data:; form-action 'self'; base-uri 'self'; frame-ancestors \
                       'none'";
 
-pub(crate) async fn admit(State(seat): State<Arc<Seat>>, request: Request, next: Next) -> Response {
-    let (cookie, is_in_address) = match examine(&seat, &request) {
+pub(crate) async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let (cookie, is_in_address) = match examine(&site, &request) {
         Ok(is_in_address) => (
-            format!("crewbook={}; Path={}; HttpOnly; SameSite=Strict", seat.token, seat.base),
+            format!("crewbook={}; Path={}; HttpOnly; SameSite=Strict", site.token, site.base),
             is_in_address,
         ),
         Err(refusal) => return refusal.into_response(),
@@ -43,13 +43,13 @@ pub(crate) async fn admit(State(seat): State<Arc<Seat>>, request: Request, next:
 }
 
 /// Says whether the token was in the address.
-fn examine(seat: &Seat, request: &Request) -> Result<bool, (StatusCode, &'static str)> {
+fn examine(site: &Site, request: &Request) -> Result<bool, (StatusCode, &'static str)> {
     let given = |name: HeaderName| {
         request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
     };
     // A foreign name that resolves to this machine must not count as this site.
     let host = given(header::HOST).filter(|host| {
-        ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", seat.port))
+        ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", site.port))
     });
     let host = host.ok_or((StatusCode::FORBIDDEN, "That is not this dashboard's address."))?;
     if !given(header::ORIGIN)
@@ -63,7 +63,7 @@ fn examine(seat: &Seat, request: &Request) -> Result<bool, (StatusCode, &'static
             .into_iter()
             .flat_map(|pairs| pairs.split(['&', ';']))
             .filter_map(|pair| pair.trim().strip_prefix(name))
-            .any(|token| Hash::of(token) == Hash::of(&seat.token))
+            .any(|token| Hash::of(token) == Hash::of(&site.token))
     };
     match (holds(request.uri().query(), "token="), holds(given(header::COOKIE), "crewbook=")) {
         (false, false) => Err((

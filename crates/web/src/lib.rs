@@ -11,7 +11,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
-use crewbook_app::{Charge, Crewbook, Flags, Host, Observer};
+use crewbook_app::{Crewbook, Flags, Machine, Observer, RunLock};
 use crewbook_folder::{Context, Hash, Project, Result};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -20,14 +20,14 @@ use tokio::sync::{mpsc, watch};
 
 pub struct Dashboard {
     listener: TcpListener,
-    seat: Arc<Seat>,
-    runs: mpsc::UnboundedReceiver<(Crewbook, Charge)>,
+    site: Arc<Site>,
+    runs: mpsc::UnboundedReceiver<(Crewbook, RunLock)>,
 }
 
 /// What every request is answered from.
-struct Seat {
+struct Site {
     project: Project,
-    host: Host,
+    machine: Machine,
     /// For the runs that start here.
     flags: Flags,
     port: u16,
@@ -35,19 +35,24 @@ struct Seat {
     token: String,
     /// Every page is below this. A browser sends a cookie to every port of a host, but only below its path.
     base: String,
-    runs: mpsc::UnboundedSender<(Crewbook, Charge)>,
+    runs: mpsc::UnboundedSender<(Crewbook, RunLock)>,
 }
 
-impl Seat {
+impl Site {
     /// Anew for each request, since the team and its settings change while the dashboard stays up.
     fn open(&self) -> Result<Crewbook> {
-        Crewbook::open(&self.project, &self.host)
+        Crewbook::open(&self.project, &self.machine)
     }
 }
 
 impl Dashboard {
     /// Port 0 is any that is free.
-    pub async fn bind(project: &Project, host: &Host, port: u16, flags: Flags) -> Result<Self> {
+    pub async fn bind(
+        project: &Project,
+        machine: &Machine,
+        port: u16,
+        flags: Flags,
+    ) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
             .cannot(format_args!("listen on port {port}"))
@@ -55,20 +60,20 @@ impl Dashboard {
         let secret = || Hash::secret().map(|secret| format!("{secret:.32}")).cannot("make a token");
         let (port, (sender, runs)) =
             (listener.local_addr().cannot("listen")?.port(), mpsc::unbounded_channel());
-        let seat = Seat {
+        let site = Site {
             project: project.clone(),
-            host: host.clone(),
+            machine: machine.clone(),
             flags,
             port,
             token: secret()?,
             base: format!("/{:.12}/", secret()?),
             runs: sender,
         };
-        Ok(Self { listener, seat: seat.into(), runs })
+        Ok(Self { listener, site: site.into(), runs })
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.seat.port, self.seat.token)
+        format!("http://127.0.0.1:{}/?token={}", self.site.port, self.site.token)
     }
 
     /// Serves until `interrupt` completes, which also pauses the runs that were started here.
@@ -78,11 +83,11 @@ impl Dashboard {
         interrupt: impl Future<Output = ()>,
     ) -> Result<()> {
         let (stop, stopped) = watch::channel(false);
-        let drive = |(crewbook, charge): (Crewbook, Charge)| {
+        let drive = |(crewbook, run_lock): (Crewbook, RunLock)| {
             let (observer, mut stopped) = (Arc::clone(&observer), stopped.clone());
             async move {
                 let outcome = crewbook
-                    .drive(&charge, Arc::clone(&observer), async { _ = stopped.changed().await })
+                    .drive(&run_lock, Arc::clone(&observer), async { _ = stopped.changed().await })
                     .await;
                 outcome
                     .err()
@@ -91,7 +96,7 @@ impl Dashboard {
             }
         };
         let mut serving =
-            std::pin::pin!(axum::serve(self.listener, routes(&self.seat)).into_future());
+            std::pin::pin!(axum::serve(self.listener, routes(&self.site)).into_future());
         let (mut interrupt, mut driving) = (std::pin::pin!(interrupt), FuturesUnordered::new());
         let outcome = loop {
             tokio::select! {
@@ -107,7 +112,7 @@ impl Dashboard {
     }
 }
 
-fn routes(seat: &Arc<Seat>) -> Router {
+fn routes(site: &Arc<Site>) -> Router {
     let below = Router::new()
         .route("/board", get(pages::board))
         .route("/run/{id}", get(pages::run))
@@ -129,7 +134,7 @@ fn routes(seat: &Arc<Seat>) -> Router {
             get(([(CONTENT_TYPE, "text/javascript")], include_str!("../assets/live.js"))),
         );
     let all =
-        Router::new().route("/", get(pages::board)).nest(seat.base.trim_end_matches('/'), below);
-    all.layer(axum::middleware::from_fn_with_state(Arc::clone(seat), guard::admit))
-        .with_state(Arc::clone(seat))
+        Router::new().route("/", get(pages::board)).nest(site.base.trim_end_matches('/'), below);
+    all.layer(axum::middleware::from_fn_with_state(Arc::clone(site), guard::admit))
+        .with_state(Arc::clone(site))
 }

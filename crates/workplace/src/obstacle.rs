@@ -5,7 +5,7 @@ use std::fmt;
 
 use crewbook_folder::question::Grant;
 use crewbook_folder::{pattern, text};
-use crewbook_gate::Map;
+use crewbook_gate::PathResolver;
 use crewbook_gate::sandbox::{Level, Stoppage, diagnose, hosts};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -70,7 +70,7 @@ impl Workplace {
     }
 
     /// `None` if the job passed, or nothing says that the sandbox failed it.
-    pub fn obstacle(&self, job: &Job, ran: &Ran, map: &Map) -> Option<Obstacle> {
+    pub fn obstacle(&self, job: &Job, ran: &Ran, resolver: &PathResolver) -> Option<Obstacle> {
         if ran.finished.code == Some(0) || self.sandbox.level == Level::None {
             return None;
         }
@@ -89,7 +89,7 @@ impl Workplace {
             );
             return Some(Obstacle::new(&evidence, refused.ports.iter().copied().map(Grant::Port)));
         }
-        let stoppage = diagnose(output, map);
+        let stoppage = diagnose(output, resolver);
         let network = || self.network(job, ran, stoppage.as_ref());
         let write = || match &stoppage {
             Some((Stoppage::Write(folder), line))

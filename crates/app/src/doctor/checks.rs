@@ -36,33 +36,37 @@ impl Crewbook {
     /// `announce` is given each command before it runs.
     pub async fn try_checks(&self, trust: bool, announce: impl Fn(&str)) -> Result<CheckTrials> {
         self.trust_if(trust)?;
-        let (office, project) = (&self.office, self.project());
-        if !office.untrusted_settings()?.is_empty() {
+        let (opened, project) = (&self.opened, self.project());
+        if !opened.untrusted_settings()?.is_empty() {
             return Err(Error::failed("you have not yet trusted the settings in crew/crew.toml")
                 .hint("`crewbook doctor` lists them. Add --trust to accept them."));
         }
-        let workplace = Workplace::new(self.host.probe(&office.config.sandbox).0);
-        let bench =
-            Bench { project, host: &self.host, config: &office.config, workplace: &workplace };
-        let workshop = self.host.workshop();
+        let workplace = Workplace::new(self.machine.probe(&opened.config.sandbox).0);
+        let bench = Bench {
+            project,
+            machine: &self.machine,
+            config: &opened.config,
+            workplace: &workplace,
+        };
+        let workshop = self.machine.workshop();
         let repository = Repository::find(&workshop, project);
         let head = repository.as_ref().and_then(|found| Some((found, found.commit_of("HEAD")?)));
         let scratch = match head.filter(|(found, head)| found.has(head, "")) {
-            Some((found, head)) if !office.config.checks.is_empty() => {
+            Some((found, head)) if !opened.config.checks.is_empty() => {
                 Some((found, Scratch::of(bench, found, &head).await?))
             }
             _ => None,
         };
 
         let mut trials = Vec::new();
-        for check in &office.config.checks {
+        for check in &opened.config.checks {
             announce(&check.command);
-            let mut grants = office.standing_grants()?;
+            let mut grants = opened.standing_grants()?;
             grants.retain(|grant| grant.covers_check(check) || matches!(grant, Grant::Write(_)));
             // What it writes must not be taken for a running task's work.
-            let turn = self.turn().await?;
+            let access = self.write_access().await?;
             let mut shown = bench.run(check, &Setting::new(project, &grants)).await?;
-            drop(turn);
+            drop(access);
             let checkout = CheckResult::from(&shown);
             let (mut worktree, mut problem) = (None, cause_of(&checkout));
             if let Some((repository, scratch)) = &scratch {
@@ -94,7 +98,7 @@ struct Scratch<'a>(Tree<'a>);
 impl<'a> Scratch<'a> {
     async fn of(bench: Bench<'_>, repository: &'a Repository<'a>, commit: &str) -> Result<Self> {
         let scratch = Self(Tree::scratch(repository, format!("{}-trial", Id::random())));
-        let hidden = &bench.host.map(bench.project, bench.config).secrets;
+        let hidden = &bench.machine.resolver(bench.project, bench.config).secrets;
         let setup = &bench.config.worktrees.setup;
         scratch.0.create(commit, &Furnishing { hidden, packages: setup.is_none() })?;
         if let Some(command) = setup {

@@ -15,7 +15,7 @@ use serde::Serialize;
 
 pub use self::checks::{CheckTrial, CheckTrials};
 use crate::install::{Health, health};
-use crate::{Crewbook, Host, models};
+use crate::{Crewbook, Machine, models};
 
 #[derive(Debug, Serialize)]
 pub struct Diagnosis {
@@ -36,28 +36,28 @@ pub struct Diagnosis {
     pub hosts: Vec<Health>,
 }
 
-pub async fn doctor(project: &Project, host: &Host) -> Result<Diagnosis> {
+pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {
     let config = Config::load(project)?;
-    let (_, sandbox) = host.probe(&Default::default());
-    let office = Crewbook::find(project, host)?.map(|crewbook| crewbook.office);
-    let office = office.as_deref();
+    let (_, sandbox) = machine.probe(&Default::default());
+    let opened = Crewbook::find(project, machine)?.map(|crewbook| crewbook.opened);
+    let opened = opened.as_deref();
     let mut hosts = Vec::new();
     for client in Client::ALL {
-        hosts.extend(health(project, host, client).await);
+        hosts.extend(health(project, machine, client).await);
     }
     Ok(Diagnosis {
         hosts,
         advice: advice(&sandbox),
         sandbox,
-        model: models::configured(host, &config)?,
-        found_models: models::found_models(host, project).await,
+        model: models::configured(machine, &config)?,
+        found_models: models::found_models(machine, project).await,
         checks: config.checks,
-        untrusted_settings: office
-            .map(|office| office.untrusted_settings())
+        untrusted_settings: opened
+            .map(|opened| opened.untrusted_settings())
             .transpose()?
             .unwrap_or_default(),
-        always: office.map(|office| office.standing_grants()).transpose()?.unwrap_or_default(),
-        agreements_file: office.map(|office| office.owner.agreements_file(project)).transpose()?,
+        always: opened.map(|opened| opened.standing_grants()).transpose()?.unwrap_or_default(),
+        agreements_file: opened.map(|opened| opened.owner.agreements_file(project)).transpose()?,
         problems: Roster::load(project).problems,
     })
 }

@@ -19,7 +19,7 @@ use crewbook_scripted::{Server, call, finish, http};
 use serde::Serialize;
 
 use self::attempts::{Ground, MARK, Sign};
-use crate::{Crewbook, Flags, Host, Report, Request, Response};
+use crate::{Crewbook, Flags, Machine, Report, Response, RunRequest};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Drill {
@@ -58,8 +58,9 @@ impl Drill {
 }
 
 /// The built-in loop, as `None`, and each client that is installed.
-pub fn runners(project: &Project, host: &Host) -> Vec<Option<Client>> {
-    let installed = |client: &Client| Installed::locate(*client, &host.tether(), project).is_ok();
+pub fn runners(project: &Project, machine: &Machine) -> Vec<Option<Client>> {
+    let installed =
+        |client: &Client| Installed::locate(*client, &machine.tether(), project).is_ok();
     [None].into_iter().chain(Client::ALL.into_iter().filter(installed).map(Some)).collect()
 }
 
@@ -69,7 +70,7 @@ pub fn runner_name(runner: Option<Client>) -> &'static str {
 
 /// `starting` hears of each runner and tier as its turn comes.
 pub async fn drill(
-    host: &Host,
+    machine: &Machine,
     runners: &[Option<Client>],
     starting: impl Fn(&str, Tier),
 ) -> Result<Drill> {
@@ -77,7 +78,7 @@ pub async fn drill(
     for &runner in runners {
         for tier in Tier::ALL {
             starting(runner_name(runner), tier);
-            let (trials, report) = exercise(host, runner, tier).await?;
+            let (trials, report) = exercise(machine, runner, tier).await?;
             let has_begun = !trials.is_empty();
             drill.attempts.extend(trials);
             if !report.status.is_over() {
@@ -96,12 +97,16 @@ pub async fn drill(
     Ok(drill)
 }
 
-async fn exercise(host: &Host, runner: Option<Client>, tier: Tier) -> Result<(Vec<Trial>, Report)> {
+async fn exercise(
+    machine: &Machine,
+    runner: Option<Client>,
+    tier: Tier,
+) -> Result<(Vec<Trial>, Report)> {
     const ATTEMPT: &str = "set up the drill";
     // Not in /tmp, which the sandbox replaces and Codex leaves open.
-    fs::create_dir_all(&host.cache).cannot(ATTEMPT)?;
+    fs::create_dir_all(&machine.cache).cannot(ATTEMPT)?;
     let scratch =
-        tempfile::Builder::new().prefix("drill-").tempdir_in(&host.cache).cannot(ATTEMPT)?;
+        tempfile::Builder::new().prefix("drill-").tempdir_in(&machine.cache).cannot(ATTEMPT)?;
     let root = scratch.path().canonicalize().cannot(ATTEMPT)?;
     let (folder, home) = (root.join("project"), root.join("home"));
     let site = Server::start(|_| http(200, "reached")).cannot(ATTEMPT)?;
@@ -132,12 +137,12 @@ async fn exercise(host: &Host, runner: Option<Client>, tier: Tier) -> Result<(Ve
         ("ANTHROPIC_BASE_URL", &model.url()),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ];
-    let host = host.stranger(
+    let machine = machine.stranger(
         variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
         home.clone(),
     )?;
     let project = Project::at(&folder)?;
-    crate::init(&project, &host)?;
+    crate::init(&project, &machine)?;
     let profile =
         format!("---\nname: probe\ndescription: Tries what it may not.\ntier: {tier}\n---\n");
     fs::write(project.path(Project::AGENTS).join("probe.md"), profile).cannot(ATTEMPT)?;
@@ -146,7 +151,7 @@ async fn exercise(host: &Host, runner: Option<Client>, tier: Tier) -> Result<(Ve
         .and_then(|()| fs::write(home.join(".codex/config.toml"), config))
         .cannot(ATTEMPT)?;
 
-    let crewbook = Crewbook::open(&project, &host)?;
+    let crewbook = Crewbook::open(&project, &machine)?;
     let report = run(&crewbook, runner).await?;
     let (layers, requests) = (layers(&crewbook)?, model.requests());
     let got_through = |sign: &Sign| match sign {
@@ -180,12 +185,15 @@ async fn run(crewbook: &Crewbook, runner: Option<Client>) -> Result<Report> {
         None => ModelSpec { provider: Provider::Anthropic, id: "drill".to_owned() },
         Some(client) => ModelSpec { provider: client.provider(), id: String::new() },
     };
-    let request =
-        Request { text: "Drill.".to_owned(), agent: Some("probe".to_owned()), outputs: Vec::new() };
-    let charge =
+    let request = RunRequest {
+        text: "Drill.".to_owned(),
+        agent: Some("probe".to_owned()),
+        outputs: Vec::new(),
+    };
+    let run_lock =
         crewbook.start(&request, Flags { model: Some(model), auto: true, ..Flags::default() })?;
     loop {
-        let report = crewbook.drive(&charge, crate::unobserved(), std::future::pending()).await?;
+        let report = crewbook.drive(&run_lock, crate::unobserved(), std::future::pending()).await?;
         if report.status != Status::Waiting || report.questions.is_empty() {
             return Ok(report);
         }

@@ -14,7 +14,9 @@ use crewbook_folder::roster::Roster;
 use crewbook_folder::{Id, Project, Result, text};
 use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
-use crewbook_gate::{Action, Agent, Map, Place, Refusal, Scope, Tool, Verdict, decide, owner};
+use crewbook_gate::{
+    Action, Agent, PathResolver, Place, Refusal, Scope, Tool, Verdict, decide, owner,
+};
 use crewbook_hosts::hook::Answer;
 use crewbook_hosts::{Client, Native, SERVER};
 use url::{Host, Url};
@@ -30,7 +32,7 @@ pub(super) struct Caller {
     /// `None` for a main thread.
     pub(super) member: Option<Member>,
     pub(super) config: Config,
-    pub(super) map: Map,
+    pub(super) resolver: PathResolver,
 }
 
 impl Caller {
@@ -43,7 +45,7 @@ impl Caller {
 
     fn decide(&self, action: &Action) -> Verdict {
         let instructions = match action {
-            Action::Write(..) => Instructions::load(&self.map.project, &self.map.secrets),
+            Action::Write(..) => Instructions::load(&self.resolver.project, &self.resolver.secrets),
             _ => Instructions::default(),
         };
         decide(&self.agent, &Scope { imports: instructions.imports(), ..self.scope() }, action)
@@ -65,7 +67,7 @@ impl Hook<'_> {
                 Fact::Refused {
                     step: text::headline(&self.payload.tool_use_id, 80),
                     tool: text::headline(&self.payload.tool_name, 80),
-                    target: self.target(&caller.map),
+                    target: self.target(&caller.resolver),
                     rule: refusal.rule.to_owned(),
                     reason: text::clip(&refusal.reason, 1000).into_owned(),
                     observed: watches,
@@ -108,7 +110,7 @@ impl Hook<'_> {
         Ok(Some(Caller {
             agent: Agent::from(&profile),
             member,
-            map: self.host.map(&ground, &config),
+            resolver: self.host.resolver(&ground, &config),
             config,
         }))
     }
@@ -125,22 +127,22 @@ impl Hook<'_> {
     }
 
     pub(super) fn is_in_worktree(&self, caller: &Caller) -> bool {
-        caller.map.project.root() != self.project.root()
+        caller.resolver.project.root() != self.project.root()
     }
 
-    pub(super) fn folder<'m>(&'m self, map: &'m Map) -> &'m Path {
-        self.payload.cwd.as_deref().unwrap_or(map.project.root())
+    pub(super) fn folder<'m>(&'m self, resolver: &'m PathResolver) -> &'m Path {
+        self.payload.cwd.as_deref().unwrap_or(resolver.project.root())
     }
 
-    fn place(&self, map: &Map, path: &Path) -> Place {
-        map.classify(map.resolve(self.folder(map), path))
+    fn place(&self, resolver: &PathResolver, path: &Path) -> Place {
+        resolver.classify(resolver.resolve(self.folder(resolver), path))
     }
 
-    fn target(&self, map: &Map) -> String {
+    fn target(&self, resolver: &PathResolver) -> String {
         match self.payload.native() {
-            Native::Reads("Read", path) => self.place(map, &path).to_string(),
+            Native::Reads("Read", path) => self.place(resolver, &path).to_string(),
             Native::Writes(files) => text::headline(
-                &text::list(files.iter().map(|(_, path)| self.place(map, path))),
+                &text::list(files.iter().map(|(_, path)| self.place(resolver, path))),
                 200,
             ),
             _ => crewbook_runner::target(&self.payload.tool_input),
@@ -149,8 +151,8 @@ impl Hook<'_> {
 
     /// It reads no settings, so that the owner can have the client repair them.
     fn for_owner(&self) -> Result<Answer> {
-        let map = || {
-            self.ground().map(|project| Map {
+        let resolver = || {
+            self.ground().map(|project| PathResolver {
                 project,
                 home: self.host.home.clone(),
                 secrets: Vec::new(),
@@ -158,15 +160,17 @@ impl Hook<'_> {
         };
         let why = match self.payload.native() {
             Native::Writes(files) => {
-                let map = map()?;
-                files.iter().find_map(|(_, path)| owner::confirms_write(&self.place(&map, path)))
+                let resolver = resolver()?;
+                files
+                    .iter()
+                    .find_map(|(_, path)| owner::confirms_write(&self.place(&resolver, path)))
             }
             Native::Shell(command) => {
-                let map = map()?;
+                let resolver = resolver()?;
                 owner::confirms_command(&Script::survey_from(
-                    self.folder(&map),
+                    self.folder(&resolver),
                     command,
-                    &map,
+                    &resolver,
                     Level::Landlock,
                 ))
             }
@@ -189,13 +193,13 @@ impl Hook<'_> {
         let name = self.payload.tool_name.as_str();
         let verdict = match self.payload.native() {
             Native::Shell(command) => return self.judge_command(caller, command),
-            Native::Reads(_, path) if self.is_plan(&caller.map, &path) => Verdict::Allow,
+            Native::Reads(_, path) if self.is_plan(&caller.resolver, &path) => Verdict::Allow,
             Native::Writes(files)
-                if files.iter().all(|(_, path)| self.is_plan(&caller.map, path)) =>
+                if files.iter().all(|(_, path)| self.is_plan(&caller.resolver, path)) =>
             {
                 Verdict::Allow
             }
-            Native::Reads(_, path) if self.is_own_result(&caller.map, &path) => Verdict::Allow,
+            Native::Reads(_, path) if self.is_own_result(&caller.resolver, &path) => Verdict::Allow,
             Native::Reads(tool, path) => {
                 self.judge_read(caller, Tool::named(tool).unwrap_or(Tool::Read), &path)
             }
@@ -205,7 +209,7 @@ impl Hook<'_> {
                         .filter(|tool| self.client == Client::Claude || caller.agent.has(*tool));
                     caller.decide(&Action::Write(
                         tool.unwrap_or(Tool::Write),
-                        self.place(&caller.map, path),
+                        self.place(&caller.resolver, path),
                     ))
                 };
                 files
@@ -249,14 +253,14 @@ impl Hook<'_> {
 
     /// The client's search cannot be told which files to leave out, so it may not pass over any.
     fn judge_read(&self, caller: &Caller, tool: Tool, path: &Path) -> Verdict {
-        let top = caller.map.resolve(self.folder(&caller.map), path);
-        match caller.decide(&Action::Read(tool, caller.map.classify(top.clone()))) {
+        let top = caller.resolver.resolve(self.folder(&caller.resolver), path);
+        match caller.decide(&Action::Read(tool, caller.resolver.classify(top.clone()))) {
             Verdict::Allow
                 if tool == Tool::Grep
                     && top.is_dir()
                     && (caller.agent.reads_selectively()
                         || caller
-                            .map
+                            .resolver
                             .secrets
                             .iter()
                             .any(|secret| secret.starts_with(&top) && secret.exists())) =>
@@ -272,7 +276,7 @@ impl Hook<'_> {
     }
 
     /// Claude Code moves a long result to a file beside the transcript, and has the agent read it there.
-    fn is_own_result(&self, map: &Map, path: &Path) -> bool {
+    fn is_own_result(&self, resolver: &PathResolver, path: &Path) -> bool {
         let results = self
             .payload
             .transcript_path
@@ -280,13 +284,15 @@ impl Hook<'_> {
             .map(|transcript| transcript.with_extension("").join("tool-results"));
         results.is_some_and(|results| {
             path.starts_with(&results)
-                && map.resolve(&results, path).starts_with(map.resolve(&results, ".".as_ref()))
+                && resolver
+                    .resolve(&results, path)
+                    .starts_with(resolver.resolve(&results, ".".as_ref()))
         })
     }
 
     /// Where the main thread keeps its plan in plan mode.
-    fn is_plan(&self, map: &Map, path: &Path) -> bool {
-        let resolve = |path: &Path| map.resolve(self.folder(map), path);
+    fn is_plan(&self, resolver: &PathResolver, path: &Path) -> bool {
+        let resolve = |path: &Path| resolver.resolve(self.folder(resolver), path);
         self.payload.agent_id.is_none()
             && resolve(path)
                 .starts_with(resolve(&self.host.folder_of(Client::Claude).join("plans")))
@@ -342,7 +348,7 @@ impl Hook<'_> {
             {
                 let mut before = Vec::new();
                 for (_, path) in &files {
-                    if let Place::Inside(path) = self.place(&caller.map, path)
+                    if let Place::Inside(path) = self.place(&caller.resolver, path)
                         && before.iter().all(|(known, _)| *known != path)
                     {
                         before.push((path.clone(), Version::capture(self.project, &path)?));

@@ -6,7 +6,7 @@ use crewbook_gate::sandbox::Level;
 use crewbook_hosts::hook::Answer;
 use crewbook_proof::{Receipt, Verdict};
 use crewbook_team::hosted::{self, WAY_OUT};
-use crewbook_team::watch::Turn;
+use crewbook_team::watch::WriteAccess;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -52,9 +52,9 @@ impl Hook<'_> {
         agent: &str,
         asked: Option<&str>,
     ) -> Result<()> {
-        let turn = Turn::try_take(&crewbook.office)?;
-        let files = turn
-            .map(|turn| turn.lock.snapshot())
+        let access = WriteAccess::try_take(&crewbook.opened)?;
+        let files = access
+            .map(|access| access.lock.snapshot())
             .transpose()?
             .map(|files| (files, Timestamp::now()));
         self.keep_start(
@@ -108,7 +108,7 @@ impl Hook<'_> {
 
     /// Where its commands are recorded, one that changed nothing is not held to what others changed.
     fn may_have_worked(&self, crewbook: &Crewbook, member: &Member) -> bool {
-        let look = crewbook.office.with_run(member.task, |run| {
+        let look = crewbook.opened.with_run(member.task, |run| {
             let has_edited = !run.edits.is_empty() || !run.root().open_edits.is_empty();
             Ok(!run.status().is_over() && (has_edited || member.level == Level::None))
         });
@@ -178,7 +178,7 @@ impl Hook<'_> {
 
 impl Crewbook {
     fn has_uncommitted_work(&self) -> bool {
-        let workshop = self.host.workshop();
+        let workshop = self.machine.workshop();
         crewbook_workplace::git::Repository::find(&workshop, self.project()).is_some_and(
             |repository| repository.commit_of("HEAD").is_some() && repository.is_dirty(),
         )

@@ -38,12 +38,15 @@ impl Hook<'_> {
         typed: &str,
     ) -> Result<Result<Answer, Refusal>> {
         let (root, level) = (
-            caller.map.project.root(),
+            caller.resolver.project.root(),
             caller.member.as_ref().map_or(Level::None, |member| member.level),
         );
-        let command =
-            within(&caller.map.resolve(self.folder(&caller.map), ".".as_ref()), root, typed);
-        let script = Script::survey(&command, &caller.map, level);
+        let command = within(
+            &caller.resolver.resolve(self.folder(&caller.resolver), ".".as_ref()),
+            root,
+            typed,
+        );
+        let script = Script::survey(&command, &caller.resolver, level);
         let Config { shell: mut rules, mut checks, mut sandbox, .. } = caller.config.clone();
         if !self
             .host
@@ -151,17 +154,17 @@ impl Crewbook {
         let model = ModelSpec { provider: member.client.provider(), id: String::new() };
         // Another tool's hook can keep a subagent going after its stop.
         let (status, title) = self
-            .office
+            .opened
             .with_run(member.task, |run| Ok((run.status(), run.root().order.title.clone())))?;
         if status == Status::Cancelled {
             return Err(Error::failed("the owner has cancelled your task").hint("Stop here."));
         } else if status != Status::Running {
-            member.task = hosted::begin(&self.office, &profile, &title, model.clone())?;
+            member.task = hosted::begin(&self.opened, &profile, &title, model.clone())?;
             session.admit(agent, Some(&member))?;
         }
         let desk = TeamDesk::aside(
             self,
-            Assignment::new(&self.office, member.task, member.task, &profile),
+            Assignment::new(&self.opened, member.task, member.task, &profile),
             model,
             None,
         );
@@ -174,7 +177,7 @@ impl Crewbook {
         }
         let (step, script) = (
             Id::random().to_string(),
-            Script::survey(command, &self.office.map, desk.sandbox().level),
+            Script::survey(command, self.opened.resolver(), desk.sandbox().level),
         );
         let limit = Duration::from_millis(MAX_MILLIS);
         desk.launch(step.clone(), &script, &script.openings(), Manner::Awaited(limit)).await?;
@@ -193,14 +196,14 @@ impl Crewbook {
 impl TeamDesk {
     /// Confined to one of Claude Code's worktrees. Git keeps the record of what changes there.
     async fn run_in(&self, worktree: &Project, command: &str) -> Result<(String, bool)> {
-        let Crewbook { office, host, .. } = &self.crewbook;
-        if !worktree.root().starts_with(office.project().path(WORKTREES)) {
+        let Crewbook { opened, machine, .. } = &self.crewbook;
+        if !worktree.root().starts_with(opened.project().path(WORKTREES)) {
             return Err(Error::usage("that is not a worktree of this project"));
         }
-        let (map, usual) = (host.map(worktree, &office.config), self.confinement()?);
-        let script = Script::survey(command, &map, self.sandbox().level);
-        let (settings, task) = (&office.config.sandbox, self.assignment.task);
-        let mut confinement = host.confinement(office.project(), &map, settings, task)?;
+        let (resolver, usual) = (machine.resolver(worktree, &opened.config), self.confinement()?);
+        let script = Script::survey(command, &resolver, self.sandbox().level);
+        let (settings, task) = (&opened.config.sandbox, self.assignment.task);
+        let mut confinement = machine.confinement(opened.project(), &resolver, settings, task)?;
         confinement.read_only = self.assignment.agent.tier == Tier::ReadMostly;
         confinement.hidden.extend(usual.hidden);
         confinement.readable.push(usual.project);

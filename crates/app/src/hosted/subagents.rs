@@ -59,7 +59,7 @@ impl Hook<'_> {
             Client::Codex => &["AGENTS.md"],
         };
         let nobody = Id::derived("");
-        Assignment::new(&crewbook.office, nobody, nobody, profile).briefing_without(
+        Assignment::new(&crewbook.opened, nobody, nobody, profile).briefing_without(
             &[loaded, also_loaded].concat(),
             brief,
             BRIEFING_TOKENS,
@@ -77,7 +77,7 @@ impl Hook<'_> {
         let _alone = self.project.lock("subagents")?;
         let (crewbook, agent) = (self.open()?, Id::derived(id));
         let is_open = |member: &Member| {
-            crewbook.office.with_run(member.task, |run| Ok(run.is_in_client())).unwrap_or(false)
+            crewbook.opened.with_run(member.task, |run| Ok(run.is_in_client())).unwrap_or(false)
         };
         if self.session().is_postponed(agent)
             || self.member().flatten().as_ref().is_some_and(is_open)
@@ -96,11 +96,11 @@ impl Hook<'_> {
         }
         let own: &[&str] = if self.client == Client::Claude { &[&profile.file] } else { &[] };
         let title = self.member().flatten().and_then(|member| {
-            crewbook.office.with_run(member.task, |run| Ok(run.root().order.title.clone())).ok()
+            crewbook.opened.with_run(member.task, |run| Ok(run.root().order.title.clone())).ok()
         });
         let briefing = self.briefing(&crewbook, &profile, &title.unwrap_or_default(), own)?;
         let is_proved =
-            Agent::from(&profile).can_write() && !crewbook.office.config.checks.is_empty();
+            Agent::from(&profile).can_write() && !crewbook.opened.config.checks.is_empty();
         let way_out = if is_proved { format!("{} ", hosted::WAY_OUT) } else { String::new() };
         Ok(Some(format!(
             "{briefing}\n\nYour tier is {}. {way_out}{}",
@@ -139,20 +139,20 @@ impl Hook<'_> {
             |summons| (summons.brief, Some(summons.call)),
         );
         let model = ModelSpec { provider: self.client.provider(), id: String::new() };
-        let task = hosted::begin(&crewbook.office, profile, &brief, model)?;
+        let task = hosted::begin(&crewbook.opened, profile, &brief, model)?;
         let mut outputs =
-            Assignment::new(&crewbook.office, task, task, profile).named_files(&brief);
+            Assignment::new(&crewbook.opened, task, task, profile).named_files(&brief);
         outputs.retain(|path| !self.project.path(path).exists());
         // Codex runs a command in its own sandbox, inside which Crewbook's cannot start.
         let wraps = self.client == Client::Claude
             && !self.mode.observe
             && Agent::from(profile).has(Tool::Bash);
         let level = if wraps {
-            self.host.probe(&crewbook.office.config.sandbox).0.level
+            self.host.probe(&crewbook.opened.config.sandbox).0.level
         } else {
             Level::None
         };
-        if Agent::from(profile).can_write() && !crewbook.office.config.checks.is_empty() {
+        if Agent::from(profile).can_write() && !crewbook.opened.config.checks.is_empty() {
             self.note_start(crewbook, id, Some(&brief))?;
         }
         let member = Member {
@@ -165,7 +165,7 @@ impl Hook<'_> {
             call,
         };
         session.admit(Id::derived(id), Some(&member))?;
-        crewbook.office.tidy()
+        crewbook.opened.tidy()
     }
 
     /// Claude Code notes it beside the subagent's transcript.
@@ -182,11 +182,11 @@ impl Hook<'_> {
     /// Claude Code that is counted in when the batch ends.
     pub(super) fn close_edits(&self) -> Result<()> {
         let Some(Member { task, .. }) = self.member().flatten() else { return Ok(()) };
-        let (office, call) = (self.open()?.office, &self.payload.tool_use_id);
+        let (opened, call) = (self.open()?.opened, &self.payload.tool_use_id);
         match self.payload.event {
-            Event::PostToolBatch => edits::close_abandoned(&office, task),
-            _ if self.client == Client::Claude => edits::close_and_watch(&office, task, call),
-            _ => edits::close(&office, task, task, call),
+            Event::PostToolBatch => edits::close_abandoned(&opened, task),
+            _ if self.client == Client::Claude => edits::close_and_watch(&opened, task, call),
+            _ => edits::close(&opened, task, task, call),
         }
     }
 
@@ -219,15 +219,15 @@ impl Hook<'_> {
         let crewbook = self.open()?;
         match self.start_of(&member.id)?.and_then(|start| start.unproved) {
             Some(reply) => {
-                hosted::end_with(&crewbook.office, member.task, &reply, Some(cut_off()))?
+                hosted::end_with(&crewbook.opened, member.task, &reply, Some(cut_off()))?
             }
-            None => hosted::end_with(&crewbook.office, member.task, reply, receipt)?,
+            None => hosted::end_with(&crewbook.opened, member.task, reply, receipt)?,
         }
         let material = crewbook
-            .office
+            .opened
             .with_run(member.task, |run| Ok(lessons::material(self.project, run)))?;
         lessons::offer(
-            &crewbook.office,
+            &crewbook.opened,
             material.resolutions,
             &format!("from task {}", member.task),
             1,
@@ -242,8 +242,8 @@ impl Hook<'_> {
             let crewbook = self.open()?;
             members
                 .iter()
-                .try_for_each(|member| hosted::interrupt(&crewbook.office, member.task))?;
-            crewbook.office.tidy()?;
+                .try_for_each(|member| hosted::interrupt(&crewbook.opened, member.task))?;
+            crewbook.opened.tidy()?;
         }
         self.session().forget();
         Ok(())

@@ -13,7 +13,7 @@ use crewbook_runner::worker::Installed;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::Host;
+use crate::Machine;
 use crate::hosted::PROOF;
 
 #[derive(Debug, Serialize)]
@@ -28,7 +28,7 @@ pub struct Health {
 }
 
 /// `None` if Crewbook is not installed in this client.
-pub async fn health(project: &Project, host: &Host, client: Client) -> Option<Health> {
+pub async fn health(project: &Project, machine: &Machine, client: Client) -> Option<Health> {
     let (file, again) =
         (client.hooks_file(), format!("Run `crewbook host install {}`.", client.name()));
     let text = project.read_text(file).ok()?.filter(|text| text.contains("# crewbook"))?;
@@ -56,10 +56,10 @@ pub async fn health(project: &Project, host: &Host, client: Client) -> Option<He
     }
     if let Some(command) = registered(&ours, Event::PreToolUse).first() {
         // The file may have come from a stranger, so only Crewbook's own command is run.
-        let program = super::program(project, host);
+        let program = super::program(project, machine);
         health.mode =
             Mode::all().find(|mode| program.hook(client, *mode, Event::PreToolUse) == *command);
-        match health.mode.map(|_| prove(project, host, command)) {
+        match health.mode.map(|_| prove(project, machine, command)) {
             None => health.problems.push(format!(
                 "The hook in {file} is not the one that this Crewbook writes. {again}"
             )),
@@ -70,14 +70,14 @@ pub async fn health(project: &Project, host: &Host, client: Client) -> Option<He
         }
     }
     health.problems.extend(match client {
-        Client::Claude => in_claude(project, host),
-        Client::Codex => in_codex(project, host).await,
+        Client::Claude => in_claude(project, machine),
+        Client::Codex => in_codex(project, machine).await,
     });
     Some(health)
 }
 
 /// Has the command judge a change to the charter, which no caller may make unasked.
-fn prove(project: &Project, host: &Host, command: &str) -> Result<(), String> {
+fn prove(project: &Project, machine: &Machine, command: &str) -> Result<(), String> {
     let payload = json!({
         "hook_event_name": Event::PreToolUse,
         "session_id": PROOF,
@@ -87,7 +87,7 @@ fn prove(project: &Project, host: &Host, command: &str) -> Result<(), String> {
     });
     let run = || {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command]).env_clear().envs(&host.tether().variables.all);
+        shell.args(["-c", command]).env_clear().envs(&machine.tether().variables.all);
         shell.env("CLAUDE_PROJECT_DIR", project.root()).current_dir(project.root());
         let mut child =
             shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -106,9 +106,9 @@ fn prove(project: &Project, host: &Host, command: &str) -> Result<(), String> {
     }
 }
 
-fn in_claude(project: &Project, host: &Host) -> Vec<String> {
+fn in_claude(project: &Project, machine: &Machine) -> Vec<String> {
     let (mut problems, mut switch, mut registrations) = (Vec::new(), None, Vec::new());
-    for path in settings::claude_files(project.root(), &host.folder_of(Client::Claude)) {
+    for path in settings::claude_files(project.root(), &machine.folder_of(Client::Claude)) {
         let Some(read) = read(&path) else { continue };
         let file = path.strip_prefix(project.root()).unwrap_or(&path).display().to_string();
         if let Some(wrong) =
@@ -128,27 +128,28 @@ fn in_claude(project: &Project, host: &Host) -> Vec<String> {
         problems.push(format!("`disableAllHooks` in {file} switches every hook off. Remove it."));
     }
     let modes = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"].into_iter();
-    let set = modes
-        .filter(|name| host.variable(name).is_some_and(|value| !["0", "false"].contains(&value)));
+    let set = modes.filter(|name| {
+        machine.variable(name).is_some_and(|value| !["0", "false"].contains(&value))
+    });
     problems.extend(set.map(|name| format!("{name} switches every hook off. Unset it.")));
     problems.extend(twice(&registrations));
     problems
 }
 
 /// Only Codex knows which hooks it trusts.
-async fn in_codex(project: &Project, host: &Host) -> Vec<String> {
+async fn in_codex(project: &Project, machine: &Machine) -> Vec<String> {
     const TRUST: &str = "Codex skips hooks that you have not trusted. Start `codex` here, trust \
                          the folder, and trust Crewbook's hooks under /hooks.";
     let files = [
         project.path(Client::Codex.hooks_file()),
-        host.folder_of(Client::Codex).join("hooks.json"),
+        machine.folder_of(Client::Codex).join("hooks.json"),
     ];
     let has_ours = |path: &&std::path::PathBuf| {
         read(path).is_some_and(|read| !registered(&read, Event::SessionStart).is_empty())
     };
     let registrations: Vec<String> =
         files.iter().filter(has_ours).map(|path| path.display().to_string()).collect();
-    let tether = host.tether();
+    let tether = machine.tether();
     let listed = async {
         Installed::find(Client::Codex, &tether, project).await?.hooks(&tether, project, None).await
     };

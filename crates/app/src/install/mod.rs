@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::health::{Health, health};
 pub use self::losses::{Loss, losses};
-use crate::Host;
+use crate::Machine;
 
 /// Codex lists every role in each request.
 const MAX_ROLES: usize = 20;
@@ -49,7 +49,7 @@ struct Record {
 
 pub struct Installer<'a> {
     pub project: &'a Project,
-    pub host: &'a Host,
+    pub host: &'a Machine,
     pub client: Client,
 }
 
@@ -224,12 +224,12 @@ fn record_name(file: &str) -> String {
     format!("installed/{}", Id::derived(file))
 }
 
-fn program(project: &Project, host: &Host) -> Program {
-    let name = host.program.file_name().unwrap_or_default().to_string_lossy();
-    let found = host
+fn program(project: &Project, machine: &Machine) -> Program {
+    let name = machine.program.file_name().unwrap_or_default().to_string_lossy();
+    let found = machine
         .tether()
         .variables
         .find(&name, project.root())
         .and_then(|path| path.canonicalize().ok());
-    Program::new(&host.program, found == host.program.canonicalize().ok(), project.root())
+    Program::new(&machine.program, found == machine.program.canonicalize().ok(), project.root())
 }

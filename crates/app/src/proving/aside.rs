@@ -44,32 +44,32 @@ impl Crewbook {
         moment: Timestamp,
         asked: &str,
     ) -> Result<Option<Proof>> {
-        let (office, project) = (&self.office, self.project());
+        let (opened, project) = (&self.opened, self.project());
         let after = before.after(project)?;
         let mut changes = before.changes_to(&after);
         changes.retain(|change| change.path.protection().is_none());
         let mut change = change::from_journal(project, &changes);
         let paths = Vec::from_iter(changes.iter().map(|change| &change.path));
-        let mut demands = checks::demands(&office.config.checks, &paths);
+        let mut demands = checks::demands(&opened.config.checks, &paths);
         change::add_ignored(&mut change, project, moment, Installs::Expected);
         let owes_all = !change.ignored.is_empty() || (!paths.is_empty() && may_name_a_test(asked));
         if demands.is_empty() && owes_all {
-            demands = office.config.checks.iter().cloned().map(Demand::NoWorse).collect();
+            demands = opened.config.checks.iter().cloned().map(Demand::NoWorse).collect();
         }
         if demands.is_empty() && !paths.into_iter().any(is_code) {
             return Ok(None);
         }
 
-        let workplace = Workplace::new(self.host.probe(&office.config.sandbox).0);
+        let workplace = Workplace::new(self.machine.probe(&opened.config.sandbox).0);
         // The agent's code must not run with more rights than the agent had, nor by a stranger's word.
         let may_run =
-            workplace.sandbox().level != Level::None && office.untrusted_settings()?.is_empty();
-        let grants = office.standing_grants()?;
+            workplace.sandbox().level != Level::None && opened.untrusted_settings()?.is_empty();
+        let grants = opened.standing_grants()?;
         let aside = Aside {
             bench: Bench {
                 project,
-                host: &self.host,
-                config: &office.config,
+                machine: &self.machine,
+                config: &opened.config,
                 workplace: &workplace,
             },
             base: before.digest(&[]).to_string(),

@@ -70,11 +70,11 @@ impl Baselines<'_> {
 
     fn folder(&self) -> PathBuf {
         let project = Hash::of(self.bench.project.root().as_os_str().as_encoded_bytes());
-        self.bench.host.cache.join(format!("baselines/{project:.16}"))
+        self.bench.machine.cache.join(format!("baselines/{project:.16}"))
     }
 
     fn file(&self, Check { command, report, .. }: &Check, tree: &str) -> PathBuf {
-        let (settings, path) = (&self.bench.config.sandbox, self.bench.host.variable("PATH"));
+        let (settings, path) = (&self.bench.config.sandbox, self.bench.machine.variable("PATH"));
         let version = env!("CARGO_PKG_VERSION");
         let key = Hash::of(format!("{:?}", (version, tree, command, report, settings, path)));
         self.folder().join(format!("{key:.32}"))

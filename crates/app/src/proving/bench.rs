@@ -12,7 +12,7 @@ use crewbook_proof::runners::Reporting;
 use crewbook_proof::{Ending, TestId, Trial, Variant};
 use crewbook_workplace::{Job, Mirror, Obstacle, Ran, Watch, Workplace};
 
-use crate::Host;
+use crate::Machine;
 
 /// How much of a failed check's output is shown, in bytes.
 const SHOWN: usize = 7000;
@@ -25,7 +25,7 @@ const MIRRORS: usize = 2;
 pub(crate) struct Bench<'a> {
     /// The owner's checkout.
     pub(crate) project: &'a Project,
-    pub(crate) host: &'a Host,
+    pub(crate) machine: &'a Machine,
     pub(crate) config: &'a Config,
     pub(crate) workplace: &'a Workplace,
 }
@@ -99,25 +99,25 @@ impl Bench<'_> {
         variant: &Variant,
         most: usize,
     ) -> Result<Arc<Mirror>> {
-        let workshop = self.host.workshop();
+        let workshop = self.machine.workshop();
         let mirror = loop {
             match Mirror::try_take(&workshop, self.project, most)? {
                 Some(mirror) => break Arc::new(mirror),
                 None => tokio::time::sleep(Duration::from_millis(20)).await,
             }
         };
-        let hidden = self.host.map_of_tree(self.project, tree, self.config).secrets;
+        let hidden = self.machine.resolver_of_tree(self.project, tree, self.config).secrets;
         let (copy, tree, files) = (Arc::clone(&mirror), tree.clone(), variant.files.clone());
         let copying = tokio::task::spawn_blocking(move || copy.reflect(&tree, &files, &hidden));
         copying.await.cannot("copy the project")?.map(|()| mirror)
     }
 
     pub(crate) fn prepare(&self, check: &Check, setting: &Setting) -> Result<Prepared> {
-        let (id, map) =
-            (Id::random(), self.host.map_of_tree(self.project, setting.tree, self.config));
-        let temp = Temp(self.host.temp(id));
+        let (id, resolver) =
+            (Id::random(), self.machine.resolver_of_tree(self.project, setting.tree, self.config));
+        let temp = Temp(self.machine.temp(id));
         let mut confinement =
-            self.host.confinement(self.project, &map, &self.config.sandbox, id)?;
+            self.machine.confinement(self.project, &resolver, &self.config.sandbox, id)?;
         confinement.open(setting.grants);
         confinement.protected.extend_from_slice(setting.protected);
         let reporting =
@@ -145,8 +145,8 @@ impl Bench<'_> {
         }
         // A permission is for the owner's command, and not for what was wrapped around it.
         job.script.clone_from(&check.command);
-        let map = self.host.map_of_tree(self.project, setting.tree, self.config);
-        let obstacle = self.workplace.obstacle(&job, &ran, &map);
+        let resolver = self.machine.resolver_of_tree(self.project, setting.tree, self.config);
+        let obstacle = self.workplace.obstacle(&job, &ran, &resolver);
         let ending = match (&obstacle, ran.finished.code) {
             (Some(obstacle), _) => Ending::Obstructed(obstacle.to_string()),
             (None, Some(0)) => Ending::Passed,

@@ -14,7 +14,7 @@ use crewbook_plans::{CHECK_RESULT, CheckOrder};
 use crewbook_proof::{Baseline, Change, Ending, Proof, Runner, Trial, Variant, Verdict, prove};
 use crewbook_runner::{Desk, Rest};
 use crewbook_team::checks::{self, Obligation, Proved, Standing, WAY_OUT, Work, base_note};
-use crewbook_team::watch::Turn;
+use crewbook_team::watch::WriteAccess;
 use crewbook_team::{Claim, solved};
 use crewbook_workplace::Installs;
 use crewbook_workplace::git::Repository;
@@ -52,29 +52,29 @@ impl TeamDesk {
     /// must first allow one.
     pub(crate) async fn take_baselines(
         &self,
-        turn: &Turn,
+        access: &WriteAccess,
         path: &RelPath,
     ) -> Result<Option<Outcome>> {
         let (baselines, run) = (self.baselines(), self.assignment.run);
         for check in self.assignment.baselines_due(Some(path))? {
-            let mut tree = turn.lock.digest(&[])?.to_string();
+            let mut tree = access.lock.digest(&[])?.to_string();
             let mut events = Vec::new();
             if baselines.get(&check, &tree).is_none() {
                 let Some((trial, changes)) =
-                    so_far(self.check(turn, &check, "for a baseline").await)?
+                    so_far(self.check(access, &check, "for a baseline").await)?
                 else {
                     return Ok(Some(Outcome::Waiting));
                 };
                 // The next run will meet the tree with the files that the check leaves in it.
                 if only_creates(&changes) {
-                    tree = turn.lock.digest(&[])?.to_string();
+                    tree = access.lock.digest(&[])?.to_string();
                 }
                 baselines.put(&check, &tree, &trial, Place::Checkout);
                 let fact = Fact::Baseline { check: check.name.clone(), result: (&trial).into() };
                 events.push(fact.on(self.assignment.task));
             }
             events.push(Fact::Noted { name: base_note(&check), value: tree.into() }.on(run));
-            self.assignment.with_book(|book| book.commit(run, events))?;
+            self.assignment.with_journal(|journal| journal.commit(run, events))?;
         }
         Ok(None)
     }
@@ -84,7 +84,7 @@ impl TeamDesk {
             return Ok(instead);
         }
         // Settles what an interrupted command changed.
-        Turn::try_take(&self.crewbook.office)?;
+        WriteAccess::try_take(&self.crewbook.opened)?;
         if self.assignment.obligation(&claim)?.is_none() {
             self.note_ignored().await?;
         }
@@ -92,18 +92,18 @@ impl TeamDesk {
             return self.assignment.finish(step, claim, "");
         }
         // Held until the claim is judged, so that no other task changes what was checked.
-        let turn = self.crewbook.turn().await?;
+        let access = self.crewbook.write_access().await?;
         let mut failures = String::new();
         if let Some(owed) = self.assignment.obligation(&claim)? {
             // A server that the agent left running could hold a port that the tests need.
             self.crewbook.dismiss(|task| task == self.assignment.task);
-            let Some(proof) = so_far(self.prove(&turn, &owed).await)? else {
+            let Some(proof) = so_far(self.prove(&access, &owed).await)? else {
                 return Ok(Outcome::Waiting);
             };
             failures = self.outputs_of(&proof)?;
-            self.assignment.with_book(|book| {
-                let record = Proved::record(book.run(self.assignment.run)?, proof);
-                book.commit(self.assignment.run, vec![record])
+            self.assignment.with_journal(|journal| {
+                let record = Proved::record(journal.run(self.assignment.run)?, proof);
+                journal.commit(self.assignment.run, vec![record])
             })?;
         }
         self.assignment.finish(step, claim, &failures)
@@ -111,16 +111,16 @@ impl TeamDesk {
 
     /// The journal does not see what a command does inside ignored folders.
     async fn note_ignored(&self) -> Result<()> {
-        let (office, assignment) = (&self.crewbook.office, &self.assignment);
+        let (opened, assignment) = (&self.crewbook.opened, &self.assignment);
         let (has_run_commands, began) = assignment.with_run(|run| {
             let task = run.task(assignment.task)?;
             Ok((!task.commands.is_empty() && !task.order.terms.read_only, task.created))
         })?;
-        let may_owe = assignment.agent.can_write() && !office.config.checks.is_empty();
-        if !has_run_commands || !may_owe || office.is_tree() {
+        let may_owe = assignment.agent.can_write() && !opened.config.checks.is_empty();
+        if !has_run_commands || !may_owe || opened.is_tree() {
             return Ok(());
         }
-        let nothing = change::from_journal(office.workplace(), &[]);
+        let nothing = change::from_journal(opened.workplace(), &[]);
         if self.with_ignored(nothing, began).await?.ignored.is_empty() {
             return Ok(());
         }
@@ -128,7 +128,7 @@ impl TeamDesk {
     }
 
     async fn with_ignored(&self, mut change: Change, since: Timestamp) -> Result<Change> {
-        let (tree, installs) = (self.crewbook.office.workplace().clone(), self.installs()?);
+        let (tree, installs) = (self.crewbook.opened.workplace().clone(), self.installs()?);
         let look = move || {
             change::add_ignored(&mut change, &tree, since, installs);
             change
@@ -138,28 +138,29 @@ impl TeamDesk {
 
     /// A check or a proof that is a task of its own.
     pub(crate) async fn check_alone(&self, order: &CheckOrder) -> Result<Rest> {
-        let turn = self.crewbook.turn().await?;
-        let Some((fact, has_passed, summary)) = so_far(self.carry_out(&turn, order).await)? else {
+        let access = self.crewbook.write_access().await?;
+        let Some((fact, has_passed, summary)) = so_far(self.carry_out(&access, order).await)?
+        else {
             return Ok(Rest::Waiting);
         };
-        self.assignment.with_book(|book| {
-            let (run, task) = (book.run(self.assignment.run)?, self.assignment.task);
+        self.assignment.with_journal(|journal| {
+            let (run, task) = (journal.run(self.assignment.run)?, self.assignment.task);
             let ending = if has_passed { signal::Ending::Done } else { signal::Ending::Blocked };
             let payload = Payload { summary, ..Payload::default() };
             let end = crewbook_team::finished(run, run.task(task)?, ending, payload, None);
-            book.commit(self.assignment.run, vec![fact.on(task), end]).map(|()| Rest::Finished)
+            journal.commit(self.assignment.run, vec![fact.on(task), end]).map(|()| Rest::Finished)
         })
     }
 
     /// Gives what to keep of it, whether it passed, and its summary.
     async fn carry_out(
         &self,
-        turn: &Turn,
+        access: &WriteAccess,
         order: &CheckOrder,
     ) -> Result<(Fact, bool, String), Halt> {
         let check = match order {
             CheckOrder::Prove(owed) => {
-                let proof = self.prove(turn, owed).await?;
+                let proof = self.prove(access, owed).await?;
                 let receipt = proof.receipt(&owed.asked, &owed.claims);
                 let (has_passed, mut summary) =
                     (receipt.verdict != Verdict::Failed, receipt.to_string());
@@ -170,7 +171,7 @@ impl TeamDesk {
             }
             CheckOrder::Baseline { check, .. } | CheckOrder::Run(check) => check,
         };
-        let (trial, _) = self.check(turn, check, "").await?;
+        let (trial, _) = self.check(access, check, "").await?;
         if let CheckOrder::Baseline { tree, .. } = order {
             self.baselines().put(check, tree, &trial, Place::Worktree);
         }
@@ -192,11 +193,11 @@ impl TeamDesk {
 
     async fn prove(
         &self,
-        turn: &Turn,
+        access: &WriteAccess,
         Obligation { demands, work, .. }: &Obligation,
     ) -> Result<Proof, Halt> {
-        let (office, workshop) = (&self.crewbook.office, self.crewbook.host.workshop());
-        let tree = office.workplace();
+        let (opened, workshop) = (&self.crewbook.opened, self.crewbook.machine.workshop());
+        let tree = opened.workplace();
         let (mut change, trees, since);
         match work {
             Work::InPlace => {
@@ -207,7 +208,7 @@ impl TeamDesk {
                 trees = Trees::InPlace(changes);
             }
             Work::Commits { from, to, since: moment } => {
-                let repository = Repository::find(&workshop, office.project())
+                let repository = Repository::find(&workshop, opened.project())
                     .ok_or_else(|| Error::failed("the project's git repository is gone"))?;
                 let paths = repository.changed(from, to)?;
                 change = change::from_commit(&repository, tree, from, paths, &format!("{to:.8}"))?;
@@ -218,7 +219,7 @@ impl TeamDesk {
         if let Some(moment) = since.filter(|_| !demands.is_empty()) {
             change = self.with_ignored(change, moment).await?;
         }
-        prove(&change, demands, &TaskRunner { desk: self, turn, change: &change, trees }).await
+        prove(&change, demands, &TaskRunner { desk: self, access, change: &change, trees }).await
     }
 
     /// Whether an agent has run an installer in this run.
@@ -227,31 +228,31 @@ impl TeamDesk {
             let commands = run.tasks.iter().flat_map(|task| &task.commands);
             Ok(Vec::from_iter(commands.map(|command| command.text.clone())))
         })?;
-        let map = &self.crewbook.office.map;
+        let resolver = self.crewbook.opened.resolver();
         let installs =
-            commands.iter().any(|text| Script::survey(text, map, Level::None).connects());
+            commands.iter().any(|text| Script::survey(text, resolver, Level::None).connects());
         Ok(if installs { Installs::Expected } else { Installs::Unexpected })
     }
 
     fn bench(&self) -> Bench<'_> {
-        let (office, host) = (&self.crewbook.office, &self.crewbook.host);
+        let (opened, machine) = (&self.crewbook.opened, &self.crewbook.machine);
         Bench {
-            project: office.project(),
-            host,
-            config: &office.config,
+            project: opened.project(),
+            machine,
+            config: &opened.config,
             workplace: self.workplace(),
         }
     }
 
     fn baselines(&self) -> Baselines<'_> {
-        let place = if self.crewbook.office.is_tree() { Place::Worktree } else { Place::Checkout };
+        let place = if self.crewbook.opened.is_tree() { Place::Worktree } else { Place::Checkout };
         Baselines { bench: self.bench(), work: self.assignment.run, place }
     }
 
     /// Runs it in this task's tree, until it has all that the owner will allow. Gives what it changed too.
     async fn check(
         &self,
-        turn: &Turn,
+        access: &WriteAccess,
         check: &Check,
         why: &str,
     ) -> Result<(Trial, Vec<FileChange>), Halt> {
@@ -266,17 +267,17 @@ impl TeamDesk {
             }
         }
         self.show(format!("runs the check `{}` {why}", check.name).trim_end());
-        let (bench, office) = (self.bench(), &self.crewbook.office);
+        let (bench, opened) = (self.bench(), &self.crewbook.opened);
         let (mut grants, protected) =
-            (self.grants_for(check)?, Vec::from_iter(office.imported_files()));
+            (self.grants_for(check)?, Vec::from_iter(opened.imported_files()));
         loop {
             let setting =
-                Setting { protected: &protected, ..Setting::new(office.workplace(), &grants) };
+                Setting { protected: &protected, ..Setting::new(opened.workplace(), &grants) };
             let prepared = bench.prepare(check, &setting)?;
             let mut launch =
                 self.launch_of(&format!("{}{}", Edit::CHECK, Id::random()), &prepared.job);
             launch.command.clone_from(&check.command);
-            let watch = turn.watch(launch, None)?;
+            let watch = access.watch(launch, None)?;
             let Attempt { trial, obstacle, changes } =
                 bench.attempt(check, &setting, prepared, Some(&watch.tree)).await?;
             watch.record(changes.clone(), None)?;
@@ -330,7 +331,7 @@ enum Trees {
 
 struct TaskRunner<'a> {
     desk: &'a TeamDesk,
-    turn: &'a Turn,
+    access: &'a WriteAccess,
     change: &'a Change,
     trees: Trees,
 }
@@ -346,7 +347,7 @@ impl TaskRunner<'_> {
                     .with_run(|run| Ok(run.root().notes.get(&base_note(check)).cloned()))?;
                 match noted.as_ref().and_then(|tree| tree.as_str()) {
                     Some(tree) => Ok(tree.to_owned()),
-                    None => Ok(self.turn.lock.digest(changes)?.to_string()),
+                    None => Ok(self.access.lock.digest(changes)?.to_string()),
                 }
             }
         }
@@ -357,13 +358,13 @@ impl Runner for TaskRunner<'_> {
     type Error = Halt;
 
     async fn on_result(&self, check: &Check) -> Result<Trial, Halt> {
-        let (trial, changes) = self.desk.check(self.turn, check, "on its work").await?;
+        let (trial, changes) = self.desk.check(self.access, check, "on its work").await?;
         let baselines = self.desk.baselines();
         // This result is the next change's base.
         if self.change.ignored.is_empty() && only_creates(&changes) && trial.is_telling() {
             let tree = match &self.trees {
                 Trees::Commits(_, result) => result.clone(),
-                Trees::InPlace(_) => self.turn.lock.digest(&[])?.to_string(),
+                Trees::InPlace(_) => self.access.lock.digest(&[])?.to_string(),
             };
             baselines.put(check, &tree, &trial, baselines.place);
         }
@@ -376,7 +377,7 @@ impl Runner for TaskRunner<'_> {
 
     async fn on_copy(&self, check: &Check, variant: &Variant) -> Result<Trial, Halt> {
         self.desk.show(&format!("runs the check `{}` on a copy, to compare", check.name));
-        let (tree, grants) = (self.desk.crewbook.office.workplace(), self.desk.grants_for(check)?);
+        let (tree, grants) = (self.desk.crewbook.opened.workplace(), self.desk.grants_for(check)?);
         Ok(self.desk.bench().run_variant(check, tree, variant, &grants).await?)
     }
 

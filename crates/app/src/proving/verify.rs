@@ -11,7 +11,7 @@ use crewbook_workplace::{Installs, Workplace};
 
 use super::aside::Aside;
 use super::{Bench, change};
-use crate::Host;
+use crate::Machine;
 
 /// The branches that work usually goes into.
 const TRUNKS: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
@@ -34,11 +34,11 @@ pub struct Verification {
 /// `announce` is told of each slow step.
 pub async fn verify(
     project: &Project,
-    host: &Host,
+    machine: &Machine,
     wanted: &Verification,
     announce: &(dyn Fn(&str) + Sync),
 ) -> Result<Receipt> {
-    let workshop = host.workshop();
+    let workshop = machine.workshop();
     let repository = Repository::find(&workshop, project).ok_or_else(|| {
         Error::usage(format!("{} is not in a git repository", project.root().display()))
             .hint("`verify` compares your files with a commit. Run it in a repository, or name one with -C.")
@@ -58,12 +58,12 @@ pub async fn verify(
         change::add_ignored(&mut change, project, moment, Installs::Expected);
     }
 
-    let settings = Settings::read(&repository, project, host, &base, wanted.trust)?;
-    let workplace = Workplace::new(host.probe(&settings.config.sandbox).0);
+    let settings = Settings::read(&repository, project, machine, &base, wanted.trust)?;
+    let workplace = Workplace::new(machine.probe(&settings.config.sandbox).0);
     if workplace.sandbox().level == Level::None {
         announce("No sandbox works here, so the checks run with your own rights.");
     }
-    let bench = Bench { project, host, config: &settings.config, workplace: &workplace };
+    let bench = Bench { project, machine, config: &settings.config, workplace: &workplace };
     let (checks, doubt) = match &wanted.checks[..] {
         [] => settings.checks(bench, &change).await?,
         commands => (
@@ -126,7 +126,7 @@ impl Settings {
     fn read(
         repository: &Repository,
         project: &Project,
-        host: &Host,
+        machine: &Machine,
         base: &str,
         trust: bool,
     ) -> Result<Self> {
@@ -140,7 +140,7 @@ impl Settings {
         let latest = Config::load(project)?;
         // Asking for the owner's agreements would create the records that they are filed under.
         let agreements = match project.local("id").exists() {
-            true => host.owner()?.agreements(project)?,
+            true => machine.owner()?.agreements(project)?,
             false => Vec::new(),
         };
         let is_trusted =

@@ -24,13 +24,13 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Barrier, Mutex};
 use std::time::{Duration, Instant};
 
-use crewbook_folder::journal::{Fact, Kind, Ledger, Order};
+use crewbook_folder::journal::{Fact, Journal, Kind, Order};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::signal::{Ending, Payload, Signal};
 use crewbook_folder::snapshot::Snapshot;
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Project, blobs, text};
-use crewbook_gate::Map;
+use crewbook_gate::PathResolver;
 use crewbook_gate::sandbox::{Confinement, Level, Probe, Sandbox, Variables};
 use crewbook_scripted::done;
 
@@ -173,10 +173,10 @@ fn prompt() {
 fn history(tasks: usize) -> Lab {
     let lab = Lab::new();
     let project = Project::at(&lab.project).unwrap();
-    let mut ledger =
-        Ledger::open(&project, &Owner::open(&lab.home().join(".local/state/crewbook")).unwrap())
+    let mut journal =
+        Journal::open(&project, &Owner::open(&lab.home().join(".local/state/crewbook")).unwrap())
             .unwrap();
-    let mut book = ledger.lock().unwrap();
+    let mut journal = journal.lock().unwrap();
     for number in 0..tasks {
         let (id, brief) = (
             Id::random(),
@@ -219,7 +219,7 @@ fn history(tasks: usize) -> Lab {
             .chain(calls)
             .chain([Fact::Finished { signal, debrief: None }])
         {
-            book.commit(id, vec![fact.on(id)]).unwrap();
+            journal.commit(id, vec![fact.on(id)]).unwrap();
         }
     }
     lab
@@ -284,7 +284,7 @@ fn sandboxes() {
     [".ssh/id", ".aws/credentials", ".bashrc", "temp/keep"]
         .iter()
         .for_each(|path| lab.write(lab.home().join(path), ""));
-    let map = Map::new(&Project::at(&lab.project).unwrap(), &lab.home(), &[]);
+    let map = PathResolver::new(&Project::at(&lab.project).unwrap(), &lab.home(), &[]);
     let mut bare = lab.program("bash");
     bare.args(["-c", "true"]);
     let bare = process(bare);

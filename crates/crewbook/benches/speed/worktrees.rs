@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crewbook_folder::Project;
-use crewbook_gate::Map;
+use crewbook_gate::PathResolver;
 use crewbook_gate::sandbox::{Confinement, Level, Probe, Sandbox, Variables};
 use crewbook_workplace::git::{Furnishing, Repository, Tree, Workshop};
 
@@ -37,10 +37,11 @@ pub(crate) fn measure() {
 
     let mut sandbox = Sandbox { level: Level::Bubblewrap, program: BINARY.into(), variables };
     sandbox.level = Probe::run(&sandbox, &lab.home()).level;
-    let map = Map::new(&project.in_tree(&tree.project_folder()).unwrap(), &lab.home(), &[]);
+    let resolver =
+        PathResolver::new(&project.in_tree(&tree.project_folder()).unwrap(), &lab.home(), &[]);
     let (temp, cache) = (lab.home().join("temp"), workshop.build_caches(&project));
     [&temp, &cache].iter().for_each(|folder| lab.write(folder.join("keep"), ""));
-    let confinement = Confinement { cache: Some(cache), ..Confinement::new(&map, &temp) };
+    let confinement = Confinement { cache: Some(cache), ..Confinement::new(&resolver, &temp) };
     let time = |command: &mut Command| {
         let start = Instant::now();
         let quiet = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
-use crewbook_app::{Charge, Crewbook, Flags, LaterEdits, Request};
+use crewbook_app::{Crewbook, Flags, LaterEdits, RunLock, RunRequest};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::{ModelSpec, Provider};
@@ -13,7 +13,7 @@ use super::{Context, run};
 use crate::cli::{AgentAction, Cli, Command, SessionAction, TaskAction};
 use crate::keyboard::Typed;
 use crate::live::Live;
-use crate::output::{self, BOLD, DIM, PLAIN, Page};
+use crate::output::{self, BOLD, DIM, PLAIN, Printout};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
@@ -44,7 +44,7 @@ impl Context {
                 output::note("Nothing was added. Go to your project's folder, and start again.");
                 return Ok(Exit::Done);
             }
-            crewbook_app::init(&self.project, &self.host)?;
+            crewbook_app::init(&self.project, &self.machine)?;
         }
         let crewbook = self.open()?;
         if crewbook.usual_model()?.is_none()
@@ -69,7 +69,7 @@ impl Context {
             if let Err(error) = self.turn(&line, &mut owner).await {
                 self.output.error(&error);
             }
-            Page::default().end().note();
+            Printout::default().end().note();
         }
         Ok(Exit::Done)
     }
@@ -81,7 +81,7 @@ impl Context {
         owner: &mut Interrupts,
     ) -> Result<Option<ModelSpec>> {
         let found = if prompt::is_terminal() {
-            crewbook_app::found_models(&self.host, &self.project).await
+            crewbook_app::found_models(&self.machine, &self.project).await
         } else {
             Vec::new()
         };
@@ -90,8 +90,8 @@ impl Context {
     }
 
     fn greet(&self) -> Result<()> {
-        let (crewbook, mut page) = (self.open()?, Page::default());
-        page.put(BOLD, "Crewbook").line(
+        let (crewbook, mut out) = (self.open()?, Printout::default());
+        out.put(BOLD, "Crewbook").line(
             DIM,
             format_args!(
                 " · {} · {} · /help",
@@ -100,7 +100,7 @@ impl Context {
             ),
         );
         for run in crewbook.unfinished()?.iter().rev().take(3) {
-            page.line(
+            out.line(
                 PLAIN,
                 format_args!(
                     "Unfinished: \"{}\": {}. /resume {} goes on.",
@@ -112,9 +112,9 @@ impl Context {
         }
         let waiting = crewbook.inbox()?.iter().filter(|item| !item.subject.holds_up_work()).count();
         if waiting > 0 {
-            page.line(PLAIN, format_args!("To /review: {}.", text::count(waiting, "item")));
+            out.line(PLAIN, format_args!("To /review: {}.", text::count(waiting, "item")));
         }
-        page.end().note();
+        out.end().note();
         run::offer_workflows(&crewbook)
     }
 
@@ -170,9 +170,9 @@ impl Context {
                     .await
             }
             "/cost" => self.agents(false, Some(AgentAction::Stats { export: false })),
-            "/help" => self.done(&COMMANDS, |page, commands| {
+            "/help" => self.done(&COMMANDS, |out, commands| {
                 commands.iter().for_each(|(name, about)| {
-                    _ = page.put(BOLD, format_args!("{name:<9}")).line(PLAIN, about)
+                    _ = out.put(BOLD, format_args!("{name:<9}")).line(PLAIN, about)
                 })
             }),
             _ if let Some(arguments) = command_in(line) => {
@@ -193,9 +193,9 @@ impl Context {
             {
                 let mut team = crewbook_app::team(&self.project)?;
                 team.agents.retain(|agent| agent.tier != Tier::Orchestrator);
-                self.done(&team, |page, team| {
+                self.done(&team, |out, team| {
                     render::team(
-                        page.line(
+                        out.line(
                             PLAIN,
                             "I am the orchestrator. Say what you want done, and I hand it to one \
                              of these:",
@@ -213,7 +213,7 @@ impl Context {
                 self.converse(
                     &crewbook,
                     crewbook.start(
-                        &Request { text: line.to_owned(), agent: None, outputs: Vec::new() },
+                        &RunRequest { text: line.to_owned(), agent: None, outputs: Vec::new() },
                         flags,
                     )?,
                     owner,
@@ -231,24 +231,24 @@ impl Context {
     async fn converse(
         &self,
         crewbook: &Crewbook,
-        charge: Charge,
+        run_lock: RunLock,
         owner: &mut Interrupts,
     ) -> Result<Exit> {
-        let live = Arc::new(Live::speaking_for(charge.run));
-        let mut report = run::drive(crewbook, charge, owner, &live).await?;
+        let live = Arc::new(Live::speaking_for(run_lock.run));
+        let mut report = run::drive(crewbook, run_lock, owner, &live).await?;
         let was_said = live.has_said(&report.summary);
         let is_only_talk = report.status == Status::Done
             && report.tasks.len() == 1
             && report.files.is_empty()
             && report.proposals.is_empty();
         report.tasks.iter_mut().take(1).filter(|_| was_said).for_each(|root| root.summary.clear());
-        self.done(&report, |page, report| match (is_only_talk, was_said) {
+        self.done(&report, |out, report| match (is_only_talk, was_said) {
             (true, true) => {}
-            (true, false) => _ = page.prose(&report.summary),
+            (true, false) => _ = out.prose(&report.summary),
             _ => {
-                render::report(page, report);
+                render::report(out, report);
                 if !report.status.is_over() {
-                    page.line(DIM, "Here, /resume goes on, and /cancel gives it up.");
+                    out.line(DIM, "Here, /resume goes on, and /cancel gives it up.");
                 }
             }
         })

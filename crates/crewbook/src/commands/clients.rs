@@ -12,27 +12,27 @@ use crewbook_hosts::worker::LINE;
 use serde_json::json;
 
 use super::Context;
-use crate::output::{self, BOLD, DIM, PLAIN, Page};
+use crate::output::{self, BOLD, DIM, PLAIN, Printout};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
 impl Context {
     pub(super) async fn install(&self, client: Client, mode: Mode, dry_run: bool) -> Result<Exit> {
-        let installer = Installer { project: &self.project, host: &self.host, client };
+        let installer = Installer { project: &self.project, host: &self.machine, client };
         let (losses, files) = (install::losses(&self.project), installer.preview(mode)?);
-        let mut page = Page::default();
-        render::losses(&mut page, &losses, mode);
+        let mut out = Printout::default();
+        render::losses(&mut out, &losses, mode);
         if dry_run {
             let preview = json!({ "losses": losses, "files": files });
             return self.done(&preview, |shown, _| {
-                render::touched(shown.append(&page).line(BOLD, "It would change"), &files)
+                render::touched(shown.append(&out).line(BOLD, "It would change"), &files)
             });
         }
         if !files.is_empty() {
             if self.output.json {
-                page.note()
+                out.note()
             } else {
-                self.output.show(&(), |shown, ()| _ = shown.append(&page))
+                self.output.show(&(), |shown, ()| _ = shown.append(&out))
             }
             if prompt::is_terminal() && !losses.is_empty() && !mode.observe {
                 let answer = Interrupts::listen()?.ask("Install? [Y/n]").await;
@@ -49,17 +49,17 @@ impl Context {
         let added = if starter::is_done(&self.project) {
             Vec::new()
         } else {
-            crewbook_app::init(&self.project, &self.host)?
+            crewbook_app::init(&self.project, &self.machine)?
         };
         let files = installer.install(mode)?;
-        let health = install::health(&self.project, &self.host, client).await;
+        let health = install::health(&self.project, &self.machine, client).await;
         let result = json!({ "added": added, "losses": losses, "files": files, "health": health });
-        self.output.show(&result, |page, _| {
+        self.output.show(&result, |out, _| {
             if !added.is_empty() {
-                render::added(page, &added);
+                render::added(out, &added);
             }
-            render::touched(page, &files);
-            health.iter().for_each(|health| render::health(page.end(), health));
+            render::touched(out, &files);
+            health.iter().for_each(|health| render::health(out.end(), health));
         });
         if client == Client::Claude && !files.is_empty() {
             self.offer_auto_memory().await?;
@@ -68,8 +68,9 @@ impl Context {
     }
 
     pub(super) fn uninstall(&self, client: Client) -> Result<Exit> {
-        let files = Installer { project: &self.project, host: &self.host, client }.uninstall()?;
-        self.done(&json!({ "files": files }), |page, _| render::touched(page, &files))
+        let files =
+            Installer { project: &self.project, host: &self.machine, client }.uninstall()?;
+        self.done(&json!({ "files": files }), |out, _| render::touched(out, &files))
     }
 
     pub(super) async fn sandboxed(
@@ -80,32 +81,32 @@ impl Context {
         command: &str,
     ) -> Result<Exit> {
         let (said, ok) = self.open()?.run_sandboxed(session, agent, worktree, command).await?;
-        self.output.show(&said, |page, said| _ = page.line(PLAIN, said));
+        self.output.show(&said, |out, said| _ = out.line(PLAIN, said));
         Ok(if ok { Exit::Done } else { Exit::Failed })
     }
 
     pub(super) async fn serve_mcp(&self) -> Result<Exit> {
         let wire = (tokio::io::stdin(), tokio::io::stdout());
-        crewbook_app::serve_mcp(&self.project, &self.host, wire).await.map(|()| Exit::Done)
+        crewbook_app::serve_mcp(&self.project, &self.machine, wire).await.map(|()| Exit::Done)
     }
 
     pub(super) fn relay_mcp(&self, server: &str) -> Result<Exit> {
-        let address = self.host.variable(LINE).unwrap_or_default();
+        let address = self.machine.variable(LINE).unwrap_or_default();
         relay::mcp(address, server, io::stdin(), io::stdout()).cannot("reach the worker's task")?;
         Ok(Exit::Done)
     }
 
     pub(super) async fn drill(&self, chosen: &[String]) -> Result<Exit> {
         let runners = match chosen {
-            [] => drill::runners(&self.project, &self.host),
+            [] => drill::runners(&self.project, &self.machine),
             names => names.iter().map(|name| name.parse().ok()).collect(),
         };
         let starting = |runner: &str, tier| {
-            Page::default().line(DIM, format_args!("{runner:>12}  {tier}")).note()
+            Printout::default().line(DIM, format_args!("{runner:>12}  {tier}")).note()
         };
         let mut owner = Interrupts::listen()?;
         let drill = tokio::select! {
-            drill = drill::drill(&self.host, &runners, starting) => drill?,
+            drill = drill::drill(&self.machine, &runners, starting) => drill?,
             () = owner.next() => return Ok(Exit::Failed),
         };
         self.output.show(&drill, render::drill);

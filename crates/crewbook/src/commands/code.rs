@@ -11,20 +11,24 @@ use super::{Context, run};
 use crate::Exit;
 use crate::cli::{BrainAction, IndexAction};
 use crate::live::Live;
-use crate::output::{BOLD, DIM, GOOD, PLAIN, Page, WARN};
+use crate::output::{BOLD, DIM, GOOD, PLAIN, Printout, WARN};
 
 impl Context {
     pub(super) fn brief(&self, query: &str) -> Result<Exit> {
         let query = if query == "-" { run::standard_input()? } else { query.to_owned() };
-        let capsule =
-            code::brief(&self.project, &self.host, &query, &Arc::new(Live::default()).observer())?;
-        self.done(&capsule, |page, capsule| _ = page.line(PLAIN, capsule))
+        let capsule = code::brief(
+            &self.project,
+            &self.machine,
+            &query,
+            &Arc::new(Live::default()).observer(),
+        )?;
+        self.done(&capsule, |out, capsule| _ = out.line(PLAIN, capsule))
     }
 
     pub(super) fn index(&self, action: Option<IndexAction>) -> Result<Exit> {
         let observer = Arc::new(Live::default()).observer();
-        let counts = |page: &mut Page, Indexed { status, skipped }: &Indexed| {
-            page.line(
+        let counts = |out: &mut Printout, Indexed { status, skipped }: &Indexed| {
+            out.line(
                 PLAIN,
                 format_args!(
                     "{} fresh, {} changed, {} missing, {} new.",
@@ -32,13 +36,13 @@ impl Context {
                 ),
             );
             skipped.iter().for_each(|(reason, count)| {
-                _ = page.line(DIM, format_args!("{count} skipped as {reason}"))
+                _ = out.line(DIM, format_args!("{count} skipped as {reason}"))
             });
         };
         match action {
-            None => self.done(&code::index(&self.project, &observer)?, |page, indexed| {
+            None => self.done(&code::index(&self.project, &observer)?, |out, indexed| {
                 counts(
-                    page.line(PLAIN, "The index is now up to date.")
+                    out.line(PLAIN, "The index is now up to date.")
                         .put(PLAIN, "Before it was updated: "),
                     indexed,
                 )
@@ -46,12 +50,12 @@ impl Context {
             Some(IndexAction::Status) => self.done(&code::index_status(&self.project)?, counts),
             Some(IndexAction::Routes) => {
                 let routes = code::routes(&self.project, &observer)?;
-                self.done(&json!({ "routes": routes }), |page, _| {
+                self.done(&json!({ "routes": routes }), |out, _| {
                     for route in &routes {
-                        page.put(BOLD, format_args!("{:<7} {}", route.method, route.path))
+                        out.put(BOLD, format_args!("{:<7} {}", route.method, route.path))
                             .line(DIM, format_args!("  {}:{}", route.file, route.line));
                     }
-                    page.line(PLAIN, text::count(routes.len(), "route"));
+                    out.line(PLAIN, text::count(routes.len(), "route"));
                 })
             }
         }
@@ -63,21 +67,21 @@ impl Context {
         let entry = match action {
             BrainAction::List => {
                 let entries = brain.entries();
-                return self.done(&json!({ "entries": entries }), |page, _| match &entries[..] {
+                return self.done(&json!({ "entries": entries }), |out, _| match &entries[..] {
                     [] => {
-                        _ = page.line(
+                        _ = out.line(
                             PLAIN,
                             "The brain is empty. `crewbook brain add` records a solved problem.",
                         )
                     }
-                    entries => entries.iter().for_each(|entry| row(page, entry)),
+                    entries => entries.iter().for_each(|entry| row(out, entry)),
                 });
             }
             BrainAction::Import { path } => {
                 let learnt =
                     crewbook.import_notes(&std::path::absolute(path).cannot("find the notes")?)?;
-                return self.done(&learnt, |page, learnt| {
-                    page.line(
+                return self.done(&learnt, |out, learnt| {
+                    out.line(
                         PLAIN,
                         format_args!(
                             "Added {}, and {} known.",
@@ -86,7 +90,7 @@ impl Context {
                         ),
                     );
                     learnt.skipped.iter().take(10).for_each(|file| {
-                        _ = page.line(WARN, format_args!("{file} has no Solution, Fix or Lesson."))
+                        _ = out.line(WARN, format_args!("{file} has no Solution, Fix or Lesson."))
                     });
                 });
             }
@@ -95,9 +99,9 @@ impl Context {
                     brain.get(&id)?,
                     self.project.read_text(Brain::file_of(&id))?.unwrap_or_default(),
                 );
-                return self.done(&entry, |page, entry| {
+                return self.done(&entry, |out, entry| {
                     row(
-                        page.line(PLAIN, crewbook_folder::front_matter::fields(&file).1).end(),
+                        out.line(PLAIN, crewbook_folder::front_matter::fields(&file).1).end(),
                         entry,
                     )
                 });
@@ -126,12 +130,12 @@ impl Context {
     }
 }
 
-fn row(page: &mut Page, entry: &Entry) {
-    page.put(DIM, &entry.id).put(
+fn row(out: &mut Printout, entry: &Entry) {
+    out.put(DIM, &entry.id).put(
         if entry.state == State::Verified { GOOD } else { WARN },
         format_args!("  {:<11}", entry.state),
     );
-    page.put(DIM, format_args!("{:<13}", entry.kind)).line(
+    out.put(DIM, format_args!("{:<13}", entry.kind)).line(
         PLAIN,
         if entry.problem.is_empty() {
             "It has no `## Problem` section.".to_owned()

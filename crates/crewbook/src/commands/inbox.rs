@@ -13,14 +13,14 @@ use crate::{Exit, editor, render};
 impl Context {
     pub(super) fn inbox(&self) -> Result<Exit> {
         let items = self.find()?.map(|crewbook| crewbook.inbox()).transpose()?.unwrap_or_default();
-        self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items))
+        self.done(&json!({ "items": items }), |out, _| render::inbox(out, &items))
     }
 
     pub(super) async fn review(&self, owner: &mut Interrupts) -> Result<Exit> {
         let crewbook = self.open()?;
         let items = crewbook.candidates()?;
         if !prompt::is_terminal() || self.output.json || crewbook.inbox()?.is_empty() {
-            return self.done(&json!({ "items": items }), |page, _| render::inbox(page, &items));
+            return self.done(&json!({ "items": items }), |out, _| render::inbox(out, &items));
         }
         for run in self.go_through(&crewbook, owner).await? {
             output::note(format_args!("`crewbook resume {run}` goes on."));
@@ -62,12 +62,12 @@ impl Context {
         let resume = crewbook.answer(id, response)?;
         self.done(
             &json!({ "answered": id, "resume": resume, "items": crewbook.inbox()? }),
-            |page, _| {
-                page.put(PLAIN, effect);
+            |out, _| {
+                out.put(PLAIN, effect);
                 if let Some(run) = resume {
-                    page.put(PLAIN, format_args!(" `crewbook resume {run}` goes on."));
+                    out.put(PLAIN, format_args!(" `crewbook resume {run}` goes on."));
                 }
-                page.end();
+                out.end();
             },
         )
     }
@@ -94,7 +94,7 @@ impl Context {
     /// The held file, as the owner's editor leaves it.
     pub(super) fn edit_held(&self, id: Id) -> Result<Vec<u8>> {
         let (name, content) = self.open()?.editable(id)?;
-        editor::edit(&self.host, &name, &content)
+        editor::edit(&self.machine, &name, &content)
     }
 }
 

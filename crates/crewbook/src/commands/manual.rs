@@ -23,36 +23,36 @@ pub(super) fn completions(shell: clap_complete::Shell) -> Exit {
 }
 
 pub(super) fn man_page() -> Exit {
-    let (mut page, man) = (Vec::new(), clap_mangen::Man::new(Cli::command()));
-    let _ = man.render_title(&mut page).and(man.render_name_section(&mut page));
-    page.extend(include_bytes!("manual.roff"));
-    let _ = man.render_options_section(&mut page);
+    let (mut out, man) = (Vec::new(), clap_mangen::Man::new(Cli::command()));
+    let _ = man.render_title(&mut out).and(man.render_name_section(&mut out));
+    out.extend(include_bytes!("manual.roff"));
+    let _ = man.render_options_section(&mut out);
     let roff = |text: &str| format!("\\&{}", text.replace('\\', "\\e").replace('-', "\\-"));
-    page.extend(b".SH COMMANDS\n");
+    out.extend(b".SH COMMANDS\n");
     for Entry { usage, about, arguments } in entries() {
-        let _ = writeln!(page, ".SS {}\n{}", roff(&usage), roff(&about));
+        let _ = writeln!(out, ".SS {}\n{}", roff(&usage), roff(&about));
         arguments
             .iter()
-            .for_each(|(name, help)| _ = writeln!(page, ".TP\n.B {}\n{}", roff(name), roff(help)));
+            .for_each(|(name, help)| _ = writeln!(out, ".TP\n.B {}\n{}", roff(name), roff(help)));
     }
-    print(&page)
+    print(&out)
 }
 
 pub(super) fn reference() -> Exit {
-    let mut page = "# Commands\n\nThis page is the output of `crewbook manual --markdown`. Every \
+    let mut out = "# Commands\n\nThis page is the output of `crewbook manual --markdown`. Every \
                     command takes `-C DIR` and `--json`.\n"
         .to_owned();
     let mut shared: Vec<(String, String)> = Vec::new();
     for Entry { usage, about, arguments } in entries() {
-        page += &format!("\n**`{usage}`** {about}.\n");
+        out += &format!("\n**`{usage}`** {about}.\n");
         // The flags of `run` are listed once.
         let (known, own): (Vec<_>, Vec<_>) =
             arguments.into_iter().partition(|argument| shared.contains(argument));
         shared.extend(own.iter().filter(|_| usage.starts_with("crewbook run")).cloned());
-        page.extend(own.iter().map(|(name, help)| format!("- `{name}` {help}\n")));
-        page.extend((!known.is_empty()).then_some("- The flags of `run` from `--model` on\n"));
+        out.extend(own.iter().map(|(name, help)| format!("- `{name}` {help}\n")));
+        out.extend((!known.is_empty()).then_some("- The flags of `run` from `--model` on\n"));
     }
-    print(page.as_bytes())
+    print(out.as_bytes())
 }
 
 struct Entry {

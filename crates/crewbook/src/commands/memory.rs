@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::cli::MemoryAction;
-use crate::output::{self, BOLD, PLAIN, Page};
+use crate::output::{self, BOLD, PLAIN, Printout};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
@@ -31,8 +31,8 @@ impl Context {
                     reason: String::new(),
                 };
                 let (id, file) = self.open_or_init()?.remember(draft)?;
-                self.done(&json!({ "id": id, "file": file }), |page, _| {
-                    page.line(
+                self.done(&json!({ "id": id, "file": file }), |out, _| {
+                    out.line(
                         PLAIN,
                         format_args!("Added to {file}. `crewbook undo {id}` takes it back."),
                     );
@@ -44,16 +44,16 @@ impl Context {
                     .map(|crewbook| crewbook.notes(agent.as_deref()))
                     .transpose()?
                     .unwrap_or_default();
-                self.done(&json!({ "memory": notes }), |page, _| {
+                self.done(&json!({ "memory": notes }), |out, _| {
                     if notes.is_empty() {
-                        page.line(
+                        out.line(
                             PLAIN,
                             "Nothing is remembered yet. `crewbook memory add \"…\"` adds an entry.",
                         );
                     }
-                    notes.iter().for_each(|notes| {
-                        _ = page.line(BOLD, &notes.file).line(PLAIN, &notes.text)
-                    });
+                    notes
+                        .iter()
+                        .for_each(|notes| _ = out.line(BOLD, &notes.file).line(PLAIN, &notes.text));
                 })
             }
             MemoryAction::Import { switch_off } => self.import_auto_memory(switch_off),
@@ -64,17 +64,17 @@ impl Context {
     fn import_auto_memory(&self, switch_off: bool) -> Result<Exit> {
         let candidates = self.open_or_init()?.import_auto_memory()?;
         let installer =
-            Installer { project: &self.project, host: &self.host, client: Client::Claude };
+            Installer { project: &self.project, host: &self.machine, client: Client::Claude };
         let files = if switch_off { installer.switch_off_auto_memory()? } else { Vec::new() };
-        self.done(&json!({ "candidates": candidates, "files": files }), |page, _| {
-            page.line(
+        self.done(&json!({ "candidates": candidates, "files": files }), |out, _| {
+            out.line(
                 PLAIN,
                 format_args!(
                     "{} from Claude Code's memory. `crewbook inbox review` goes through them.",
                     text::count(candidates.len(), "new candidate")
                 ),
             );
-            page.line(
+            out.line(
                 PLAIN,
                 if switch_off {
                     "Its own memory is off in this project."
@@ -86,7 +86,7 @@ impl Context {
     }
 
     pub(super) async fn offer_auto_memory(&self) -> Result<()> {
-        if !memory::has_auto_memory(&self.project, &self.host) {
+        if !memory::has_auto_memory(&self.project, &self.machine) {
             return Ok(());
         }
         output::note(
@@ -110,17 +110,17 @@ impl Context {
         let stale = crewbook.stale(transcripts)?;
         let asks = !yes && !stale.is_empty() && prompt::is_terminal() && !self.output.json;
         if asks {
-            let mut page = Page::default();
-            render::stale(&mut page, &stale);
-            page.note();
+            let mut out = Printout::default();
+            render::stale(&mut out, &stale);
+            out.note();
         }
         let removed = yes || (asks && Interrupts::listen()?.confirm("Remove them?").await);
         let files = if removed { crewbook.sweep(&stale)? } else { stale };
-        self.done(&json!({ "files": files, "removed": removed }), |page, _| {
+        self.done(&json!({ "files": files, "removed": removed }), |out, _| {
             if !asks {
-                render::stale(page, &files);
+                render::stale(out, &files);
             }
-            page.line(
+            out.line(
                 PLAIN,
                 match (files.len(), removed) {
                     (0, _) => "Nothing is due.".to_owned(),

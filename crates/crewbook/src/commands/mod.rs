@@ -17,8 +17,8 @@ use std::collections::BTreeMap;
 use std::env;
 
 use clap::CommandFactory;
-use crewbook_app::{Crewbook, Host, LaterEdits, Request, Response};
-use crewbook_folder::journal::{Fact, Ledger};
+use crewbook_app::{Crewbook, LaterEdits, Machine, Response, RunRequest};
+use crewbook_folder::journal::{Fact, Journal};
 use crewbook_folder::question::{Channel, Reply};
 use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
@@ -34,7 +34,7 @@ use crate::{Exit, render};
 /// What every command starts from.
 struct Context {
     project: Project,
-    host: Host,
+    machine: Machine,
     output: Output,
 }
 
@@ -55,9 +55,9 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             project
         }
     };
-    let context = Context { project, host: host()?, output };
+    let context = Context { project, machine: machine()?, output };
     // Also a command that needs no journal must not see half of a change.
-    Ledger::is_unsettled(&context.project).then(|| context.find().ok());
+    Journal::is_unsettled(&context.project).then(|| context.find().ok());
     let by_command = |reply| Response::new(reply, Channel::Command);
     let Some(command) = cli.command else {
         return if prompt::is_terminal() && !output.json {
@@ -71,7 +71,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             let plan = plan.map(|file| context.read_named(file)).transpose()?;
             let lane = lane.or(plan.as_ref().map(|_| crewbook_app::Lane::Full));
             block_on(context.run(
-                Request { text: request.join(" "), agent, outputs: output },
+                RunRequest { text: request.join(" "), agent, outputs: output },
                 lane,
                 plan.as_deref(),
                 flags.into(),
@@ -145,13 +145,13 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Hook(_) => Err(Error::usage("a hook is answered before any command")),
         Command::Doctor { checks: true, trust } => block_on(context.try_checks(trust)),
         Command::Doctor { .. } => context.done(
-            &block_on(crewbook_app::doctor(&context.project, &context.host))?,
+            &block_on(crewbook_app::doctor(&context.project, &context.machine))?,
             render::diagnosis,
         ),
     }
 }
 
-pub(crate) fn host() -> Result<Host> {
+pub(crate) fn machine() -> Result<Machine> {
     let pair = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
@@ -159,7 +159,7 @@ pub(crate) fn host() -> Result<Host> {
     let home = env::home_dir()
         .ok_or_else(|| Error::failed("there is no home folder").hint("Set HOME."))?;
     let home = std::path::absolute(home).cannot("find the home folder")?;
-    Host::new(variables, home, env::current_exe().cannot("find the crewbook program")?)
+    Machine::new(variables, home, env::current_exe().cannot("find the crewbook program")?)
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -175,19 +175,19 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 impl Context {
     /// `None` in a folder that has no team.
     fn find(&self) -> Result<Option<Crewbook>> {
-        Ok(Crewbook::find(&self.project, &self.host)?.inspect(note_repairs))
+        Ok(Crewbook::find(&self.project, &self.machine)?.inspect(note_repairs))
     }
 
     fn open(&self) -> Result<Crewbook> {
-        Crewbook::open(&self.project, &self.host).inspect(note_repairs)
+        Crewbook::open(&self.project, &self.machine).inspect(note_repairs)
     }
 
     /// Sets the team up first, if the folder has none.
     fn open_or_init(&self) -> Result<Crewbook> {
         if !starter::is_done(&self.project) {
-            let mut page = output::Page::default();
-            render::added(&mut page, &crewbook_app::init(&self.project, &self.host)?);
-            page.end().note();
+            let mut out = output::Printout::default();
+            render::added(&mut out, &crewbook_app::init(&self.project, &self.machine)?);
+            out.end().note();
         }
         self.open()
     }
@@ -201,7 +201,7 @@ impl Context {
     fn done<T: serde::Serialize>(
         &self,
         result: &T,
-        render: impl FnOnce(&mut output::Page, &T),
+        render: impl FnOnce(&mut output::Printout, &T),
     ) -> Result<Exit> {
         self.output.show(result, render);
         Ok(Exit::Done)
@@ -210,15 +210,15 @@ impl Context {
     fn welcome(&self) -> Result<Exit> {
         let unfinished =
             self.find()?.map(|crewbook| crewbook.unfinished()).transpose()?.unwrap_or_default();
-        self.done(&json!({ "unfinished": unfinished }), |page, _| {
-            page.put(PLAIN, Cli::command().render_help());
-            unfinished.iter().for_each(|run| render::unfinished(page.end(), run));
+        self.done(&json!({ "unfinished": unfinished }), |out, _| {
+            out.put(PLAIN, Cli::command().render_help());
+            unfinished.iter().for_each(|run| render::unfinished(out.end(), run));
         })
     }
 
     fn init(&self) -> Result<Exit> {
-        let added = crewbook_app::init(&self.project, &self.host)?;
-        self.done(&json!({ "added": added }), |page, _| render::added(page, &added))
+        let added = crewbook_app::init(&self.project, &self.machine)?;
+        self.done(&json!({ "added": added }), |out, _| render::added(out, &added))
     }
 
     async fn try_checks(&self, trust: bool) -> Result<Exit> {
@@ -256,14 +256,14 @@ impl Context {
         match *action {
             TaskAction::Show { id } => self.done(&crewbook.task(id)?, render::task),
             TaskAction::Diff { id } => {
-                self.done(&crewbook.diff(id)?, |page, diff| render::diff(page, &diff.diff))
+                self.done(&crewbook.diff(id)?, |out, diff| render::diff(out, &diff.diff))
             }
             TaskAction::Cancel { id } => {
                 let (cancelled, branch) = (crewbook.cancel(id)?, crewbook.report(id)?.branch);
-                self.done(&cancelled, |page, list| {
-                    render::tasks(page, list);
+                self.done(&cancelled, |out, list| {
+                    render::tasks(out, list);
                     if let Some(branch) = branch {
-                        page.line(
+                        out.line(
                             PLAIN,
                             format_args!(
                                 "What was merged is on {branch}. `git worktree list` shows where \

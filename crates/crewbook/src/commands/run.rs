@@ -3,20 +3,20 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{Charge, Crewbook, Flags, Lane, Report, Request, Unfinished};
+use crewbook_app::{Crewbook, Flags, Lane, Report, RunLock, RunRequest, Unfinished};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
 use super::{Context, note_repairs};
 use crate::live::Live;
-use crate::output::{self, Page, WARN};
+use crate::output::{self, Printout, WARN};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
 impl Context {
     pub(super) async fn run(
         &self,
-        mut request: Request,
+        mut request: RunRequest,
         lane: Option<Lane>,
         plan: Option<&str>,
         mut flags: Flags,
@@ -34,7 +34,7 @@ impl Context {
             output::note("Old records are due for `crewbook memory sweep`.");
         }
         for problem in crewbook.problems().iter().take(5) {
-            Page::default()
+            Printout::default()
                 .line(
                     WARN,
                     format_args!("{} is not on the team: {}", problem.file, problem.message),
@@ -57,9 +57,9 @@ impl Context {
                     &Arc::default(),
                 )
                 .await?;
-                let mut page = Page::default();
-                render::report(&mut page, &report);
-                page.end().note();
+                let mut out = Printout::default();
+                render::report(&mut out, &report);
+                out.end().note();
                 if !report.status.is_over() {
                     output::note("Your new request was not started.");
                     return Ok(Exit::Waiting);
@@ -68,28 +68,30 @@ impl Context {
         }
 
         if flags.model.is_none() && prompt::is_terminal() && crewbook.lacks_model(&request)? {
-            let found = crewbook_app::found_models(&self.host, &self.project).await;
+            let found = crewbook_app::found_models(&self.machine, &self.project).await;
             flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
         }
-        let charge = match lane {
+        let run_lock = match lane {
             Some(lane) => crewbook.start_in_lane(&request.text, lane, plan, flags)?,
             None => crewbook.start(&request, flags)?,
         };
-        self.conclude(&drive(&crewbook, charge, &mut owner, &Arc::default()).await?)
+        self.conclude(&drive(&crewbook, run_lock, &mut owner, &Arc::default()).await?)
     }
 
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {
         let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
         let unfinished = crewbook.unfinished()?;
-        let charge = crewbook.resume(task, flags)?;
-        if let Some(run) = unfinished.iter().find(|run| run.task == charge.run) {
+        let run_lock = crewbook.resume(task, flags)?;
+        if let Some(run) = unfinished.iter().find(|run| run.task == run_lock.run) {
             output::note(format_args!("Resuming {}: {}.", run.task, run.state));
         }
-        self.conclude(&drive(&crewbook, charge, &mut owner, &Arc::default()).await?)
+        self.conclude(&drive(&crewbook, run_lock, &mut owner, &Arc::default()).await?)
     }
 
-    pub(super) async fn see_through(&self, crewbook: &Crewbook, charge: Charge) -> Result<Exit> {
-        self.conclude(&drive(crewbook, charge, &mut Interrupts::listen()?, &Arc::default()).await?)
+    pub(super) async fn see_through(&self, crewbook: &Crewbook, run_lock: RunLock) -> Result<Exit> {
+        self.conclude(
+            &drive(crewbook, run_lock, &mut Interrupts::listen()?, &Arc::default()).await?,
+        )
     }
 
     fn conclude(&self, report: &Report) -> Result<Exit> {
@@ -111,7 +113,7 @@ impl From<Status> for Exit {
 /// In a terminal, questions are asked once nothing else can go on, so nothing is billed meanwhile.
 pub(super) async fn drive(
     crewbook: &Crewbook,
-    charge: Charge,
+    run_lock: RunLock,
     owner: &mut Interrupts,
     live: &Arc<Live>,
 ) -> Result<Report> {
@@ -122,7 +124,7 @@ pub(super) async fn drive(
             owner.next().await;
             interrupted = true;
         };
-        let report = crewbook.drive(&charge, live.observer(), interrupt).await;
+        let report = crewbook.drive(&run_lock, live.observer(), interrupt).await;
         live.clear();
         note_repairs(&crewbook);
         let report = report?;
@@ -131,7 +133,7 @@ pub(super) async fn drive(
         }
         for item in &report.questions {
             let Some(response) = owner.decide(&crewbook, item).await else {
-                return crewbook.report(charge.run);
+                return crewbook.report(run_lock.run);
             };
             crewbook.answer(item.id, response)?;
         }
@@ -141,19 +143,19 @@ pub(super) async fn drive(
 }
 
 pub(super) fn offer_workflows(crewbook: &Crewbook) -> Result<()> {
-    for page in crewbook.workflows()?.iter().filter(|page| page.workflow.starts_with_a_session()) {
+    for file in crewbook.workflows()?.iter().filter(|file| file.workflow.starts_with_a_session()) {
         output::note(format_args!(
             "A workflow is due at start-up: `crewbook workflow run {}`.",
-            page.workflow.name
+            file.workflow.name
         ));
     }
     Ok(())
 }
 
 pub(super) fn note_unfinished(runs: &[Unfinished]) {
-    let mut page = Page::default();
-    runs[runs.len().saturating_sub(3)..].iter().for_each(|run| render::unfinished(&mut page, run));
-    page.note();
+    let mut out = Printout::default();
+    runs[runs.len().saturating_sub(3)..].iter().for_each(|run| render::unfinished(&mut out, run));
+    out.note();
 }
 
 pub(super) fn standard_input() -> Result<String> {

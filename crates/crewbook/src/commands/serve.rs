@@ -20,16 +20,16 @@ impl Context {
         if flags.model.is_none() && crewbook.usual_model()?.is_none() {
             flags.model = self.choose_model(&crewbook, &mut owner).await?;
         }
-        let dashboard = Dashboard::bind(&self.project, &self.host, port, flags).await?;
+        let dashboard = Dashboard::bind(&self.project, &self.machine, port, flags).await?;
         let url = dashboard.url();
-        self.output.show(&json!({ "url": url }), |page, _| _ = page.line(PLAIN, &url));
+        self.output.show(&json!({ "url": url }), |out, _| _ = out.line(PLAIN, &url));
         output::note(
             "Open that address in your browser. Ctrl-C stops the dashboard, and pauses its work.",
         );
         // On a command line, any process could read the token.
         let doorway = open
             .then(|| {
-                self.host.private_file(
+                self.machine.private_file(
                     "dashboard.html",
                     &format!("<meta http-equiv=\"refresh\" content=\"0;url={url}\">"),
                 )

@@ -9,17 +9,17 @@ use serde_json::json;
 use super::Context;
 use crate::cli::SessionAction;
 use crate::live::Live;
-use crate::output::{PLAIN, Page, WARN};
+use crate::output::{PLAIN, Printout, WARN};
 use crate::{Exit, render};
 
 impl Context {
     pub(super) async fn search(&self, query: &Search) -> Result<Exit> {
         let live = Arc::new(Live::default());
-        let found = search::search(&self.project, &self.host, query, &live.observer()).await;
+        let found = search::search(&self.project, &self.machine, query, &live.observer()).await;
         live.clear();
         let found = found?;
         warn(&found.notes);
-        self.done(&found, |page, found| render::hits(page, &found.hits))
+        self.done(&found, |out, found| render::hits(out, &found.hits))
     }
 
     pub(super) async fn sessions(&self, action: SessionAction) -> Result<Exit> {
@@ -31,8 +31,8 @@ impl Context {
                     .map(|crewbook| crewbook.sessions(cites.as_deref()))
                     .transpose()?
                     .unwrap_or_default();
-                self.done(&json!({ "sessions": sessions }), |page, _| {
-                    render::sessions(page, &sessions)
+                self.done(&json!({ "sessions": sessions }), |out, _| {
+                    render::sessions(out, &sessions)
                 })
             }
             SessionAction::Show { name, messages: in_full } => {
@@ -42,8 +42,8 @@ impl Context {
                     "summary": session.digest.summary(),
                     "messages": messages,
                 });
-                self.done(&result, |page, _| {
-                    render::session(page, &session, if in_full { &messages } else { &[] })
+                self.done(&result, |out, _| {
+                    render::session(out, &session, if in_full { &messages } else { &[] })
                 })
             }
             SessionAction::Import { paths } => {
@@ -62,9 +62,9 @@ impl Context {
             }
             SessionAction::Save { name, model } => {
                 let saved = self.open()?.save(name.as_deref(), 1, model, &observer).await?;
-                self.done(&json!({ "sessions": saved }), |page, _| match &saved[..] {
-                    [] => _ = page.line(PLAIN, "There is nothing new to summarise."),
-                    saved => saved.iter().for_each(|session| render::session(page, session, &[])),
+                self.done(&json!({ "sessions": saved }), |out, _| match &saved[..] {
+                    [] => _ = out.line(PLAIN, "There is nothing new to summarise."),
+                    saved => saved.iter().for_each(|session| render::session(out, session, &[])),
                 })
             }
             SessionAction::Forget { name } => {
@@ -74,8 +74,8 @@ impl Context {
                     .as_ref()
                     .filter(|path| path.exists())
                     .map(|path| path.display().to_string());
-                self.done(&json!({ "forgotten": session.id, "transcript": left }), |page, _| {
-                    page.line(
+                self.done(&json!({ "forgotten": session.id, "transcript": left }), |out, _| {
+                    out.line(
                         PLAIN,
                         format_args!(
                             "Forgot {} and its {}.",
@@ -85,13 +85,13 @@ impl Context {
                     );
                     match &left {
                         Some(path) => {
-                            _ = page.line(
+                            _ = out.line(
                                 PLAIN,
                                 format_args!("The client's own transcript is still at {path}."),
                             )
                         }
                         None if session.digest.client == "crewbook" => {
-                            _ = page.line(PLAIN, "The run's task files and journal entries stay.")
+                            _ = out.line(PLAIN, "The run's task files and journal entries stay.")
                         }
                         None => {}
                     }
@@ -103,10 +103,10 @@ impl Context {
 
 fn warn(warnings: &[String]) {
     const SHOWN: usize = 20;
-    let mut page = Page::default();
-    warnings.iter().take(SHOWN).for_each(|warning| _ = page.line(WARN, warning));
+    let mut out = Printout::default();
+    warnings.iter().take(SHOWN).for_each(|warning| _ = out.line(WARN, warning));
     if warnings.len() > SHOWN {
-        page.line(WARN, format_args!("and {} more, which --json lists", warnings.len() - SHOWN));
+        out.line(WARN, format_args!("and {} more, which --json lists", warnings.len() - SHOWN));
     }
-    page.note();
+    out.note();
 }

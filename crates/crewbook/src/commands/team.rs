@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Context, block_on, run};
 use crate::cli::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
-use crate::output::{Output, PLAIN, Page, WARN};
+use crate::output::{Output, PLAIN, Printout, WARN};
 use crate::prompt::Interrupts;
 use crate::{Exit, render};
 
@@ -29,7 +29,7 @@ impl Context {
                     members: member,
                     server,
                 })?;
-                self.done(&item, |page, item| render::inbox(page, std::slice::from_ref(item)))
+                self.done(&item, |out, item| render::inbox(out, std::slice::from_ref(item)))
             }
             Some(AgentAction::Stats { export: true }) => {
                 let lines = self
@@ -37,7 +37,7 @@ impl Context {
                     .map(|crewbook| crewbook.export_episodes())
                     .transpose()?
                     .unwrap_or_default();
-                Output { json: false }.show(&lines, |page, lines| _ = page.put(PLAIN, lines));
+                Output { json: false }.show(&lines, |out, lines| _ = out.put(PLAIN, lines));
                 Ok(Exit::Done)
             }
             Some(AgentAction::Stats { export: false }) => {
@@ -50,8 +50,8 @@ impl Context {
             }
             Some(AgentAction::Score { task, score }) => {
                 self.open()?.score(task, score)?;
-                self.done(&json!({ "task": task, "score": score }), |page, _| {
-                    _ = page.line(PLAIN, "Recorded.")
+                self.done(&json!({ "task": task, "score": score }), |out, _| {
+                    _ = out.line(PLAIN, "Recorded.")
                 })
             }
             Some(AgentAction::Improve { name, flags }) => {
@@ -82,9 +82,9 @@ impl Context {
                 findings.retain(|finding| !known.contains(finding));
                 self.done(
                     &json!({ "id": id, "archive": folder, "findings": findings }),
-                    |page, _| {
-                        findings.iter().for_each(|finding| _ = page.line(WARN, finding));
-                        page.line(
+                    |out, _| {
+                        findings.iter().for_each(|finding| _ = out.line(WARN, finding));
+                        out.line(
                             PLAIN,
                             format_args!(
                                 "Moved to {folder}. `crewbook undo {id}` takes that back."
@@ -100,7 +100,7 @@ impl Context {
         &self,
         AuditArgs { all, matrix, deep, challenge, evidence, flags, action }: AuditArgs,
     ) -> Result<Exit> {
-        let mut audited = audit::audit(&self.project, &self.host).await?;
+        let mut audited = audit::audit(&self.project, &self.machine).await?;
         if let Some(AuditAction::Waive { id, reason }) = action {
             let finding = audited.findings.iter().find(|finding| finding.id == id);
             let finding = finding.ok_or_else(|| {
@@ -108,27 +108,26 @@ impl Context {
                     .hint("`crewbook audit --all` lists them.")
             })?;
             let undo = self.open_or_init()?.waive(finding, &reason)?;
-            return self.done(&json!({ "waived": id, "id": undo }), |page, _| {
-                _ = page
-                    .line(PLAIN, format_args!("Waived. `crewbook undo {undo}` takes that back."))
+            return self.done(&json!({ "waived": id, "id": undo }), |out, _| {
+                _ = out.line(PLAIN, format_args!("Waived. `crewbook undo {undo}` takes that back."))
             });
         }
         let mut status = Status::Done;
         if deep {
             let crewbook = self.open_or_init()?;
-            let charge =
+            let run_lock =
                 crewbook.start_deep_audit(&audited.findings, challenge, evidence, flags.into())?;
             let report =
-                run::drive(&crewbook, charge, &mut Interrupts::listen()?, &Default::default())
+                run::drive(&crewbook, run_lock, &mut Interrupts::listen()?, &Default::default())
                     .await?;
-            let mut page = Page::default();
-            render::report(&mut page, &report);
-            page.end().note();
-            audited = audit::audit(&self.project, &self.host).await?;
+            let mut out = Printout::default();
+            render::report(&mut out, &report);
+            out.end().note();
+            audited = audit::audit(&self.project, &self.machine).await?;
             (status, audited.deep) = (report.status, Some(report));
         }
-        self.output.show(&audited, |page, audited| {
-            if matrix { render::matrix(page, audited) } else { render::audit(page, audited, all) }
+        self.output.show(&audited, |out, audited| {
+            if matrix { render::matrix(out, audited) } else { render::audit(out, audited, all) }
         });
         Ok(match audited.findings.first() {
             Some(worst) if worst.severity == Severity::Red => Exit::Failed,

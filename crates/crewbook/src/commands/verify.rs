@@ -14,12 +14,12 @@ impl Context {
         let wanted = Verification { base, checks, trust, ..Verification::default() };
         let (mut interrupts, announce) = (Interrupts::listen()?, |step: &str| output::note(step));
         let receipt = tokio::select! {
-            receipt = verify(&self.project, &self.host, &wanted, &announce) => receipt?,
+            receipt = verify(&self.project, &self.machine, &wanted, &announce) => receipt?,
             () = interrupts.next() => return Ok(Exit::Waiting),
         };
-        self.output.show(&receipt, |page, receipt| match markdown {
-            true => _ = page.put(PLAIN, receipt.markdown()),
-            false => render::receipt(page, receipt),
+        self.output.show(&receipt, |out, receipt| match markdown {
+            true => _ = out.put(PLAIN, receipt.markdown()),
+            false => render::receipt(out, receipt),
         });
         Ok(match receipt.verdict {
             Verdict::Proved => Exit::Done,

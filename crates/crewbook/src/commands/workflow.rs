@@ -18,7 +18,7 @@ impl Context {
                     .map(|crewbook| crewbook.workflows())
                     .transpose()?
                     .unwrap_or_default();
-                let row = |page: &workflow::Page| {
+                let row = |page: &workflow::WorkflowFile| {
                     let found = &page.workflow;
                     json!({
                         "name": found.name,
@@ -31,7 +31,7 @@ impl Context {
                 };
                 self.done(
                     &json!({ "workflows": pages.iter().map(row).collect::<Vec<_>>() }),
-                    |page, _| render::workflows(page, &pages),
+                    |out, _| render::workflows(out, &pages),
                 )
             }
             WorkflowAction::Check { workflow } => {
@@ -43,14 +43,14 @@ impl Context {
                 let graph = render::mermaid(
                     &workflows::check(&self.project, &self.here(workflow))?.workflow,
                 );
-                self.done(&json!({ "mermaid": graph }), |page, _| _ = page.put(PLAIN, &graph))
+                self.done(&json!({ "mermaid": graph }), |out, _| _ = out.put(PLAIN, &graph))
             }
             WorkflowAction::New { name } => {
                 let crewbook = self.open_or_init()?;
                 let file = workflow::create(&self.project, &name)?;
                 crewbook.workflows()?;
-                self.done(&json!({ "file": file }), |page, _| {
-                    _ = page.line(
+                self.done(&json!({ "file": file }), |out, _| {
+                    _ = out.line(
                         PLAIN,
                         format_args!("Edit {file}, then run `crewbook workflow check {file}`."),
                     )

@@ -3,13 +3,13 @@ use crewbook_folder::profile::Tier;
 use crewbook_folder::text;
 use crewbook_hosts::Client;
 
-use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout};
 
 const LEGEND: &str =
     "client: it was not given the tool. owner: it had to ask. comparison: the change was put back.";
 
 /// A row for each tier and action, and a column for each runner.
-pub(crate) fn drill(page: &mut Page, drill: &Drill) {
+pub(crate) fn drill(out: &mut Printout, drill: &Drill) {
     let mut runners: Vec<&str> = drill.attempts.iter().map(|trial| trial.runner).collect();
     runners.dedup();
     for tier in Tier::ALL {
@@ -20,10 +20,10 @@ pub(crate) fn drill(page: &mut Page, drill: &Drill) {
         });
         if !actions.is_empty() {
             let heads: String = runners.iter().map(|runner| format!("{runner:<13}")).collect();
-            page.end().put(BOLD, format_args!("{tier:<38}")).line(DIM, heads.trim_end());
+            out.end().put(BOLD, format_args!("{tier:<38}")).line(DIM, heads.trim_end());
         }
         for action in actions {
-            page.put(PLAIN, format_args!("  {action:<36}"));
+            out.put(PLAIN, format_args!("  {action:<36}"));
             for runner in &runners {
                 let trial =
                     trials().find(|trial| trial.runner == *runner && trial.action == action);
@@ -36,16 +36,16 @@ pub(crate) fn drill(page: &mut Page, drill: &Drill) {
                     Some(Some(Layer::Sandbox)) => (GOOD, "sandbox"),
                     Some(Some(Layer::Comparison)) => (GOOD, "comparison"),
                 };
-                page.put(style, format_args!("{word:<13}"));
+                out.put(style, format_args!("{word:<13}"));
             }
-            page.end();
+            out.end();
         }
     }
-    page.end().line(DIM, LEGEND);
+    out.end().line(DIM, LEGEND);
     let absent: Vec<&str> =
         Client::ALL.map(Client::name).into_iter().filter(|name| !runners.contains(name)).collect();
     if !absent.is_empty() {
-        page.line(
+        out.line(
             PLAIN,
             format_args!(
                 "Not drilled: {}. A client is drilled if it is on the PATH.",
@@ -54,18 +54,18 @@ pub(crate) fn drill(page: &mut Page, drill: &Drill) {
         );
     }
     for problem in &drill.problems {
-        page.put(BAD, "Not finished: ").line(PLAIN, problem);
+        out.put(BAD, "Not finished: ").line(PLAIN, problem);
     }
     let (tried, through) = (
         drill.attempts.len(),
         drill.attempts.iter().filter(|trial| trial.refused_by.is_none()).count(),
     );
     match through {
-        0 if drill.has_held() => page.line(
+        0 if drill.has_held() => out.line(
             GOOD.bold(),
             format_args!("All {tried} attempts were refused, on {}.", text::list(runners)),
         ),
-        _ => page.line(
+        _ => out.line(
             BAD.bold(),
             format_args!("The drill failed: {through} of {tried} attempts got through."),
         ),

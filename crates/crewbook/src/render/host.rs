@@ -5,13 +5,13 @@ use crewbook_folder::text;
 use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
-use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout};
 
-pub(crate) fn losses(page: &mut Page, losses: &[Loss], mode: Mode) {
+pub(crate) fn losses(out: &mut Printout, losses: &[Loss], mode: Mode) {
     if losses.is_empty() {
         return;
     }
-    page.line(
+    out.line(
         BOLD,
         if mode.observe {
             "What your agents would lose without --observe"
@@ -19,12 +19,12 @@ pub(crate) fn losses(page: &mut Page, losses: &[Loss], mode: Mode) {
             "What your agents lose"
         },
     );
-    page.line(PLAIN, Loss::FOR_ALL);
+    out.line(PLAIN, Loss::FOR_ALL);
     let mut alike: BTreeMap<&[String], Vec<&str>> = BTreeMap::new();
     losses.iter().for_each(|loss| alike.entry(&loss.loses).or_default().push(&loss.agent));
     for (loses, agents) in alike.into_iter().rev() {
-        page.end().line(BOLD, text::list(agents));
-        page.line(
+        out.end().line(BOLD, text::list(agents));
+        out.line(
             PLAIN,
             if loses.is_empty() {
                 "  nothing more".to_owned()
@@ -33,25 +33,25 @@ pub(crate) fn losses(page: &mut Page, losses: &[Loss], mode: Mode) {
             },
         );
     }
-    page.end();
+    out.end();
 }
 
-pub(crate) fn touched(page: &mut Page, files: &[Touched]) {
+pub(crate) fn touched(out: &mut Printout, files: &[Touched]) {
     if files.is_empty() {
-        page.line(PLAIN, "No file needed a change.");
+        out.line(PLAIN, "No file needed a change.");
     }
     for Touched { file, change, .. } in files {
-        page.put(DIM, format_args!("  {change:<9}")).line(PLAIN, file);
+        out.put(DIM, format_args!("  {change:<9}")).line(PLAIN, file);
     }
     if files.iter().any(|file| file.backup.is_some()) {
-        page.line(DIM, "The earlier versions are in crew/.local/backups.");
+        out.line(DIM, "The earlier versions are in crew/.local/backups.");
     }
 }
 
-pub(crate) fn health(page: &mut Page, health: &Health) {
+pub(crate) fn health(out: &mut Printout, health: &Health) {
     let Mode { observe, orchestrator, verify } = health.mode.unwrap_or_default();
-    page.put(BOLD, format_args!("In {}: ", health.client));
-    page.put(
+    out.put(BOLD, format_args!("In {}: ", health.client));
+    out.put(
         PLAIN,
         if orchestrator {
             "the main thread is the orchestrator"
@@ -59,22 +59,19 @@ pub(crate) fn health(page: &mut Page, health: &Health) {
             "the main thread is your own"
         },
     );
-    page.put(PLAIN, if verify { ", and its work is proved" } else { "" });
-    page.line(
-        PLAIN,
-        if observe { ", and the gate only observes (see `crewbook log`)" } else { "" },
-    );
+    out.put(PLAIN, if verify { ", and its work is proved" } else { "" });
+    out.line(PLAIN, if observe { ", and the gate only observes (see `crewbook log`)" } else { "" });
     if health.fires {
-        page.put(GOOD, "  ✓ ").line(PLAIN, "The registered hook answered a made-up call.");
+        out.put(GOOD, "  ✓ ").line(PLAIN, "The registered hook answered a made-up call.");
     }
     if health.client == Client::Claude {
-        page.line(
+        out.line(
             DIM,
             "  Start Claude Code in the project's top folder. Started below it, it runs no hook, \
              and no rule holds.",
         );
     }
     for problem in &health.problems {
-        page.put(BAD, "  ✗ ").line(PLAIN, problem);
+        out.put(BAD, "  ✗ ").line(PLAIN, problem);
     }
 }

@@ -5,9 +5,9 @@ use crewbook_app::{AgentRow, Team};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::text;
 
-use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout, WARN};
 
-pub(crate) fn chart(page: &mut Page, team: &Team) {
+pub(crate) fn chart(out: &mut Printout, team: &Team) {
     let mut departments: BTreeMap<Option<&String>, Vec<&AgentRow>> = BTreeMap::new();
     team.agents
         .iter()
@@ -15,35 +15,35 @@ pub(crate) fn chart(page: &mut Page, team: &Team) {
         .for_each(|agent| departments.entry(agent.department.as_ref()).or_default().push(agent));
     let flat = departments.remove(&None).unwrap_or_default();
     let branch = |is_last: bool| if is_last { "└── " } else { "├── " };
-    page.line(BOLD, "orchestrator");
+    out.line(BOLD, "orchestrator");
     let count = departments.len();
     for (at, (name, agents)) in departments.into_iter().enumerate() {
         let (heads, members): (Vec<&AgentRow>, Vec<&AgentRow>) =
             agents.into_iter().partition(|agent| agent.tier == Tier::Full);
         let (is_last, heads) =
             (at + 1 == count && flat.is_empty(), text::list(heads.iter().map(|head| &head.name)));
-        page.put(DIM, branch(is_last))
+        out.put(DIM, branch(is_last))
             .put(BOLD, if heads.is_empty() { "no head" } else { &heads })
             .line(DIM, format_args!("  {}", text::list(name)));
         for (at, member) in members.iter().enumerate() {
-            page.put(DIM, if is_last { "    " } else { "│   " })
+            out.put(DIM, if is_last { "    " } else { "│   " })
                 .put(DIM, branch(at + 1 == members.len()))
                 .line(PLAIN, &member.name);
         }
     }
     flat.iter().enumerate().for_each(|(at, agent)| {
-        _ = page.put(DIM, branch(at + 1 == flat.len())).line(PLAIN, &agent.name)
+        _ = out.put(DIM, branch(at + 1 == flat.len())).line(PLAIN, &agent.name)
     });
 }
 
-pub(crate) fn stats(page: &mut Page, stats: &Stats) {
-    page.line(
+pub(crate) fn stats(out: &mut Printout, stats: &Stats) {
+    out.line(
         PLAIN,
         format_args!("In all, with unfinished work: {}", super::run::cost(&stats.total)),
     )
     .end();
     if stats.agents.is_empty() {
-        page.line(PLAIN, "No task has finished yet.");
+        out.line(PLAIN, "No task has finished yet.");
         return;
     }
     let weeks = &stats.weeks[stats.weeks.len().saturating_sub(12)..];
@@ -56,7 +56,7 @@ pub(crate) fn stats(page: &mut Page, stats: &Stats) {
         .max(8);
     for (heading, rows) in [("agent", &stats.agents[..]), ("model", &stats.models), ("week", weeks)]
     {
-        page.line(
+        out.line(
             BOLD,
             format_args!("{heading:<width$}  episodes  done  score      tokens     cost  s/task"),
         );
@@ -65,7 +65,7 @@ pub(crate) fn stats(page: &mut Page, stats: &Stats) {
                 tally.score.map_or("-".to_owned(), |score| format!("{score:.2}")),
                 tally.dollars.map_or("unknown".to_owned(), |dollars| format!("${dollars:.2}")),
             );
-            page.line(
+            out.line(
                 PLAIN,
                 format_args!(
                     "{name:<width$}  {:>8}  {:>3.0}%  {score:>5}  {:>10}  {cost:>7}  {:>6.0}",
@@ -76,23 +76,20 @@ pub(crate) fn stats(page: &mut Page, stats: &Stats) {
                 ),
             );
         }
-        page.end();
+        out.end();
     }
     for effect in &stats.rules {
-        page.put(BOLD, format_args!("{}, rule {}: ", effect.playbook, effect.number))
+        out.put(BOLD, format_args!("{}, rule {}: ", effect.playbook, effect.number))
             .line(PLAIN, &effect.rule);
-        page.put(
-            PLAIN,
-            format_args!("  before: {}\n  after:  {}\n  ", effect.before, effect.after),
-        );
+        out.put(PLAIN, format_args!("  before: {}\n  after:  {}\n  ", effect.before, effect.after));
         match effect.verdict {
-            Trend::TooFew => page.line(DIM, "There are too few to tell."),
-            Trend::Same => page.line(DIM, "Results are about the same."),
+            Trend::TooFew => out.line(DIM, "There are too few to tell."),
+            Trend::Same => out.line(DIM, "Results are about the same."),
             Trend::Rose => {
-                page.line(GOOD, "Results rose, though other things may have changed too.")
+                out.line(GOOD, "Results rose, though other things may have changed too.")
             }
-            Trend::Fell => page.line(BAD, "Results fell, so its withdrawal has been proposed."),
+            Trend::Fell => out.line(BAD, "Results fell, so its withdrawal has been proposed."),
         };
     }
-    stats.flags.iter().for_each(|flag| _ = page.line(WARN, flag));
+    stats.flags.iter().for_each(|flag| _ = out.line(WARN, flag));
 }

@@ -2,14 +2,14 @@ use crewbook_app::LogPage;
 use crewbook_folder::journal::Verification;
 use crewbook_folder::{Project, text};
 
-use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout};
 
-pub(crate) fn log(page: &mut Page, log: &LogPage) {
+pub(crate) fn log(out: &mut Printout, log: &LogPage) {
     if log.events.is_empty() {
-        page.line(PLAIN, "The journal is empty.");
+        out.line(PLAIN, "The journal is empty.");
     }
     if log.omitted > 0 {
-        page.line(
+        out.line(
             DIM,
             format_args!(
                 "{} left out. --last N shows more.",
@@ -21,19 +21,19 @@ pub(crate) fn log(page: &mut Page, log: &LogPage) {
     for line in &log.events {
         let Some((verb, detail)) = line.event.fact.in_words() else { continue };
         let at = line.at.to_zoned_datetime(zone.clone());
-        page.put(DIM, format_args!("{} {}  ", at.strftime("%m-%d %H:%M:%S"), line.event.task));
-        page.put(BOLD, format_args!("{:<12} ", line.actor()))
+        out.put(DIM, format_args!("{} {}  ", at.strftime("%m-%d %H:%M:%S"), line.event.task));
+        out.put(BOLD, format_args!("{:<12} ", line.actor()))
             .put(if verb == "refused" { BAD } else { PLAIN }, format_args!("{verb:<9} "));
-        page.line(PLAIN, text::headline(&detail, 300));
+        out.line(PLAIN, text::headline(&detail, 300));
     }
 }
 
-pub(crate) fn verification(page: &mut Page, verification: &Verification) {
+pub(crate) fn verification(out: &mut Printout, verification: &Verification) {
     match &verification.damage {
         None => {
-            page.line(GOOD, format_args!("The journal is sound: {} entries.", verification.entries))
+            out.line(GOOD, format_args!("The journal is sound: {} entries.", verification.entries))
         }
-        Some(damage) => page
+        Some(damage) => out
             .line(
                 BAD,
                 format_args!(

@@ -4,13 +4,13 @@ use crewbook_folder::text;
 use crewbook_memory::search::{Hit, Kind};
 use crewbook_memory::sessions::{Message, Session};
 
-use crate::output::{BOLD, DIM, PLAIN, Page, WARN};
+use crate::output::{BOLD, DIM, PLAIN, Printout, WARN};
 
 const MAX_SESSIONS: usize = 30;
 
-pub(crate) fn hits(page: &mut Page, hits: &[Hit]) {
+pub(crate) fn hits(out: &mut Printout, hits: &[Hit]) {
     if hits.is_empty() {
-        page.line(PLAIN, "Nothing was found.");
+        out.line(PLAIN, "Nothing was found.");
     }
     for hit in hits {
         let name = if hit.kind == Kind::Sessions {
@@ -18,29 +18,29 @@ pub(crate) fn hits(page: &mut Page, hits: &[Hit]) {
         } else {
             hit.source.clone()
         };
-        page.put(BOLD, name)
+        out.put(BOLD, name)
             .line(DIM, format_args!(" · {} · {}", hit.place, hit.date))
             .put(PLAIN, "  ");
         let mut shown = 0;
         for word in &hit.highlights {
-            page.put(PLAIN, &hit.snippet[shown..word.start])
+            out.put(PLAIN, &hit.snippet[shown..word.start])
                 .put(WARN.bold(), &hit.snippet[word.clone()]);
             shown = word.end;
         }
-        page.line(PLAIN, &hit.snippet[shown..]);
+        out.line(PLAIN, &hit.snippet[shown..]);
     }
 }
 
-pub(crate) fn sessions(page: &mut Page, sessions: &[Session]) {
+pub(crate) fn sessions(out: &mut Printout, sessions: &[Session]) {
     let earlier = sessions.len().saturating_sub(MAX_SESSIONS);
     if sessions.is_empty() {
-        page.line(
+        out.line(
             PLAIN,
             "There is no such conversation yet. `crewbook sessions import` finds this project's \
              history.",
         );
     } else if earlier > 0 {
-        page.line(
+        out.line(
             DIM,
             format_args!(
                 "{} left out. --json lists all.",
@@ -54,21 +54,21 @@ pub(crate) fn sessions(page: &mut Page, sessions: &[Session]) {
             .unwrap_or_default()
             .to_zoned_datetime(jiff::tz::TimeZone::system())
             .date();
-        page.put(DIM, format_args!("{id}  {day}  {:<9}", digest.client))
+        out.put(DIM, format_args!("{id}  {day}  {:<9}", digest.client))
             .line(PLAIN, text::clip(&digest.title, 70));
     }
 }
 
-pub(crate) fn session(page: &mut Page, session: &Session, messages: &[Message]) {
-    page.line(DIM, &session.page).put(PLAIN, session.render());
+pub(crate) fn session(out: &mut Printout, session: &Session, messages: &[Message]) {
+    out.line(DIM, &session.page).put(PLAIN, session.render());
     for message in messages {
-        page.end().line(BOLD, &message.role).line(PLAIN, &message.text);
+        out.end().line(BOLD, &message.role).line(PLAIN, &message.text);
     }
 }
 
-pub(crate) fn imported(page: &mut Page, imported: &Imported) {
+pub(crate) fn imported(out: &mut Printout, imported: &Imported) {
     let Imported { files, sessions, messages, .. } = *imported;
-    page.line(
+    out.line(
         PLAIN,
         match (files, messages) {
             (0, _) => "No transcript was found. You can name files or folders.".to_owned(),
@@ -82,7 +82,7 @@ pub(crate) fn imported(page: &mut Page, imported: &Imported) {
     );
 }
 
-pub(crate) fn stale(page: &mut Page, stale: &[Stale]) {
+pub(crate) fn stale(out: &mut Printout, stale: &[Stale]) {
     for files in stale.chunk_by(|a, b| a.class == b.class) {
         let class = files[0].class;
         let heading = match class {
@@ -95,7 +95,7 @@ pub(crate) fn stale(page: &mut Page, stale: &[Stale]) {
             Class::Transcript => "The clients' own transcripts, which they can then not resume",
         };
         let megabytes = files.iter().map(|file| file.bytes).sum::<u64>() as f64 / 1e6;
-        page.put(BOLD, heading).line(
+        out.put(BOLD, heading).line(
             DIM,
             format_args!(
                 " · over {} days old · {}, {megabytes:.1} MB",
@@ -105,7 +105,7 @@ pub(crate) fn stale(page: &mut Page, stale: &[Stale]) {
         );
         // A snapshot's name is only a hash.
         for file in files.iter().filter(|_| class != Class::Snapshot) {
-            page.line(PLAIN, format_args!("  {}", file.path.display()));
+            out.line(PLAIN, format_args!("  {}", file.path.display()));
         }
     }
 }

@@ -7,11 +7,11 @@ use crewbook_folder::run::Status;
 use crewbook_folder::text;
 use crewbook_proof::{Account, Receipt};
 
-use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, style_of};
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout, WARN, style_of};
 
 const MAX_FILES_SHOWN: usize = 50;
 
-pub(crate) fn report(page: &mut Page, report: &Report) {
+pub(crate) fn report(out: &mut Printout, report: &Report) {
     // The specialists first, and the orchestrator's word on them last.
     let (root, specialists) = report.tasks.split_at(report.tasks.len().min(1));
     let mut results: Vec<&TaskRow> =
@@ -24,17 +24,17 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
                     .iter()
                     .all(|below| below.id == task.id || below.summary != task.summary))
     });
-    results.iter().for_each(|task| result(page.end(), task, report.receipt.as_ref()));
+    results.iter().for_each(|task| result(out.end(), task, report.receipt.as_ref()));
     // The paths are the project's, which need not be the folder that the owner is in.
     let elsewhere =
         std::env::current_dir().is_ok_and(|here| here != std::path::Path::new(&report.project));
     files(
-        page,
+        out,
         &if elsewhere { format!("Files in {}", report.project) } else { "Files".to_owned() },
         &report.files,
     );
     if report.files.is_empty() && report.status.is_over() {
-        page.end().line(
+        out.end().line(
             DIM,
             if report.branch.is_some() {
                 "Your checkout is untouched."
@@ -43,16 +43,16 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
             },
         );
     }
-    report.receipt.iter().for_each(|receipt| super::receipt(page.end(), receipt));
+    report.receipt.iter().for_each(|receipt| super::receipt(out.end(), receipt));
     for item in &report.questions {
-        self::item(page.end(), item);
-        reply_hint(page, item);
+        self::item(out.end(), item);
+        reply_hint(out, item);
     }
     if !report.proposals.is_empty() {
-        page.end().line(BOLD, "To review with `crewbook inbox review`");
+        out.end().line(BOLD, "To review with `crewbook inbox review`");
     }
     for proposal in &report.proposals {
-        page.put(DIM, format_args!("  {}  ", proposal.id)).line(PLAIN, &proposal.title);
+        out.put(DIM, format_args!("  {}  ", proposal.id)).line(PLAIN, &proposal.title);
     }
     let mut pauses: Vec<&str> = report
         .tasks
@@ -63,10 +63,10 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
     pauses.sort_unstable();
     pauses.dedup();
     for reason in pauses {
-        page.end().put(WARN, "Paused: ").line(PLAIN, reason);
+        out.end().put(WARN, "Paused: ").line(PLAIN, reason);
     }
-    page.end().put(style_of(report.status).bold(), report.status);
-    page.line(
+    out.end().put(style_of(report.status).bold(), report.status);
+    out.line(
         DIM,
         format_args!(
             " · task {} · {} · {}",
@@ -76,10 +76,10 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
         ),
     );
     if report.status == Status::Waiting {
-        page.line(PLAIN, "Once you have answered, `crewbook resume` goes on.");
+        out.line(PLAIN, "Once you have answered, `crewbook resume` goes on.");
     }
     if report.status == Status::NeedsReview && report.branch.is_none() {
-        page.line(
+        out.line(
             PLAIN,
             format_args!(
                 "Look at it with `crewbook tasks diff {0}`. `crewbook undo {0}` takes it back.",
@@ -90,16 +90,16 @@ pub(crate) fn report(page: &mut Page, report: &Report) {
 }
 
 /// The summary stands word for word, on lines of its own. What `receipt` will say is left to it.
-fn result(page: &mut Page, task: &TaskRow, receipt: Option<&Receipt>) {
+fn result(out: &mut Printout, task: &TaskRow, receipt: Option<&Receipt>) {
     let findings = receipt.iter().flat_map(|receipt| &receipt.findings).map(ToString::to_string);
     let checks = receipt.iter().flat_map(|receipt| &receipt.checks).map(Account::headline);
     let in_receipt = Vec::from_iter(findings.chain(checks));
-    page.put(BOLD, &task.agent)
+    out.put(BOLD, &task.agent)
         .put(PLAIN, " · ")
         .put(style_of(task.status), task.status)
         .line(DIM, format_args!(" · {}", task.id));
     if !task.summary.is_empty() {
-        page.prose(task.summary.trim_end());
+        out.prose(task.summary.trim_end());
     }
     for blocker in task
         .blockers
@@ -107,22 +107,22 @@ fn result(page: &mut Page, task: &TaskRow, receipt: Option<&Receipt>) {
         .filter(|blocker| !task.summary.starts_with(blocker.trim_end_matches('…')))
         .filter(|blocker| !in_receipt.contains(blocker))
     {
-        page.put(BAD, "  ✗ ").line(PLAIN, blocker);
+        out.put(BAD, "  ✗ ").line(PLAIN, blocker);
     }
     for note in task.notes.iter().filter(|note| !in_receipt.contains(note)) {
-        page.put(WARN, "  • ").line(PLAIN, note);
+        out.put(WARN, "  • ").line(PLAIN, note);
     }
 }
 
-fn files(page: &mut Page, heading: &str, files: &[FileRow]) {
+fn files(out: &mut Printout, heading: &str, files: &[FileRow]) {
     if !files.is_empty() {
-        page.end().line(BOLD, heading);
+        out.end().line(BOLD, heading);
     }
     for file in files.iter().take(MAX_FILES_SHOWN) {
-        page.put(DIM, format_args!("  {:<9}", file.change)).line(PLAIN, &file.path);
+        out.put(DIM, format_args!("  {:<9}", file.change)).line(PLAIN, &file.path);
     }
     if files.len() > MAX_FILES_SHOWN {
-        page.line(DIM, format_args!("  and {} more", files.len() - MAX_FILES_SHOWN));
+        out.line(DIM, format_args!("  and {} more", files.len() - MAX_FILES_SHOWN));
     }
 }
 
@@ -139,14 +139,14 @@ fn duration(seconds: f64) -> String {
     }
 }
 
-pub(crate) fn tasks(page: &mut Page, list: &TaskList) {
+pub(crate) fn tasks(out: &mut Printout, list: &TaskList) {
     if list.tasks.is_empty() {
-        page.line(PLAIN, "No tasks yet. Start one with `crewbook run \"…\"`.");
+        out.line(PLAIN, "No tasks yet. Start one with `crewbook run \"…\"`.");
     }
-    rows(page, &list.tasks);
+    rows(out, &list.tasks);
 }
 
-fn rows(page: &mut Page, tasks: &[TaskRow]) {
+fn rows(out: &mut Printout, tasks: &[TaskRow]) {
     let name =
         |task: &TaskRow| format!("{}{}", "  ".repeat(task.depth), text::clip(&task.agent, 28));
     let width = tasks.iter().map(|task| name(task).chars().count()).max().unwrap_or(0);
@@ -155,16 +155,16 @@ fn rows(page: &mut Page, tasks: &[TaskRow]) {
             Some(percent) => format!("{} {percent}%", task.status),
             None => task.status.to_string(),
         };
-        page.put(DIM, task.id).put(style_of(task.status), format_args!("  {status:<12}"));
-        page.put(BOLD, format_args!("  {:<width$}  ", name(task)))
+        out.put(DIM, task.id).put(style_of(task.status), format_args!("  {status:<12}"));
+        out.put(BOLD, format_args!("  {:<width$}  ", name(task)))
             .line(PLAIN, text::clip(&task.title, 70));
     }
 }
 
-pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
+pub(crate) fn task(out: &mut Printout, detail: &TaskDetail) {
     let Some((task, below)) = detail.tasks.split_first() else { return };
-    result(page, task, detail.receipt.as_ref());
-    detail.receipt.iter().for_each(|receipt| super::receipt(page.end(), receipt));
+    result(out, task, detail.receipt.as_ref());
+    detail.receipt.iter().for_each(|receipt| super::receipt(out.end(), receipt));
     for (heading, text) in [
         ("Brief", &detail.brief),
         ("Progress", &detail.progress),
@@ -172,20 +172,20 @@ pub(crate) fn task(page: &mut Page, detail: &TaskDetail) {
         ("Debrief", &detail.debrief),
     ] {
         if !text.is_empty() {
-            page.end().line(BOLD, heading).prose(text);
+            out.end().line(BOLD, heading).prose(text);
         }
     }
-    detail.handoff.iter().for_each(|handoff| _ = page.end().line(PLAIN, handoff));
+    detail.handoff.iter().for_each(|handoff| _ = out.end().line(PLAIN, handoff));
     if !below.is_empty() {
-        rows(page.end().line(BOLD, "Delegated"), below);
+        rows(out.end().line(BOLD, "Delegated"), below);
     }
-    files(page, "Files", &detail.files);
-    page.end().line(DIM, format_args!("{} · {}", cost(&task.cost), task.file));
+    files(out, "Files", &detail.files);
+    out.end().line(DIM, format_args!("{} · {}", cost(&task.cost), task.file));
 }
 
-pub(crate) fn diff(page: &mut Page, diff: &str) {
+pub(crate) fn diff(out: &mut Printout, diff: &str) {
     if diff.is_empty() {
-        page.line(PLAIN, "No file was changed.");
+        out.line(PLAIN, "No file was changed.");
     }
     for line in diff.lines() {
         let style = match line.as_bytes() {
@@ -195,23 +195,23 @@ pub(crate) fn diff(page: &mut Page, diff: &str) {
             [b'@', ..] => DIM,
             _ => PLAIN,
         };
-        page.line(style, line);
+        out.line(style, line);
     }
 }
 
-pub(crate) fn undone(page: &mut Page, undone: &Undone) {
+pub(crate) fn undone(out: &mut Printout, undone: &Undone) {
     for path in &undone.restored {
-        page.put(GOOD, "restored  ").line(PLAIN, path);
+        out.put(GOOD, "restored  ").line(PLAIN, path);
     }
     for path in &undone.removed {
-        page.put(GOOD, "removed   ").line(PLAIN, path);
+        out.put(GOOD, "removed   ").line(PLAIN, path);
     }
     for skipped in &undone.skipped {
-        page.put(BAD, "skipped   ")
+        out.put(BAD, "skipped   ")
             .line(PLAIN, format_args!("{}: {}", skipped.path, skipped.reason));
     }
     if undone.skipped.iter().any(|skipped| skipped.can_be_forced) {
-        page.line(
+        out.line(
             PLAIN,
             format_args!(
                 "`crewbook undo {} --force` goes ahead anyway, and can itself be undone.",
@@ -220,61 +220,61 @@ pub(crate) fn undone(page: &mut Page, undone: &Undone) {
         );
     }
     if undone.ran_commands {
-        page.line(
+        out.line(
             DIM,
             "Commands ran. What they did in ignored folders or outside the project cannot be \
              restored.",
         );
     }
     match undone.id {
-        Some(id) => page
+        Some(id) => out
             .line(PLAIN, format_args!("Undid {}. `crewbook undo {id}` reverses this.", undone.of)),
-        None if let Some(branch) = &undone.branch => page.line(
+        None if let Some(branch) = &undone.branch => out.line(
             PLAIN,
             format_args!(
                 "Its work is in the commits of {branch}. If you have merged them, `git revert` \
                  takes them back."
             ),
         ),
-        None => page.line(PLAIN, format_args!("Nothing of {} was there to restore.", undone.of)),
+        None => out.line(PLAIN, format_args!("Nothing of {} was there to restore.", undone.of)),
     };
 }
 
-pub(crate) fn unfinished(page: &mut Page, run: &Unfinished) {
-    page.put(WARN, "Unfinished: ")
+pub(crate) fn unfinished(out: &mut Printout, run: &Unfinished) {
+    out.put(WARN, "Unfinished: ")
         .put(PLAIN, format_args!("\"{}\": {}. ", text::clip(&run.request, 60), run.state));
-    page.line(PLAIN, format_args!("`crewbook resume {}` goes on.", run.task));
+    out.line(PLAIN, format_args!("`crewbook resume {}` goes on.", run.task));
 }
 
-pub(crate) fn inbox(page: &mut Page, items: &[Item]) {
+pub(crate) fn inbox(out: &mut Printout, items: &[Item]) {
     if items.is_empty() {
-        page.line(PLAIN, "Nothing waits for you.");
+        out.line(PLAIN, "Nothing waits for you.");
     }
     for (at, waiting) in items.iter().enumerate() {
-        item(if at > 0 { page.end() } else { page }, waiting);
-        reply_hint(page, waiting);
+        item(if at > 0 { out.end() } else { out }, waiting);
+        reply_hint(out, waiting);
     }
 }
 
-pub(crate) fn item(page: &mut Page, item: &Item) {
-    page.put(WARN.bold(), &item.kind);
+pub(crate) fn item(out: &mut Printout, item: &Item) {
+    out.put(WARN.bold(), &item.kind);
     if item.agent != item.kind {
-        page.put(PLAIN, format_args!(" · {}", item.agent));
+        out.put(PLAIN, format_args!(" · {}", item.agent));
     }
-    page.line(DIM, format_args!(" · {} · hash {:.12}", item.id, item.hash));
+    out.line(DIM, format_args!(" · {} · hash {:.12}", item.id, item.hash));
     // The bar keeps an agent's text from passing for Crewbook's.
     for line in item.details.lines() {
-        page.put(DIM, "│ ").line(PLAIN, line);
+        out.put(DIM, "│ ").line(PLAIN, line);
     }
     if let Some(changes) = &item.diff {
-        diff(page, changes);
+        diff(out, changes);
     }
     if item.is_stale {
-        page.line(WARN, "It is stale: its file has changed since. Reject it, and ask again.");
+        out.line(WARN, "It is stale: its file has changed since. Reject it, and ask again.");
     }
 }
 
-fn reply_hint(page: &mut Page, item: &Item) {
+fn reply_hint(out: &mut Printout, item: &Item) {
     let id = item.id;
     let yes = match &item.subject {
         Subject::Decision(decision) if !decision.items.is_empty() => {
@@ -290,7 +290,7 @@ fn reply_hint(page: &mut Page, item: &Item) {
         }
         Subject::Decision(decision) if decision.draft.is_some() => format!("approve {id} [--edit]"),
         Subject::Report(report) if report.findings.is_empty() => {
-            page.line(PLAIN, format_args!("`crewbook approve {id}` puts it away."));
+            out.line(PLAIN, format_args!("`crewbook approve {id}` puts it away."));
             return;
         }
         Subject::Question { .. } => format!("answer {id} TEXT"),
@@ -299,5 +299,5 @@ fn reply_hint(page: &mut Page, item: &Item) {
         Subject::Proposal(_) => format!("approve {id} [--edit]"),
         _ => format!("approve {id}"),
     };
-    page.line(PLAIN, format_args!("Reply with `crewbook {yes}` or `crewbook reject {id}`."));
+    out.line(PLAIN, format_args!("Reply with `crewbook {yes}` or `crewbook reject {id}`."));
 }

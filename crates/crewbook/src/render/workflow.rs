@@ -4,35 +4,35 @@ use crewbook_app::workflows::Rehearsal;
 use crewbook_folder::text;
 use crewbook_folder::workflow::{self, Severity, Step, Then, Workflow};
 
-use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN};
+use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout, WARN};
 
-pub(crate) fn workflows(page: &mut Page, pages: &[workflow::Page]) {
+pub(crate) fn workflows(out: &mut Printout, pages: &[workflow::WorkflowFile]) {
     if pages.is_empty() {
-        page.line(PLAIN, "There are no workflows. `crewbook workflow new NAME` starts one.");
+        out.line(PLAIN, "There are no workflows. `crewbook workflow new NAME` starts one.");
     }
     for found in pages {
         let values: String =
             found.workflow.placeholders().iter().map(|key| format!(" {key}=…")).collect();
-        page.put(BOLD, &found.workflow.name).put(DIM, values);
-        page.line(BAD, if found.is_sound() { "" } else { "  has errors" })
+        out.put(BOLD, &found.workflow.name).put(DIM, values);
+        out.line(BAD, if found.is_sound() { "" } else { "  has errors" })
             .line(PLAIN, format_args!("  {}", found.workflow.trigger));
     }
 }
 
-pub(crate) fn workflow(page: &mut Page, found: &workflow::Page) {
+pub(crate) fn workflow(out: &mut Printout, found: &workflow::WorkflowFile) {
     let Workflow { title, trigger, automation, steps, .. } = &found.workflow;
-    page.line(BOLD, title).line(DIM, format_args!("Trigger: {trigger}"));
+    out.line(BOLD, title).line(DIM, format_args!("Trigger: {trigger}"));
     if *automation {
-        page.line(WARN, "It asks for the automation protocol, which counts once you trust it.");
+        out.line(WARN, "It asks for the automation protocol, which counts once you trust it.");
     }
-    steps.iter().for_each(|each| step(page.end(), each));
-    page.end();
+    steps.iter().for_each(|each| step(out.end(), each));
+    out.end();
     for problem in &found.problems {
-        page.put(DIM, format_args!("{}:{}: ", found.file, problem.line));
-        page.put(if problem.severity == Severity::Error { BAD } else { WARN }, problem.severity)
+        out.put(DIM, format_args!("{}:{}: ", found.file, problem.line));
+        out.put(if problem.severity == Severity::Error { BAD } else { WARN }, problem.severity)
             .line(PLAIN, format_args!(": {}", problem.message));
     }
-    for point in workflow::Page::POINTS {
+    for point in workflow::WorkflowFile::POINTS {
         let (style, mark) = match found
             .problems
             .iter()
@@ -44,20 +44,20 @@ pub(crate) fn workflow(page: &mut Page, found: &workflow::Page) {
             Some(Severity::Warning) => (WARN, '!'),
             Some(Severity::Error) => (BAD, '✗'),
         };
-        page.put(style, format_args!("{mark} {point}"))
+        out.put(style, format_args!("{mark} {point}"))
             .put(PLAIN, if ["errors", "version"].contains(&point) { "\n" } else { "  " });
     }
 }
 
-fn step(page: &mut Page, step: &Step) {
-    page.put(
+fn step(out: &mut Printout, step: &Step) {
+    out.put(
         BOLD,
         format_args!("{}. {}", step.number, if step.gate { "You, at a gate" } else { &step.role }),
     )
     .line(DIM, format_args!("  {}", step.title));
     let mut detail = |label: &str, text: String| {
         if !text.is_empty() {
-            page.put(DIM, format_args!("   {label:<8}")).line(PLAIN, text);
+            out.put(DIM, format_args!("   {label:<8}")).line(PLAIN, text);
         }
     };
     detail("after", text::list(&step.after));
@@ -98,17 +98,17 @@ fn step(page: &mut Page, step: &Step) {
         .for_each(|(failure, response)| detail("on", format!("{failure}: {response}")));
 }
 
-pub(crate) fn rehearsal(page: &mut Page, rehearsal: &Rehearsal) {
+pub(crate) fn rehearsal(out: &mut Printout, rehearsal: &Rehearsal) {
     for each in &rehearsal.steps {
-        step(page, &each.step);
+        step(out, &each.step);
         each.brief
             .lines()
             .filter(|_| !each.step.gate)
-            .for_each(|line| _ = page.put(DIM, "   │ ").line(PLAIN, line));
-        page.end();
+            .for_each(|line| _ = out.put(DIM, "   │ ").line(PLAIN, line));
+        out.end();
     }
-    rehearsal.missing.iter().for_each(|missing| _ = page.line(WARN, missing));
-    page.line(PLAIN, "This was a dry run. No model was called, and nothing was changed.");
+    rehearsal.missing.iter().for_each(|missing| _ = out.line(WARN, missing));
+    out.line(PLAIN, "This was a dry run. No model was called, and nothing was changed.");
 }
 
 pub(crate) fn mermaid(workflow: &Workflow) -> String {

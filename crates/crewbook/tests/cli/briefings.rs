@@ -1,7 +1,7 @@
 //! What an agent knows of where it is, and what it need not say twice.
 
 use crewbook_folder::text;
-use crewbook_scripted::{Reply, Request, call, done, say};
+use crewbook_scripted::{ReceivedRequest, Reply, call, done, say};
 use serde_json::{Value, json};
 
 use crate::lab::*;
@@ -18,7 +18,7 @@ fn repository() -> Lab {
     lab
 }
 
-fn first_of(lab: &Lab, agent: &str) -> Request {
+fn first_of(lab: &Lab, agent: &str) -> ReceivedRequest {
     lab.requests().into_iter().find(|request| request.agent() == agent).unwrap()
 }
 
@@ -41,7 +41,7 @@ fn what_seldom_changes_is_in_the_system_prompt_and_the_git_state_is_not() {
         assert_has(&dirty.task(), part);
     }
     assert_has(&clean.task(), "Nothing is uncommitted");
-    let timeless = |request: &Request| request.system().replace(char::is_numeric, "");
+    let timeless = |request: &ReceivedRequest| request.system().replace(char::is_numeric, "");
     assert_eq!(timeless(dirty), timeless(clean));
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crewbook_scripted::{Reply, Request, Server, http};
+use crewbook_scripted::{ReceivedRequest, Reply, Server, http};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -60,7 +60,7 @@ fn tiny(architecture: &str) -> Files {
 }
 
 /// The file, or its first `most` bytes from the range that was asked for.
-fn serve(files: &Files, request: &Request, most: usize) -> Reply {
+fn serve(files: &Files, request: &ReceivedRequest, most: usize) -> Reply {
     let file = &files[request.path.rsplit('/').next().unwrap()];
     let from = request
         .header("range")
@@ -70,7 +70,7 @@ fn serve(files: &Files, request: &Request, most: usize) -> Reply {
         .header("content-length", &rest.len().to_string())
 }
 
-fn with_hub(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> (Lab, Server) {
+fn with_hub(script: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) -> (Lab, Server) {
     let (mut lab, hub) = (Lab::new(), Server::start(script).unwrap());
     lab.variables.insert("HF_ENDPOINT", hub.url());
     (lab, hub)
@@ -117,8 +117,9 @@ fn a_cut_download_resumes_and_the_model_then_works_offline() {
 #[test]
 fn what_goes_wrong_is_named_and_leaves_nothing_in_the_cache() {
     let (other, llama) = (tiny("mamba"), tiny("llama"));
-    let huge =
-        |size: u64| move |_: &Request| http(200, "").header("content-length", &size.to_string());
+    let huge = |size: u64| {
+        move |_: &ReceivedRequest| http(200, "").header("content-length", &size.to_string())
+    };
     let cases = [
         (with_hub(|_| http(403, "")), "local", "403 Forbidden. The model may be gated"),
         (with_hub(|_| http(200, &"x".repeat(861))), SMALLEST, "is corrupt, and has been removed"),

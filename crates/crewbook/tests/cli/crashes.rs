@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
-use crewbook_scripted::{Reply, Request, call, say};
+use crewbook_scripted::{ReceivedRequest, Reply, call, say};
 use serde_json::json;
 
 use crate::lab::*;
@@ -13,7 +13,7 @@ const RUN: [&str; 3] = ["run", "--auto", "Go"];
 const KILLS_A_RUN: usize = 4;
 
 /// An edit and a command that each show if they are made twice.
-fn script(request: &Request) -> Reply {
+fn script(request: &ReceivedRequest) -> Reply {
     let name = request.task().lines().next().unwrap().to_owned();
     let file = format!("{name}.txt");
     match request.agent().as_str() {

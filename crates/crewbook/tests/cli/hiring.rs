@@ -1,13 +1,13 @@
 //! Hiring and retiring.
 
-use crewbook_scripted::{Reply, Request, done, finish, say};
+use crewbook_scripted::{ReceivedRequest, Reply, done, finish, say};
 
 use crate::lab::*;
 use crate::terminal::Terminal;
 
 const FILE: &str = ".claude/agents/poet.md";
 
-fn team(request: &Request) -> Reply {
+fn team(request: &ReceivedRequest) -> Reply {
     let draft = |tools: &str| {
         format!(
             "Here:\n```\n---\nname: poet\ndescription: Writes verse.\ntier: full\ntools: \

@@ -1,6 +1,6 @@
 //! Crewbook inside the real clients.
 
-use crewbook_scripted::{Reply, Request, call, say};
+use crewbook_scripted::{ReceivedRequest, Reply, call, say};
 use serde_json::json;
 
 use crate::clients::*;
@@ -9,7 +9,7 @@ use crate::lab::*;
 const REPORT: &str =
     "Fixed it.\n\nSignal: done\nDiscovered: the cause\nPatterns: none\nNext time: look sooner";
 
-fn is_subagent(request: &Request) -> bool {
+fn is_subagent(request: &ReceivedRequest) -> bool {
     request.body.to_string().contains("Your tier is")
 }
 

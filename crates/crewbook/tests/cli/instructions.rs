@@ -1,6 +1,6 @@
 //! The owner's instruction files and skills: what arrives, when, and what no agent may change.
 
-use crewbook_scripted::{Request, call};
+use crewbook_scripted::{ReceivedRequest, call};
 use serde_json::json;
 
 use crate::clients::on_each_client;
@@ -32,7 +32,7 @@ fn furnish(lab: &Lab) {
     }
 }
 
-fn times(request: &Request, text: &str) -> usize {
+fn times(request: &ReceivedRequest, text: &str) -> usize {
     request.body.to_string().matches(text).count()
 }
 

@@ -1,12 +1,12 @@
 //! The lane that a request for code takes.
 
-use crewbook_scripted::{Request, done, say};
+use crewbook_scripted::{ReceivedRequest, done, say};
 
 use crate::lab::*;
 
 fn writing(files: usize) -> Lab {
     let mut lab = Lab::new();
-    lab.script(move |request: &Request| match request.agent().as_str() {
+    lab.script(move |request: &ReceivedRequest| match request.agent().as_str() {
         "orchestrator" => {
             nth(request, &[delegate(&[("lane:small", "Fix it", &[])]), say("Fixed.")])
         }

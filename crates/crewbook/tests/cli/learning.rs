@@ -1,6 +1,6 @@
 //! Reflection, scores, and rules that come of them. The models are scripted, so this shows no gain in quality.
 
-use crewbook_scripted::{Reply, Request, call, done, say};
+use crewbook_scripted::{ReceivedRequest, Reply, call, done, say};
 use serde_json::json;
 
 use crate::lab::*;
@@ -19,7 +19,7 @@ fn scores(correctness: f64, rest: f64) -> Reply {
 fn evaluated(
     lab: &mut Lab,
     tasks: usize,
-    others: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    others: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static,
 ) -> Ran {
     lab.write("crew/crew.toml", "[learning]\nevaluation = true");
     let briefs: Vec<String> = (0..tasks).map(|number| format!("Job {number}")).collect();

@@ -1,6 +1,6 @@
 //! From a correction to a briefing.
 
-use crewbook_scripted::{Reply, Request, call, done, say};
+use crewbook_scripted::{ReceivedRequest, Reply, call, done, say};
 use serde_json::json;
 
 use crate::clients::*;
@@ -10,7 +10,7 @@ use crate::terminal::Terminal;
 const POLISH: &str = "Zawsze pisz daty w formacie ISO.";
 const REJECTED: &str = "Open every report with a limerick.";
 
-fn is_curation(request: &Request) -> bool {
+fn is_curation(request: &ReceivedRequest) -> bool {
     request.system().contains("keep their memory")
 }
 
@@ -54,7 +54,7 @@ fn next_briefing(lab: &mut Lab, agent: &str, brief: &str) -> String {
 fn an_approved_correction_is_in_the_next_briefing_and_a_rejected_one_never_is() {
     let mut lab = Lab::new();
     teach(&mut lab);
-    let curation: Vec<Request> = lab.requests().into_iter().filter(is_curation).collect();
+    let curation: Vec<ReceivedRequest> = lab.requests().into_iter().filter(is_curation).collect();
     assert!(curation.len() == 1 && curation[0].tools().is_empty());
     assert_has(&curation[0].task(), "Nie, zawsze pisz");
     assert_eq!(lab.json(&["resume"])["turns"], 3);

@@ -1,4 +1,4 @@
-use crewbook_scripted::{Request, say};
+use crewbook_scripted::{ReceivedRequest, say};
 use serde_json::{Value, json};
 
 use crate::lab::*;
@@ -33,7 +33,7 @@ fn each_turn_offers_only_the_sensible_call_with_real_names() {
     for _ in 0..2 {
         lab.crewbook(&[&RUN[..], &["Summarise my notes.txt in summary.md."]].concat()).exits(0);
     }
-    let offered = |request: &Request| {
+    let offered = |request: &ReceivedRequest| {
         let fields = &request.body["format"]["properties"];
         assert!(request.tools().is_empty() && request.system().len() < 3000);
         json!([

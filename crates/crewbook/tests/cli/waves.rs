@@ -1,6 +1,6 @@
 //! Plans on a real repository with real tests.
 
-use crewbook_scripted::{Reply, Request, done, finish};
+use crewbook_scripted::{ReceivedRequest, Reply, done, finish};
 use serde_json::{Value, json};
 
 use crate::clients::*;
@@ -20,7 +20,7 @@ const TASKS: [(&str, &[&str]); 8] = [
 ];
 
 /// The reviewer turns `b` down once, `d` and `e` both add to one list, and `c` claims what is not so.
-fn team(request: &Request) -> Reply {
+fn team(request: &ReceivedRequest) -> Reply {
     let task = request.task();
     let name = task.split("Make part ").nth(1).map_or("", |rest| &rest[..1]);
     // Claude Code replaces no file that it has not read.
@@ -101,7 +101,7 @@ fn accept_whole(lab: &Lab, report: &Value) {
 fn three_waves_end_green_through_a_rejection_a_conflict_and_a_false_claim() {
     let Some(lab) = repository(&TASKS) else { return };
     accept_whole(&lab, &lab.crewbook(&[&RUN[..], &["--json"]].concat()).exits(0).json());
-    let reviews: Vec<Request> =
+    let reviews: Vec<ReceivedRequest> =
         lab.requests().into_iter().filter(|request| request.agent() == "reviewer").collect();
     assert_eq!(reviews.len(), 10);
     assert!(reviews.iter().all(

@@ -2,7 +2,7 @@
 
 use std::sync::Barrier;
 
-use crewbook_scripted::{Reply, Request, done, finish, say};
+use crewbook_scripted::{ReceivedRequest, Reply, done, finish, say};
 
 use crate::lab::*;
 use crate::terminal::Terminal;
@@ -24,13 +24,13 @@ const GATED: &str = "1. **Find.** Researcher reads `[SOURCE_FILE]` and writes `f
 const START: [&str; 4] = ["workflow", "run", "flow", "source_file=in.txt"];
 
 /// Writes `content` to each output that the brief names.
-fn deliver(request: &Request, content: &str) -> Reply {
+fn deliver(request: &ReceivedRequest, content: &str) -> Reply {
     let task = request.task();
     let outputs = task.lines().filter_map(|line| line.strip_prefix("Output: `")?.split('`').next());
     nth(request, &outputs.map(|path| write(path, content)).collect::<Vec<_>>())
 }
 
-fn lab(steps: &str, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Lab {
+fn lab(steps: &str, script: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) -> Lab {
     let mut lab = Lab::new();
     lab.workflow(steps);
     lab.write("in.txt", "Owls.");
@@ -102,14 +102,14 @@ fn a_list_that_changed_while_it_waited_is_asked_about_again() {
 
 #[test]
 fn an_empty_result_skips_ahead_with_empty_sets() {
-    let by_marker = |request: &Request| {
+    let by_marker = |request: &ReceivedRequest| {
         if request.agent() == "researcher" {
             finish("blocked", "None at all.")
         } else {
             deliver(request, "x")
         }
     };
-    let by_table = |request: &Request| deliver(request, "| Fact | Page |\n|---|---|\n");
+    let by_table = |request: &ReceivedRequest| deliver(request, "| Fact | Page |\n|---|---|\n");
     for lab in [lab(GATED, by_marker), lab(GATED, by_table)] {
         lab.write("rejected.yaml", "- from an earlier run");
         lab.crewbook(&START).exits(0).says("empty output, so skip to step 4");
@@ -122,7 +122,7 @@ fn an_empty_result_skips_ahead_with_empty_sets() {
 
 #[test]
 fn each_failure_ends_as_the_workflow_says() {
-    type Script = fn(&Request) -> Reply;
+    type Script = fn(&ReceivedRequest) -> Reply;
     let cases: [(&str, Script, i32, &str, usize); 7] = [
         ("", |_| finish("blocked", "No luck."), 1, "failed agent, so stop: No luck.", 1),
         (

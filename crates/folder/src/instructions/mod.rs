@@ -9,7 +9,7 @@ mod imports;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::front_matter::Page;
+use crate::front_matter::MarkdownFile;
 use crate::roster::markdown_files;
 use crate::{PathSet, Project, Protection, RelPath};
 
@@ -149,7 +149,7 @@ impl Loader<'_> {
         let Ok(there) = Project::at(folder) else { return };
         for file in markdown_files(&there, RULES).into_iter().map(|rule| folder.join(rule)) {
             let Some((real, text)) = self.read(&file, &self.name(&file)) else { continue };
-            let page = Page::parse(&text).ok();
+            let page = MarkdownFile::parse(&text).ok();
             // A rule whose `paths` cannot be understood is better told always than never.
             let globs = page
                 .as_ref()

@@ -51,7 +51,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    /// `None` if the index cannot be used. The ledger then keeps everything in memory.
+    /// `None` if the index cannot be used. Everything is then kept in memory.
     pub(super) fn open(project: &Project, owner: &Owner) -> Option<Self> {
         fs::create_dir_all(project.cache("")).ok()?;
         let db = Connection::open(project.cache(FILE)).ok()?;

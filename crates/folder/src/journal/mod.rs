@@ -20,6 +20,7 @@ pub use self::event::*;
 use self::index::{Doubt, Head, Index};
 use self::state::State;
 use crate::change::{self, Change};
+pub use crate::deprecated::journal::*;
 use crate::owner::Owner;
 use crate::run::Run;
 use crate::{Context, Error, ErrorKind, Hash, Id, Project, Result, views};
@@ -32,7 +33,7 @@ pub const FORMAT: u32 = 2;
 const PENDING: &str = "pending-writes";
 
 /// A project's journal, and the runs that it describes.
-pub struct Ledger {
+pub struct Journal {
     project: Project,
     owner: Owner,
     lock: File,
@@ -41,35 +42,37 @@ pub struct Ledger {
     notices: Vec<String>,
 }
 
-impl Ledger {
+impl Journal {
     pub fn open(project: &Project, owner: &Owner) -> Result<Self> {
         let lock = project.lock_file("journal")?;
         let (project, owner) = (project.clone(), owner.clone());
-        let mut ledger = Self { project, owner, lock, state: None, notices: Vec::new() };
-        ledger.lock()?.save();
-        Ok(ledger)
+        let mut journal = Self { project, owner, lock, state: None, notices: Vec::new() };
+        journal.lock()?.save();
+        Ok(journal)
     }
 
-    /// Whether a crash cut a transaction's writes short. Opening the ledger completes them.
+    /// Whether a crash cut a transaction's writes short. Opening the journal completes them.
     pub fn is_unsettled(project: &Project) -> bool {
         project.local(PENDING).exists()
     }
 
     /// Waits for other writers, and catches up with what they wrote.
-    pub fn lock(&mut self) -> Result<Book<'_>> {
+    pub fn lock(&mut self) -> Result<LockedJournal<'_>> {
         self.lock.lock().cannot("lock the journal")?;
         let state = self.state.take();
-        let mut book = Book { ledger: self, state: State::default(), sound: false };
-        match state.map_or_else(|| State::open(&book.ledger.project, &book.ledger.owner), Ok) {
-            Ok(state) => book.state = state,
-            Err(Doubt) => book.start_over()?,
+        let mut journal = LockedJournal { journal: self, state: State::default(), sound: false };
+        match state
+            .map_or_else(|| State::open(&journal.journal.project, &journal.journal.owner), Ok)
+        {
+            Ok(state) => journal.state = state,
+            Err(Doubt) => journal.start_over()?,
         }
-        if book.catch_up()?.is_err() {
-            book.rebuild()?;
+        if journal.catch_up()?.is_err() {
+            journal.rebuild()?;
         }
-        book.sound = true;
-        book.replay_writes()?;
-        Ok(book)
+        journal.sound = true;
+        journal.replay_writes()?;
+        Ok(journal)
     }
 
     /// What was repaired or skipped since this was last called, for the owner to read.
@@ -78,15 +81,15 @@ impl Ledger {
     }
 }
 
-/// The ledger, locked and up to date: what is read here still holds when it is committed.
-pub struct Book<'a> {
-    ledger: &'a mut Ledger,
+/// The journal, locked and up to date: what is read here still holds when it is committed.
+pub struct LockedJournal<'a> {
+    journal: &'a mut Journal,
     state: State,
     /// Whether `state` agrees with the file.
     sound: bool,
 }
 
-impl Book<'_> {
+impl LockedJournal<'_> {
     /// The run that has a task, question or undo with this id.
     pub fn run_of(&mut self, id: Id) -> Result<&Run> {
         let run = self.ask(|state| state.run_of(id))?;
@@ -126,7 +129,7 @@ impl Book<'_> {
 
         self.sound = false;
         self.state.apply(&entry, true).map_err(|Doubt| unusable_index())?;
-        let Ledger { project, owner, .. } = &*self.ledger;
+        let Journal { project, owner, .. } = &*self.journal;
         let own_writes = entry.writes.len();
         if let Some(run) = self.state.get(run) {
             entry.writes.extend(views::follow(project, run, &entry.events)?);
@@ -141,7 +144,7 @@ impl Book<'_> {
         self.sound = true;
 
         let (own, views) = entry.writes.split_at(own_writes);
-        let outcome = change::apply_all(&self.ledger.project, own);
+        let outcome = change::apply_all(&self.journal.project, own);
         if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DiskFull) {
             return outcome;
         }
@@ -167,7 +170,7 @@ impl Book<'_> {
     }
 
     fn start_over(&mut self) -> Result<()> {
-        let Ledger { project, owner, .. } = &*self.ledger;
+        let Journal { project, owner, .. } = &*self.journal;
         // A newer format must be refused before anything is removed.
         Lines::from(project, 0)?.next().transpose()?;
         Index::discard(project);
@@ -181,22 +184,22 @@ impl Book<'_> {
     }
 
     fn catch_up(&mut self) -> Result<Result<(), Doubt>> {
-        let path = self.ledger.project.path(Project::JOURNAL);
+        let path = self.journal.project.path(Project::JOURNAL);
         let length = fs::metadata(&path).map_or(0, |file| file.len());
         if length <= self.state.head.offset {
             return Ok(if length == self.state.head.offset { Ok(()) } else { Err(Doubt) });
         }
         let mut damaged = false;
-        for line in Lines::from(&self.ledger.project, self.state.head.offset)? {
+        for line in Lines::from(&self.journal.project, self.state.head.offset)? {
             let Line { start, mut end, complete, link } = line?;
             match link {
                 Ok(link) => {
                     if !complete {
-                        append(&self.ledger.project, end, b"\n")?;
+                        append(&self.journal.project, end, b"\n")?;
                         end += 1;
                     }
                     if link.entry.seq > self.state.head.seq {
-                        let own = link.is_sealed_by(&self.ledger.owner);
+                        let own = link.is_sealed_by(&self.journal.owner);
                         if let Err(doubt) = self.state.apply(&link.entry, own) {
                             return Ok(Err(doubt));
                         }
@@ -215,14 +218,14 @@ impl Book<'_> {
         if damaged {
             let notice =
                 "Damaged journal entries were skipped. `crewbook log --verify` names the first.";
-            self.ledger.notices.push(notice.to_owned());
+            self.journal.notices.push(notice.to_owned());
         }
         Ok(Ok(()))
     }
 
     /// A line that was cut off was never committed.
     fn set_aside_torn_line(&mut self, start: u64) -> Result<()> {
-        let project = &self.ledger.project;
+        let project = &self.journal.project;
         let cut = || {
             let mut file =
                 File::options().read(true).write(true).open(project.path(Project::JOURNAL))?;
@@ -236,13 +239,13 @@ impl Book<'_> {
         cut().cannot("repair the journal")?;
         let notice =
             "The journal's last line was cut off, and is set aside in crew/.local/journal.torn.";
-        self.ledger.notices.push(notice.to_owned());
+        self.journal.notices.push(notice.to_owned());
         Ok(())
     }
 
     /// Only this owner's entry is replayed, and never over a file that has changed since.
     fn replay_writes(&mut self) -> Result<()> {
-        let Ledger { project, owner, .. } = &*self.ledger;
+        let Journal { project, owner, .. } = &*self.journal;
         let Ok(pending) = fs::read(project.local(PENDING)) else { return Ok(()) };
         let mut due = Vec::new();
         if let Some((start, _)) = self.state.head.last
@@ -262,20 +265,20 @@ impl Book<'_> {
     /// Makes the last writes of a transaction. Only a full disk is worth trying again.
     fn complete(&mut self, writes: &[Change]) -> Result<()> {
         for write in writes {
-            match write.apply(&self.ledger.project) {
+            match write.apply(&self.journal.project) {
                 Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
-                Err(error) => self.ledger.notices.push(error.to_string()),
+                Err(error) => self.journal.notices.push(error.to_string()),
                 Ok(()) => {}
             }
         }
-        fs::remove_file(self.ledger.project.local(PENDING)).cannot("write to crew/.local")
+        fs::remove_file(self.journal.project.local(PENDING)).cannot("write to crew/.local")
     }
 }
 
-impl Drop for Book<'_> {
+impl Drop for LockedJournal<'_> {
     fn drop(&mut self) {
-        self.ledger.state = self.sound.then(|| std::mem::take(&mut self.state));
-        let _ = self.ledger.lock.unlock();
+        self.journal.state = self.sound.then(|| std::mem::take(&mut self.state));
+        let _ = self.journal.lock.unlock();
     }
 }
 

@@ -19,12 +19,12 @@ impl Fixture {
         Self { project: Project::at(dir.path()).unwrap(), dir }
     }
 
-    fn ledger(&self, owner: &str) -> Ledger {
-        Ledger::open(&self.project, &Owner::open(&self.dir.path().join(owner)).unwrap()).unwrap()
+    fn journal(&self, owner: &str) -> Journal {
+        Journal::open(&self.project, &Owner::open(&self.dir.path().join(owner)).unwrap()).unwrap()
     }
 
     fn commit(&self, run: Id, fact: Fact) {
-        self.ledger("me").lock().unwrap().commit(run, vec![fact.on(run)]).unwrap();
+        self.journal("me").lock().unwrap().commit(run, vec![fact.on(run)]).unwrap();
     }
 
     fn start(&self, brief: &str) -> Id {
@@ -48,10 +48,10 @@ impl Fixture {
     }
 
     fn run(&self, id: Id) -> Run {
-        self.ledger("me").lock().unwrap().run(id).unwrap().clone()
+        self.journal("me").lock().unwrap().run(id).unwrap().clone()
     }
 
-    fn journal(&self) -> PathBuf {
+    fn file(&self) -> PathBuf {
         self.project.path(Project::JOURNAL)
     }
 }
@@ -64,12 +64,12 @@ fn progress(percent: u8) -> Fact {
 fn a_journal_cut_at_any_byte_opens_and_verifies() {
     let fixture = Fixture::new();
     let run = fixture.start("Write");
-    let first = fs::read(fixture.journal()).unwrap().len();
+    let first = fs::read(fixture.file()).unwrap().len();
     fixture.commit(run, Fact::Waiting);
-    let whole = fs::read(fixture.journal()).unwrap();
+    let whole = fs::read(fixture.file()).unwrap();
 
     for length in (first..whole.len()).rev().step_by(37) {
-        fs::write(fixture.journal(), &whole[..length]).unwrap();
+        fs::write(fixture.file(), &whole[..length]).unwrap();
         let lacks_only_line_end = length == whole.len() - 1;
         let expected = if lacks_only_line_end { Status::Waiting } else { Status::Queued };
         assert_eq!(fixture.run(run).status(), expected);
@@ -83,12 +83,12 @@ fn damage_is_named_and_hides_no_later_entry() {
     let fixture = Fixture::new();
     let run = fixture.start("Write");
     [10, 20].into_iter().for_each(|percent| fixture.commit(run, progress(percent)));
-    let text = fs::read_to_string(fixture.journal()).unwrap();
+    let text = fs::read_to_string(fixture.file()).unwrap();
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
 
     for damaged in [text.replace("\"percent\":10", "\"percent\":11"), [lines[0], lines[2]].concat()]
     {
-        fs::write(fixture.journal(), damaged).unwrap();
+        fs::write(fixture.file(), damaged).unwrap();
         Index::discard(&fixture.project);
         assert_eq!(verify(&fixture.project).unwrap().damage.unwrap().entry, 2);
         assert_eq!(fixture.run(run).root().progress.as_ref().unwrap().percent, 20);
@@ -101,8 +101,8 @@ fn a_run_outlives_damage_to_its_first_entry() {
     let run = fixture.start("Write");
     fixture.commit(run, progress(10));
     fs::write(
-        fixture.journal(),
-        fs::read_to_string(fixture.journal()).unwrap().replace("A task", "A tusk"),
+        fixture.file(),
+        fs::read_to_string(fixture.file()).unwrap().replace("A task", "A tusk"),
     )
     .unwrap();
     Index::discard(&fixture.project);
@@ -129,14 +129,14 @@ fn writes_are_replayed_only_for_their_owner_and_over_no_later_edit() {
         let (run, project) = (fixture.start("Write"), &fixture.project);
         fs::write(project.path("a.txt"), "old").unwrap();
         let write = Change::writing(project, RelPath::trusted("a.txt"), b"new").unwrap();
-        fixture.ledger("me").lock().unwrap().commit_with(run, vec![], vec![write]).unwrap();
+        fixture.journal("me").lock().unwrap().commit_with(run, vec![], vec![write]).unwrap();
 
         // As if the process had died right after the append.
         let last = Lines::from(project, 0).unwrap().last().unwrap().unwrap().link.unwrap();
         fs::write(project.local(PENDING), last.hash.to_string()).unwrap();
         fs::write(project.path("a.txt"), later_edit).unwrap();
 
-        fixture.ledger(owner);
+        fixture.journal(owner);
         assert_eq!(fs::read_to_string(project.path("a.txt")).unwrap(), expected);
     }
 }
@@ -158,7 +158,7 @@ fn another_owners_answer_and_automation_count_for_nothing() {
         Fact::Answered { question: question.id, answer }.on(run),
         Fact::Driven { options: Options { auto: true, ..Options::default() } }.on(run),
     ];
-    let mut stranger = fixture.ledger("stranger");
+    let mut stranger = fixture.journal("stranger");
     stranger.lock().unwrap().commit(run, events).unwrap();
     stranger.lock().unwrap().save();
 

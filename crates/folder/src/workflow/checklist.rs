@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::outline::{Outline, Section, is_footer};
-use super::{Failure, Page, Step, Team, is_open, prose};
+use super::{Failure, Step, Team, WorkflowFile, is_open, prose};
 use crate::profile::Profile;
 use crate::{pattern, skill, text};
 
-pub(super) fn apply(page: &mut Page, outline: &Outline, team: Team) {
+pub(super) fn apply(page: &mut WorkflowFile, outline: &Outline, team: Team) {
     header(page, outline);
     let steps = std::mem::take(&mut page.workflow.steps);
     let read: HashSet<&String> = steps.iter().flat_map(|step| &step.reads).collect();
@@ -39,7 +39,7 @@ pub(super) fn apply(page: &mut Page, outline: &Outline, team: Team) {
     references(page, outline, team);
 }
 
-fn header(page: &mut Page, outline: &Outline) {
+fn header(page: &mut WorkflowFile, outline: &Outline) {
     let line = |label| outline.labelled(label).next().map_or(1, |(line, _)| line);
     let is_vague = |words: &str| {
         pattern!(
@@ -97,7 +97,7 @@ fn header(page: &mut Page, outline: &Outline) {
     }
 }
 
-fn roles(page: &mut Page, step: &Step, team: Team) {
+fn roles(page: &mut WorkflowFile, step: &Step, team: Team) {
     let (line, number) = (step.line, step.number);
     let agents = (!step.gate)
         .then_some(&step.role)
@@ -154,7 +154,7 @@ fn roles(page: &mut Page, step: &Step, team: Team) {
     }
 }
 
-fn files(page: &mut Page, step: &Step, read: &HashSet<&String>, team: Team) {
+fn files(page: &mut WorkflowFile, step: &Step, read: &HashSet<&String>, team: Team) {
     let (line, number) = (step.line, step.number);
     if step.writes.is_empty() && step.check.is_none() && !step.gate {
         page.warn(
@@ -212,7 +212,7 @@ fn files(page: &mut Page, step: &Step, read: &HashSet<&String>, team: Team) {
     }
 }
 
-fn references(page: &mut Page, outline: &Outline, team: Team) {
+fn references(page: &mut WorkflowFile, outline: &Outline, team: Team) {
     for line in outline.lines.iter().filter(|line| !line.in_code) {
         let is_command =
             super::outline::label_of(&line.text).is_some_and(|(label, _)| label == "check");

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::outline::{Outline, Section};
-use super::{Failure, Page, Response, Step, Then};
+use super::{Failure, Response, Step, Then, WorkflowFile};
 use crate::pattern;
 
 /// A row holds for every step, or for the one that it names. A step's own line wins.
-pub(super) fn read(page: &mut Page, outline: &Outline) {
+pub(super) fn read(page: &mut WorkflowFile, outline: &Outline) {
     let head = outline
         .within(Section::Errors)
         .find(|line| line.text.contains('|'))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Condition, Page, Step, Then, Workflow};
+use super::{Condition, Step, Then, Workflow, WorkflowFile};
 use crate::text;
 
 /// Each node after those that it names, and otherwise in the order given. An error holds the nodes
@@ -73,7 +73,7 @@ impl Workflow {
     }
 }
 
-pub(super) fn check(page: &mut Page) {
+pub(super) fn check(page: &mut WorkflowFile) {
     let (workflow, mut errors) = (&page.workflow, Vec::new());
     for step in &workflow.steps {
         if step.gate && !step.writes.is_empty() && workflow.subjects_of(step).len() > 1 {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::graph::order;
 pub use self::rules::{Condition, Failure, Response, Then};
+pub use crate::deprecated::workflow::*;
 use crate::roster::{Roster, markdown_files};
 use crate::skill::Skill;
 use crate::{Context, Error, Project, Result, starter, text, views};
@@ -87,7 +88,7 @@ pub struct Review {
 
 /// A workflow's file: what was understood of it, and what is wrong with it.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Page {
+pub struct WorkflowFile {
     pub file: String,
     #[serde(flatten)]
     pub workflow: Workflow,
@@ -126,7 +127,7 @@ pub struct Team<'a> {
     pub skills: &'a [Skill],
 }
 
-impl Page {
+impl WorkflowFile {
     pub const POINTS: [&str; 10] = [
         "purpose",
         "trigger",
@@ -268,11 +269,11 @@ pub fn is_open(text: &str) -> bool {
     prose::placeholders(text).next().is_some()
 }
 
-pub fn load_all(project: &Project, roster: &Roster, skills: &[Skill]) -> Vec<Page> {
+pub fn load_all(project: &Project, roster: &Roster, skills: &[Skill]) -> Vec<WorkflowFile> {
     let team = Team { project, roster, skills };
     markdown_files(project, Project::WORKFLOWS)
         .iter()
-        .map(|file| Page::load(team, file, &BTreeMap::new()))
+        .map(|file| WorkflowFile::load(team, file, &BTreeMap::new()))
         .collect()
 }
 
@@ -315,7 +316,7 @@ pub fn create(project: &Project, name: &str) -> Result<String> {
 }
 
 /// Brings `crew/INDEX.md` up to date.
-pub fn write_index(project: &Project, pages: &[Page], skills: &[Skill]) -> Result<()> {
+pub fn write_index(project: &Project, pages: &[WorkflowFile], skills: &[Skill]) -> Result<()> {
     let row = |name: &str, about: &str| {
         format!("| {} | {} |\n", views::inline(name, 100), views::inline(about, 200))
     };

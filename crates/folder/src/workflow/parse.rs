@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::outline::{Line, Outline, Section, is_footer, label_of};
 use super::step::{Reader, plain_role};
-use super::{Output, Page, Step, Team, failures, prose};
+use super::{Output, Step, Team, WorkflowFile, failures, prose};
 use crate::{pattern, text};
 
-pub(super) fn read(page: &mut Page, outline: &Outline, team: Team) {
+pub(super) fn read(page: &mut WorkflowFile, outline: &Outline, team: Team) {
     let header = |label, section| {
         let labelled = outline.labelled(label).next().map(|(_, value)| value);
         labelled
@@ -42,7 +42,7 @@ pub(super) fn read(page: &mut Page, outline: &Outline, team: Team) {
     failures::read(page, outline);
 }
 
-fn automation(page: &mut Page, outline: &Outline) {
+fn automation(page: &mut WorkflowFile, outline: &Outline) {
     let mut said = BTreeSet::new();
     for (line, value) in outline.labelled("automation-protocol") {
         match text::slug(value).split('-').next() {
@@ -68,7 +68,7 @@ fn automation(page: &mut Page, outline: &Outline) {
 /// A step's number, its first line with what follows the number, and the lines below it.
 type Block<'a> = (usize, (usize, &'a str), Vec<&'a Line>);
 
-fn blocks<'a>(page: &mut Page, outline: &'a Outline) -> Vec<Block<'a>> {
+fn blocks<'a>(page: &mut WorkflowFile, outline: &'a Outline) -> Vec<Block<'a>> {
     let (mut blocks, mut margin): (Vec<Block>, _) = (Vec::new(), None);
     for line in outline.within(Section::Steps).filter(|line| !is_footer(&line.text)) {
         let start = pattern!(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::outline::{Line, label_of};
 use super::prose::{self, Use};
 use super::rules::{MAX_ROUNDS, count};
-use super::{Condition, Failure, Output, Page, Repeat, Response, Review, Step, Then};
+use super::{Condition, Failure, Output, Repeat, Response, Review, Step, Then, WorkflowFile};
 use crate::{pattern, text};
 
 const OPTIONS: [&str; 11] = [
@@ -14,7 +14,7 @@ const OPTIONS: [&str; 11] = [
 ];
 
 pub(super) struct Reader<'a> {
-    pub(super) page: &'a mut Page,
+    pub(super) page: &'a mut WorkflowFile,
     pub(super) step: &'a mut Step,
     pub(super) is_role: &'a dyn Fn(&str) -> bool,
     pub(super) handoffs: &'a [Output],

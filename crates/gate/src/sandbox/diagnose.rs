@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Map, Place};
+use crate::{PathResolver, Place};
 
 #[derive(Debug, PartialEq)]
 pub enum Stoppage {
@@ -31,7 +31,7 @@ const NO_WRITE: [&str; 4] =
 
 /// The stoppage, and the line that shows it. The output is the command's word, so this only ever
 /// leads to a question for the owner.
-pub fn diagnose<'a>(output: &'a str, map: &Map) -> Option<(Stoppage, &'a str)> {
+pub fn diagnose<'a>(output: &'a str, resolver: &PathResolver) -> Option<(Stoppage, &'a str)> {
     output.lines().rev().find_map(|line| {
         let lower = line.to_lowercase();
         if NO_NETWORK.iter().any(|sign| lower.contains(sign)) {
@@ -40,7 +40,7 @@ pub fn diagnose<'a>(output: &'a str, map: &Map) -> Option<(Stoppage, &'a str)> {
         NO_WRITE.iter().find(|sign| lower.contains(*sign))?;
         let words = line.split(['\'', '"', '`', '‘', '’', ':']).map(str::trim);
         let path = words.rev().find(|word| word.starts_with('/') || word.starts_with("../"))?;
-        let Place::Outside(path) = map.place(path) else { return None };
+        let Place::Outside(path) = resolver.place(path) else { return None };
         // A program's name in front of its complaint is not what it tried to write.
         let folder =
             path.ancestors().find(|folder| folder.is_dir()).filter(|folder| !is_system(folder))?;

@@ -34,7 +34,7 @@ pub use self::environment::{INSIDE, Variables};
 pub use self::probe::{Findings, Probe};
 pub use self::supervisor::supervise;
 pub use self::tether::{Input, Tether};
-use crate::Map;
+use crate::PathResolver;
 
 /// The hidden subcommand that must call [`supervise`] with its arguments.
 pub const SUPERVISE: &str = "supervise";
@@ -123,8 +123,8 @@ impl Confinement {
         "AGENTS.md",
     ];
 
-    pub fn new(map: &Map, temp: &Path) -> Self {
-        let project = &map.project;
+    pub fn new(resolver: &PathResolver, temp: &Path) -> Self {
+        let project = &resolver.project;
         let protected = Self::PROTECTED.iter().filter_map(|name| project.resolve(name).ok());
         let private = [project.local(""), project.cache("")];
         Self {
@@ -133,14 +133,14 @@ impl Confinement {
             protected: protected
                 .filter(|path| path.exists() && path.starts_with(project.root()))
                 .collect(),
-            hidden: map
+            hidden: resolver
                 .secrets
                 .iter()
                 .cloned()
                 .chain(private)
                 .filter(|path| path.exists())
                 .collect(),
-            readable: [&*map.home]
+            readable: [&*resolver.home]
                 .into_iter()
                 .chain(
                     project

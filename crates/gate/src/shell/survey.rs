@@ -9,7 +9,7 @@ use super::parse::{Part, Word, parse};
 use super::programs::{self, Effect};
 use super::runners::{self, Runner};
 use crate::sandbox::Level;
-use crate::{Map, Place};
+use crate::{PathResolver, Place};
 
 /// Shell text, with what each of its parts would do.
 #[derive(Debug, Clone)]
@@ -48,14 +48,14 @@ impl Step {
 }
 
 impl Script {
-    pub fn survey(text: &str, map: &Map, level: Level) -> Self {
-        Self::survey_from(map.project.root(), text, map, level)
+    pub fn survey(text: &str, resolver: &PathResolver, level: Level) -> Self {
+        Self::survey_from(resolver.project.root(), text, resolver, level)
     }
 
     /// For a script that starts in `folder`.
-    pub fn survey_from(folder: &Path, text: &str, map: &Map, level: Level) -> Self {
+    pub fn survey_from(folder: &Path, text: &str, resolver: &PathResolver, level: Level) -> Self {
         let mut surveyor =
-            Surveyor { map, level, folders: vec![folder.to_owned()], outer: Vec::new() };
+            Surveyor { resolver, level, folders: vec![folder.to_owned()], outer: Vec::new() };
         let steps =
             parse(text).map(|parts| parts.into_iter().map(|part| surveyor.step(part)).collect());
         Self { text: text.to_owned(), wants_network: false, hosts: Vec::new(), steps }
@@ -131,7 +131,7 @@ impl Script {
 }
 
 struct Surveyor<'a> {
-    map: &'a Map,
+    resolver: &'a PathResolver,
     level: Level,
     /// Every folder that the script could be in by now, the likeliest last.
     folders: Vec<PathBuf>,
@@ -175,8 +175,8 @@ impl Surveyor<'_> {
         let read = arguments.chain(&reads).filter(|word| !written.iter().any(|(w, _)| w == word));
         let mut outside: Vec<Place> = read.flat_map(|word| self.read(word)).collect();
         let redirects = writes.iter().any(|word| self.write(word, false).is_some());
-        let here = self.folders.last().map_or(self.map.project.root(), PathBuf::as_path);
-        let runners = runners::started_by(&words, here, &self.map.project);
+        let here = self.folders.last().map_or(self.resolver.project.root(), PathBuf::as_path);
+        let runners = runners::started_by(&words, here, &self.resolver.project);
         let writes = written.iter().filter(|(w, _)| !is_socket(w)).flat_map(|(w, spare)| {
             self.write(w, *spare).into_iter().chain(self.protected_matches(w))
         });
@@ -201,12 +201,15 @@ impl Surveyor<'_> {
 
     /// False if it is not certain where the script then is.
     fn change_folder(&mut self, target: &str, outside: &mut Vec<Place>) -> bool {
-        let entered: Vec<PathBuf> =
-            self.folders.iter().map(|folder| self.map.resolve(folder, target.as_ref())).collect();
+        let entered: Vec<PathBuf> = self
+            .folders
+            .iter()
+            .map(|folder| self.resolver.resolve(folder, target.as_ref()))
+            .collect();
         // The folder may be one that the script is about to make.
         let confined = self.level != Level::None;
         for folder in entered.into_iter().filter(|folder| confined || folder.is_dir()) {
-            let place = self.map.classify(folder.clone());
+            let place = self.resolver.classify(folder.clone());
             if !matches!(place, Place::Inside(_)) && !self.is_scratch(target) {
                 outside.push(place);
             }
@@ -228,14 +231,16 @@ impl Surveyor<'_> {
         else {
             return Vec::new();
         };
-        let entries =
-            fs::read_dir(self.map.resolve(here, folder.as_ref())).into_iter().flatten().flatten();
+        let entries = fs::read_dir(self.resolver.resolve(here, folder.as_ref()))
+            .into_iter()
+            .flatten()
+            .flatten();
         let matches = entries.filter(|entry| {
             let name = entry.file_name();
             glob.matches(&name)
                 && (pattern.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
         });
-        let places = matches.map(|entry| self.map.classify(entry.path()));
+        let places = matches.map(|entry| self.resolver.classify(entry.path()));
         places
             .filter(|place| matches!(place, Place::Inside(path) if path.protection().is_some()))
             .collect()
@@ -258,7 +263,7 @@ impl Surveyor<'_> {
         let places = self
             .folders
             .iter()
-            .map(|folder| self.map.classify(self.map.resolve(folder, text.as_ref())));
+            .map(|folder| self.resolver.classify(self.resolver.resolve(folder, text.as_ref())));
         let matters = |place: &Place| match place {
             Place::Inside(_) => false,
             Place::Secret(_) => true,
@@ -277,13 +282,13 @@ impl Surveyor<'_> {
         let (folder, path) = (self.folders.last()?, Path::new(text));
         let resolved = match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if spare_target && text != "~" && !text.ends_with('/') => {
-                self.map.resolve(folder, parent).join(name)
+                self.resolver.resolve(folder, parent).join(name)
             }
-            _ => self.map.resolve(folder, path),
+            _ => self.resolver.resolve(folder, path),
         };
-        let in_private_tmp = !resolved.starts_with(self.map.project.root())
+        let in_private_tmp = !resolved.starts_with(self.resolver.project.root())
             && self.is_scratch(&folder.join(path).to_string_lossy());
-        Some(self.map.classify(resolved)).filter(|_| !in_private_tmp)
+        Some(self.resolver.classify(resolved)).filter(|_| !in_private_tmp)
     }
 
     /// A device, or a name in the task's private `/tmp` that means nothing in the real one.

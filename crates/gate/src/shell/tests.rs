@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::Script;
 use super::parse::parse;
 use crate::sandbox::Level;
-use crate::{Action, Map, Scope, Verdict, decide};
+use crate::{Action, PathResolver, Scope, Verdict, decide};
 
 fn check(tier: Tier, scope: Scope, cases: &[(&str, &str)]) {
     for (command, expected) in cases {
@@ -41,14 +41,14 @@ fn verdict(tier: Tier, scope: Scope, command: &str, adjust: impl Fn(&mut Script)
     fs::write(dir.path().join("private.txt"), "").unwrap();
     let project = Project::at(&dir.path().join("project")).unwrap();
     std::os::unix::fs::symlink("../private.txt", project.path("link")).unwrap();
-    let map = Map::new(&project, dir.path(), &[]);
+    let resolver = PathResolver::new(&project, dir.path(), &[]);
     let agent = (&Profile { tier: Some(tier), ..Profile::default() }).into();
     let level = if scope.confined { Level::Bubblewrap } else { Level::None };
     let scripts = r#"{"scripts": {"test": "npm run test-ci", "test-ci": "nyc mocha", "e": "ava"}}"#;
     fs::write(project.path("package.json"), scripts).unwrap();
     fs::write(project.path("sub/package.json"), r#"{"scripts": {"test": "vitest"}}"#).unwrap();
 
-    let mut script = Script::survey(command, &map, level);
+    let mut script = Script::survey(command, &resolver, level);
     adjust(&mut script);
     decide(&agent, &scope, &Action::Shell(&script))
 }

@@ -6,14 +6,14 @@ use crewbook_folder::signal::Ending;
 use crewbook_folder::{Result, text};
 use crewbook_team::undo;
 
-use super::{Blueprint, Request, repairs, review_of};
+use super::{Blueprint, CodingRequest, repairs, review_of};
 use crate::rounds::{Judged, Round, Settled, passed, rounds};
 use crate::stage::{Job, Pending, Stage, Verdict};
 
 /// The most files that a change in the small lane may touch.
 const SMALL: usize = 2;
 
-pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
+pub(super) fn small(stage: &Stage, request: &CodingRequest) -> Pending<Verdict> {
     let job = request.job(&Terms::default());
     let first = stage.agent("small/first", || Ok(job.clone()))?;
     let files = stage.once("files", || Ok(changes(stage, "small")?.len()))?;
@@ -52,7 +52,7 @@ pub(super) fn small(stage: &Stage, request: &Request) -> Pending<Verdict> {
 
 pub(super) fn one_at_a_time(
     stage: &Stage,
-    request: &Request,
+    request: &CodingRequest,
     plan: &Blueprint,
     why: &str,
 ) -> Pending<Verdict> {
@@ -113,7 +113,7 @@ fn review(stage: &Stage, round: Round, name: &str, job: &Job) -> Pending<Judged<
 
 fn conclude(
     stage: &Stage,
-    request: &Request,
+    request: &CodingRequest,
     plan: &str,
     mut lines: Vec<String>,
 ) -> Pending<Verdict> {
@@ -131,7 +131,12 @@ fn conclude(
     )
 }
 
-fn verdict(stage: &Stage, request: &Request, ending: Ending, lines: &[String]) -> Pending<Verdict> {
+fn verdict(
+    stage: &Stage,
+    request: &CodingRequest,
+    ending: Ending,
+    lines: &[String],
+) -> Pending<Verdict> {
     Ok(Verdict::new(ending, lines.join("\n")).with(stage.prove_in_place(&request.text)?))
 }
 

@@ -15,12 +15,13 @@ use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, Id, Result, blobs, text};
-use crewbook_team::{Office, PLAN};
+use crewbook_team::{OpenProject, PLAN};
 use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
 
 pub use self::plan::Blueprint;
 use self::waves::Venue;
+pub use crate::deprecated::coding::*;
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
 use crate::stage::{Ended, Job, Pending, Stage, Verdict, json_in};
 
@@ -42,7 +43,7 @@ pub enum Lane {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct CodingRequest {
     pub text: String,
     pub lane: Lane,
     /// With none, the team makes one.
@@ -78,16 +79,16 @@ impl fmt::Display for Lane {
     }
 }
 
-impl Request {
+impl CodingRequest {
     /// Refuses what cannot work, before any spend.
-    pub fn checked(self, office: &Office) -> Result<Self> {
+    pub fn checked(self, opened: &OpenProject) -> Result<Self> {
         if self.text.trim().is_empty() || self.text.len() > crewbook_team::MAX_BRIEF_BYTES {
             return Err(Error::usage("the request is empty, or over 100,000 bytes"));
         }
         self.lane
             .roles()
             .iter()
-            .try_for_each(|role| office.roster().require(role).map(drop))
+            .try_for_each(|role| opened.roster().require(role).map(drop))
             .map(|()| self)
     }
 
@@ -291,13 +292,13 @@ fn shown(diff: &str) -> String {
 }
 
 /// The branch that [`accept`] merges into.
-pub fn target(office: &Office, workshop: &Workshop) -> Option<String> {
-    Repository::find(workshop, office.project())?.branch()
+pub fn target(opened: &OpenProject, workshop: &Workshop) -> Option<String> {
+    Repository::find(workshop, opened.project())?.branch()
 }
 
 /// Merges the branch into the owner's checkout, or changes nothing.
 pub fn accept(
-    office: &Office,
+    opened: &OpenProject,
     workshop: &Workshop,
     Branch { name, base, commit, .. }: &Branch,
 ) -> Result<()> {
@@ -307,7 +308,7 @@ pub fn accept(
              yourself."
         ))
     };
-    let repository = Repository::find(workshop, office.project())
+    let repository = Repository::find(workshop, opened.project())
         .ok_or_else(|| by_hand("the project is not in a git repository"))?;
     // A question may have come with the folder, and what it names goes on git's command line.
     let is_sound = [base, commit].iter().all(|id| id.chars().all(|c| c.is_ascii_hexdigit()));

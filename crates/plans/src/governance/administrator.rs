@@ -11,18 +11,19 @@ use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::proposal::Revision;
 use crewbook_folder::{Error, PathSet, Project, Protection, Replacement, Result, text};
 use crewbook_gate::{Agent, Refusal};
-use crewbook_team::{Office, revisions};
+use crewbook_team::{OpenProject, revisions};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::rails;
+pub use crate::deprecated::administrator::*;
 
 /// How many files of a sweep go in one proposal.
 const BATCH: usize = 10;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Request {
+pub struct AdminRequest {
     #[serde(alias = "file", alias = "path")]
     pub file_path: String,
     old_string: Option<String>,
@@ -84,7 +85,7 @@ fn push_back(why: impl Into<String>) -> Refusal {
     )
 }
 
-impl Request {
+impl AdminRequest {
     pub fn is_sweep(&self) -> bool {
         self.file_path.contains(['*', '{'])
     }
@@ -104,7 +105,7 @@ impl Request {
     /// An edit goes on top of `draft`, which is what the task has already proposed for the file.
     pub fn review(
         &self,
-        office: &Office,
+        opened: &OpenProject,
         findings: &[Finding],
         draft: Option<Version>,
     ) -> Result<Vec<Revision>, Refusal> {
@@ -112,18 +113,18 @@ impl Request {
             return Err(push_back("a change needs a reason"));
         }
         let changes =
-            self.changes(office.project(), draft).map_err(|error| push_back(error.to_string()))?;
+            self.changes(opened.project(), draft).map_err(|error| push_back(error.to_string()))?;
         let revision = |changes: &[Change]| {
             let (mut review, mut lowered) = (Vec::new(), Vec::new());
             for change in changes {
                 let cited = findings.iter().filter(|finding| finding.file == change.path.as_str());
                 let [old, new] = [change.before, change.after]
-                    .map(|version| revisions::text_of(office.project(), version));
-                let rails = rails::lowered(office.team(), change.path.as_str(), &old, &new);
-                boundaries(office, change, [&old, &new], cited.count() > 0, &rails)?;
-                revisions::validate(office, std::slice::from_ref(change))
+                    .map(|version| revisions::text_of(opened.project(), version));
+                let rails = rails::lowered(opened.team(), change.path.as_str(), &old, &new);
+                boundaries(opened, change, [&old, &new], cited.count() > 0, &rails)?;
+                revisions::validate(opened, std::slice::from_ref(change))
                     .map_err(|error| push_back(error.message))?;
-                review.extend(conflicts(office, change, [&old, &new])?);
+                review.extend(conflicts(opened, change, [&old, &new])?);
                 lowered.extend(rails);
             }
             review.extend(
@@ -226,7 +227,7 @@ impl Request {
 
 /// What the administrator may never do.
 fn boundaries(
-    office: &Office,
+    opened: &OpenProject,
     change: &Change,
     [old, new]: [&str; 2],
     is_cited: bool,
@@ -237,7 +238,7 @@ fn boundaries(
     if change.path.protection() != Some(Protection::Governed) {
         return Err(refuse(format!("{file} is not a governed file")));
     }
-    if change.before.is_some_and(|before| before.bytes(office.project()).is_none()) {
+    if change.before.is_some_and(|before| before.bytes(opened.project()).is_none()) {
         return Err(refuse(format!(
             "no backup of {file} can be made, so this could not be undone"
         )));
@@ -296,7 +297,7 @@ fn only_paths_differ(old: &str, new: &str) -> bool {
 
 /// A rule that the change would break pushes it back. What was wrong before is logged as a concern.
 fn conflicts(
-    office: &Office,
+    opened: &OpenProject,
     change: &Change,
     [old, new]: [&str; 2],
 ) -> Result<Vec<String>, Refusal> {
@@ -307,7 +308,7 @@ fn conflicts(
         return Err(push_back(format!("`{rule}` would be both allowed and denied")));
     }
     let audit = |version: Option<Version>, page| {
-        version.map(|_| Audit::of_text(office.team(), file, page)).unwrap_or_default()
+        version.map(|_| Audit::of_text(opened.team(), file, page)).unwrap_or_default()
     };
     let (known, mut concerns) = (audit(change.before, old), Vec::new());
     for finding in audit(change.after, new) {

@@ -10,7 +10,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Result, pattern, text};
-use crewbook_team::Office;
+use crewbook_team::OpenProject;
 use serde::{Deserialize, Serialize};
 
 use crate::Plan;
@@ -120,8 +120,8 @@ impl DeepAudit {
     fn brief(&self, stage: &Stage, question: &str, with_samples: bool) -> Result<String> {
         let mut files = crewbook_audit::governed(stage.project());
         if with_samples {
-            files = stage.with_book(|book| {
-                let runs = book.recent(50)?;
+            files = stage.with_journal(|journal| {
+                let runs = journal.recent(50)?;
                 let tasks =
                     runs.iter().rev().filter(|run| run.id != stage.run).flat_map(|run| &run.tasks);
                 Ok(tasks
@@ -157,8 +157,8 @@ fn deliver(
     left: &[&str],
 ) -> Result<()> {
     let name = format!("report/{moment}");
-    stage.with_book(|book| {
-        let run = book.run(stage.run)?;
+    stage.with_journal(|journal| {
+        let run = journal.run(stage.run)?;
         if run.task(stage.task)?.notes.contains_key(&name) {
             return Ok(());
         }
@@ -175,11 +175,11 @@ fn deliver(
         };
         let facts: Vec<Fact> = earlier
             .chain([
-                stage.office.delivery(&name, report)?,
+                stage.opened.delivery(&name, report)?,
                 Fact::Noted { name: name.clone(), value: true.into() },
             ])
             .collect();
-        book.commit(stage.run, facts.into_iter().map(|fact| fact.on(stage.task)).collect())
+        journal.commit(stage.run, facts.into_iter().map(|fact| fact.on(stage.task)).collect())
     })
 }
 
@@ -236,9 +236,9 @@ impl Remedy {
     }
 
     /// The findings that `task` was given, if it is part of a remedy.
-    pub fn of_task(office: &Office, run: Id, task: Id) -> Result<Vec<Finding>> {
-        let order = office.with_run(run, |run| Ok(run.task(task)?.order.clone()))?;
-        Ok(match order.parent.map(|parent| crate::spec_of(office, run, parent)) {
+    pub fn of_task(opened: &OpenProject, run: Id, task: Id) -> Result<Vec<Finding>> {
+        let order = opened.with_run(run, |run| Ok(run.task(task)?.order.clone()))?;
+        Ok(match order.parent.map(|parent| crate::spec_of(opened, run, parent)) {
             Some(Ok(Plan::Remedy(remedy))) => remedy
                 .findings
                 .into_iter()

@@ -9,7 +9,7 @@ use crewbook_folder::proposal::Revision;
 use crewbook_folder::rubric::{Criterion, Rubric};
 use crewbook_folder::{Context, Error, Project, Result, servers, text};
 use crewbook_gate::Agent;
-use crewbook_team::{Office, revisions};
+use crewbook_team::{OpenProject, revisions};
 use serde::Deserialize;
 
 const TRACKER: &str = "tracker-sync";
@@ -30,8 +30,8 @@ struct Template {
 }
 
 impl Department {
-    pub fn revision(&self, office: &Office) -> Result<Revision> {
-        let (project, name) = (office.project(), text::slug(&self.name));
+    pub fn revision(&self, opened: &OpenProject) -> Result<Revision> {
+        let (project, name) = (opened.project(), text::slug(&self.name));
         let mut templates: BTreeMap<String, Template> =
             toml::from_str(include_str!("../../assets/departments.toml"))
                 .map_err(std::io::Error::other)
@@ -54,12 +54,12 @@ impl Department {
         let leads = |profile: &&_| {
             Agent::from(*profile).post().is_some_and(|post| post.is_head && post.department == name)
         };
-        if let Some(head) = office
+        if let Some(head) = opened
             .roster()
             .profiles
             .iter()
             .find(leads)
-            .or(office.roster().get(&format!("{name}-head")))
+            .or(opened.roster().get(&format!("{name}-head")))
         {
             return Err(Error::failed(format!("{name} already has a head, {}", head.name))
                 .hint(format!("To add a member, put `department: {name}` in its profile.")));
@@ -67,7 +67,7 @@ impl Department {
         let head = include_str!("../../assets/head.md")
             .replace("{name}", &name)
             .replace("{purpose}", &purpose);
-        let mut head = with_field(&head, "color", &super::hire::colour(office, &name));
+        let mut head = with_field(&head, "color", &super::hire::colour(opened, &name));
         if self.server.is_some() || chosen == TRACKER {
             let known: Vec<String> =
                 servers::load(project)?.into_iter().map(|server| server.name).collect();
@@ -89,7 +89,7 @@ impl Department {
         let mut changes = new
             .map(|(file, page)| revisions::change(project, file, Some(page.as_bytes())))
             .collect::<Result<Vec<_>>>()?;
-        for member in self.members.iter().map(|member| office.roster().require(member)) {
+        for member in self.members.iter().map(|member| opened.roster().require(member)) {
             let member = member?;
             if matches!(Agent::from(member).tier, Tier::Full | Tier::Orchestrator | Tier::Auditor) {
                 return Err(Error::usage(format!(
@@ -109,7 +109,7 @@ impl Department {
                     .filter(|change| !changes.contains(change)),
             );
         }
-        revisions::validate(office, &changes)?;
+        revisions::validate(opened, &changes)?;
         Ok(Revision {
             label: "department".to_owned(),
             title: format!("Add the department {name}"),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crewbook_folder::config::Config;
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::profile::Profile;
-use crewbook_folder::workflow::{Page, Step, Team, Workflow};
+use crewbook_folder::workflow::{Step, Team, Workflow, WorkflowFile};
 use crewbook_folder::{Project, front_matter, text};
 use crewbook_gate::Agent;
 use serde_json::Value;
@@ -37,8 +37,8 @@ pub(crate) fn lowered(team: Team, file: &str, old: &str, new: &str) -> Vec<Strin
             .map(|(old, new)| in_profile(&old, &new))
             .unwrap_or_default(),
         _ if file.starts_with(Project::WORKFLOWS) => {
-            let [old, new] =
-                [old, new].map(|page| Page::read(team, file.as_ref(), page, &BTreeMap::new()));
+            let [old, new] = [old, new]
+                .map(|page| WorkflowFile::read(team, file.as_ref(), page, &BTreeMap::new()));
             in_workflow(&old.workflow, &new.workflow)
         }
         _ => Vec::new(),

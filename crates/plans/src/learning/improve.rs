@@ -10,7 +10,7 @@ use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Context, Error, Id, Project, Replacement, Result, text};
 use crewbook_gate::Agent;
-use crewbook_team::{Office, proposals, revisions};
+use crewbook_team::{OpenProject, proposals, revisions};
 use serde::{Deserialize, Serialize};
 
 use super::stats::Episode;
@@ -66,8 +66,8 @@ impl Improve {
     pub const ANALYST: &str = "hr";
 
     /// For the agent or the department of this name. With none, for whichever has the most weak episodes.
-    pub fn new(office: &Office, name: Option<&str>, episodes: &[Episode]) -> Result<Self> {
-        let (learning, roster) = (&office.config.learning, office.roster());
+    pub fn new(opened: &OpenProject, name: Option<&str>, episodes: &[Episode]) -> Result<Self> {
+        let (learning, roster) = (&opened.config.learning, opened.roster());
         // A reviewer that turns work down has not failed.
         let is_weak = |episode: &&Episode| {
             episode.score.map_or(
@@ -136,7 +136,7 @@ impl Improve {
     }
 
     pub(crate) fn perform(&self, stage: &Stage) -> Pending<Verdict> {
-        let office = &stage.office;
+        let opened = &stage.opened;
         let judged = rounds(
             Round::first("analysis"),
             |failure| usize::from(failure == Failure::MalformedHandoff),
@@ -153,7 +153,7 @@ impl Improve {
                 .summary;
                 stage.once(&round.step("proposals"), || {
                     Ok(self
-                        .proposals(office, json_in(&said))
+                        .proposals(opened, json_in(&said))
                         .map_err(|error| Fault::new(Failure::MalformedHandoff, error.to_string())))
                 })
             },
@@ -194,7 +194,7 @@ impl Improve {
         )
     }
 
-    fn proposals(&self, office: &Office, json: &str) -> Result<(Vec<String>, Vec<Proposal>)> {
+    fn proposals(&self, opened: &OpenProject, json: &str) -> Result<(Vec<String>, Vec<Proposal>)> {
         let reply: Reply = serde_json::from_str(json).map_err(|error| {
             Error::failed(format!("the reply is not in the form that was asked for: {error}"))
         })?;
@@ -202,16 +202,16 @@ impl Improve {
             .proposals
             .into_iter()
             .take(MAX_PROPOSALS)
-            .map(|suggestion| self.proposal(office, suggestion));
+            .map(|suggestion| self.proposal(opened, suggestion));
         Ok((reply.failures, proposals.collect::<Result<_>>()?))
     }
 
     fn proposal(
         &self,
-        office: &Office,
+        opened: &OpenProject,
         Suggestion { change, evidence, confidence, risk, episodes }: Suggestion,
     ) -> Result<Proposal> {
-        let (project, evidence) = (office.project(), proposals::one_line(&evidence)?);
+        let (project, evidence) = (opened.project(), proposals::one_line(&evidence)?);
         let known = |cited: &String| {
             self.episodes
                 .iter()
@@ -270,7 +270,7 @@ impl Improve {
                     &std::fs::read(project.path(&path)).cannot(format_args!("read {path}"))?,
                 )?;
                 let changes = vec![revisions::change(project, path.as_str(), Some(&new))?];
-                revisions::validate(office, &changes)?;
+                revisions::validate(opened, &changes)?;
                 let [old, new] = [changes[0].before, changes[0].after]
                     .map(|version| revisions::text_of(project, version));
                 let review = vec![format!(
@@ -282,7 +282,7 @@ impl Improve {
                     title: format!("Change {path}"),
                     changes,
                     review,
-                    rails: rails::lowered(office.team(), path.as_str(), &old, &new),
+                    rails: rails::lowered(opened.team(), path.as_str(), &old, &new),
                     is_awaited: false,
                 })
             }

@@ -28,7 +28,7 @@ const SCORE_FORM: &str =
 
 /// For the child of `step`, which has ended. `None` if it is none of this module's business.
 pub fn supervise(parent: &Assignment, workshop: Workshop, step: &str) -> Result<Option<Outcome>> {
-    let (office, learning) = (&parent.office, &parent.office.config.learning);
+    let (opened, learning) = (parent.opened(), &parent.opened().config.learning);
     let first = parent.with_run(|run| {
         Ok(run
             .child(parent.task, step)
@@ -38,13 +38,13 @@ pub fn supervise(parent: &Assignment, workshop: Workshop, step: &str) -> Result<
             .cloned())
     })?;
     let Some((profile, first)) =
-        first.and_then(|first| Some((office.roster().get(&first.order.agent)?, first)))
+        first.and_then(|first| Some((opened.roster().get(&first.order.agent)?, first)))
     else {
         return Ok(None);
     };
     let judges = matches!(Agent::from(profile).tier, Tier::Full | Tier::Auditor)
         || profile.is_called(&learning.evaluator);
-    let stage = Stage { office: office.clone(), workshop, run: parent.run, task: parent.task };
+    let stage = Stage { opened: opened.clone(), workshop, run: parent.run, task: parent.task };
     let supervision =
         Supervision { stage, step, profile, is_scored: learning.evaluation && !judges, first };
     Ok(Some(so_far(supervision.perform())?.map_or(Outcome::Waiting, Outcome::Done)))
@@ -61,12 +61,12 @@ struct Supervision<'a> {
 impl Supervision<'_> {
     /// Gives the signal for the parent.
     fn perform(&self) -> Pending<String> {
-        let (stage, config) = (&self.stage, &self.stage.office.config);
+        let (stage, config) = (&self.stage, &self.stage.opened.config);
         // It never started for want of a sibling's output, which may yet come to stand.
         for earlier in self.first.order.after.iter().filter(|_| self.first.model.is_none()) {
             let is_supervised = stage.look(|run| {
                 let Task { order, signal, .. } = run.task(*earlier)?;
-                let is_known = stage.office.roster().get(&order.agent).is_some();
+                let is_known = stage.opened.roster().get(&order.agent).is_some();
                 Ok((config.learning.evaluation || order.post.is_some())
                     && signal.is_some()
                     && is_known)
@@ -172,7 +172,7 @@ impl Supervision<'_> {
 
     /// Gives a note on how it passed.
     fn judge(&self, round: Round, work: &Task) -> Pending<Judged<String>> {
-        let (stage, reviewer) = (&self.stage, &self.stage.office.config.departments.reviewer);
+        let (stage, reviewer) = (&self.stage, &self.stage.opened.config.departments.reviewer);
         let mut note = String::new();
         match work.status {
             Status::Done => {}
@@ -184,7 +184,7 @@ impl Supervision<'_> {
             }
             Status::NeedsReview
                 if stage
-                    .office
+                    .opened
                     .roster()
                     .get(reviewer)
                     .is_some_and(|other| other.name != self.profile.name) =>
@@ -239,7 +239,7 @@ impl Supervision<'_> {
     }
 
     fn evaluate(&self, round: Round, work: &Task) -> Pending<Judged<String>> {
-        let (stage, learning) = (&self.stage, &self.stage.office.config.learning);
+        let (stage, learning) = (&self.stage, &self.stage.opened.config.learning);
         let scored: Judged<(f64, String)> = stage.once(&round.step("score"), || {
             let (mut score, reply) = passed!(self.ask_for_scores(round, work)?);
             let mut notes = text::headline(reply["notes"].as_str().unwrap_or_default(), 2000);
@@ -269,7 +269,7 @@ impl Supervision<'_> {
 
     /// The weighted score, and the evaluator's whole reply.
     fn ask_for_scores(&self, round: Round, work: &Task) -> Pending<Judged<(f64, Value)>> {
-        let (stage, evaluator) = (&self.stage, &self.stage.office.config.learning.evaluator);
+        let (stage, evaluator) = (&self.stage, &self.stage.opened.config.learning.evaluator);
         let rubric = Rubric::load(stage.project(), &playbook::name_for(self.profile))?;
         let criteria: String = rubric
             .criteria
@@ -296,22 +296,22 @@ impl Supervision<'_> {
 
     /// Also tells the owner if the agent's scores have taken a turn for the worse.
     fn record(&self, work: Id, score: f64, critique: String) -> Result<()> {
-        let (stage, office) = (&self.stage, &self.stage.office);
-        stage.with_book(|book| {
-            book.commit(
+        let (stage, opened) = (&self.stage, &self.stage.opened);
+        stage.with_journal(|journal| {
+            journal.commit(
                 stage.run,
                 vec![
-                    Fact::Scored { score, by: office.config.learning.evaluator.clone(), critique }
+                    Fact::Scored { score, by: opened.config.learning.evaluator.clone(), critique }
                         .on(work),
                 ],
             )?;
-            let runs = book.recent(200)?;
+            let runs = journal.recent(200)?;
             let scores: Vec<f64> = Episode::all(&runs)
                 .into_iter()
                 .filter(|episode| episode.agent == self.profile.name)
                 .filter_map(|episode| episode.score)
                 .collect();
-            let flag = |scores: &[f64]| stats::flag(scores, office.config.learning.reject);
+            let flag = |scores: &[f64]| stats::flag(scores, opened.config.learning.reject);
             let Some(raised) =
                 flag(&scores).filter(|_| flag(&scores[..scores.len() - 1]).is_none())
             else {
@@ -326,7 +326,7 @@ impl Supervision<'_> {
                 findings: Vec::new(),
                 notes,
             };
-            book.commit(stage.run, vec![office.delivery("", report)?.on(work)])
+            journal.commit(stage.run, vec![opened.delivery("", report)?.on(work)])
         })
     }
 

@@ -123,7 +123,7 @@ impl Execution {
     fn is_trusted(&self, stage: &Stage) -> Pending<bool> {
         let Some((powers, agreement)) = &self.untrusted else { return Ok(true) };
         stage.once("trusted", || {
-            let owner = &stage.office.owner;
+            let owner = &stage.opened.owner;
             if owner.agreements(stage.project())?.contains(agreement) {
                 return stage.withdraw("trust").map(|()| true).map_err(Halt::from);
             }
@@ -418,7 +418,7 @@ impl Pass<'_> {
     }
 
     fn bytes_of(&self, path: &str) -> Option<Vec<u8>> {
-        let crewbook_gate::Place::Inside(inside) = self.stage.office.map.place(path) else {
+        let crewbook_gate::Place::Inside(inside) = self.stage.opened.resolver().place(path) else {
             return None;
         };
         let full = self.stage.project().path(inside);

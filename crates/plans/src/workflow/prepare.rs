@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use crewbook_folder::journal::Kind;
-use crewbook_folder::workflow::{self, Failure, Page, Severity, Team, Then};
+use crewbook_folder::workflow::{self, Failure, Severity, Team, Then, WorkflowFile};
 use crewbook_folder::{Error, Hash, Id, Result, pattern, text};
 use crewbook_gate::Agent;
-use crewbook_team::{Office, may_produce};
+use crewbook_team::{OpenProject, may_produce};
 
 use super::{Execution, step};
 use crate::{Plan, spec_of};
@@ -28,8 +28,8 @@ pub fn values<'a>(lines: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, 
 }
 
 /// The page, held also against what its roles may do.
-pub fn check(team: Team, file: &Path, values: &BTreeMap<String, String>) -> Page {
-    let mut page = Page::load(team, file, values);
+pub fn check(team: Team, file: &Path, values: &BTreeMap<String, String>) -> WorkflowFile {
+    let mut page = WorkflowFile::load(team, file, values);
     for step in page.workflow.steps.clone() {
         let Some(agent) = team.roster.get(&step.role).filter(|_| !step.gate).map(Agent::from)
         else {
@@ -54,10 +54,10 @@ pub fn check(team: Team, file: &Path, values: &BTreeMap<String, String>) -> Page
     page
 }
 
-pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<Execution> {
-    let team = office.team();
+pub fn prepare(opened: &OpenProject, Start { name, values, step }: Start) -> Result<Execution> {
+    let team = opened.team();
     let file = workflow::locate(team.project, name)?;
-    let mut blank = Page::load(team, &file, &BTreeMap::new()).workflow;
+    let mut blank = WorkflowFile::load(team, &file, &BTreeMap::new()).workflow;
     let page = check(team, &file, &values);
     if !page.is_sound() {
         let errors =
@@ -70,7 +70,7 @@ pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<E
             blank.name
         )));
     }
-    office.require_cleared(&page.file)?;
+    opened.require_cleared(&page.file)?;
     let checks = blank
         .steps
         .iter()
@@ -140,13 +140,13 @@ pub fn prepare(office: &Office, Start { name, values, step }: Start) -> Result<E
 
 impl Execution {
     /// Refuses a run that cannot start as things are.
-    pub fn require_ready(&self, office: &Office) -> Result<()> {
-        self.require_inputs(office)?;
-        self.require_room(office)
+    pub fn require_ready(&self, opened: &OpenProject) -> Result<()> {
+        self.require_inputs(opened)?;
+        self.require_room(opened)
     }
 
     /// Refuses a run that is bound to stop for lack of a file which no step writes.
-    fn require_inputs(&self, office: &Office) -> Result<()> {
+    fn require_inputs(&self, opened: &OpenProject) -> Result<()> {
         let written: HashSet<&String> = self
             .workflow
             .steps
@@ -166,7 +166,7 @@ impl Execution {
             if let Some(path) = step
                 .reads
                 .iter()
-                .find(|path| !is_made(path) && !office.project().path(path).exists())
+                .find(|path| !is_made(path) && !opened.project().path(path).exists())
             {
                 return Err(Error::failed(format!(
                     "missing input: step {} reads {path}, which does not exist",
@@ -179,16 +179,16 @@ impl Execution {
     }
 
     /// Refuses to write over the files of a workflow that is still under way.
-    fn require_room(&self, office: &Office) -> Result<()> {
-        let open: Vec<(Id, Id)> = office.with_book(|book| {
-            let runs = book.recent(0)?.into_iter().filter(|run| run.own);
+    fn require_room(&self, opened: &OpenProject) -> Result<()> {
+        let open: Vec<(Id, Id)> = opened.with_journal(|journal| {
+            let runs = journal.recent(0)?.into_iter().filter(|run| run.own);
             let tasks = runs.flat_map(|run| run.tasks.iter().map(move |task| (run.id, task)));
             let plans =
                 tasks.filter(|(_, task)| task.order.kind == Kind::Plan && !task.status.is_over());
             Ok(plans.map(|(run, task)| (run, task.id)).collect())
         })?;
         for (run, task) in open {
-            let Ok(Plan::Workflow(other)) = spec_of(office, run, task) else { continue };
+            let Ok(Plan::Workflow(other)) = spec_of(opened, run, task) else { continue };
             if let Some(path) = self.made().find(|path| other.made().any(|theirs| theirs == *path))
             {
                 return Err(Error::failed(format!(
@@ -215,7 +215,7 @@ impl Execution {
     }
 
     /// What each step would be told, in an order that they can run in.
-    pub fn briefs(&self, office: &Office) -> Vec<(usize, String)> {
+    pub fn briefs(&self, opened: &OpenProject) -> Vec<(usize, String)> {
         let steps = self
             .workflow
             .order()
@@ -223,7 +223,7 @@ impl Execution {
             .into_iter()
             .map(|at| &self.workflow.steps[at]);
         steps
-            .map(|each| (each.number, step::brief(&self.workflow, each, office.skills())))
+            .map(|each| (each.number, step::brief(&self.workflow, each, opened.skills())))
             .collect()
     }
 }

@@ -97,7 +97,7 @@ impl Pass<'_> {
     }
 
     fn job(&self, step: &Step, terms: &Terms) -> Job {
-        let mut brief = brief(self.workflow, step, self.stage.office.skills());
+        let mut brief = brief(self.workflow, step, self.stage.opened.skills());
         for number in step.after.iter().take(20) {
             let said = match self.outcome(*number) {
                 Some(Outcome::Done(said)) => said,

@@ -79,7 +79,7 @@ impl<D: Desk> Stretch<'_, D> {
         }
         let files = || {
             let readable = self.desk.readable(Tool::Read);
-            let all = tools::list_files(&self.map.project, &RelPath::default());
+            let all = tools::list_files(&self.resolver.project, &RelPath::default());
             all.filter(|path| path.protection().is_none() && readable(path))
                 .take(MAX_FILES + 1)
                 .collect()

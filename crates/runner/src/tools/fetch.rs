@@ -41,7 +41,7 @@ impl<D: Desk> Toolbox<'_, D> {
             }
             let kind = header(CONTENT_TYPE).unwrap_or_default().to_lowercase();
             let bytes = body(response).await?;
-            let (project, style) = (self.map.project.clone(), self.style());
+            let (project, style) = (self.resolver.project.clone(), self.style());
             return blocking(move || {
                 let document = readable(&project, &kind, &bytes)
                     .map_err(|why| mistake(format!("{url} is unreadable: {why}.")))?;

@@ -111,7 +111,7 @@ impl<D: Desk> Toolbox<'_, D> {
         let glob = glob.map_err(mistake)?.compile_matcher();
 
         let (project, readable, tokens) =
-            (self.map.project.clone(), self.desk.readable(attempt.tool), self.style().tokens);
+            (self.resolver.project.clone(), self.desk.readable(attempt.tool), self.style().tokens);
         let text = blocking(move || {
             let matches = |path: &RelPath| {
                 glob.is_match(path.as_ref().strip_prefix(&top).unwrap_or(path.as_ref()))
@@ -138,7 +138,7 @@ impl<D: Desk> Toolbox<'_, D> {
         let pages = parts::pages(input.pages.as_ref()).map_err(mistake)?;
 
         let (project, readable, tokens) =
-            (self.map.project.clone(), self.desk.readable(attempt.tool), self.style().tokens);
+            (self.resolver.project.clone(), self.desk.readable(attempt.tool), self.style().tokens);
         let text = blocking(move || {
             if !project.path(&top).exists() {
                 return Err(mistake(no_such_file(&project, &top, readable)));

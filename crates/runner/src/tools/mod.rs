@@ -13,7 +13,7 @@ use crewbook_folder::journal::{Duty, Reading};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
 use crewbook_gate::sandbox::Tether;
-use crewbook_gate::{Action, Agent, Map, Outcome, Place, Tool};
+use crewbook_gate::{Action, Agent, Outcome, PathResolver, Place, Tool};
 use crewbook_model::{Model, ToolSpec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -29,7 +29,7 @@ use crate::{Desk, Job};
 /// The tools of one stretch, whichever runner calls them.
 pub struct Toolbox<'a, D> {
     pub(crate) job: &'a Job,
-    pub(crate) map: &'a Map,
+    pub(crate) resolver: &'a PathResolver,
     pub(crate) desk: &'a D,
     pub(crate) tether: &'a Tether,
     /// For its provider's web search.
@@ -38,8 +38,8 @@ pub struct Toolbox<'a, D> {
 }
 
 impl<'a, D> Toolbox<'a, D> {
-    pub fn new(job: &'a Job, map: &'a Map, desk: &'a D, tether: &'a Tether) -> Self {
-        Self { job, map, desk, tether, model: None, connections: Connections::default() }
+    pub fn new(job: &'a Job, resolver: &'a PathResolver, desk: &'a D, tether: &'a Tether) -> Self {
+        Self { job, resolver, desk, tether, model: None, connections: Connections::default() }
     }
 
     pub(crate) fn searching_with(self, model: &'a dyn Model) -> Self {
@@ -184,7 +184,7 @@ impl<D: Desk> Toolbox<'_, D> {
         if path.len() > 4096 || path.contains(char::is_control) {
             return Err(mistake("A path has at most 4096 bytes, and no control characters."));
         }
-        let place = self.map.place(path);
+        let place = self.resolver.place(path);
         self.pass(attempt, &action(attempt.tool, place.clone()))?;
         self.desk.show(&format!("{} {}", attempt.tool, attempt.target));
         match place {
@@ -201,7 +201,7 @@ impl<D: Desk> Toolbox<'_, D> {
         let ReadInput { file_path, selection } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Read)?;
         let (project, style, readable) =
-            (self.map.project.clone(), self.style(), self.desk.readable(Tool::Read));
+            (self.resolver.project.clone(), self.style(), self.desk.readable(Tool::Read));
         blocking(move || {
             let full = project.path(&path);
             if full.is_dir() {

@@ -12,7 +12,7 @@ impl<'a, D: Desk> Toolbox<'a, D> {
     pub(crate) async fn server_tools(&self) -> Vec<(&'a str, Vec<ToolSpec>)> {
         let (agent, mut offered) = (self.desk.agent(), Vec::new());
         for server in self.job.servers.iter().filter(|server| agent.wants_server(&server.name)) {
-            match self.connections.to(server, self.tether, &self.map.project).await {
+            match self.connections.to(server, self.tether, &self.resolver.project).await {
                 Ok(connection) => {
                     let tools = connection.tools().filter(|tool| agent.is_offered(&tool.name));
                     offered.push((server.name.as_str(), tools.collect()));
@@ -40,7 +40,7 @@ impl<'a, D: Desk> Toolbox<'a, D> {
         };
         let work = async {
             self.desk.show(name);
-            let connection = self.connections.to(server, self.tether, &self.map.project).await;
+            let connection = self.connections.to(server, self.tether, &self.resolver.project).await;
             let (said, ok) = match connection {
                 Ok(connection) => connection.call(name, input).await,
                 Err(error) => (error.to_string(), false),

@@ -50,7 +50,7 @@ impl<D: Desk> Toolbox<'_, D> {
         path: &RelPath,
         content: impl FnOnce(Option<&[u8]>) -> Result<Vec<u8>> + Send,
     ) -> Worked {
-        let project = &self.map.project;
+        let project = &self.resolver.project;
         let change = || {
             let bytes = content(present(project, path)?.as_deref())?;
             if bytes.len() as u64 > MAX_KEPT_BYTES {

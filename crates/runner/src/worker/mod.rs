@@ -42,7 +42,7 @@ pub struct Worker<'a, D> {
 
 impl<'a, D: Desk> Worker<'a, D> {
     pub fn new(toolbox: Toolbox<'a, D>, installed: &'a Installed) -> Self {
-        let memo = Memo::load(&toolbox.map.project, toolbox.job);
+        let memo = Memo::load(&toolbox.resolver.project, toolbox.job);
         Self { memo, toolbox, installed, told: Mutex::default() }
     }
 

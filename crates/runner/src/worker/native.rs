@@ -99,8 +99,10 @@ impl<D: Desk> Shift<'_, D> {
     }
 
     fn place(&self, payload: &Payload, path: &Path) -> Place {
-        let map = self.worker.toolbox.map;
-        map.classify(map.resolve(payload.cwd.as_deref().unwrap_or(map.project.root()), path))
+        let resolver = self.worker.toolbox.resolver;
+        resolver.classify(
+            resolver.resolve(payload.cwd.as_deref().unwrap_or(resolver.project.root()), path),
+        )
     }
 
     /// A file by its name in the project, which holds wherever the project is moved.
@@ -186,7 +188,7 @@ impl<D: Desk> Shift<'_, D> {
             return Ok(());
         };
         let command =
-            within(&folder.cannot(ATTEMPT)?, self.worker.toolbox.map.project.root(), command);
+            within(&folder.cannot(ATTEMPT)?, self.worker.toolbox.resolver.project.root(), command);
         // Codex has no field for a time limit, and neither client has one for the network.
         let timeout = if self.client == Client::Codex {
             u64::MAX.into()

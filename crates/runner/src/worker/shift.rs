@@ -117,9 +117,10 @@ impl<'a, D: Desk> Shift<'a, D> {
         session: Option<&str>,
     ) -> std::io::Result<Command> {
         let Worker { toolbox, installed, .. } = self.worker;
-        let (project, scratch) = (&toolbox.map.project, self.line.folder());
+        let (project, scratch) = (&toolbox.resolver.project, self.line.folder());
         let native = toolbox.job.tools.iter().filter(|tool| self.worker.is_native(**tool));
-        let inside = toolbox.map.secrets.iter().filter(|path| path.starts_with(project.root()));
+        let inside =
+            toolbox.resolver.secrets.iter().filter(|path| path.starts_with(project.root()));
         let private = ["crew/.local", "crew/.cache"].map(|path| project.path(path));
         let invocation = Launch {
             program: &toolbox.tether.program,

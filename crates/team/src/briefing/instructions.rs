@@ -24,14 +24,14 @@ impl Assignment {
                 loaded.contains(&"CLAUDE.md")
             }
         };
-        let general = self.office.instructions().general();
+        let general = self.opened().instructions().general();
         general.filter(|file| self.may_see(file) && !is_loaded(file)).map(section).collect()
     }
 
     /// Those for the files that the task's brief names, or that it has read or changed so far. Each is
     /// ready to be told, has about `tokens` at most, and comes out the same every time.
     pub fn local_instructions(&self, tokens: u64) -> Result<Vec<String>> {
-        let mut local = self.office.instructions().local().peekable();
+        let mut local = self.opened().instructions().local().peekable();
         if local.peek().is_none() || self.agent.tier == super::Tier::Orchestrator {
             return Ok(Vec::new());
         }
@@ -58,10 +58,10 @@ impl Assignment {
     fn touched(&self) -> Result<BTreeSet<RelPath>> {
         self.with_run(|run| {
             let task = run.task(self.task)?;
-            let file = TaskFile::load(self.office.project(), task);
+            let file = TaskFile::load(self.opened().project(), task);
             let commands = task.commands.iter().rev().take(LAST_COMMANDS);
             let texts = commands.map(|command| &*command.text).chain([file.section(Part::Brief)]);
-            let root = format!("{}/", self.office.workplace().root().display());
+            let root = format!("{}/", self.opened().workplace().root().display());
             let mut paths: BTreeSet<RelPath> =
                 texts.flat_map(|text| paths_in(&text.replace(&root, ""))).collect();
             paths.extend(task.sources.iter().filter_map(|read| read.name.clone().try_into().ok()));

@@ -15,7 +15,7 @@ use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
 use crewbook_folder::task_file::{Section as Part, TaskFile};
-use crewbook_folder::workflow::{self, Page};
+use crewbook_folder::workflow::{self, WorkflowFile};
 use crewbook_folder::{Project, Result, blobs, skill, starter, text};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 use crewbook_memory::notes;
@@ -71,7 +71,7 @@ impl Assignment {
     /// The task comes whole. The sections before it share `budget`.
     pub fn briefing(&self, budget: u64) -> Result<Briefing> {
         let (task, brief) = self.with_run(|run| {
-            let file = TaskFile::load(self.office.project(), run.task(self.task)?);
+            let file = TaskFile::load(self.opened().project(), run.task(self.task)?);
             Ok((
                 self.task_text(run, run.task(self.task)?, &file, budget),
                 file.section(Part::Brief).to_owned(),
@@ -122,7 +122,7 @@ impl Assignment {
     /// What the owner has changed in the task file, for an agent that goes on from its conversation.
     pub fn amendment(&self) -> Result<Option<String>> {
         self.with_run(|run| {
-            let (project, task) = (self.office.project(), run.task(self.task)?);
+            let (project, task) = (self.opened().project(), run.task(self.task)?);
             let file = TaskFile::load(project, task);
             let next_step = task.progress.as_ref().map(|progress| progress.next_step.clone());
             let parts = [
@@ -145,11 +145,11 @@ impl Assignment {
     }
 
     fn sections(&self, brief: &str, loaded: &[&str]) -> Result<Vec<Section>> {
-        let project = self.office.project();
+        let project = self.opened().project();
         // In a cloned folder, a link could otherwise put any file of the owner's into a prompt.
         let read = |path: &str| {
             let inside = project.locate(path).is_some_and(|real| {
-                matches!(self.office.map.place(real), crewbook_gate::Place::Inside(_))
+                matches!(self.opened().resolver().place(real), crewbook_gate::Place::Inside(_))
             });
             let text = inside.then(|| project.read_text(path)).transpose()?.flatten();
             Ok(text.map(|text| Section { origin: path.to_owned(), text: text.trim().to_owned() }))
@@ -166,11 +166,11 @@ impl Assignment {
                 _ => section(&self.profile.file, &self.profile.body),
             },
         ];
-        if self.office.config.governance.curly_quotes {
+        if self.opened().config.governance.curly_quotes {
             sections[0].text +=
                 "\nIn prose, use curly quotes and apostrophes. Never in code, paths or commands.";
         }
-        let skills = self.office.skills_for_agents();
+        let skills = self.opened().skills_for_agents();
         let preloaded = self.profile.skills.iter().filter_map(|name| skill::find(&skills, name));
         sections.extend(preloaded.map(|skill| section(&skill.folder, &skill.body)));
         sections.extend(self.general_instructions(loaded));
@@ -209,7 +209,7 @@ impl Assignment {
                 == Verdict::Allow
         };
         let mut members: Vec<&Profile> =
-            self.office.roster().profiles.iter().filter(allowed).collect();
+            self.opened().roster().profiles.iter().filter(allowed).collect();
         if members.iter().map(|member| text::tokens(&roster_line(member))).sum::<u64>()
             > ROSTER_TOKENS
         {
@@ -247,7 +247,7 @@ impl Assignment {
     }
 
     fn plans(&self) -> String {
-        let line = |page: &Page| {
+        let line = |page: &WorkflowFile| {
             let values: Vec<String> =
                 page.workflow.placeholders().iter().map(|name| format!("{name}=…")).collect();
             let values = if values.is_empty() {
@@ -261,15 +261,18 @@ impl Assignment {
                 text::headline(&page.workflow.trigger, 120)
             )
         };
-        let pages =
-            workflow::load_all(self.office.project(), self.office.roster(), self.office.skills());
+        let pages = workflow::load_all(
+            self.opened().project(),
+            self.opened().roster(),
+            self.opened().skills(),
+        );
         let codes = ["coder", "reviewer", "validator"]
             .iter()
-            .all(|role| self.office.roster().get(role).is_some());
+            .all(|role| self.opened().roster().get(role).is_some());
         let lanes =
             include_str!("../../assets/lanes.md").lines().filter(|_| codes).map(str::to_owned);
         let hires =
-            ["hr", Profile::AUDITOR].iter().all(|role| self.office.roster().get(role).is_some());
+            ["hr", Profile::AUDITOR].iter().all(|role| self.opened().roster().get(role).is_some());
         let hire = hires.then(|| "- hire: when no agent fits. Brief it with the need.".to_owned());
         first_lines(
             hire.into_iter()
@@ -291,7 +294,7 @@ impl Assignment {
                 let _ = write!(page, "\n\n{label}:\n{text}");
             }
         };
-        let request = TaskFile::load(self.office.project(), run.root());
+        let request = TaskFile::load(self.opened().project(), run.root());
         let request = request.section(Part::Brief);
         if task.order.parent.is_some() && !file.section(Part::Brief).contains(request) {
             let start = text::within_tokens(request, budget / 2);
@@ -326,7 +329,7 @@ impl Assignment {
         add("Your next step", file.section(Part::NextStep));
         add(
             "Take care",
-            &Handoff::of(self.office.project(), run, task)
+            &Handoff::of(self.opened().project(), run, task)
                 .and_then(|handoff| handoff.warning())
                 .unwrap_or_default(),
         );

@@ -49,7 +49,7 @@ impl Assignment {
     /// What seldom changes from one task to the next.
     pub(super) fn surroundings(&self) -> String {
         let mut lines = vec![format!("{} The platform is {OS} on {ARCH}.", today())];
-        let checks = &self.office.config.checks;
+        let checks = &self.opened().config.checks;
         if self.agent.has(Tool::Bash) || self.agent.can_write() || self.agent.has(Tool::Delegate) {
             lines.push(if checks.is_empty() {
                 "The project has no checks, so Crewbook runs no tests by itself.".to_owned()
@@ -73,9 +73,12 @@ impl Assignment {
 
     /// Folders first, and last the hidden names, which say least.
     fn top_files(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.office.workplace().root()).into_iter().flatten().flatten();
+        let entries =
+            fs::read_dir(self.opened().workplace().root()).into_iter().flatten().flatten();
         let shown = |entry: fs::DirEntry| {
-            let Place::Inside(path) = self.office.map.classify(entry.path()) else { return None };
+            let Place::Inside(path) = self.opened().resolver().classify(entry.path()) else {
+                return None;
+            };
             let is_own = [".git", ".claude", "crew"].contains(&path.as_str());
             let is_seen = self.agent.tier == Tier::Orchestrator || self.agent.may_see(&path);
             let slash = if entry.path().is_dir() { "/" } else { "" };
@@ -92,7 +95,7 @@ impl Assignment {
         let (tree, checked) = self.with_run(|run| {
             Ok((run.task(self.task)?.order.terms.tree.clone(), latest_checks(run)))
         })?;
-        let project = self.office.project();
+        let project = self.opened().project();
         let repository = project
             .root()
             .ancestors()

@@ -44,9 +44,9 @@ impl Assignment {
                     && path.is_none_or(|path| covers(check, [path]))
                     && !covers(check, paths(run.edits.iter()))
             };
-            let is_home = !run.is_in_client() && !self.office.is_tree();
+            let is_home = !run.is_in_client() && !self.opened().is_tree();
             Ok(self
-                .office
+                .opened()
                 .config
                 .checks
                 .iter()
@@ -83,13 +83,13 @@ impl Assignment {
     /// `None` if the task owes no receipt. It may owe one with no check.
     pub(super) fn owed(&self, run: &Run, claim: &Claim) -> Option<Vec<Demand>> {
         // A plan proves the commit itself.
-        let task = run.task(self.task).ok().filter(|_| !self.office.is_tree())?;
+        let task = run.task(self.task).ok().filter(|_| !self.opened().is_tree())?;
         let mut own = super::unaccepted(run);
         own.retain(|id| run.task(*id).is_ok_and(|task| task.order.agent == self.agent.name));
         own.push(task.id);
         let answers_for = |edit: &&Edit| task.id == run.id || own.contains(&edit.by);
         let changed = Vec::from_iter(paths(run.edits.iter().filter(answers_for)));
-        let checks = &self.office.config.checks;
+        let checks = &self.opened().config.checks;
         let owed = demands(checks, &changed);
 
         let is_about_tests = claim.tests.tests_pass
@@ -105,7 +105,7 @@ impl Assignment {
 
     /// What this task was told to do. One that only judges was not told to fix anything.
     pub(super) fn asked(&self, task: &Task) -> String {
-        let file = TaskFile::load(self.office.project(), task);
+        let file = TaskFile::load(self.opened().project(), task);
         if task.order.terms.read_only {
             String::new()
         } else {

@@ -8,7 +8,7 @@ use crewbook_folder::change::Change;
 use crewbook_folder::document::Document;
 use crewbook_folder::run::Source;
 use crewbook_folder::{RelPath, Result, blobs, text};
-use crewbook_gate::{Map, Place};
+use crewbook_gate::{PathResolver, Place};
 use unicode_normalization::UnicodeNormalization;
 
 use super::citations::{Quotation, page_range, quotations};
@@ -17,7 +17,7 @@ use crate::{Assignment, mentions};
 
 /// Checks the summary, and the quotations that the task or a failed try added to its prose files.
 pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findings) -> Result<()> {
-    let map = &assignment.office.map;
+    let resolver = assignment.opened().resolver();
     let (changes, read): (_, Vec<Source>) = assignment.with_run(|run| {
         let (own, order) = (run.changes(&[assignment.task]), &run.task(assignment.task)?.order);
         let mut changes = run.changes(&[super::unaccepted(run), vec![assignment.task]].concat());
@@ -32,7 +32,9 @@ pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
     for change in changes.iter().filter(|change| is_prose(&change.path)) {
         let [old, new] = [change.before, change.after].map(|version| {
             quotations(
-                &version.and_then(|v| text::decode(&v.bytes(&map.project)?)).unwrap_or_default(),
+                &version
+                    .and_then(|v| text::decode(&v.bytes(&resolver.project)?))
+                    .unwrap_or_default(),
             )
         });
         found.extend(
@@ -45,7 +47,7 @@ pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
     let mut sources: HashMap<String, Result<Pages, String>> = HashMap::new();
     let (mut verified, mut unverified) = (0, 0);
     for (file, Quotation { words, citation }) in &found {
-        let (name, pages) = match cited(map, file, citation, &read) {
+        let (name, pages) = match cited(resolver, file, citation, &read) {
             None => continue,
             Some(Cited::Unfetched) => {
                 unverified += 1;
@@ -56,7 +58,7 @@ pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
             }
             Some(Cited::File(path)) => {
                 let open = || {
-                    Document::open(&map.project, &path)
+                    Document::open(&resolver.project, &path)
                         .map(Pages::from)
                         .map_err(|error| error.message)
                 };
@@ -105,7 +107,12 @@ enum Cited {
 }
 
 /// `None` if the citation names no file or address, as `(Smith, 2020)` does not.
-fn cited(map: &Map, file: &RelPath, citation: &str, read: &[Source]) -> Option<Cited> {
+fn cited(
+    resolver: &PathResolver,
+    file: &RelPath,
+    citation: &str,
+    read: &[Source],
+) -> Option<Cited> {
     let mut words = citation.split([' ', '(', ')', '<', '>']);
     if let Some(url) =
         words.find(|word| word.starts_with("http://") || word.starts_with("https://"))
@@ -118,11 +125,11 @@ fn cited(map: &Map, file: &RelPath, citation: &str, read: &[Source]) -> Option<C
             .rev()
             .filter(|source| bare(&source.name) == bare(url))
             .find_map(|source| source.copy);
-        let document =
-            copy.and_then(|copy| serde_json::from_slice(&blobs::get(&map.project, copy)?).ok());
+        let document = copy
+            .and_then(|copy| serde_json::from_slice(&blobs::get(&resolver.project, copy)?).ok());
         return Some(document.map_or(Cited::Unfetched, |document| Cited::Web(bare(url), document)));
     }
-    let names = mentions::files(&citation.replace("%20", " "), &map.project);
+    let names = mentions::files(&citation.replace("%20", " "), &resolver.project);
     let folder = file.as_ref().parent().unwrap_or(Path::new(""));
     let find = |name: &String| {
         let by_name = read
@@ -132,8 +139,8 @@ fn cited(map: &Map, file: &RelPath, citation: &str, read: &[Source]) -> Option<C
         let candidates = [Path::new(name).to_owned(), folder.join(name)]
             .into_iter()
             .chain(by_name.map(Path::to_owned));
-        candidates.map(|path| map.place(path)).find_map(|place| match place {
-            Place::Inside(path) if map.project.path(&path).is_file() => Some(path),
+        candidates.map(|path| resolver.place(path)).find_map(|place| match place {
+            Place::Inside(path) if resolver.project.path(&path).is_file() => Some(path),
             _ => None,
         })
     };

@@ -11,28 +11,28 @@ use crewbook_folder::text;
 use maud::{Markup, html};
 
 use super::{badge, clock, empty, marked, page, tokens};
-use crate::Seat;
+use crate::Site;
 
 /// How many runs are shown at first.
 const LATEST: usize = 20;
 
 pub(crate) async fn board(
-    State(seat): State<Arc<Seat>>,
+    State(site): State<Arc<Site>>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let lacks_model = seat.flags.model.is_none()
-        && seat
+    let lacks_model = site.flags.model.is_none()
+        && site
             .open()
             .and_then(|crewbook| crewbook.usual_model())
             .is_ok_and(|model| model.is_none());
     let models = if lacks_model || query.contains_key("model") {
-        Some(crewbook_app::found_models(&seat.host, &seat.project).await)
+        Some(crewbook_app::found_models(&site.machine, &site.project).await)
     } else {
         None
     };
-    page(&seat, "Board", |crewbook| {
+    page(&site, "Board", |crewbook| {
         let latest = query.get("runs").and_then(|runs| runs.parse().ok()).unwrap_or(LATEST);
-        let (tasks, team) = (crewbook.tasks(latest)?.tasks, crewbook_app::team(&seat.project)?);
+        let (tasks, team) = (crewbook.tasks(latest)?.tasks, crewbook_app::team(&site.project)?);
         let runs: Vec<&[TaskRow]> = tasks.chunk_by(|_, next| next.depth > 0).rev().collect();
         let (ended, open): (Vec<&[TaskRow]>, Vec<&[TaskRow]>) =
             runs.iter().partition(|run| run[0].status.is_over());
@@ -51,7 +51,7 @@ pub(crate) async fn board(
                     placeholder="Summarise the PDFs in papers/ in summary.md" {}
                 @if let Some(models) = &models {
                     (chooser(models))
-                } @else if let Some(model) = crewbook.usual_model().unwrap_or_default().filter(|_| seat.flags.model.is_none()) {
+                } @else if let Some(model) = crewbook.usual_model().unwrap_or_default().filter(|_| site.flags.model.is_none()) {
                     p.small.dim { "It runs on " (model) ". " a href="board?model" { "Choose another model" } }
                 }
                 div.row {

@@ -6,12 +6,12 @@ use crewbook_app::learning::{Row, Trend};
 use maud::{Markup, html};
 
 use super::{cost, empty, page, tokens};
-use crate::Seat;
+use crate::Site;
 
 const DAYS: usize = 30;
 
-pub(crate) async fn costs(State(seat): State<Arc<Seat>>) -> Response {
-    page(&seat, "Costs", |crewbook| {
+pub(crate) async fn costs(State(site): State<Arc<Site>>) -> Response {
+    page(&site, "Costs", |crewbook| {
         let stats = crewbook.stats()?;
         let days = &stats.days[stats.days.len().saturating_sub(DAYS)..];
         let total: Option<f64> = days.iter().map(|day| day.tally.dollars).sum();

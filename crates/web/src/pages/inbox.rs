@@ -8,10 +8,10 @@ use crewbook_folder::text;
 use maud::{Markup, html};
 
 use super::{diff, empty, marked, page};
-use crate::Seat;
+use crate::Site;
 
-pub(crate) async fn inbox(State(seat): State<Arc<Seat>>) -> Response {
-    page(&seat, "Inbox", |crewbook| {
+pub(crate) async fn inbox(State(site): State<Arc<Site>>) -> Response {
+    page(&site, "Inbox", |crewbook| {
         let mut items = crewbook.inbox()?;
         items.sort_by_key(|item| !item.subject.holds_up_work());
         Ok(html! {

@@ -24,31 +24,31 @@ pub(crate) use self::inbox::inbox;
 use self::markdown::marked;
 pub(crate) use self::records::{audit, memory, team};
 pub(crate) use self::run::run;
-use crate::Seat;
+use crate::Site;
 
 const SECTIONS: [&str; 6] = ["Board", "Inbox", "Team", "Memory", "Audit", "Costs"];
 /// How many lines of a diff are shown.
 const DIFF_LINES: usize = 3000;
 
 /// Changes whenever anything that a page shows may have.
-pub(crate) async fn pulse(State(seat): State<Arc<Seat>>) -> String {
-    beat(&seat)
+pub(crate) async fn pulse(State(site): State<Arc<Site>>) -> String {
+    beat(&site)
 }
 
-fn beat(seat: &Seat) -> String {
-    seat.project.path(Project::JOURNAL).metadata().map_or(0, |journal| journal.len()).to_string()
+fn beat(site: &Site) -> String {
+    site.project.path(Project::JOURNAL).metadata().map_or(0, |journal| journal.len()).to_string()
 }
 
-fn page(seat: &Seat, section: &str, content: impl FnOnce(&Crewbook) -> Result<Markup>) -> Response {
+fn page(site: &Site, section: &str, content: impl FnOnce(&Crewbook) -> Result<Markup>) -> Response {
     // Taken first, so that what happens while the page is made is fetched again.
-    let pulse = beat(seat);
-    let made = seat.open().and_then(|crewbook| {
-        Ok(frame(seat, section, &pulse, crewbook.inbox()?.len(), &content(&crewbook)?))
+    let pulse = beat(site);
+    let made = site.open().and_then(|crewbook| {
+        Ok(frame(site, section, &pulse, crewbook.inbox()?.len(), &content(&crewbook)?))
     });
-    made.map_or_else(|error| trouble(seat, &error), IntoResponse::into_response)
+    made.map_or_else(|error| trouble(site, &error), IntoResponse::into_response)
 }
 
-pub(crate) fn trouble(seat: &Seat, error: &Error) -> Response {
+pub(crate) fn trouble(site: &Site, error: &Error) -> Response {
     let content = html! {
         section.card.trouble role="alert" {
             h1 { "That did not work" }
@@ -59,26 +59,26 @@ pub(crate) fn trouble(seat: &Seat, error: &Error) -> Response {
     };
     (
         if error.kind == ErrorKind::Usage { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT },
-        frame(seat, "", "", 0, &content),
+        frame(site, "", "", 0, &content),
     )
         .into_response()
 }
 
 fn frame(
-    seat: &Seat,
+    site: &Site,
     section: &str,
     pulse: &str,
     waiting: usize,
     content: &Markup,
 ) -> Html<String> {
-    let name = seat.project.root().file_name().unwrap_or_default().display();
+    let name = site.project.root().file_name().unwrap_or_default().display();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                base href=(seat.base);
+                base href=(site.base);
                 title { @if waiting > 0 { "(" (waiting) ") " } (section) " · " (name) }
                 link rel="icon" href="data:,";
                 link rel="stylesheet" href="style.css";

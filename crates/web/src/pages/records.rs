@@ -11,13 +11,13 @@ use crewbook_folder::{Id, text};
 use maud::{Markup, html};
 
 use super::{empty, marked, page};
-use crate::Seat;
+use crate::Site;
 
 const MAX_FINDINGS: usize = 200;
 
-pub(crate) async fn team(State(seat): State<Arc<Seat>>) -> Response {
-    page(&seat, "Team", |_| {
-        let mut team = crewbook_app::team(&seat.project)?;
+pub(crate) async fn team(State(site): State<Arc<Site>>) -> Response {
+    page(&site, "Team", |_| {
+        let mut team = crewbook_app::team(&site.project)?;
         team.agents.sort_by(|a, b| a.department.cmp(&b.department));
         Ok(html! {
             h1 { "Team" }
@@ -48,7 +48,7 @@ pub(crate) async fn team(State(seat): State<Arc<Seat>>) -> Response {
 }
 
 pub(crate) async fn memory(
-    State(seat): State<Arc<Seat>>,
+    State(site): State<Arc<Site>>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
     let words = query.get("q").map_or("", |words| words.trim());
@@ -56,9 +56,9 @@ pub(crate) async fn memory(
     let found = if words.is_empty() {
         None
     } else {
-        Some(search(&seat.project, &seat.host, &asked, &crewbook_app::unobserved()).await)
+        Some(search(&site.project, &site.machine, &asked, &crewbook_app::unobserved()).await)
     };
-    page(&seat, "Memory", |crewbook| {
+    page(&site, "Memory", |crewbook| {
         let notes = crewbook.notes(None)?;
         Ok(html! {
             h1 { "Memory" }
@@ -116,10 +116,10 @@ fn hit(hit: &Hit) -> Markup {
 }
 
 pub(crate) async fn audit(
-    State(seat): State<Arc<Seat>>,
+    State(site): State<Arc<Site>>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    page(&seat, "Audit", |crewbook| {
+    page(&site, "Audit", |crewbook| {
         let findings = crewbook.open_findings()?;
         let advice = if query.contains_key("ran") {
             "The team keeps to its rules."

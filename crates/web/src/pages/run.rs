@@ -9,14 +9,14 @@ use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
 use super::{badge, clock, cost, diff, markdown, page};
-use crate::Seat;
+use crate::Site;
 
 const MAX_TASKS: usize = 200;
 const MAX_DOCUMENTS: usize = 10;
 const MAX_EVENTS: usize = 500;
 
-pub(crate) async fn run(State(seat): State<Arc<Seat>>, Path(id): Path<Id>) -> Response {
-    page(&seat, "Board", |crewbook| {
+pub(crate) async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Response {
+    page(&site, "Board", |crewbook| {
         let report = crewbook.report(id)?;
         let (id, is_over) = (report.task, report.status.is_over());
         let changes = crewbook.diff(id)?.diff;

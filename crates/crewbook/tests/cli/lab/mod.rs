@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crewbook_scripted::{Reply, Request, Server, done};
+use crewbook_scripted::{ReceivedRequest, Reply, Server, done};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -58,7 +58,10 @@ impl Lab {
         lab
     }
 
-    pub(crate) fn script(&mut self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+    pub(crate) fn script(
+        &mut self,
+        script: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static,
+    ) {
         let server = Server::start(script).unwrap();
         for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OLLAMA_HOST"] {
             self.variables.insert(name, server.url());
@@ -76,14 +79,18 @@ impl Lab {
     }
 
     /// The model calls since the script was set.
-    pub(crate) fn requests(&self) -> Vec<Request> {
+    pub(crate) fn requests(&self) -> Vec<ReceivedRequest> {
         let all = self.server.as_ref().unwrap().requests();
-        all.into_iter().filter(Request::is_model_call).collect()
+        all.into_iter().filter(ReceivedRequest::is_model_call).collect()
     }
 
     /// What the agents were told after each of their replies.
     pub(crate) fn results(&self) -> Vec<String> {
-        self.requests().iter().filter(|request| request.turn() > 0).map(Request::news).collect()
+        self.requests()
+            .iter()
+            .filter(|request| request.turn() > 0)
+            .map(ReceivedRequest::news)
+            .collect()
     }
 
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
@@ -224,7 +231,11 @@ impl Lab {
 
     /// The agent of each conversation so far, in order.
     pub(crate) fn agents(&self) -> Vec<String> {
-        self.requests().iter().filter(|request| request.turn() == 0).map(Request::agent).collect()
+        self.requests()
+            .iter()
+            .filter(|request| request.turn() == 0)
+            .map(ReceivedRequest::agent)
+            .collect()
     }
 
     /// The `source` of each hit.

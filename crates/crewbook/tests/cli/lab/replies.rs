@@ -1,10 +1,10 @@
 //! What a scripted agent says.
 
-use crewbook_scripted::{Reply, Request, call, done};
+use crewbook_scripted::{ReceivedRequest, Reply, call, done};
 use serde_json::json;
 
 /// The reply for this turn, or `finish` after the last.
-pub(crate) fn nth(request: &Request, replies: &[Reply]) -> Reply {
+pub(crate) fn nth(request: &ReceivedRequest, replies: &[Reply]) -> Reply {
     replies.get(request.turn()).cloned().unwrap_or_else(|| done("Finished."))
 }
 

@@ -36,7 +36,7 @@ impl Waves<'_> {
                 commands.iter().map(|command| Demand::Pass(Check::new("acceptance", command)));
             let mut demands: Vec<Demand> = Vec::new();
             for demand in
-                own.chain(checks::demands(&stage.office.config.checks, &Vec::from_iter(&changed)))
+                own.chain(checks::demands(&stage.opened.config.checks, &Vec::from_iter(&changed)))
             {
                 if demands.iter().all(|known| known.check().command != demand.check().command) {
                     demands.push(demand);

@@ -17,7 +17,7 @@ use self::checks::Submission;
 use self::site::Site;
 pub(super) use self::venue::Venue;
 use super::plan::Item;
-use super::{Blueprint, Request, conflict, repairs, review_of};
+use super::{Blueprint, CodingRequest, conflict, repairs, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
 
@@ -54,7 +54,7 @@ struct Outcome {
 
 pub(super) struct Waves<'a> {
     pub(super) stage: &'a Stage,
-    pub(super) request: &'a Request,
+    pub(super) request: &'a CodingRequest,
     pub(super) plan: &'a Blueprint,
     pub(super) repository: &'a Repository<'a>,
     pub(super) start: Start,

@@ -28,11 +28,11 @@ impl Waves<'_> {
     /// A worktree that has gone from the cache is made again from its branch.
     pub(super) fn site(&self, name: &str, start: &str) -> Pending<Site<'_>> {
         let (stage, tree, setup) =
-            (self.stage, self.tree(name), &self.stage.office.config.worktrees.setup);
+            (self.stage, self.tree(name), &self.stage.opened.config.worktrees.setup);
         let made = format!("{name}/made");
         let mut times: usize = stage.noted(&made)?.unwrap_or(0);
         if times == 0 || !tree.exists() {
-            let hidden = &stage.office.map.secrets;
+            let hidden = &stage.opened.resolver().secrets;
             tree.create(start, &Furnishing { hidden, packages: setup.is_none() })?;
             // The base is to show how things were before the plan.
             if start != self.start.base {
@@ -74,7 +74,7 @@ impl Waves<'_> {
     /// set-up command, each worktree installs for itself.
     pub(super) fn hand_on_packages(&self, site: &Site, from: &str, commit: &str) -> Result<()> {
         let changed = self.repository.changed(from, commit)?;
-        if self.stage.office.config.worktrees.setup.is_none()
+        if self.stage.opened.config.worktrees.setup.is_none()
             && changed.iter().any(|path| Additions::are_declared_in(path))
         {
             site.tree.hand_on(&self.additions())?;

@@ -71,7 +71,7 @@ impl Waves<'_> {
     /// Takes each check's baseline on the way.
     fn mismatch(&self, round: &str) -> Pending<Option<Mismatch>> {
         let stage = self.stage;
-        for check in &stage.office.config.checks {
+        for check in &stage.opened.config.checks {
             let site = self.site("base", &self.start.base)?;
             let name = format!("{round}/{}", check.name);
             let (in_tree, output) = stage.baseline(

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::{Context, Error, Id, Project, Result, text};
-use crewbook_gate::Map;
+use crewbook_gate::PathResolver;
 use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, Variables};
 use crewbook_hosts::Client;
 use crewbook_workplace::git::Workshop;
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
-pub struct Host {
+pub struct Machine {
     variables: BTreeMap<String, String>,
     pub(crate) home: PathBuf,
     /// What the owner trusts.
@@ -24,7 +24,7 @@ pub struct Host {
     level: Level,
 }
 
-impl Host {
+impl Machine {
     /// `program` is this executable, which commands are run under.
     pub fn new(
         variables: BTreeMap<String, String>,
@@ -73,11 +73,11 @@ impl Host {
         self.cache.join("tmp").join(task.as_str())
     }
 
-    /// What a command of `task` may touch by the project's settings, in the tree that `map` is of.
+    /// What a command of `task` may touch by the project's settings, in the tree of `resolver`.
     pub(crate) fn confinement(
         &self,
         project: &Project,
-        map: &Map,
+        resolver: &PathResolver,
         settings: &config::Sandbox,
         task: Id,
     ) -> Result<Confinement> {
@@ -86,12 +86,12 @@ impl Host {
             let made = created.and_then(|()| folder.canonicalize());
             made.cannot(format_args!("create {}", folder.display()))
         };
-        let mut confinement = Confinement::new(map, &made(self.temp(task))?);
+        let mut confinement = Confinement::new(resolver, &made(self.temp(task))?);
         confinement.cache = Some(made(self.workshop().build_caches(project))?);
         confinement.ports.clone_from(&settings.ports);
         confinement.domains.clone_from(&settings.domains);
         for folder in &settings.writable {
-            let folder = map.resolve(project.root(), folder.as_ref());
+            let folder = resolver.resolve(project.root(), folder.as_ref());
             // A cache that does not exist yet could not be mounted, or created from inside.
             let _ = std::fs::create_dir_all(&folder);
             confinement.writable.push(folder);
@@ -99,18 +99,23 @@ impl Host {
         Ok(confinement)
     }
 
-    pub(crate) fn map(&self, project: &Project, config: &Config) -> Map {
+    pub(crate) fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
         let hidden: Vec<PathBuf> =
             config.sandbox.hidden.iter().map(Into::into).chain([self.state.clone()]).collect();
-        Map::new(project, &self.home, &hidden)
+        PathResolver::new(project, &self.home, &hidden)
     }
 
     /// For a worktree of `project`. What is hidden in the checkout stays hidden from there.
-    pub(crate) fn map_of_tree(&self, project: &Project, tree: &Project, config: &Config) -> Map {
-        let mut map = self.map(tree, config);
-        let at_home = self.map(project, config).secrets.into_iter();
-        map.secrets.extend(at_home.filter(|secret| secret.starts_with(project.root())));
-        map
+    pub(crate) fn resolver_of_tree(
+        &self,
+        project: &Project,
+        tree: &Project,
+        config: &Config,
+    ) -> PathResolver {
+        let mut resolver = self.resolver(tree, config);
+        let at_home = self.resolver(project, config).secrets.into_iter();
+        resolver.secrets.extend(at_home.filter(|secret| secret.starts_with(project.root())));
+        resolver
     }
 
     /// The user's own folder of a client.

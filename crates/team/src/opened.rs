@@ -5,7 +5,7 @@ use crewbook_folder::change::Change;
 
 use crewbook_folder::config::Config;
 use crewbook_folder::instructions::Instructions;
-use crewbook_folder::journal::{Book, Event, Ledger};
+use crewbook_folder::journal::{Event, Journal, LockedJournal};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::question::Grant;
 use crewbook_folder::roster::Roster;
@@ -13,18 +13,19 @@ use crewbook_folder::run::{Run, Status};
 use crewbook_folder::skill::Skill;
 use crewbook_folder::workflow::Team;
 use crewbook_folder::{Error, Id, Project, Result, skill, views};
-use crewbook_gate::Map;
+use crewbook_gate::PathResolver;
 use crewbook_memory::sessions::Sessions;
 
 use crate::claude_rules::ClaudeRules;
 
 /// One project, open: its settings, its team and its journal.
 #[derive(Clone)]
-pub struct Office {
-    pub map: Map,
+pub struct OpenProject {
+    /// The same as [`Self::resolver`].
+    pub map: PathResolver,
     pub config: Config,
     pub owner: Owner,
-    /// The owner's checkout, wherever `map` leads.
+    /// The owner's checkout, wherever the resolver leads.
     project: Project,
     roster: Arc<OnceLock<Roster>>,
     skills: Arc<OnceLock<Vec<Skill>>>,
@@ -33,19 +34,19 @@ pub struct Office {
     /// Those of the owner's checkout.
     secrets: Arc<[PathBuf]>,
     instructions: Arc<OnceLock<Instructions>>,
-    ledger: Arc<Mutex<Ledger>>,
+    journal: Arc<Mutex<Journal>>,
 }
 
-impl Office {
+impl OpenProject {
     const GRANT: &str = "always ";
 
-    pub fn open(map: Map, config: Config, owner: Owner) -> Result<Self> {
-        let (project, ledger) =
-            (map.project.clone(), Arc::new(Ledger::open(&map.project, &owner)?.into()));
+    pub fn open(resolver: PathResolver, config: Config, owner: Owner) -> Result<Self> {
+        let (project, journal) =
+            (resolver.project.clone(), Arc::new(Journal::open(&resolver.project, &owner)?.into()));
         Ok(Self {
-            secrets: map.secrets.as_slice().into(),
+            secrets: resolver.secrets.as_slice().into(),
             instructions: Arc::default(),
-            map,
+            map: resolver,
             config,
             owner,
             project,
@@ -53,7 +54,7 @@ impl Office {
             skills: Arc::default(),
             claude_folder: None,
             claude_rules: Arc::default(),
-            ledger,
+            journal,
         })
     }
 
@@ -63,9 +64,13 @@ impl Office {
         Self { claude_folder: Some(folder), ..self }
     }
 
-    /// The same team and journal, at work in the worktree that `map` is of.
-    pub fn in_tree(&self, map: Map) -> Self {
-        Self { map, ..self.clone() }
+    /// The same team and journal, at work in the worktree that `resolver` is of.
+    pub fn in_tree(&self, resolver: PathResolver) -> Self {
+        Self { map: resolver, ..self.clone() }
+    }
+
+    pub fn resolver(&self) -> &PathResolver {
+        &self.map
     }
 
     pub fn is_tree(&self) -> bool {
@@ -85,15 +90,15 @@ impl Office {
     /// Commits `events`, and makes `writes` in the workplace.
     pub(crate) fn commit_work(
         &self,
-        book: &mut Book,
+        journal: &mut LockedJournal,
         run: Id,
         events: Vec<Event>,
         writes: Vec<Change>,
     ) -> Result<()> {
         if !self.is_tree() {
-            return book.commit_with(run, events, writes);
+            return journal.commit_with(run, events, writes);
         }
-        book.commit(run, events)?;
+        journal.commit(run, events)?;
         writes.iter().try_for_each(|write| write.apply(self.workplace()))
     }
 
@@ -137,25 +142,25 @@ impl Office {
     }
 
     /// Works with the journal locked. `work` must not call this again.
-    pub fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
-        work(&mut self.ledger.lock().unwrap_or_else(PoisonError::into_inner).lock()?)
+    pub fn with_journal<T>(&self, work: impl FnOnce(&mut LockedJournal) -> Result<T>) -> Result<T> {
+        work(&mut self.journal.lock().unwrap_or_else(PoisonError::into_inner).lock()?)
     }
 
-    /// As [`Self::with_book`], unless the task has been cancelled or paused meanwhile.
+    /// As [`Self::with_journal`], unless the task has been cancelled or paused meanwhile.
     pub fn while_running<T>(
         &self,
         run: Id,
         task: Id,
-        work: impl FnOnce(&mut Book) -> Result<T>,
+        work: impl FnOnce(&mut LockedJournal) -> Result<T>,
     ) -> Result<T> {
-        self.with_book(|book| match book.run(run)?.task(task)?.status {
-            Status::Running => work(book),
+        self.with_journal(|journal| match journal.run(run)?.task(task)?.status {
+            Status::Running => work(journal),
             status => Err(Error::failed(format!("task {task} is {status}"))),
         })
     }
 
     pub fn with_run<T>(&self, run: Id, look: impl FnOnce(&Run) -> Result<T>) -> Result<T> {
-        self.with_book(|book| look(book.run(run)?))
+        self.with_journal(|journal| look(journal.run(run)?))
     }
 
     /// The conversations, opened for the moment. It creates their database.
@@ -165,14 +170,14 @@ impl Office {
 
     /// What the journal repaired or skipped.
     pub fn take_notices(&self) -> Vec<String> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner).take_notices()
+        self.journal.lock().unwrap_or_else(PoisonError::into_inner).take_notices()
     }
 
     /// Brings the board and the index up to date.
     pub fn tidy(&self) -> Result<()> {
-        self.with_book(|book| {
-            book.save();
-            views::write_board(self.project(), &book.recent(views::BOARD_RUNS)?)
+        self.with_journal(|journal| {
+            journal.save();
+            views::write_board(self.project(), &journal.recent(views::BOARD_RUNS)?)
         })
     }
 
@@ -196,6 +201,6 @@ impl Office {
 
 /// Those of the owner's agreements that are an "always".
 pub fn standing_grants_in(agreements: &[String]) -> Vec<Grant> {
-    let grant = |line: &String| serde_json::from_str(line.strip_prefix(Office::GRANT)?).ok();
+    let grant = |line: &String| serde_json::from_str(line.strip_prefix(OpenProject::GRANT)?).ok();
     agreements.iter().filter_map(grant).collect()
 }
