@@ -1,58 +1,39 @@
-//! The files of a Crewbook project: their formats, the journal that owns all state, and the
-//! documents that agents read.
+//! The files of a Crewbook project, and their formats.
+//!
+//! A [`Project`] is the folder, and a [`RelPath`] names a file in it. The source has five parts:
+//! `files` reads and changes files and keeps copies of them, `settings` has the owner's
+//! [`Config`](config::Config), `agents` has each [`Profile`](profile::Profile) and what it is told,
+//! [`workflow`] is the language of workflow pages, and `records` has the
+//! [`Journal`](journal::Journal), whose facts fold into one [`Run`](run::Run) for each request.
 //!
 //! This crate knows no policy and no model. It never prints and never reads the environment.
 
-mod backup;
-pub mod blobs;
-pub mod change;
-pub mod config;
-pub mod db;
+mod agents;
 mod deprecated;
-pub mod detect;
-pub mod document;
-pub mod domain;
 mod error;
-pub mod finding;
-pub mod front_matter;
-pub mod handoff;
+mod files;
 mod id;
-pub mod instructions;
-pub mod journal;
-pub mod limits;
-pub mod owner;
-mod path;
-pub mod playbook;
-pub mod price;
-pub mod profile;
-mod project;
-pub mod proposal;
-pub mod question;
-mod redact;
-mod replacement;
-pub mod roster;
-pub mod rubric;
-pub mod run;
-pub mod servers;
-pub mod signal;
-pub mod skill;
-pub mod snapshot;
-pub mod spec;
-pub mod starter;
-pub mod task_file;
-pub mod text;
-pub mod validate;
-pub mod views;
+mod records;
+mod settings;
 pub mod workflow;
 
-pub use backup::backup;
-pub use error::{Context, Error, ErrorKind, Result};
-pub use id::{Hash, Id};
-pub use path::{PathSet, Protection, RelPath, plain_brackets};
-pub use project::Project;
-pub use redact::redact;
 pub use regex::Regex;
-pub use replacement::Replacement;
+
+pub use self::agents::{
+    front_matter, instructions, playbook, profile, roster, rubric, skill, starter, validate,
+};
+pub use self::error::{Context, Error, ErrorKind, Result};
+pub use self::files::backup::backup;
+pub use self::files::path::{PathSet, Protection, RelPath, plain_brackets};
+pub use self::files::project::Project;
+pub use self::files::redact::redact;
+pub use self::files::replacement::Replacement;
+pub use self::files::{blobs, change, db, document, snapshot, text};
+pub use self::id::{Hash, Id};
+pub use self::records::{
+    finding, handoff, journal, proposal, question, run, signal, task_file, views,
+};
+pub use self::settings::{config, detect, domain, limits, owner, price, servers, spec};
 
 /// The newest format of `crew.toml` that this build reads, and the one that it writes. The journal
 /// has [its own](journal::FORMAT).

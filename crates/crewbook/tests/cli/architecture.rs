@@ -21,7 +21,8 @@ const ARROWS: &[(&str, &str)] = &[
     ("workplace", "gate"),
     ("proof", ""),
     ("gate", ""),
-    ("folder", ""),
+    ("folder", "documents"),
+    ("documents", ""),
     ("scripted", ""),
 ];
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Entry, FORMAT};
+use crate::files::project::is_absent;
 use crate::owner::Owner;
-use crate::project::is_absent;
 use crate::{Context, Error, Hash, Project, Result};
 
 /// Far above the largest entry that Crewbook writes.

@@ -4,36 +4,36 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::config::Config;
+use crate::files::project::create_parent;
 use crate::owner::Owner;
-use crate::project::create_parent;
 use crate::roster::Roster;
 use crate::{Context, Error, Project, Result, detect};
 
-pub const CHARTER: &str = include_str!("../assets/charter.md");
+pub const CHARTER: &str = include_str!("../../assets/charter.md");
 
 pub const ROLES: [(&str, &str); 9] = [
-    ("orchestrator", include_str!("../assets/agents/orchestrator.md")),
-    ("researcher", include_str!("../assets/agents/researcher.md")),
-    ("writer", include_str!("../assets/agents/writer.md")),
-    ("coder", include_str!("../assets/agents/coder.md")),
-    ("reviewer", include_str!("../assets/agents/reviewer.md")),
-    ("validator", include_str!("../assets/agents/validator.md")),
-    ("hr", include_str!("../assets/agents/hr.md")),
-    ("auditor", include_str!("../assets/agents/auditor.md")),
-    ("sysadmin", include_str!("../assets/agents/sysadmin.md")),
+    ("orchestrator", include_str!("../../assets/agents/orchestrator.md")),
+    ("researcher", include_str!("../../assets/agents/researcher.md")),
+    ("writer", include_str!("../../assets/agents/writer.md")),
+    ("coder", include_str!("../../assets/agents/coder.md")),
+    ("reviewer", include_str!("../../assets/agents/reviewer.md")),
+    ("validator", include_str!("../../assets/agents/validator.md")),
+    ("hr", include_str!("../../assets/agents/hr.md")),
+    ("auditor", include_str!("../../assets/agents/auditor.md")),
+    ("sysadmin", include_str!("../../assets/agents/sysadmin.md")),
 ];
 
 const WORKFLOWS: [(&str, &str); 3] = [
-    ("research-brief", include_str!("../assets/workflows/research-brief.md")),
-    ("translate-and-review", include_str!("../assets/workflows/translate-and-review.md")),
-    ("write-and-fact-check", include_str!("../assets/workflows/write-and-fact-check.md")),
+    ("research-brief", include_str!("../../assets/workflows/research-brief.md")),
+    ("translate-and-review", include_str!("../../assets/workflows/translate-and-review.md")),
+    ("write-and-fact-check", include_str!("../../assets/workflows/write-and-fact-check.md")),
 ];
 
 /// Adds what is missing, overwrites nothing, and lists what it added.
 pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
     let roster = Roster::load(project);
     let mut files =
-        vec![("crew/.gitignore".to_owned(), include_str!("../assets/gitignore").to_owned())];
+        vec![("crew/.gitignore".to_owned(), include_str!("../../assets/gitignore").to_owned())];
     for (name, text) in ROLES.iter().filter(|(name, _)| roster.get(name).is_none()) {
         files.push((format!("{}/{name}.md", Project::AGENTS), (*text).to_owned()));
     }
@@ -97,7 +97,7 @@ pub(crate) fn create(project: &Project, path: &str, text: &str) -> io::Result<bo
 }
 
 fn config(project: &Project) -> String {
-    let mut text = include_str!("../assets/crew.toml").to_owned();
+    let mut text = include_str!("../../assets/crew.toml").to_owned();
     for check in detect::checks(project) {
         text.extend(["\n[[checks]]\n", &toml::to_string(&check).unwrap_or_default()]);
     }

@@ -5,8 +5,8 @@
 use jiff::ZonedDateTime;
 
 use crate::change::Change;
+use crate::files::redact::REDACTED;
 use crate::journal::{Fact, Progress};
-use crate::redact::REDACTED;
 use crate::run::Task;
 use crate::signal::Debrief;
 use crate::{Id, Project, RelPath, Result, blobs, redact, text};

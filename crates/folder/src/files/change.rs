@@ -11,7 +11,7 @@ use std::path::Path;
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
-use crate::project::{create_parent, is_absent};
+use crate::files::project::{create_parent, is_absent};
 use crate::{Context, Error, Hash, Project, RelPath, Result, blobs};
 
 /// A larger file is watched by its size and time, and its content is not kept.

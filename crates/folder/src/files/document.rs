@@ -1,17 +1,13 @@
 //! A file as the text that an agent reads: plain text, PDF or Word.
 
-mod docx;
-mod pdf;
-
 use std::fs;
 
+pub use crewbook_documents::MAX_BYTES;
+pub use crewbook_documents::pdf::READER_THREAD;
+use crewbook_documents::{Format, Unreadable, docx, pdf};
 use serde::{Deserialize, Serialize};
 
-pub use self::pdf::READER_THREAD;
 use crate::{Context, Error, Hash, Project, RelPath, Result, text};
-
-pub const MAX_BYTES: u64 = 100 << 20;
-const PDF: &[u8] = b"%PDF-";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,18 +32,17 @@ impl Document {
         let bytes = fs::read(&full).cannot(format_args!("read {path}"))?;
         // Readers accept a little junk before a PDF's header, but source code may mention it too.
         let reach = if Self::is_named_like_one(path) { 1024 } else { 0 };
-        let start = bytes.windows(PDF.len()).take(reach).position(|window| window == PDF);
+        let start =
+            (0..reach.min(bytes.len())).find(|at| Format::of(&bytes[*at..]) == Some(Format::Pdf));
         Self::from_bytes(project, &bytes[start.unwrap_or(0)..]).map_err(unreadable)
     }
 
     /// The error says why the bytes are unreadable.
     pub fn from_bytes(project: &Project, bytes: &[u8]) -> Result<Self, &'static str> {
-        if bytes.starts_with(PDF) {
-            pages(project, bytes).map(Self::Pages)
-        } else if bytes.starts_with(b"PK\x03\x04") {
-            docx::text(bytes).map(Self::Text)
-        } else {
-            text::decode(bytes).map(Self::Text).ok_or("it is not text, PDF or .docx")
+        match Format::of(bytes) {
+            Some(Format::Pdf) => pages(project, bytes).map(Self::Pages).map_err(Unreadable::reason),
+            Some(Format::Zip) => docx::text(bytes).map(Self::Text).map_err(Unreadable::reason),
+            None => text::decode(bytes).map(Self::Text).ok_or("it is not text, PDF or .docx"),
         }
     }
 
@@ -59,7 +54,7 @@ impl Document {
 }
 
 /// Extraction is slow and a document is read in many parts, so its pages are cached.
-fn pages(project: &Project, bytes: &[u8]) -> Result<Vec<String>, &'static str> {
+fn pages(project: &Project, bytes: &[u8]) -> Result<Vec<String>, Unreadable> {
     let cache = project.cache(format!("pdf-1/{}.json", Hash::of(bytes)));
     let cached = fs::read(&cache).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let pages: Vec<String> = match cached {
@@ -71,9 +66,7 @@ fn pages(project: &Project, bytes: &[u8]) -> Result<Vec<String>, &'static str> {
         }
     };
     if pages.iter().all(String::is_empty) {
-        return Err(
-            "no page has text that can be extracted, so it is probably a scan. It needs OCR",
-        );
+        return Err(Unreadable::ScannedPdf);
     }
     Ok(pages)
 }

@@ -7,7 +7,7 @@ use crate::{Error, Project, Result, text};
 
 pub const FOLDER: &str = "crew/rubrics";
 /// For an agent with no department, or a department with no rubric.
-const USUAL: &str = include_str!("../assets/rubric.toml");
+const USUAL: &str = include_str!("../../assets/rubric.toml");
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

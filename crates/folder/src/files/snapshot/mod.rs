@@ -202,7 +202,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let project = Project::at(dir.path()).unwrap();
         let write = |path: &str, text: &str| {
-            crate::project::create_parent(&project.path(path)).unwrap();
+            crate::files::project::create_parent(&project.path(path)).unwrap();
             fs::write(project.path(path), text).unwrap();
         };
         write(".gitignore", "/build\n.env\nCLAUDE.local.md\n");

@@ -1,29 +1,33 @@
+//! Word's `.docx`.
+
 use std::io::{Cursor, Read};
 
 use quick_xml::Reader;
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::Event;
 
-const DAMAGED: &str = "the .docx is damaged";
+use crate::{MAX_BYTES, Unreadable};
 
 /// The body, a line for each paragraph or table row, and then the footnotes and endnotes.
-pub(super) fn text(bytes: &[u8]) -> Result<String, &'static str> {
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|_| DAMAGED)?;
+pub fn text(bytes: &[u8]) -> Result<String, Unreadable> {
+    let mut archive =
+        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|_| Unreadable::DamagedDocx)?;
     if archive.by_name("word/document.xml").is_err() {
-        return Err("it is an archive, not text, PDF or .docx");
+        return Err(Unreadable::OtherArchive);
     }
     let mut text = String::new();
     for name in ["word/document.xml", "word/footnotes.xml", "word/endnotes.xml"] {
         let Ok(part) = archive.by_name(name) else { continue };
         let mut xml = Vec::new();
-        part.take(super::MAX_BYTES + 1).read_to_end(&mut xml).map_err(|_| DAMAGED)?;
-        if xml.len() as u64 > super::MAX_BYTES {
-            return Err("it unpacks to over the limit of 100 MB");
+        part.take(MAX_BYTES + 1).read_to_end(&mut xml).map_err(|_| Unreadable::DamagedDocx)?;
+        if xml.len() as u64 > MAX_BYTES {
+            return Err(Unreadable::UnpacksTooLarge);
         }
-        append_part(&crate::text::decode(&xml).ok_or(DAMAGED)?, &mut text).map_err(|_| DAMAGED)?;
+        append_part(&encoding_rs::UTF_8.decode(&xml).0, &mut text)
+            .map_err(|_| Unreadable::DamagedDocx)?;
     }
     if text.trim().is_empty() {
-        return Err("it has no text, and may hold only scanned images");
+        return Err(Unreadable::ScannedDocx);
     }
     Ok(text)
 }

@@ -1,3 +1,5 @@
+//! PDF.
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
@@ -5,32 +7,34 @@ use std::time::Duration;
 
 use pdf_extract::{Document, PlainTextOutput, output_doc_page};
 
+use crate::Unreadable;
+
 /// The extractor panics on unusual files. Those panics are caught, and a program's panic hook can
 /// tell them by this thread name and stay quiet.
 pub const READER_THREAD: &str = "pdf-reader";
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
-const DAMAGED: &str = "the PDF is damaged";
 
-pub(super) fn pages(bytes: &[u8]) -> Result<Vec<String>, &'static str> {
+/// A page with no text, such as a scanned one, is empty.
+pub fn pages(bytes: &[u8]) -> Result<Vec<String>, Unreadable> {
     let (sender, receiver) = mpsc::channel();
     let bytes = bytes.to_vec();
     let reader = thread::Builder::new().name(READER_THREAD.to_owned());
-    reader.spawn(move || sender.send(extract(&bytes))).map_err(|_| "no thread could be started")?;
+    reader.spawn(move || sender.send(extract(&bytes))).map_err(|_| Unreadable::NoThread)?;
     receiver.recv_timeout(TIME_LIMIT).unwrap_or_else(|error| match error {
-        mpsc::RecvTimeoutError::Timeout => Err("extracting its text took over two minutes"),
-        mpsc::RecvTimeoutError::Disconnected => Err(DAMAGED),
+        mpsc::RecvTimeoutError::Timeout => Err(Unreadable::TooSlow),
+        mpsc::RecvTimeoutError::Disconnected => Err(Unreadable::DamagedPdf),
     })
 }
 
-fn extract(bytes: &[u8]) -> Result<Vec<String>, &'static str> {
-    let mut document = Document::load_mem(bytes).map_err(|_| DAMAGED)?;
+fn extract(bytes: &[u8]) -> Result<Vec<String>, Unreadable> {
+    let mut document = Document::load_mem(bytes).map_err(|_| Unreadable::DamagedPdf)?;
     if document.is_encrypted() {
-        document.decrypt("").map_err(|_| "the PDF needs a password")?;
+        document.decrypt("").map_err(|_| Unreadable::NeedsPassword)?;
     }
     let pages = document.get_pages();
     if pages.is_empty() {
-        return Err(DAMAGED);
+        return Err(Unreadable::DamagedPdf);
     }
     let text = |(number, id)| {
         let sound = !has_cycle(&document, id);

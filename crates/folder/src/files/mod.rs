@@ -1,0 +1,13 @@
+//! The project's files as such: paths, text, changes, and the copies that make an undo possible.
+
+pub(crate) mod backup;
+pub mod blobs;
+pub mod change;
+pub mod db;
+pub mod document;
+pub(crate) mod path;
+pub(crate) mod project;
+pub(crate) mod redact;
+pub(crate) mod replacement;
+pub mod snapshot;
+pub mod text;

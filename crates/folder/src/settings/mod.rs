@@ -1,0 +1,10 @@
+//! What the owner sets, in `crew.toml` and `.mcp.json`, and what they have agreed to.
+
+pub mod config;
+pub mod detect;
+pub mod domain;
+pub mod limits;
+pub mod owner;
+pub mod price;
+pub mod servers;
+pub mod spec;
