@@ -46,6 +46,7 @@ mod questions;
 mod reach;
 mod real_model;
 mod released;
+mod released_items;
 mod resuming;
 mod retention;
 mod running;

@@ -1,0 +1,38 @@
+items! {
+    use [codemap::GitState];
+    field [codemap::GitState].branch -> String;
+    field [codemap::GitState].commit -> String;
+    field [codemap::GitState].changed -> Vec<String>;
+    field [codemap::GitState].changes -> usize;
+    fn [codemap::GitState::now](&folder::Project) -> Option<codemap::GitState>;
+    use [codemap::CodeMap];
+    fn [codemap::CodeMap::fresh](&folder::Project, &dyn Fn(usize, usize)) -> folder::Result<(codemap::CodeMap, codemap::Status)>;
+    fn [codemap::CodeMap::status](&folder::Project) -> folder::Result<(codemap::Status, BTreeMap<String, usize>)>;
+    fn [codemap::CodeMap::skipped](&codemap::CodeMap) -> folder::Result<BTreeMap<String, usize>>;
+    fn [codemap::CodeMap::paths](&codemap::CodeMap) -> _;
+    fn [codemap::CodeMap::definitions](&codemap::CodeMap, &str) -> folder::Result<Vec<codemap::Site>>;
+    fn [codemap::CodeMap::outline](&codemap::CodeMap, &str) -> folder::Result<Vec<codemap::Site>>;
+    fn [codemap::CodeMap::references](&codemap::CodeMap, &str) -> folder::Result<Vec<codemap::Site>>;
+    fn [codemap::CodeMap::line_at](&codemap::CodeMap, &str, usize) -> Option<String>;
+    fn [codemap::CodeMap::routes](&codemap::CodeMap) -> folder::Result<Vec<codemap::Route>>;
+    fn [codemap::CodeMap::git](&codemap::CodeMap) -> folder::Result<Option<codemap::GitState>>;
+    fn [codemap::CodeMap::origins](&codemap::CodeMap, &str) -> Vec<codemap::Site>;
+    use [codemap::Site];
+    field [codemap::Site].name -> String;
+    field [codemap::Site].kind -> String;
+    field [codemap::Site].file -> String;
+    field [codemap::Site].line -> usize;
+    field [codemap::Site].within -> String;
+    use [codemap::Status];
+    field [codemap::Status].fresh -> usize;
+    field [codemap::Status].changed -> usize;
+    field [codemap::Status].missing -> usize;
+    field [codemap::Status].new -> usize;
+    use [codemap::Route];
+    field [codemap::Route].path -> String;
+    field [codemap::Route].method -> String;
+    field [codemap::Route].file -> String;
+    field [codemap::Route].line -> usize;
+    fn [codemap::Route::fit](&codemap::Route, &str) -> Option<usize>;
+    fn [codemap::is_aside](&str) -> bool;
+}

@@ -1,0 +1,33 @@
+items! {
+    use [scripted::Reply];
+    fn [scripted::Reply::and](scripted::Reply, &str, Value) -> scripted::Reply;
+    fn [scripted::Reply::header](scripted::Reply, &str, &str) -> scripted::Reply;
+    fn [scripted::Reply::thinking](scripted::Reply, &str, &str) -> scripted::Reply;
+    fn [scripted::Reply::using](scripted::Reply, u64, u64) -> scripted::Reply;
+    fn [scripted::Reply::too_long](scripted::Reply) -> scripted::Reply;
+    fn [scripted::Reply::refused](scripted::Reply) -> scripted::Reply;
+    fn [scripted::Reply::cut](scripted::Reply) -> scripted::Reply;
+    fn [scripted::Reply::stalled](scripted::Reply) -> scripted::Reply;
+    fn [scripted::call](&str, Value) -> scripted::Reply;
+    fn [scripted::done](&str) -> scripted::Reply;
+    fn [scripted::finish](&str, &str) -> scripted::Reply;
+    fn [scripted::http](u16, &[u8]) -> scripted::Reply;
+    fn [scripted::say](&str) -> scripted::Reply;
+    use [scripted::Request];
+    field [scripted::Request].path -> String;
+    field [scripted::Request].body -> Value;
+    fn [scripted::Request::header](&scripted::Request, &str) -> Option<&str>;
+    fn [scripted::Request::is_model_call](&scripted::Request) -> bool;
+    fn [scripted::Request::system](&scripted::Request) -> String;
+    fn [scripted::Request::agent](&scripted::Request) -> String;
+    fn [scripted::Request::task](&scripted::Request) -> String;
+    fn [scripted::Request::turn](&scripted::Request) -> usize;
+    fn [scripted::Request::news](&scripted::Request) -> String;
+    fn [scripted::Request::tools](&scripted::Request) -> Vec<&str>;
+    use [scripted::Server];
+    fn [scripted::Server::start](fn(&scripted::Request) -> scripted::Reply) -> std::io::Result<scripted::Server>;
+    fn [scripted::Server::url](&scripted::Server) -> String;
+    fn [scripted::Server::port](&scripted::Server) -> u16;
+    fn [scripted::Server::codex_config](&scripted::Server) -> String;
+    fn [scripted::Server::requests](&scripted::Server) -> Vec<scripted::Request>;
+}
