@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crewbook_folder::journal::{Fact, Kind, Options, Order};
 use crewbook_folder::limits::LimitKind;
+use crewbook_folder::pause::Pause;
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::{Ending, Payload};
@@ -99,10 +100,11 @@ impl Crewbook {
             };
             let trusted = self.begin_driving(run_lock)?;
             let outcome =
-                if trusted { driver.work(&mut interrupt).await } else { Ok(String::new()) };
-            let reason = outcome.as_ref().map_or_else(Error::to_string, Clone::clone);
-            let rested = driver.rest(reason).await;
-            let was_cut_short = !outcome.and_then(|reason| rested.map(|()| reason))?.is_empty();
+                if trusted { driver.work(&mut interrupt).await } else { Ok(Pause::default()) };
+            let pause = outcome.clone().unwrap_or_else(Pause::from);
+            let rested = driver.rest(pause).await;
+            let was_cut_short =
+                !outcome.and_then(|pause| rested.map(|()| pause))?.reason.is_empty();
             // The work is done whether or not it can be remembered.
             let remembered = tokio::select! {
             biased;
@@ -163,7 +165,7 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     /// Gives the reason to pause whatever is still running.
-    async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<String> {
+    async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<Pause> {
         const INTERRUPTED: &str = "Interrupted. Go on with `crewbook resume`.";
         let opened = &self.crewbook.opened;
         // Settles what a command or an edit left when the last process died.
@@ -176,23 +178,23 @@ impl Driver<'_> {
         loop {
             tokio::select! {
                 biased;
-                () = &mut interrupt => return Ok(INTERRUPTED.to_owned()),
+                () = &mut interrupt => return Ok(Pause::new(INTERRUPTED)),
                 outcome = self.schedule() => outcome?,
             }
             tokio::select! {
                 biased;
-                () = &mut interrupt => return Ok(INTERRUPTED.to_owned()),
+                () = &mut interrupt => return Ok(Pause::new(INTERRUPTED)),
                 ended = self.stretches.join_next_with_id() => match ended {
                     Some(Ok((id, outcome))) => self.stopped(id, outcome)?,
                     Some(Err(error)) => {
                         let why = format!("the task failed inside Crewbook: {error}");
                         self.stopped(error.id(), Err(Error::failed(why)))?;
                     }
-                    None => return Ok(String::new()),
+                    None => return Ok(Pause::default()),
                 },
                 _ = tick.tick() => {
                     if let Some(limit) = self.watch()? {
-                        return Ok(limit.to_string());
+                        return Ok(limit.into());
                     }
                     let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
@@ -214,7 +216,7 @@ impl Driver<'_> {
                 match step {
                     Move::Start(task) => {
                         if let Err(error) = self.start(task).await {
-                            self.commit(task, Fact::Paused { reason: error.to_string() })?;
+                            self.pause(task, error)?;
                         }
                     }
                     Move::Block { task, after } => opened.with_journal(|journal| {
@@ -388,7 +390,7 @@ impl Driver<'_> {
         match outcome {
             _ if status()?.is_over() => {}
             Ok(Rest::Waiting | Rest::Finished) => self.commit(task, Fact::Waiting)?,
-            Err(error) => self.commit(task, Fact::Paused { reason: error.to_string() })?,
+            Err(error) => self.pause(task, error)?,
         }
         if status()? != Status::Waiting {
             self.crewbook.dismiss(|other| other == task);
@@ -416,7 +418,7 @@ impl Driver<'_> {
     }
 
     /// Ends every stretch and its processes, and lets go of the run.
-    async fn rest(&mut self, reason: String) -> Result<()> {
+    async fn rest(&mut self, pause: Pause) -> Result<()> {
         self.stretches.shutdown().await;
         let opened = &self.crewbook.opened;
         WriteAccess::try_take(opened)?;
@@ -424,12 +426,17 @@ impl Driver<'_> {
         opened.with_journal(|journal| {
             let run = journal.run(self.run)?;
             let cut_short = run.tasks.iter().filter(|task| {
-                matches!(task.status, Status::Running | Status::Queued) && !reason.is_empty()
+                matches!(task.status, Status::Running | Status::Queued) && !pause.reason.is_empty()
             });
-            let events = cut_short.map(|task| Fact::Paused { reason: reason.clone() }.on(task.id));
+            let events = cut_short.flat_map(|task| pause.events(task.id));
             let events = events.chain([Fact::Rested.on(self.run)]).collect();
             journal.commit(self.run, events)
         })
+    }
+
+    fn pause(&self, task: Id, error: Error) -> Result<()> {
+        let events = Pause::from(error).events(task);
+        self.crewbook.opened.with_journal(|journal| journal.commit(self.run, events))
     }
 
     fn commit(&self, task: Id, fact: Fact) -> Result<()> {

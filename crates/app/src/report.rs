@@ -6,7 +6,7 @@ use crewbook_folder::limits::Limit;
 use crewbook_folder::price::Spend;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::task_file::TaskFile;
-use crewbook_folder::{Id, RelPath, Result, pattern};
+use crewbook_folder::{Id, RelPath, Result};
 use crewbook_proof::Receipt;
 use crewbook_team::checks::Standing;
 use jiff::Timestamp;
@@ -57,6 +57,9 @@ pub struct TaskRow {
     pub blockers: Vec<String>,
     /// What Crewbook found when it checked the work.
     pub notes: Vec<String>,
+    /// The higher limit that would let it go on.
+    #[serde(skip)]
+    pub wanted_limit: Option<Limit>,
     pub file: RelPath,
     pub created: Timestamp,
     #[serde(flatten)]
@@ -83,10 +86,7 @@ pub struct FileRow {
 impl Report {
     /// The higher limit that a paused task asks for.
     pub fn wanted_limit(&self) -> Option<Limit> {
-        let mut paused = self.tasks.iter().filter(|task| task.status == Status::Paused);
-        paused.find_map(|task| {
-            pattern!(r"--limit ([a-z]+=[0-9.]+)`").captures(&task.summary)?[1].parse().ok()
-        })
+        self.tasks.iter().find_map(|task| task.wanted_limit)
     }
 }
 
@@ -136,6 +136,7 @@ impl TaskRow {
                 .flat_map(|payload| payload.review_notes.lines())
                 .map(str::to_owned)
                 .collect(),
+            wanted_limit: task.wanted_limit(),
             file: TaskFile::path(task),
             created: task.created,
             cost: task.spend.into(),

@@ -213,7 +213,7 @@ impl TeamDesk {
                 said += &format!("\n[stopped at its time limit of {} s]", job.limit.as_secs_f64());
             }
         }
-        said += &self.assignment.advise(&said)?;
+        said += &self.assignment.advise_at(step, &said)?;
         if ran.refused.loopback {
             said += OWN_LOOPBACK;
         }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use crewbook_app::{Crewbook, Item, Response};
+use crewbook_folder::picks::{self, Pick};
 use crewbook_folder::proposal::Amendment;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::spec::{ModelSpec, Provider};
@@ -192,21 +193,21 @@ impl Interrupts {
     }
 
     async fn pick(&mut self, decision: &Decision) -> Option<String> {
-        let mut picks: Vec<(String, Option<String>)> = Vec::new();
+        let mut picks: Vec<Pick> = Vec::new();
         while let Some(item) = decision.items.get(picks.len()) {
             Printout::default().line(PLAIN, format_args!("{}. {item}", picks.len() + 1)).note();
             match self.ask("[a]pprove, [e]dit or [r]eject?").await?.to_lowercase().as_str() {
-                "a" | "approve" | "y" => picks.push((item.clone(), None)),
+                "a" | "approve" | "y" => picks.push(Pick::approved(item)),
                 "e" | "edit" => picks.extend(
                     Some(self.revise("In your words:", item).await?)
                         .filter(|text| !text.is_empty())
-                        .map(|text| (text, None)),
+                        .map(|text| Pick::approved(&text)),
                 ),
-                "r" | "reject" | "n" => picks.push((item.clone(), Some(self.ask("Why?").await?))),
+                "r" | "reject" | "n" => picks.push(Pick::rejected(item, &self.ask("Why?").await?)),
                 _ => {}
             }
         }
-        Some(Decision::checklist(picks.iter().map(|(item, why)| (item.as_str(), why.as_deref()))))
+        Some(picks::checklist(picks))
     }
 
     pub(crate) async fn choose(&mut self, models: &[ModelSpec]) -> Option<ModelSpec> {

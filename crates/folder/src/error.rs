@@ -1,5 +1,6 @@
 use std::fmt::{self, Display};
 use std::io;
+use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -9,6 +10,8 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub hint: Option<String>,
+    /// The failure below this one, for code to inspect. `message` has what a person needs of it.
+    pub cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +25,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn failed(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Failed, message: message.into(), hint: None }
+        Self { kind: ErrorKind::Failed, message: message.into(), hint: None, cause: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -32,6 +35,11 @@ impl Error {
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { cause: Some(Arc::new(cause)), ..self }
     }
 
     pub(crate) fn newer_format(file: &str, found: impl Display, known: u32) -> Self {
@@ -50,7 +58,11 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.cause.as_deref()?)
+    }
+}
 
 /// Says what was being attempted when a lower layer failed.
 pub trait Context<T> {
@@ -63,8 +75,9 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
         use io::ErrorKind::*;
         self.map_err(|cause| {
             let cause = cause.into();
-            let error = Error::failed(format!("cannot {attempt}: {cause}"));
-            match cause.kind() {
+            let kind = cause.kind();
+            let error = Error::failed(format!("cannot {attempt}: {cause}")).caused_by(cause);
+            match kind {
                 StorageFull | QuotaExceeded => Error { kind: ErrorKind::DiskFull, ..error }
                     .hint("Free some space. `crewbook resume` then goes on with unfinished work."),
                 PermissionDenied | ReadOnlyFilesystem => {
@@ -73,5 +86,19 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
                 _ => error,
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn the_cause_outlives_a_hint() {
+        let error = Err::<(), _>(io::ErrorKind::StorageFull).cannot("write").unwrap_err();
+        let cause = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
+        assert_eq!((error.kind, cause.kind()), (ErrorKind::DiskFull, io::ErrorKind::StorageFull));
     }
 }

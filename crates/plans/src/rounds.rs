@@ -3,6 +3,7 @@
 use crewbook_folder::Result;
 use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::run::Status;
+use crewbook_folder::step::Step;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{pattern, text};
 use serde::{Deserialize, Serialize};
@@ -55,7 +56,7 @@ impl<'a> Round<'a> {
     }
 
     pub(crate) fn step(&self, part: &str) -> String {
-        format!("{}/{part}", self.name)
+        Step::named(&self.name).part(part).into()
     }
 
     /// The brief, with what there is to repair.

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use crewbook_folder::change::Change;
 use crewbook_folder::journal::{Fact, LockedJournal, Order, Terms};
-use crewbook_folder::question::{Answer, Decision, Question, Subject};
-use crewbook_folder::run::{Run, Status};
+use crewbook_folder::question::{Answer, Decision, Subject};
+use crewbook_folder::run::{Inquiry, Run, Status};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Project, Result};
 use crewbook_proof::Receipt;
 use crewbook_team::checks::Standing;
-use crewbook_team::{MAX_BRIEF_BYTES, OpenProject, budget};
+use crewbook_team::{Ask, MAX_BRIEF_BYTES, OpenProject, budget};
 use crewbook_workplace::git::Workshop;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -220,41 +220,15 @@ impl Stage {
     }
 
     pub(crate) fn ask_about(&self, name: &str, subject: Subject) -> Pending<Answer> {
-        let answer = self.with_journal(|journal| {
-            let asked = journal
-                .run(self.run)?
-                .inquiries
-                .iter()
-                .rfind(|asked| asked.task == self.task && asked.question.step == name);
-            let outdated = match asked {
-                Some(asked) if asked.question.subject == subject => {
-                    return Ok(asked.answer.clone());
-                }
-                asked => asked
-                    .filter(|asked| asked.answer.is_none())
-                    .map(|asked| Fact::Withdrawn { question: asked.question.id }),
-            };
-            let question = Question { id: Id::random(), step: name.to_owned(), subject };
-            let facts = outdated.into_iter().chain([Fact::Asked { question }]);
-            journal.commit(self.run, facts.map(|fact| fact.on(self.task)).collect()).map(|()| None)
-        })?;
-        answer.ok_or(Halt::Waiting)
+        let ask = Ask::new(self.run, self.task, name, subject);
+        self.with_journal(|journal| ask.superseding(journal))?.ok_or(Halt::Waiting)
     }
 
     /// Leaves something in the inbox that nothing waits for.
     pub(crate) fn offer(&self, name: &str, subject: Subject) -> Result<()> {
-        self.with_journal(|journal| {
-            if journal
-                .run(self.run)?
-                .inquiries
-                .iter()
-                .any(|asked| asked.task == self.task && asked.question.step == name)
-            {
-                return Ok(());
-            }
-            let question = Question { id: Id::random(), step: name.to_owned(), subject };
-            journal.commit(self.run, vec![Fact::Asked { question }.on(self.task)])
-        })
+        let ask = Ask::new(self.run, self.task, name, subject);
+        let is_here = |asked: &Inquiry| asked.task == self.task && asked.question.step == name;
+        self.with_journal(|journal| ask.once_unless(journal, is_here)).map(drop)
     }
 
     /// For a question that the owner has settled in another way.

@@ -1,19 +1,17 @@
 //! What a specialist says in plain text just before it finishes. That is usually its answer, so it
 //! is kept, and need not be written twice.
 
-use crewbook_folder::journal::{Duty, Fact};
-use crewbook_folder::run::{Edit, Run};
+use crewbook_folder::journal::Duty;
+use crewbook_folder::run::Run;
+use crewbook_folder::step::Step;
 use crewbook_folder::{Result, text};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{Assignment, Claim};
-
-const NOTE: &str = "answer";
+use crate::{Assignment, Claim, notes};
 
 #[derive(Serialize, Deserialize)]
-struct Answer {
+pub(crate) struct Answer {
     text: String,
     /// How much the task had done by then. More work makes it a remark along the way.
     after: usize,
@@ -27,7 +25,7 @@ impl Assignment {
         if known.is_some_and(|known| known.len() >= text.len()) {
             return Ok(());
         }
-        self.record(Fact::Noted { name: NOTE.to_owned(), value: json!(Answer { text, after }) })
+        self.record(notes::ANSWER.fact(&Answer { text, after }))
     }
 
     /// The claim with the kept answer in its summary, unless that is as full an account itself.
@@ -44,8 +42,7 @@ impl Assignment {
     }
 
     fn answer(&self, run: &Run) -> Result<Option<String>> {
-        let noted = run.task(self.task)?.notes.get(NOTE);
-        let (answer, now) = (noted.and_then(|n| Answer::deserialize(n).ok()), self.work_done(run)?);
+        let (answer, now) = (run.task(self.task)?.note(&notes::ANSWER), self.work_done(run)?);
         Ok(answer.filter(|answer| answer.after == now).map(|answer| answer.text))
     }
 
@@ -53,7 +50,7 @@ impl Assignment {
         let task = run.task(self.task)?;
         let read: usize = task.sources.iter().map(|source| source.read()).sum();
         let edits = run.edits.iter().filter(|edit| edit.by == task.id && !edit.is_by_check());
-        let commands = task.commands.iter().filter(|ran| !ran.step.starts_with(Edit::CHECK));
+        let commands = task.commands.iter().filter(|ran| !Step::named(&ran.step).is_check());
         Ok(read + edits.count() + commands.count() + run.children(task.id).count())
     }
 }

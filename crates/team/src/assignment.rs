@@ -6,7 +6,7 @@ use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::{Fact, LockedJournal, Progress};
 use crewbook_folder::limits::Limits;
 use crewbook_folder::profile::Profile;
-use crewbook_folder::question::{Grant, Question, Reply, Subject};
+use crewbook_folder::question::{Grant, Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run, Status};
 use crewbook_folder::{ErrorKind, Id, RelPath, Result, skill, text};
 use crewbook_gate::shell::Ruling;
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{OpenProject, schedule};
+use crate::{Ask, OpenProject, schedule};
 
 /// The most that a summary, a note or a question may hold.
 pub(crate) const MAX_NOTE_BYTES: usize = 50_000;
@@ -73,7 +73,7 @@ impl Assignment {
                 if self.rulings(action).contains(&Ruling::Ask) {
                     grants.retain(|grant| !matches!(grant, Grant::Script(_)));
                 }
-                let approved = self.inquiries(run, call.step).filter(|asked| is_approved(asked));
+                let approved = self.inquiries(run, call.step).filter(|asked| asked.is_approved());
                 grants.extend(approved.flat_map(|asked| asked.question.subject.grants()).cloned());
                 let earlier = crate::commands::approved(run, |_| true);
                 grants.extend(earlier.into_iter().filter(Grant::lasts_for_the_run));
@@ -171,14 +171,11 @@ impl Assignment {
         step: &str,
         subject: Subject,
     ) -> Result<Option<Reply>> {
-        if let Some(asked) = self
-            .inquiries(journal.run(self.run)?, step)
-            .find(|asked| asked.question.subject == subject)
-        {
-            return Ok(asked.answer.as_ref().map(|answer| answer.reply.clone()));
-        }
-        let question = Question { id: Id::random(), step: step.to_owned(), subject };
-        journal.commit(self.run, vec![Fact::Asked { question }.on(self.task)]).map(|()| None)
+        Ok(self.asking(step, subject).once(journal)?.map(|answer| answer.reply))
+    }
+
+    pub(crate) fn asking(&self, step: &str, subject: Subject) -> Ask {
+        Ask::new(self.run, self.task, step, subject)
     }
 
     pub fn inquiries<'a>(
@@ -225,10 +222,9 @@ impl Assignment {
             {
                 // The journal replays only its writes to the owner's files.
                 for change in edit.changes.iter().filter(|_| edit.in_tree) {
-                    change
-                        .is_current(self.opened().workplace())?
-                        .then(|| change.apply(self.opened().workplace()))
-                        .transpose()?;
+                    if change.is_current(self.opened().workplace())? {
+                        change.apply(self.opened().workplace())?;
+                    }
                 }
                 return Ok(done);
             }
@@ -338,10 +334,6 @@ pub struct Call<'a> {
     pub step: &'a str,
     pub tool: &'a str,
     pub target: &'a str,
-}
-
-pub(crate) fn is_approved(asked: &Inquiry) -> bool {
-    asked.answer.as_ref().is_some_and(|answer| matches!(answer.reply, Reply::Approved { .. }))
 }
 
 pub(crate) fn in_words(reply: &Reply) -> String {

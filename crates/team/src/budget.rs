@@ -4,7 +4,8 @@
 use std::ops::RangeInclusive;
 
 use crewbook_folder::journal::Kind;
-use crewbook_folder::limits::{LimitKind, Limits};
+use crewbook_folder::limits::{Limit, LimitKind, Limits};
+use crewbook_folder::pause::LimitReached;
 use crewbook_folder::price::{Price, Spend, Usage};
 use crewbook_folder::run::Run;
 use crewbook_folder::{Error, Id};
@@ -96,6 +97,11 @@ pub fn reached(kind: LimitKind, limits: &Limits, run: Id) -> Error {
         LimitKind::Dollars => (limit * 2.0).max(0.1),
         _ => (limit * 2.0).max(1.0),
     };
-    Error::failed(format!("the next step would pass the run's limit of {kind}={limit}"))
-        .hint(format!("Go on with `crewbook resume {run} --limit {kind}={more}`."))
+    let error =
+        Error::failed(format!("the next step would pass the run's limit of {kind}={limit}"))
+            .hint(format!("Go on with `crewbook resume {run} --limit {kind}={more}`."));
+    match Limit::new(kind, more) {
+        Some(wanted) => error.caused_by(LimitReached { wanted }),
+        None => error,
+    }
 }

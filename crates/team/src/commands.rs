@@ -5,16 +5,16 @@ use crewbook_folder::config::Check;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::{Decision, Grant, Reply, Subject};
-use crewbook_folder::run::{Edit, Run};
+use crewbook_folder::run::{Inquiry, Run};
+use crewbook_folder::step::Step;
 use crewbook_folder::{Result, blobs, text};
 use crewbook_gate::Outcome;
 use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
 use crewbook_workplace::Obstacle;
-use serde::Deserialize;
 
-use crate::Assignment;
-use crate::assignment::{Call, in_words, is_approved};
+use crate::assignment::{Call, in_words};
+use crate::{Assignment, notes};
 
 const CUT_OFF: &str = "This command was cut off when Crewbook stopped, and its outcome is \
                        unknown. It was not run again. Look at what it did before you repeat it.";
@@ -59,7 +59,7 @@ impl Assignment {
                 let Some(answer) = &asked.answer else { return Ok(Past::Held) };
                 let paths = text::clip(&text::list(changes.iter().map(|change| &change.path)), 500)
                     .into_owned();
-                let fate = if is_approved(asked) { "is in place" } else { "was taken back" };
+                let fate = if asked.is_approved() { "is in place" } else { "was taken back" };
                 notes = format!(
                     "\n[You may not change {paths}, so the owner was asked. {} The change {fate}.]",
                     in_words(&answer.reply)
@@ -120,18 +120,18 @@ impl Assignment {
                     ));
                 }
             }
-            (step, reruns_left) = (format!("{step}.again"), reruns_left - 1);
+            (step, reruns_left) = (Step::named(&step).rerun().into(), reruns_left - 1);
         }
     }
 
     /// Keeps what the sandbox seems to have kept from the command of this step.
     pub fn note_obstacle(&self, step: &str, obstacle: &Obstacle) -> Result<()> {
-        self.record(Fact::Noted { name: obstacle_note(step), value: serde_json::json!(obstacle) })
+        self.record(notes::obstacle_at(step).fact(obstacle))
     }
 
     fn obstacle(&self, step: &str) -> Result<Option<Obstacle>> {
         self.with_run(|run| {
-            let note = run.task(self.task)?.notes.get(&obstacle_note(step));
+            let note = run.task(self.task)?.note(&notes::obstacle_at(step));
             // A command that an earlier release ran has no note, but may have a question.
             let asked = self.inquiries(run, step).find_map(|asked| match &asked.question.subject {
                 Subject::Rerun { evidence, grants, .. } => {
@@ -139,7 +139,7 @@ impl Assignment {
                 }
                 _ => None,
             });
-            Ok(note.and_then(|note| Obstacle::deserialize(note).ok()).or(asked))
+            Ok(note.or(asked))
         })
     }
 
@@ -150,19 +150,26 @@ impl Assignment {
         evidence: String,
         grants: &[Grant],
     ) -> Result<Option<Reply>> {
-        let (command, grants) = (script.text.clone(), grants.to_vec());
+        let command = script.text.clone();
         let subject = if script.wants_network {
             let reason = format!("the agent asked for the network, and it failed with: {evidence}");
-            Subject::Permission { action: format!("Bash: {command}"), reason, grants }
-        } else {
-            Subject::Rerun { command, evidence, grants }
-        };
-        self.with_journal(|journal| {
-            match refused_before(journal.run(self.run)?, subject.grants()) {
-                Some(reply) => Ok(Some(reply)),
-                None => self.ask(journal, step, subject),
+            Subject::Permission {
+                action: format!("Bash: {command}"),
+                reason,
+                grants: grants.to_vec(),
             }
-        })
+        } else {
+            Subject::Rerun { command, evidence, grants: grants.to_vec() }
+        };
+        // The owner is not asked twice in a run for a rerun with the same permission.
+        let was_refused = |asked: &Inquiry| {
+            asked.question.subject.grants() == grants
+                && asked.answer.is_some()
+                && !asked.is_approved()
+        };
+        let ask = self.asking(step, subject);
+        let answer = self.with_journal(|journal| ask.once_unless(journal, was_refused))?;
+        Ok(answer.map(|answer| answer.reply))
     }
 
     /// Whether this command was once cut off, and the agent is yet to hear of it. An agent that has
@@ -197,7 +204,7 @@ impl Assignment {
         let is_meant = |grant: &Grant| grant.covers_check(check);
         let mut grants = self.opened().standing_grants()?;
         grants.retain(is_meant);
-        let asked = self.with_run(|run| Ok(approved(run, |step| step.starts_with(Edit::CHECK))))?;
+        let asked = self.with_run(|run| Ok(approved(run, |step| step.is_check())))?;
         grants.extend(
             asked.into_iter().filter(|grant| is_meant(grant) || matches!(grant, Grant::Write(_))),
         );
@@ -233,19 +240,16 @@ impl Assignment {
                 grants: obstacle.grants.clone(),
             }
         };
-        let step = format!("{}{}", Edit::CHECK, check.name);
-        self.with_journal(|journal| {
-            // The evidence may differ from run to run, so the question is known by its step.
-            let same = journal.run(self.run)?.inquiries.iter().find(|asked| {
-                asked.question.step == step
-                    && asked.question.subject.grants() == obstacle.grants
-                    && (asked.answer.is_some() || asked.task == self.task)
-            });
-            match same {
-                Some(asked) => Ok(asked.answer.as_ref().map(|_| is_approved(asked))),
-                None => self.ask(journal, &step, subject).map(|_| None),
-            }
-        })
+        let step = Step::of_check(&check.name);
+        // The evidence may differ from run to run, so the question is known by its step.
+        let is_same = |asked: &Inquiry| {
+            asked.question.step == *step
+                && asked.question.subject.grants() == obstacle.grants
+                && (asked.answer.is_some() || asked.task == self.task)
+        };
+        let ask = self.asking(&step, subject);
+        let answer = self.with_journal(|journal| ask.once_unless(journal, is_same))?;
+        Ok(answer.map(|answer| matches!(answer.reply, Reply::Approved { .. })))
     }
 
     /// Asks for what a check needs beyond the owner's trust in its command. `None` once it is allowed.
@@ -258,11 +262,8 @@ impl Assignment {
         if self.is_granted(&grant)? == Some(true) {
             return Ok(None);
         }
-        let call = Call {
-            step: &format!("{}{}", Edit::CHECK, check.name),
-            tool: "Check",
-            target: &check.command,
-        };
+        let call =
+            Call { step: &Step::of_check(&check.name), tool: "Check", target: &check.command };
         self.with_journal(|journal| {
             self.ask_permission(journal, call, reason.to_owned(), vec![grant])
         })
@@ -275,29 +276,20 @@ impl Assignment {
         }
         self.with_run(|run| {
             let mut answered = run.inquiries.iter().filter(|asked| {
-                asked.answer.is_some() && asked.question.step.starts_with(Edit::CHECK)
+                asked.answer.is_some() && Step::named(&asked.question.step).is_check()
             });
             Ok(answered
                 .rfind(|asked| asked.question.subject.grants().contains(grant))
-                .map(is_approved))
+                .map(Inquiry::is_approved))
         })
     }
 }
 
-fn obstacle_note(step: &str) -> String {
-    format!("obstacle {step}")
-}
-
 /// The grants of the approved questions whose step `counts`.
-pub(crate) fn approved(run: &Run, counts: impl Fn(&str) -> bool) -> Vec<Grant> {
-    let asked =
-        run.inquiries.iter().filter(|asked| is_approved(asked) && counts(&asked.question.step));
+pub(crate) fn approved(run: &Run, counts: impl Fn(Step) -> bool) -> Vec<Grant> {
+    let asked = run
+        .inquiries
+        .iter()
+        .filter(|asked| asked.is_approved() && counts(Step::named(&asked.question.step)));
     asked.flat_map(|asked| asked.question.subject.grants()).cloned().collect()
-}
-
-/// The owner is not asked twice in a run for a rerun with the same permission.
-fn refused_before(run: &Run, grants: &[Grant]) -> Option<Reply> {
-    let same = run.inquiries.iter().filter(|asked| asked.question.subject.grants() == grants);
-    same.filter(|asked| !is_approved(asked))
-        .find_map(|asked| Some(asked.answer.as_ref()?.reply.clone()))
 }

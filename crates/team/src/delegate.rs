@@ -3,6 +3,7 @@
 use crewbook_folder::journal::{Fact, Kind, Order, Terms};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
+use crewbook_folder::step::Step;
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, ErrorKind, Hash, Id, RelPath, Result, blobs, text};
 use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
@@ -10,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::assignment::{Call, parse};
-use crate::{Assignment, OpenProject, budget, escalation, mentions};
+use crate::{Assignment, OpenProject, budget, mentions, notes};
 
 pub const MAX_BRIEF_BYTES: usize = 100_000;
 const MAX_OUTPUTS: usize = 100;
@@ -39,11 +40,9 @@ pub fn order(
         ))
         .hint("Put long text in a file, and name the file."));
     }
-    opened
-        .roster()
-        .get(&agent.name)
-        .map(|profile| opened.require_cleared(&profile.file))
-        .transpose()?;
+    if let Some(profile) = opened.roster().get(&agent.name) {
+        opened.require_cleared(&profile.file)?;
+    }
     let mut outputs =
         outputs.iter().map(|path| output(opened, agent, path)).collect::<Result<Vec<_>>>()?;
     outputs.sort();
@@ -217,7 +216,7 @@ impl Assignment {
 
 /// Whether its parent asked for it. Crewbook adds further attempts and reviews under that step's name.
 fn is_called_for(child: &Task) -> bool {
-    child.order.step.as_ref().is_none_or(|step| !step.contains('/'))
+    child.order.step.as_ref().is_none_or(|step| !Step::named(step).is_part())
 }
 
 fn refusal(rule: &'static str, error: Error) -> Refusal {
@@ -253,9 +252,7 @@ fn result_of(child: &Task) -> Outcome {
 /// The children that did not end done, and that no later one made up for. That takes ending done
 /// with the same outputs or, where there are none, at what looks like the same job.
 pub fn setbacks(run: &Run, parent: Id) -> Vec<&Task> {
-    let verdict = |child: &Task| {
-        run.task(parent).ok()?.notes.get(&escalation::verdict_on(child.id))?.as_bool()
-    };
+    let verdict = |child: &Task| run.task(parent).ok()?.note(&notes::verdict_on(child.id));
     let stands = |child: &Task| verdict(child).unwrap_or(child.status == Status::Done);
     let same_job = |child: &Task, other: &Task| {
         let [asked, done] = [child, other].map(|task| mentions::stems(&task.order.title));

@@ -11,6 +11,29 @@ use crate::{Assignment, Claim, OpenProject};
 #[deprecated = "use `OpenProject`"]
 pub type Office = OpenProject;
 
+pub(crate) mod checks {
+    use crewbook_folder::journal::CheckResult;
+
+    /// A note for the owner, or the objection.
+    #[deprecated = "use `Comparison::of`"]
+    pub fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String, String> {
+        let found = crate::checks::Comparison::of(before, now);
+        if found.is_worse() { Err(found.to_string()) } else { Ok(found.to_string()) }
+    }
+}
+
+pub(crate) mod escalation {
+    #[deprecated = "use `notes::verdict_on`"]
+    pub fn verdict_on(child: crewbook_folder::Id) -> String {
+        crate::notes::verdict_on(child).name().to_owned()
+    }
+}
+
+pub(crate) mod solved {
+    #[deprecated = "use `notes::failure_of`"]
+    pub const FAILED: &str = "failed ";
+}
+
 pub(crate) mod watch {
     #[deprecated = "use `WriteAccess`"]
     pub type Turn = crate::watch::WriteAccess;

@@ -4,6 +4,7 @@
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::run::OpenEdit;
+use crewbook_folder::step::Step;
 use crewbook_folder::{Id, Project, RelPath, Result};
 use crewbook_gate::{Action, Outcome, Place, Tool, Verdict};
 use jiff::{SignedDuration, Timestamp};
@@ -57,7 +58,11 @@ pub fn close_and_watch(opened: &OpenProject, task: Id, step: &str) -> Result<()>
         let closing = closing(opened.workplace(), edit, |_| true)?;
         let Fact::Changed { changes, .. } = &closing else { return Ok(()) };
         let before = changes.iter().map(|change| (change.path.clone(), change.after)).collect();
-        let next = Fact::Editing { step: format!("{step}.after"), since: Timestamp::now(), before };
+        let next = Fact::Editing {
+            step: Step::named(step).aftermath().into(),
+            since: Timestamp::now(),
+            before,
+        };
         journal.commit(task, vec![closing.on(task), next.on(task)])
     })
 }

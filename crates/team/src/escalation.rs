@@ -1,28 +1,22 @@
 //! What stands between an agent and the end of its task where departments or learning are on.
 
-use crewbook_folder::journal::{Basis, Fact};
+use crewbook_folder::journal::Basis;
 use crewbook_folder::playbook::{self, Playbook};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::{Decision, Reply, Subject};
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::Ending;
-use crewbook_folder::{Hash, Id, Result, text};
+use crewbook_folder::step::Step;
+use crewbook_folder::{Hash, Result, note, text};
 use crewbook_gate::Outcome;
 
 use crate::assignment::in_words;
-use crate::{Assignment, Claim, lessons, setbacks};
+pub use crate::deprecated::escalation::*;
+use crate::{Assignment, Claim, lessons, notes, setbacks};
 
-/// Starts the step of the question that takes a blocker to the owner.
-pub(crate) const STEP: &str = "blocker:";
-const REFLECTED: &str = "reflected";
 const REFLECT: &str = "Not finished yet. First hold your work against each point of your brief, \
                        and say what falls short. You may revise it once. Then call finish again, \
                        with your `critique`, and `meets_brief` as true or false.";
-
-/// The note in which a task says whether its child's work stands, whatever the child signalled.
-pub fn verdict_on(child: Id) -> String {
-    format!("stands {child}")
-}
 
 /// The reason for a blocker, what was tried, and the way out that was suggested.
 pub fn account(project: &crewbook_folder::Project, tried: &[&Task]) -> String {
@@ -83,10 +77,10 @@ impl Assignment {
         }
         let (asked_at, judges) = self.with_run(|run| {
             run.task(self.task)
-                .map(|task| (task.notes.get(REFLECTED).cloned(), task.order.terms.read_only))
+                .map(|task| (task.note(&notes::REFLECTED), task.order.terms.read_only))
         })?;
         if !judges && asked_at.is_none_or(|at| at == step) {
-            self.record(Fact::Noted { name: REFLECTED.to_owned(), value: step.into() })?;
+            self.record(notes::REFLECTED.fact(&step.to_owned()))?;
             return Ok(Some(Outcome::Done(REFLECT.to_owned())));
         }
         if claim.meets_brief == Some(false) {
@@ -97,7 +91,7 @@ impl Assignment {
 
     /// A department's blocker that the orchestrator would end on goes to the owner first.
     fn escalate(&self, step: &str) -> Result<Option<Outcome>> {
-        let (step, project) = (format!("{STEP}{step}"), self.opened().project());
+        let (step, project) = (Step::named(step).blocker(), self.opened().project());
         self.with_journal(|journal| {
             let run = journal.run(self.run)?;
             let is_blocked =
@@ -130,7 +124,9 @@ impl Assignment {
                 text,
                 ..Decision::default()
             };
-            Ok(match self.ask(journal, &step, Subject::Decision(decision))? {
+            let asked_at = note::escalated(stuck.id).fact(&step.to_string());
+            let ask = self.asking(&step, Subject::Decision(decision)).with(asked_at);
+            Ok(match ask.once(journal)?.map(|answer| answer.reply) {
                 None => Some(Outcome::Waiting),
                 Some(Reply::Rejected { .. }) => None,
                 Some(reply) => Some(Outcome::Done(format!(
@@ -144,13 +140,6 @@ impl Assignment {
 
 /// The owner is asked about one task once.
 fn was_decided(run: &Run, stuck: &Task, step: &str) -> bool {
-    let mut others = run
-        .inquiries
-        .iter()
-        .map(|asked| &asked.question)
-        .filter(|other| other.step.starts_with(STEP) && other.step != step);
-    others.any(|other| match &other.subject {
-        Subject::Decision(decision) => decision.title.contains(stuck.id.as_str()),
-        _ => false,
-    })
+    let key = note::escalated(stuck.id);
+    run.tasks.iter().filter_map(|task| task.note(&key)).any(|asked_at| asked_at != step)
 }

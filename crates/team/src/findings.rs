@@ -4,7 +4,7 @@ use crewbook_folder::finding::{Finding, Report, Severity, Waivers};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::question::{Question, Subject};
-use crewbook_folder::{Error, Id, Project, Result};
+use crewbook_folder::{Error, Project, Result};
 
 use crate::OpenProject;
 
@@ -25,13 +25,7 @@ impl OpenProject {
         open.retain(|known| report.findings.iter().all(|finding| finding.id != known.id));
         self.keep_findings(&[open, report.findings.clone()].concat())?;
         report.findings.sort_by_key(|finding| finding.severity);
-        Ok(Fact::Asked {
-            question: Question {
-                id: Id::random(),
-                step: step.to_owned(),
-                subject: Subject::Report(report),
-            },
-        })
+        Ok(Fact::Asked { question: Question::new(step, Subject::Report(report)) })
     }
 
     /// Refuses the profile or the workflow in `file` while a red finding on it is open.

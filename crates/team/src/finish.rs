@@ -18,16 +18,10 @@ use serde_json::{Value, json};
 
 use crate::assignment::{Call, MAX_NOTE_BYTES, parse};
 use crate::checks::{Standing, WAY_OUT};
-use crate::{Assignment, checks, mentions, setbacks};
+use crate::{Assignment, checks, mentions, notes, setbacks};
 
 /// The attempt at `finish` on which a task is blocked, if that too is refused.
 const MAX_ATTEMPTS: usize = 5;
-
-/// The note that has the step at which an agent was told what its proof leaves in doubt.
-const WARNED: &str = "warned";
-
-/// The note in which a planner's task keeps the `plan` that it finished with.
-pub const PLAN: &str = "plan";
 
 /// What an agent says of its work.
 #[derive(Debug, Deserialize)]
@@ -150,8 +144,8 @@ impl Assignment {
 
             let is_author = run.edits.iter().any(|edit| edit.by == self.task && edit.is_work());
             if is_author && receipt.as_ref().is_some_and(Receipt::lacks_a_reason) {
-                if task.notes.get(WARNED).is_none_or(|warned_at| warned_at == step) {
-                    let warned = Fact::Noted { name: WARNED.to_owned(), value: step.into() };
+                if task.note(&notes::WARNED).is_none_or(|warned_at| warned_at == step) {
+                    let warned = notes::WARNED.fact(&step.to_owned());
                     journal.commit(self.run, vec![warned.on(self.task)])?;
                     let instead = format!("As it is, the owner would have to review this. Mend it, or explain it. {WAY_OUT}");
                     return self.refuse(journal, call, &Refusal::new("in-doubt", findings.doubts.join("; "), instead));
@@ -290,7 +284,7 @@ impl Assignment {
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
         let changed = run.changes(&below);
         let plan = claim.plan().filter(|_| self.agent.duty() == Some(Duty::Plan));
-        let plan = plan.map(|plan| Fact::Noted { name: PLAN.to_owned(), value: plan.into() });
+        let plan = plan.map(|plan| notes::PLAN.fact(&plan));
         if claim.signal == Ending::Done {
             self.opened().remember_fix(run, task, &claim.summary, &claim.debrief);
             let stale = task
@@ -334,34 +328,28 @@ impl Assignment {
             blockers: claim.blockers,
             review_notes: notes.join("\n"),
         };
-        let debrief = (claim.debrief != Debrief::default())
-            .then(|| blobs::put(project, json!(claim.debrief).to_string().as_bytes()));
+        let debrief = if claim.debrief == Debrief::default() {
+            None
+        } else {
+            Some(blobs::put(project, json!(claim.debrief).to_string().as_bytes())?)
+        };
         // Whoever asked for the audit does not get to pass it on.
-        let asker = task
-            .order
-            .parent
-            .map(|parent| run.task(parent))
-            .transpose()?
-            .filter(|parent| parent.order.kind != Kind::Plan);
-        let report = asker.filter(|_| self.agent.tier == Tier::Auditor).map(|_| {
+        let mut report = None;
+        if let Some(asker) = task.order.parent
+            && run.task(asker)?.order.kind != Kind::Plan
+            && self.agent.tier == Tier::Auditor
+        {
             let (findings, notes) = Finding::read_all(self.opened().project(), &payload.summary);
-            self.opened().delivery(
-                "",
-                Report {
-                    title: format!("The {}'s report: {}", self.agent.name, task.order.title),
-                    findings,
-                    notes,
-                },
-            )
-        });
+            let title = format!("The {}'s report: {}", self.agent.name, task.order.title);
+            report = Some(self.opened().delivery("", Report { title, findings, notes })?);
+        }
         let events = report
-            .transpose()?
             .into_iter()
             .chain(plan)
             .chain(checks::claims_fact(&claim.tests))
             .chain(standing.iter().flat_map(|standing| standing.facts(run, self.task)))
             .map(|fact| fact.on(self.task))
-            .chain([finished(run, task, claim.signal, payload, debrief.transpose()?)])
+            .chain([finished(run, task, claim.signal, payload, debrief)])
             .collect();
         journal.commit(self.run, events).map(|()| Outcome::Finished)
     }

@@ -3,6 +3,7 @@
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Event, Fact};
+use crewbook_folder::picks::{self, Pick};
 use crewbook_folder::proposal::{Amendment, Proposal};
 use crewbook_folder::question::{Answer, Branch, Channel, Decision, Reply, Subject};
 use crewbook_folder::run::Run;
@@ -60,7 +61,7 @@ pub fn answer(
         let edited = match (subject, &response.edited) {
             (Subject::Decision(decision), Some(edited)) => {
                 if !decision.items.is_empty() {
-                    decision.picks(&text::decode(edited).unwrap_or_default())?;
+                    picks::read(&decision.items, &text::decode(edited).unwrap_or_default())?;
                 }
                 Some(blobs::put(opened.project(), edited)?)
             }
@@ -150,7 +151,7 @@ pub fn editable(opened: &OpenProject, subject: &Subject) -> Option<(String, Vec<
     match subject {
         Subject::Decision(Decision { items, .. }) if !items.is_empty() => Some((
             "checklist.md".to_owned(),
-            Decision::checklist(items.iter().map(|item| (item.as_str(), None))).into_bytes(),
+            picks::checklist(items.iter().map(|item| Pick::approved(item))).into_bytes(),
         )),
         Subject::Decision(Decision { draft: Some((name, content)), .. }) => {
             Some((name.replace('/', "-"), blobs::get(opened.project(), *content)?))

@@ -4,6 +4,7 @@
 //! Everything here is synchronous, and calls no model. It decides, and commits to the journal.
 
 mod answer;
+mod ask;
 mod assignment;
 pub mod briefing;
 pub mod budget;
@@ -21,6 +22,7 @@ pub mod hosted;
 pub mod inbox;
 pub mod lessons;
 pub mod mentions;
+pub mod notes;
 mod opened;
 mod outlook;
 pub mod proposals;
@@ -33,8 +35,9 @@ pub mod solved;
 pub mod undo;
 pub mod watch;
 
+pub use ask::Ask;
 pub use assignment::{Assignment, Call};
 pub use delegate::{MAX_BRIEF_BYTES, may_produce, order, setbacks};
 pub use deprecated::*;
-pub use finish::{Claim, PLAN, finished, lack};
+pub use finish::{Claim, finished, lack};
 pub use opened::{OpenProject, standing_grants_in};

@@ -78,18 +78,20 @@ pub fn is_new(opened: &OpenProject, proposal: &Proposal) -> bool {
 
 /// Puts it in the inbox, if it [`is_new`].
 pub fn offer(opened: &OpenProject, task: Id, proposal: Proposal) -> Result<Option<Id>> {
-    is_new(opened, &proposal).then(|| ask(opened, task, proposal)).transpose()
+    if is_new(opened, &proposal) { ask(opened, task, proposal).map(Some) } else { Ok(None) }
 }
 
 pub fn ask(opened: &OpenProject, task: Id, proposal: Proposal) -> Result<Id> {
     let lesson = proposal.lesson().cloned();
-    let question =
-        Question { id: Id::random(), step: String::new(), subject: Subject::Proposal(proposal) };
+    let question = Question::new("", Subject::Proposal(proposal));
     let id = question.id;
     opened.with_journal(|journal| {
         let run = journal.run_of(task)?.id;
         journal.commit(run, vec![Fact::Asked { question }.on(task)])?;
-        lesson.map(|lesson| notes::note_offered(opened.project(), &lesson)).transpose().map(|_| id)
+        if let Some(lesson) = lesson {
+            notes::note_offered(opened.project(), &lesson)?;
+        }
+        Ok(id)
     })
 }
 
@@ -127,7 +129,9 @@ pub(crate) fn writes(
     // This refuses what is huge or no text.
     let old = project.read_text(&path)?.and_then(|_| std::fs::read(project.path(&path)).ok());
     let new = notes::with_lesson(old.as_deref(), &lesson, id, jiff::ZonedDateTime::now().date())?;
-    old.map(|old| backup(project, path.as_str(), &old)).transpose()?;
+    if let Some(old) = old {
+        backup(project, path.as_str(), &old)?;
+    }
     let change = Change::writing(project, path, &new)?;
     change.check(project).map(|()| vec![change])
 }

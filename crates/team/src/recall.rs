@@ -9,7 +9,6 @@ use crewbook_gate::Place;
 use crewbook_memory::search::{Hit, Index, Kind, Query};
 use crewbook_memory::terms;
 
-use crate::assignment::is_approved;
 use crate::{Assignment, lessons};
 
 const MAX_TASKS: usize = 2;
@@ -163,7 +162,7 @@ impl Assignment {
         let proposals = run
             .inquiries
             .iter()
-            .filter(|asked| !is_approved(asked))
+            .filter(|asked| !asked.is_approved())
             .filter_map(|asked| asked.question.subject.proposal());
         let unapproved: Vec<_> = proposals
             .filter_map(|proposal| Some(terms::telling(&proposal.lesson()?.text)))

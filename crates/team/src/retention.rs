@@ -196,15 +196,9 @@ fn needed_blobs(opened: &OpenProject, open: &HashSet<Id>) -> Result<HashSet<Hash
         .collect();
     for entry in entries()? {
         for event in &entry.events {
-            match &event.fact {
-                Fact::Created(order) => {
-                    needed.extend(order.terms.spec.into_iter().chain([order.brief]))
-                }
-                Fact::Finished { debrief, .. } => needed.extend(debrief),
-                fact if kept.contains(&entry.run) => needed.extend(
-                    serde_json::json!(fact).to_string().split('"').filter_map(Hash::from_hex),
-                ),
-                _ => {}
+            let is_for_good = matches!(event.fact, Fact::Created(_) | Fact::Finished { .. });
+            if is_for_good || kept.contains(&entry.run) {
+                needed.extend(event.fact.blobs());
             }
         }
     }

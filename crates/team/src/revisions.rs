@@ -87,11 +87,9 @@ pub(crate) fn writes(
     validate(opened, &changes)
         .map_err(|error| Error { kind: ErrorKind::Failed, ..error }.hint("Nothing was changed."))?;
     for change in &changes {
-        change
-            .before
-            .and_then(|before| before.bytes(project))
-            .map(|old| backup(project, change.path.as_str(), &old))
-            .transpose()?;
+        if let Some(old) = change.before.and_then(|before| before.bytes(project)) {
+            backup(project, change.path.as_str(), &old)?;
+        }
     }
     Ok(changes)
 }

@@ -2,6 +2,7 @@
 
 use crewbook_folder::Result;
 use crewbook_folder::question::{Reply, Subject};
+use crewbook_folder::run::Inquiry;
 use crewbook_folder::servers::Server;
 
 use crate::Assignment;
@@ -18,14 +19,12 @@ impl Assignment {
         for server in others.iter().filter(|server| self.agent.wants_server(&server.name)) {
             let subject =
                 Subject::Server { name: server.name.clone(), definition: server.definition() };
-            waits |= self.with_journal(|journal| {
-                let refused = journal.run(self.run)?.inquiries.iter().any(|asked| {
-                    let reply = asked.answer.as_ref().map(|answer| &answer.reply);
-                    asked.question.subject == subject
-                        && matches!(reply, Some(Reply::Rejected { .. }))
-                });
-                Ok(!refused && self.ask(journal, "", subject)?.is_none())
-            })?;
+            let was_refused = |asked: &Inquiry| {
+                asked.question.subject == subject
+                    && matches!(asked.reply(), Some(Reply::Rejected { .. }))
+            };
+            let ask = self.asking("", subject.clone());
+            waits |= self.with_journal(|journal| ask.once_unless(journal, was_refused))?.is_none();
         }
         Ok((!waits).then_some(trusted))
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::question::{Question, Subject};
-use crewbook_folder::run::Edit;
-use crewbook_folder::{Hash, Id, Result, text};
+use crewbook_folder::step::Step;
+use crewbook_folder::{Hash, Result, text};
 use crewbook_gate::{Action, Place, Tool, Verdict};
 use crewbook_workplace::{self as workplace, CutOff, WriteLock};
 
@@ -91,7 +91,7 @@ impl WriteAccess {
             let profile =
                 state.task(*task).ok().and_then(|task| opened.roster().get(&task.order.agent));
             let agent = profile
-                .filter(|_| !step.starts_with(Edit::CHECK))
+                .filter(|_| !Step::named(step).is_check())
                 .map(|profile| Assignment::new(opened, *run, *task, profile));
             let forbidden = |change: &Change| {
                 let write = Action::Write(Tool::Bash, Place::Inside(change.path.clone()));
@@ -136,9 +136,7 @@ impl WriteAccess {
                     command: text::clip(command, 2000).into_owned(),
                     changes: held,
                 };
-                facts.push(Fact::Asked {
-                    question: Question { id: Id::random(), step: step.clone(), subject },
-                });
+                facts.push(Fact::Asked { question: Question::new(step, subject) });
             }
             opened.commit_work(
                 journal,

@@ -8,7 +8,8 @@ use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
 use crewbook_app::{Crewbook, Flags, LaterEdits, RunLock, RunRequest};
 use crewbook_folder::limits::Limit;
-use crewbook_folder::question::{Channel, Decision, Reply, Subject};
+use crewbook_folder::picks::{self, Pick};
+use crewbook_folder::question::{Channel, Reply, Subject};
 use crewbook_folder::{Error, Id, Result, text};
 
 use crate::{Site, pages};
@@ -174,7 +175,11 @@ fn edit(crewbook: &Crewbook, id: Id, fields: &Fields) -> Result<Option<Vec<u8>>>
             .collect(),
     );
     let picks = items.iter().enumerate().map(|(at, item)| {
-        (item.as_str(), (!fields.contains_key(&format!("keep{at}"))).then_some(why.as_str()))
+        if fields.contains_key(&format!("keep{at}")) {
+            Pick::approved(item)
+        } else {
+            Pick::rejected(item, &why)
+        }
     });
-    Ok((!items.is_empty()).then(|| Decision::checklist(picks).into_bytes()))
+    Ok((!items.is_empty()).then(|| picks::checklist(picks).into_bytes()))
 }

@@ -73,7 +73,8 @@ impl Crewbook {
                 let tree = project.in_tree(&scratch.0.project_folder())?;
                 let there = bench.run(check, &Setting::new(&tree, &grants)).await?;
                 let result = CheckResult::from(&there);
-                if problem.is_none() && checks::compare(Some(&checkout), &result).is_err() {
+                if problem.is_none() && checks::Comparison::of(Some(&checkout), &result).is_worse()
+                {
                     let shortfall = repository.shortfall(tree.root())?;
                     (problem, shown) = (cause_of(&result).or(Some(shortfall.to_string())), there);
                 }

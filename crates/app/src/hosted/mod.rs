@@ -99,7 +99,7 @@ impl Hook<'_> {
                 |error| (error, true),
             );
         if output.is_empty()
-            || output.contains("[Crewbook has met")
+            || crewbook_team::solved::has_advice(output)
             || !self.project.path("crew/brain").exists()
         {
             return Ok(None);

@@ -4,8 +4,8 @@ use crewbook_folder::change::Change as FileChange;
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::{CheckResult, Fact};
 use crewbook_folder::question::Grant;
-use crewbook_folder::run::Edit;
 use crewbook_folder::signal::{self, Payload};
+use crewbook_folder::step::Step;
 use crewbook_folder::{Context, Error, Id, RelPath, Result};
 use crewbook_gate::Outcome;
 use crewbook_gate::sandbox::Level;
@@ -13,9 +13,9 @@ use crewbook_gate::shell::Script;
 use crewbook_plans::{CHECK_RESULT, CheckOrder};
 use crewbook_proof::{Baseline, Change, Ending, Proof, Runner, Trial, Variant, Verdict, prove};
 use crewbook_runner::{Desk, Rest};
-use crewbook_team::checks::{self, Obligation, Proved, Standing, WAY_OUT, Work, base_note};
+use crewbook_team::checks::{Obligation, Proved, Standing, WAY_OUT, Work};
 use crewbook_team::watch::WriteAccess;
-use crewbook_team::{Claim, solved};
+use crewbook_team::{Claim, notes};
 use crewbook_workplace::Installs;
 use crewbook_workplace::git::Repository;
 use jiff::Timestamp;
@@ -73,7 +73,7 @@ impl TeamDesk {
                 let fact = Fact::Baseline { check: check.name.clone(), result: (&trial).into() };
                 events.push(fact.on(self.assignment.task));
             }
-            events.push(Fact::Noted { name: base_note(&check), value: tree.into() }.on(run));
+            events.push(notes::base_of(&check).fact(&tree).on(run));
             self.assignment.with_journal(|journal| journal.commit(run, events))?;
         }
         Ok(None)
@@ -124,7 +124,7 @@ impl TeamDesk {
         if self.with_ignored(nothing, began).await?.ignored.is_empty() {
             return Ok(());
         }
-        assignment.record(Fact::Noted { name: checks::IGNORED_NOTE.to_owned(), value: true.into() })
+        assignment.record(notes::CHANGED_IGNORED.fact(&true))
     }
 
     async fn with_ignored(&self, mut change: Change, since: Timestamp) -> Result<Change> {
@@ -274,8 +274,7 @@ impl TeamDesk {
             let setting =
                 Setting { protected: &protected, ..Setting::new(opened.workplace(), &grants) };
             let prepared = bench.prepare(check, &setting)?;
-            let mut launch =
-                self.launch_of(&format!("{}{}", Edit::CHECK, Id::random()), &prepared.job);
+            let mut launch = self.launch_of(&Step::of_check(Id::random()), &prepared.job);
             launch.command.clone_from(&check.command);
             let watch = access.watch(launch, None)?;
             let Attempt { trial, obstacle, changes } =
@@ -308,14 +307,14 @@ impl TeamDesk {
 
     /// A check's first failure is the one that the task is there to fix.
     fn note_failure(&self, check: &Check, trial: &Trial) -> Result<()> {
-        let name = format!("{}{}", solved::FAILED, check.name);
+        let failure = notes::failure_of(&check.name);
         let is_known = |run: &crewbook_folder::run::Run| {
-            Ok(run.task(self.assignment.task)?.notes.contains_key(&name))
+            Ok(run.task(self.assignment.task)?.note(&failure).is_some())
         };
         if trial.has_passed() || !trial.is_telling() || self.assignment.with_run(is_known)? {
             return Ok(());
         }
-        self.assignment.record(Fact::Noted { name, value: trial.output.as_str().into() })
+        self.assignment.record(failure.fact(&trial.output))
     }
 }
 
@@ -344,9 +343,9 @@ impl TaskRunner<'_> {
                 let noted = self
                     .desk
                     .assignment
-                    .with_run(|run| Ok(run.root().notes.get(&base_note(check)).cloned()))?;
-                match noted.as_ref().and_then(|tree| tree.as_str()) {
-                    Some(tree) => Ok(tree.to_owned()),
+                    .with_run(|run| Ok(run.root().note(&notes::base_of(check))))?;
+                match noted {
+                    Some(tree) => Ok(tree),
                     None => Ok(self.access.lock.digest(changes)?.to_string()),
                 }
             }

@@ -1,7 +1,8 @@
 //! `inbox`, `approve`, `reject` and `answer`.
 
 use crewbook_app::{Crewbook, Response};
-use crewbook_folder::question::{Decision, Reply, Subject};
+use crewbook_folder::picks::{self, Pick};
+use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::{Error, Id, Result};
 use serde_json::json;
 
@@ -85,10 +86,10 @@ impl Context {
             return Err(Error::usage(format!("{id} has no item {number}"))
                 .hint("`crewbook inbox` numbers the items of a list."));
         }
-        let picks = (1..)
-            .zip(&items)
-            .map(|(number, item)| (item.as_str(), (!only.contains(&number)).then_some("")));
-        Ok(Some(Decision::checklist(picks).into_bytes()))
+        let picks = (1..).zip(&items).map(|(number, item)| {
+            if only.contains(&number) { Pick::approved(item) } else { Pick::rejected(item, "") }
+        });
+        Ok(Some(picks::checklist(picks).into_bytes()))
     }
 
     /// The held file, as the owner's editor leaves it.

@@ -66,8 +66,9 @@ pub trait InDb<T> {
 impl<T> InDb<T> for rusqlite::Result<T> {
     fn in_db(self, name: &str) -> Result<T> {
         self.map_err(|cause| {
-            let error = Error::failed(format!("cannot use {name}: {cause}"));
-            match cause.sqlite_error_code() {
+            let code = cause.sqlite_error_code();
+            let error = Error::failed(format!("cannot use {name}: {cause}")).caused_by(cause);
+            match code {
                 Some(ErrorCode::DiskFull) => {
                     Error { kind: ErrorKind::DiskFull, ..error }.hint("Free some space.")
                 }

@@ -157,6 +157,7 @@ impl Waivers {
         let invalid = |error: toml::de::Error| {
             Error::failed(format!("{WAIVERS}: {}", error.message()))
                 .hint("Each [[waived]] needs an `id` and a `reason`.")
+                .caused_by(error)
         };
         toml::from_str(&project.read_text(WAIVERS)?.unwrap_or_default()).map_err(invalid)
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::change::Version;
-use crate::journal::{CheckResult, Kind, Progress};
+use crate::records::fact::{CheckResult, Kind, Progress};
 use crate::run::{Run, Status, Task};
 use crate::{Hash, Id, Project, pattern, text};
 

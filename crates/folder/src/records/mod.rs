@@ -1,11 +1,24 @@
 //! The journal, the facts in it, and the views that follow from them.
+//!
+//! Imports go one way. The parts of a fact (`step`, `signal`, `finding`, `proposal`, `question`) come
+//! first, and then `fact`. `run` folds facts, `task_file` and `views` show a run, and `journal`
+//! stores the facts and keeps the views up to date.
 
+mod fact;
 pub mod finding;
 pub mod handoff;
 pub mod journal;
+pub mod legacy;
+pub mod note;
+pub mod pause;
+pub mod picks;
 pub mod proposal;
 pub mod question;
 pub mod run;
 pub mod signal;
+pub mod step;
 pub mod task_file;
 pub mod views;
+
+#[cfg(test)]
+mod tests;

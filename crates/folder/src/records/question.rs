@@ -8,7 +8,7 @@ use crate::change::Change;
 use crate::config::Check;
 use crate::finding::{Report, Severity};
 use crate::proposal::Proposal;
-use crate::{Error, Hash, Id, Result, text};
+use crate::{Hash, Id, text};
 
 /// Of a report, beside any more that are red.
 const FINDINGS_SHOWN: usize = 12;
@@ -89,68 +89,6 @@ pub struct Decision {
     pub draft: Option<(String, Hash)>,
 }
 
-impl Decision {
-    /// The form in which items are chosen and edited. `picks` has each item's text, and why it is
-    /// rejected if it is.
-    pub fn checklist<'a>(picks: impl IntoIterator<Item = (&'a str, Option<&'a str>)>) -> String {
-        let mut page = "Keep [x] to approve an item, and edit it as you like. Clear the x to \
-                        reject it, and say why on a\nline below it that starts with \"Why:\".\n\n"
-            .to_owned();
-        for (number, (item, rejected)) in (1..).zip(picks) {
-            page +=
-                &format!("- [{}] {number}. {item}\n", if rejected.is_some() { ' ' } else { 'x' });
-            page.extend(
-                rejected.filter(|why| !why.is_empty()).map(|why| format!("  Why: {why}\n")),
-            );
-        }
-        page
-    }
-
-    /// What [`Self::checklist`] wrote, as the owner left it. An item that is gone is rejected.
-    pub fn picks(&self, checklist: &str) -> Result<Vec<(String, Option<String>)>> {
-        let mut picks: Vec<_> =
-            self.items.iter().map(|item| (item.clone(), Some(String::new()))).collect();
-        let (mut last, mut found) = (None, false);
-        for (line, at) in
-            checklist.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty())
-        {
-            let unclear = || {
-                Error::usage(format!("line {at} of the checklist is not an item"))
-                    .hint("Write `- [x] 1. text` or `- [ ] 1. text`. Nothing was approved.")
-            };
-            if let Some((mark, rest)) = line
-                .trim_start_matches(['-', '*', ' '])
-                .strip_prefix('[')
-                .and_then(|rest| rest.split_once(']'))
-            {
-                let (number, item) = rest.split_once('.').ok_or_else(unclear)?;
-                let index = number
-                    .trim()
-                    .parse::<usize>()
-                    .ok()
-                    .and_then(|number| number.checked_sub(1))
-                    .filter(|index| *index < picks.len())
-                    .ok_or_else(unclear)?;
-                picks[index] = (
-                    item.trim().to_owned(),
-                    (!mark.trim().eq_ignore_ascii_case("x")).then(String::new),
-                );
-                (last, found) = (Some(index), true);
-            } else if let Some(index) = last {
-                let (_, why) = line
-                    .split_once(':')
-                    .filter(|(label, _)| label.eq_ignore_ascii_case("why"))
-                    .ok_or_else(unclear)?;
-                picks[index].1.iter_mut().for_each(|reason| why.trim().clone_into(reason));
-            }
-        }
-        found.then_some(picks).ok_or_else(|| {
-            Error::usage("the checklist has no items")
-                .hint("To turn them all down, use `crewbook reject`.")
-        })
-    }
-}
-
 /// One thing that the owner can allow.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -218,6 +156,11 @@ impl fmt::Display for Grant {
 }
 
 impl Question {
+    /// With an id of its own.
+    pub fn new(step: &str, subject: Subject) -> Self {
+        Self { id: Id::random(), step: step.to_owned(), subject }
+    }
+
     /// Names exactly what the owner is shown.
     pub fn hash(&self) -> Hash {
         Hash::of(serde_json::json!(self).to_string())

@@ -30,7 +30,11 @@ pub enum Ending {
 
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::run::Status::from(*self).fmt(f)
+        f.pad(match self {
+            Self::Done => "done",
+            Self::NeedsReview => "needs-review",
+            Self::Blocked => "blocked",
+        })
     }
 }
 

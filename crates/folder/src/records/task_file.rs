@@ -6,7 +6,7 @@ use jiff::ZonedDateTime;
 
 use crate::change::Change;
 use crate::files::redact::REDACTED;
-use crate::journal::{Fact, Progress};
+use crate::records::fact::{Fact, Progress};
 use crate::run::Task;
 use crate::signal::Debrief;
 use crate::{Id, Project, RelPath, Result, blobs, redact, text};
@@ -50,6 +50,13 @@ pub struct TaskFile {
     retain: bool,
 }
 
+/// What is in the place of a task's file.
+enum OnDisk {
+    Sound(TaskFile),
+    Damaged,
+    Gone,
+}
+
 impl TaskFile {
     const FOLDERS: [&str; 2] = ["crew/tasks", "crew/tasks/completed"];
 
@@ -85,9 +92,10 @@ impl TaskFile {
     /// The file as it stands, or as the journal remembers it if it is gone or damaged. A section
     /// that the owner has not edited has its secrets back, as the agent may need them.
     pub fn load(project: &Project, task: &Task) -> Self {
-        let mut file = Self::read(project, task)
-            .flatten()
-            .unwrap_or_else(|| Self::from_journal(project, task));
+        let mut file = match Self::read(project, task) {
+            OnDisk::Sound(file) => file,
+            OnDisk::Damaged | OnDisk::Gone => Self::from_journal(project, task),
+        };
         file.restore(Section::Brief, || blobs::get_text(project, task.order.brief));
         file.restore(Section::NextStep, || Some(task.progress.as_ref()?.next_step.clone()));
         file
@@ -103,12 +111,14 @@ impl TaskFile {
         }
     }
 
-    /// The outer `None` is a file that is gone, and the inner one a file that is damaged.
-    fn read(project: &Project, task: &Task) -> Option<Option<Self>> {
-        let path = Self::places(task).into_iter().find(|path| project.path(path).exists())?;
+    fn read(project: &Project, task: &Task) -> OnDisk {
+        let Some(path) = Self::places(task).into_iter().find(|path| project.path(path).exists())
+        else {
+            return OnDisk::Gone;
+        };
         let plain = !project.path(&path).is_symlink();
         let text = project.read_text(&path).ok().flatten().filter(|_| plain);
-        Some(text.as_deref().and_then(Self::parse))
+        text.as_deref().and_then(Self::parse).map_or(OnDisk::Damaged, OnDisk::Sound)
     }
 
     pub fn section(&self, section: Section) -> &str {
@@ -124,7 +134,7 @@ impl TaskFile {
         let [open, _] = Self::places(task);
         let mut writes = Vec::new();
         let file = match Self::read(project, task) {
-            Some(Some(mut file)) => {
+            OnDisk::Sound(mut file) => {
                 for fact in facts {
                     if let Fact::Progress(progress) = fact {
                         file.add_progress(progress);
@@ -133,14 +143,14 @@ impl TaskFile {
                 file.add_ending(project, task);
                 file
             }
-            Some(None) => {
+            OnDisk::Damaged => {
                 let damaged = Change::removing(project, open.clone())?;
                 let name = format!("{}.{}", open.name(), Id::random());
                 let path = RelPath::trusted("crew/.local/backups").child(&name);
                 writes.push(Change { path, before: None, after: damaged.before });
                 Self::from_journal(project, task)
             }
-            None => Self::from_journal(project, task),
+            OnDisk::Gone => Self::from_journal(project, task),
         };
         writes.push(Change::writing(project, Self::path(task), file.render(task).as_bytes())?);
         if task.status.is_over() {

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::change::Change;
-use crate::journal::{Event, Fact, Kind};
 use crate::question::Subject;
+use crate::records::fact::{Event, Fact, Kind};
 use crate::run::{Inquiry, Run, Status};
 use crate::task_file::TaskFile;
 use crate::{Context, Id, Project, RelPath, Result, text};

@@ -83,13 +83,18 @@ impl FromIterator<Limit> for Limits {
 }
 
 /// `KIND=N`.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Limit {
     pub kind: LimitKind,
     amount: Amount,
 }
 
 impl Limit {
+    /// `None` unless `amount` is finite, and zero or more.
+    pub fn new(kind: LimitKind, amount: f64) -> Option<Self> {
+        Some(Self { kind, amount: amount.try_into().ok()? })
+    }
+
     pub fn is_above_default(&self) -> bool {
         self.amount.0 > self.kind.default_value()
     }

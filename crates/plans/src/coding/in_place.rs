@@ -3,6 +3,7 @@
 use crewbook_folder::change::Change;
 use crewbook_folder::journal::Terms;
 use crewbook_folder::signal::Ending;
+use crewbook_folder::step::Step;
 use crewbook_folder::{Result, text};
 use crewbook_team::undo;
 
@@ -144,7 +145,7 @@ fn verdict(
 fn changes(stage: &Stage, name: &str) -> Result<Vec<Change>> {
     stage.look(|run| {
         let named = run.children(stage.task).filter(|child| {
-            child.order.step.as_ref().is_some_and(|step| step.starts_with(&format!("{name}/")))
+            child.order.step.as_ref().is_some_and(|step| Step::named(step).is_part_of(name))
         });
         Ok(run.changes(
             &named

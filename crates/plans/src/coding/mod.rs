@@ -15,7 +15,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, Id, Result, blobs, text};
-use crewbook_team::{OpenProject, PLAN};
+use crewbook_team::{OpenProject, notes};
 use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
 
@@ -175,8 +175,8 @@ impl CodingRequest {
                 ..self.job(&reading(Duty::Plan))
             };
             let planner = passed!(stage.work(round, || Ok(job))?);
-            let field = stage.look(|run| Ok(run.task(planner.id)?.notes.get(PLAN).cloned()))?;
-            let json = field.as_ref().and_then(|field| field.as_str());
+            let field = stage.look(|run| Ok(run.task(planner.id)?.note(&notes::PLAN)))?;
+            let json = field.as_deref();
             let json = json.unwrap_or_else(|| json_in(&planner.payload.summary));
             let plan = passed!(Blueprint::parse(json).map_err(|error| Fault::new(
                 Failure::MalformedHandoff,

@@ -8,11 +8,13 @@ use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::rubric::Rubric;
 use crewbook_folder::run::{Status, Task};
 use crewbook_folder::signal::Ending;
+use crewbook_folder::step::Step;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Id, Result, blobs, playbook, text};
 use crewbook_gate::{Agent, Outcome};
 use crewbook_team::checks::Standing;
-use crewbook_team::escalation::{self, verdict_on};
+use crewbook_team::escalation;
+use crewbook_team::notes::verdict_on;
 use crewbook_team::{Assignment, undo};
 use crewbook_workplace::git::Workshop;
 use serde_json::{Value, json};
@@ -71,7 +73,7 @@ impl Supervision<'_> {
                     && signal.is_some()
                     && is_known)
             })?;
-            match stage.noted(&verdict_on(*earlier))? {
+            match stage.noted(verdict_on(*earlier).name())? {
                 None if is_supervised => return Err(Halt::Waiting),
                 Some(true) => {}
                 _ => return Ok(json!(self.first.signal).to_string()),
@@ -115,7 +117,7 @@ impl Supervision<'_> {
                             .order
                             .step
                             .as_ref()
-                            .is_some_and(|step| step.starts_with(&format!("{}/", self.step)))
+                            .is_some_and(|step| Step::named(step).is_part_of(&self.step))
                 })
                 .cloned()
                 .collect())
@@ -129,7 +131,7 @@ impl Supervision<'_> {
         );
         // The first stands for them all.
         for task in &family {
-            stage.once(&verdict_on(task.id), || Ok(stands || task.id != self.first.id))?;
+            stage.once(verdict_on(task.id).name(), || Ok(stands || task.id != self.first.id))?;
         }
         let Some(mut signal) =
             tried.last().and_then(|task| task.signal.clone()).or(self.first.signal.clone())

@@ -1,5 +1,6 @@
 //! The owner's step. Crewbook writes its files from what the owner decides.
 
+use crewbook_folder::picks::{self, Choice, Pick};
 use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::workflow::{Failure, Output, Step};
 use crewbook_folder::{blobs, text};
@@ -74,15 +75,21 @@ impl Pass<'_> {
             );
         } else {
             let picks = match edited {
-                Some(checklist) => decision.picks(&text::decode(&checklist).unwrap_or_default())?,
-                None => decision.items.iter().map(|item| (item.clone(), refusal.clone())).collect(),
+                Some(checklist) => {
+                    picks::read(&decision.items, &text::decode(&checklist).unwrap_or_default())?
+                }
+                None => {
+                    let choice = refusal.clone().map_or(Choice::Approved, Choice::Rejected);
+                    let pick = |item: &String| Pick { text: item.clone(), choice: choice.clone() };
+                    decision.items.iter().map(pick).collect()
+                }
             };
             let (mut approved, mut rejected) = (Vec::new(), Vec::new());
-            for (entry, (line, why)) in entries.iter().zip(picks) {
+            for (entry, Pick { text: line, choice }) in entries.iter().zip(picks) {
                 let entry = listing::edited(entry, &line);
-                match why {
-                    None => approved.push(entry),
-                    Some(why) => rejected.push(listing::with_reason(entry, &why)),
+                match choice {
+                    Choice::Approved => approved.push(entry),
+                    Choice::Rejected(why) => rejected.push(listing::with_reason(entry, &why)),
                 }
             }
             (is_rejected, said) =

@@ -6,7 +6,7 @@ use crewbook_folder::instructions::Instruction;
 use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::{RelPath, Result, text};
 
-use super::Section;
+use super::{Origin, Section};
 use crate::Assignment;
 
 /// A command is looked at in the turn after it, so older ones have had their effect.
@@ -74,7 +74,7 @@ impl Assignment {
 }
 
 fn section(file: &Instruction) -> Section {
-    Section { origin: file.name.clone(), text: file.text.clone() }
+    Section { origin: Origin::File(file.name.clone()), text: file.text.clone() }
 }
 
 /// The words that could be paths in the project. They need not exist yet.

@@ -14,6 +14,7 @@ use crewbook_folder::playbook::{self, Playbook};
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
+use crewbook_folder::step::Step;
 use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::workflow::{self, WorkflowFile};
 use crewbook_folder::{Project, Result, blobs, skill, starter, text};
@@ -22,9 +23,9 @@ use crewbook_memory::notes;
 use crewbook_workplace::git::Workshop;
 
 pub use self::surroundings::{check_line, latest_checks};
+use crate::Assignment;
 use crate::assignment::in_words;
 use crate::mentions::{self, stems};
-use crate::{Assignment, escalation};
 
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 600;
@@ -34,12 +35,6 @@ const PLANS_TOKENS: u64 = 450;
 const MEMORY_TOKENS: u64 = 3000;
 /// A small model takes earlier work for its own task, and cannot start a plan.
 const ROOM_TO_RECALL: u64 = 2000;
-const ROSTER: &str = "your roster";
-const PLANS: &str = "plans, which delegate starts as it does an agent";
-const LIMITS: &str = "what your team cannot do";
-const SURROUNDINGS: &str = "where you are";
-const SKILLS: &str = "skills, which Skill loads";
-
 #[derive(Debug)]
 pub struct Briefing {
     /// The same for every task of this agent, but for its last section and a large team's roster.
@@ -48,8 +43,38 @@ pub struct Briefing {
 }
 
 struct Section {
-    origin: String,
+    origin: Origin,
     text: String,
+}
+
+/// Where a section comes from, as the agent is told.
+#[derive(Clone)]
+enum Origin {
+    File(String),
+    Memory(String),
+    /// The charter of a project that has no file for it.
+    Charter,
+    Role,
+    Skills,
+    Roster,
+    Plans,
+    Limits,
+    Surroundings,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::File(path) | Self::Memory(path) => path,
+            Self::Charter => "the charter",
+            Self::Role => "your role",
+            Self::Skills => "skills, which Skill loads",
+            Self::Roster => "your roster",
+            Self::Plans => "plans, which delegate starts as it does an agent",
+            Self::Limits => "what your team cannot do",
+            Self::Surroundings => "where you are",
+        })
+    }
 }
 
 impl fmt::Display for Section {
@@ -83,19 +108,20 @@ impl Assignment {
         let surroundings = if budget >= ROOM_TO_RECALL {
             self.surroundings()
         } else {
-            sections.retain(|section| ![PLANS, LIMITS].contains(&section.origin.as_str()));
+            sections.retain(|section| !matches!(section.origin, Origin::Plans | Origin::Limits));
             surroundings::today()
         };
-        sections.push(Section { origin: SURROUNDINGS.to_owned(), text: surroundings });
+        sections.push(Section { origin: Origin::Surroundings, text: surroundings });
         Ok(Briefing { system: self.laid_out(sections, budget), task: task + &recalled })
     }
 
     /// For a subagent in the owner's client, which has itself loaded the files in `loaded`.
     pub fn briefing_without(&self, loaded: &[&str], brief: &str, budget: u64) -> Result<String> {
         let mut sections = self.sections(brief, loaded)?;
-        sections.retain(|section| {
-            !loaded.contains(&section.origin.as_str())
-                && ![ROSTER, SKILLS, PLANS, LIMITS].contains(&section.origin.as_str())
+        sections.retain(|section| match &section.origin {
+            Origin::File(path) | Origin::Memory(path) => !loaded.contains(&path.as_str()),
+            Origin::Skills | Origin::Roster | Origin::Plans | Origin::Limits => false,
+            Origin::Charter | Origin::Role | Origin::Surroundings => true,
         });
         Ok(self.laid_out(sections, budget))
     }
@@ -151,19 +177,18 @@ impl Assignment {
             let inside = project.locate(path).is_some_and(|real| {
                 matches!(self.opened().resolver().place(real), crewbook_gate::Place::Inside(_))
             });
-            let text = inside.then(|| project.read_text(path)).transpose()?.flatten();
-            Ok(text.map(|text| Section { origin: path.to_owned(), text: text.trim().to_owned() }))
+            if inside { project.read_text(path) } else { Ok(None) }
         };
-        let section = |origin: &str, text: &str| Section {
-            origin: origin.to_owned(),
-            text: text.trim().to_owned(),
-        };
-
+        let section = |origin, text: &str| Section { origin, text: text.trim().to_owned() };
+        let file = |path: &str, text: &str| section(Origin::File(path.to_owned()), text);
         let mut sections = vec![
-            read(Project::CHARTER)?.unwrap_or_else(|| section("the charter", starter::CHARTER)),
+            match read(Project::CHARTER)? {
+                Some(charter) => file(Project::CHARTER, &charter),
+                None => section(Origin::Charter, starter::CHARTER),
+            },
             match self.agent.duty() {
-                Some(Duty::Plan) => section("your role", include_str!("../../assets/planner.md")),
-                _ => section(&self.profile.file, &self.profile.body),
+                Some(Duty::Plan) => section(Origin::Role, include_str!("../../assets/planner.md")),
+                _ => file(&self.profile.file, &self.profile.body),
             },
         ];
         if self.opened().config.governance.curly_quotes {
@@ -172,32 +197,32 @@ impl Assignment {
         }
         let skills = self.opened().skills_for_agents();
         let preloaded = self.profile.skills.iter().filter_map(|name| skill::find(&skills, name));
-        sections.extend(preloaded.map(|skill| section(&skill.folder, &skill.body)));
+        sections.extend(preloaded.map(|skill| file(&skill.folder, &skill.body)));
         sections.extend(self.general_instructions(loaded));
         for agent in [notes::TEAM, &self.agent.name] {
-            let ranked = |section: Section| Section {
-                text: notes::most_relevant_first(&section.text, brief),
-                ..section
-            };
-            sections.extend(read(&notes::file(project, agent))?.map(ranked));
+            let path = notes::file(project, agent);
+            if let Some(text) = read(&path)? {
+                let text = notes::most_relevant_first(text.trim(), brief);
+                sections.push(Section { origin: Origin::Memory(path), text });
+            }
         }
         let name = playbook::name_for(&self.profile);
         sections.extend(
             Playbook::load(project, &name)
-                .map(|playbook| section(&Playbook::file(&name), &playbook.in_force)),
+                .map(|playbook| file(&Playbook::file(&name), &playbook.in_force)),
         );
         if self.agent.has(Tool::Skill) && !skills.is_empty() {
             let lines = skills
                 .iter()
                 .map(|s| format!("- {}: {}", s.name, text::headline(&s.description, 120)));
-            sections.push(section(SKILLS, &first_lines(lines.collect(), SKILLS_TOKENS)));
+            sections.push(section(Origin::Skills, &first_lines(lines.collect(), SKILLS_TOKENS)));
         }
         if self.agent.has(Tool::Delegate) {
-            sections.push(section(ROSTER, &self.roster(brief)));
+            sections.push(section(Origin::Roster, &self.roster(brief)));
         }
         if self.agent.tier == Tier::Orchestrator {
-            sections.push(section(PLANS, &self.plans()));
-            sections.push(section(LIMITS, include_str!("../../assets/team-limits.md")));
+            sections.push(section(Origin::Plans, &self.plans()));
+            sections.push(section(Origin::Limits, include_str!("../../assets/team-limits.md")));
         }
         Ok(sections)
     }
@@ -308,7 +333,7 @@ impl Assignment {
         let decided = run.inquiries.iter().filter(|asked| {
             asked.task != task.id
                 && task.order.post.is_some()
-                && asked.question.step.starts_with(escalation::STEP)
+                && Step::named(&asked.question.step).is_blocker()
         });
         let decided = decided.filter_map(|asked| {
             Some(format!(
@@ -397,13 +422,13 @@ fn first_lines(lines: Vec<String>, budget: u64) -> String {
 }
 
 /// Cuts the longest sections, so that no short one is lost to a long one. Gives their origins.
-fn fit(sections: &mut [Section], mut budget: u64) -> Vec<String> {
+fn fit(sections: &mut [Section], mut budget: u64) -> Vec<Origin> {
     let mut by_length: Vec<&mut Section> = sections.iter_mut().collect();
     by_length.sort_by_key(|section| text::tokens(&section.text));
     let (count, mut cut) = (by_length.len(), Vec::new());
     for (at, section) in by_length.into_iter().enumerate() {
         let most =
-            if section.origin.starts_with("crew/memory/") { MEMORY_TOKENS } else { u64::MAX };
+            if matches!(section.origin, Origin::Memory(_)) { MEMORY_TOKENS } else { u64::MAX };
         let fits = text::within_tokens(&section.text, most.min(budget / (count - at) as u64));
         // Half of a rule can say the opposite of the whole.
         let kept = fits

@@ -1,22 +1,22 @@
 //! Which proof a task owes, and what it means for the task's claim.
 
 mod citations;
+mod comparison;
 mod owed;
 pub(crate) mod quotations;
 mod records;
 
-use crewbook_folder::journal::{CheckResult, Kind};
+use crewbook_folder::Id;
+use crewbook_folder::journal::Kind;
 use crewbook_folder::run::{Run, Status, Task};
-use crewbook_folder::{Id, text};
 use crewbook_proof::{Account, Claims, Finding, Receipt, Verdict};
 
-pub use self::owed::{
-    IGNORED_NOTE, Obligation, Work, base_note, changes_in_place, covers, demands,
-};
+pub use self::comparison::Comparison;
+pub use self::owed::{Obligation, Work, changes_in_place, covers, demands};
 pub(crate) use self::records::claims_fact;
 pub use self::records::{Proved, Standing, acceptance, disputes};
 #[allow(deprecated)]
-pub use crate::deprecated::{failed_tests, standing};
+pub use crate::deprecated::{checks::compare, failed_tests, standing};
 use crate::finish::Findings;
 use crate::{Assignment, Claim};
 
@@ -63,65 +63,4 @@ pub(crate) fn judge(receipt: &Receipt, findings: &mut Findings) {
     findings.objections.extend(of(Verdict::Failed));
     findings.doubts.extend(of(Verdict::Doubtful));
     findings.notes.extend(receipt.checks.iter().map(Account::headline));
-}
-
-/// A note for the owner, or the objection. It goes by names alone, and a proof does better.
-pub fn compare(before: Option<&CheckResult>, now: &CheckResult) -> Result<String, String> {
-    use CheckResult::*;
-    let fails = |tests: &[&String]| match tests {
-        [] => "fails".to_owned(),
-        _ => format!("fails: {}", text::clip(&text::list(tests), 500)),
-    };
-    match (before, now) {
-        (_, Passed) => Ok("passed".to_owned()),
-        (_, Obstructed { cause }) => Err(format!("cannot run in the sandbox: {cause}")),
-        (Some(Obstructed { .. }), Failed { tests }) => Err(fails(&Vec::from_iter(tests))),
-        (Some(TimedOut), TimedOut) => {
-            Ok("unverified, as it ran out of time before this work too".to_owned())
-        }
-        (_, TimedOut) => Err("ran out of time".to_owned()),
-        (None | Some(Passed), Failed { tests }) => Err(fails(&Vec::from_iter(tests))),
-        (Some(Failed { tests: old }), Failed { tests }) if !old.is_empty() => {
-            let new: Vec<&String> = tests.iter().filter(|test| !old.contains(test)).collect();
-            // No test named where some were before means that they no longer even start.
-            if tests.is_empty() || !new.is_empty() {
-                return Err(fails(&new));
-            }
-            Ok(format!(
-                "the same {} failed before ({})",
-                tests.len(),
-                text::clip(&text::list(tests), 300)
-            ))
-        }
-        (Some(_), Failed { .. }) => Ok("unverified, as it fails, failed before, and the failures \
-                                        cannot be compared: run it to see why"
-            .to_owned()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_got_worse_is_an_objection() {
-        let failed = |tests: &[&str]| CheckResult::Failed {
-            tests: tests.iter().map(|&test| test.into()).collect(),
-        };
-        for (before, now, expected) in [
-            (Some(failed(&["a", "b", "c"])), failed(&["a", "b"]), Ok("the same 2 failed before")),
-            (Some(failed(&[])), failed(&["a"]), Ok("unverified")),
-            (Some(failed(&["a"])), failed(&["b"]), Err("fails: b")),
-            (Some(failed(&["a"])), failed(&[]), Err("fails")),
-            (Some(CheckResult::Passed), CheckResult::TimedOut, Err("ran out of time")),
-            (None, failed(&[]), Err("fails")),
-        ] {
-            match (compare(before.as_ref(), &now), expected) {
-                (Ok(note), Ok(start)) | (Err(note), Err(start)) => {
-                    assert!(note.starts_with(start), "{note}")
-                }
-                (outcome, _) => panic!("{before:?} to {now:?} gave {outcome:?}"),
-            }
-        }
-    }
 }

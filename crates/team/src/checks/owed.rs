@@ -11,10 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Proved;
-use crate::{Assignment, Claim};
-
-/// The note on a task that changed no watched file, but an ignored one that could decide how tests run.
-pub const IGNORED_NOTE: &str = "changed ignored files";
+use crate::{Assignment, Claim, notes};
 
 /// A proof that is due.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,7 +37,7 @@ impl Assignment {
     pub fn baselines_due(&self, path: Option<&RelPath>) -> Result<Vec<Check>> {
         self.with_run(|run| {
             let is_due = |check: &&Check| {
-                !run.root().notes.contains_key(&base_note(check))
+                run.root().note(&notes::base_of(check)).is_none()
                     && path.is_none_or(|path| covers(check, [path]))
                     && !covers(check, paths(run.edits.iter()))
             };
@@ -96,7 +93,7 @@ impl Assignment {
             || (self.agent.can_write() && {
                 !task.order.terms.read_only && may_name_a_test(&self.asked(task))
             });
-        let owes_all = is_about_tests || task.notes.contains_key(IGNORED_NOTE);
+        let owes_all = is_about_tests || task.note(&notes::CHANGED_IGNORED).is_some();
         if owed.is_empty() && !checks.is_empty() && claim.signal == Ending::Done && owes_all {
             return Some(checks.iter().cloned().map(Demand::NoWorse).collect());
         }
@@ -112,11 +109,6 @@ impl Assignment {
             file.section(Section::Brief).to_owned()
         }
     }
-}
-
-/// The note in which a run's first task keeps the name of the tree that a check's baseline is of.
-pub fn base_note(check: &Check) -> String {
-    format!("base {}", check.name)
 }
 
 /// The project's checks that a change to these paths must meet.

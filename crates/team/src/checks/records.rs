@@ -7,9 +7,9 @@ use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Ending, Payload};
 use crewbook_proof::{Claims, Demand, Dispute, Proof, Receipt, Verdict};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+
+use crate::notes;
 
 /// A proof of the run's work in the owner's files. It is kept on the run's first task.
 #[derive(Serialize, Deserialize)]
@@ -28,10 +28,8 @@ pub struct Standing {
 }
 
 impl Proved {
-    const NOTE: &str = "proof";
-
     pub fn record(run: &Run, proof: Proof) -> Event {
-        noted(Self::NOTE, &Self { proof, as_of: last_edit(run) }).on(run.id)
+        notes::PROOF.fact(&Self { proof, as_of: last_edit(run) }).on(run.id)
     }
 
     /// Whether it ran each of these checks.
@@ -45,7 +43,7 @@ impl Proved {
     /// The last one, if nothing can have changed since. The owner may have, while the run rested.
     pub fn current(run: &Run) -> Option<Self> {
         let is_checked = |name: &String| run.checked.iter().any(|(known, _)| known == name);
-        read(run.root(), Self::NOTE).filter(|Self { proof, as_of }| {
+        run.root().note(&notes::PROOF).filter(|Self { proof, as_of }| {
             *as_of == last_edit(run) && proof.checks.iter().all(|account| is_checked(&account.name))
         })
     }
@@ -56,10 +54,8 @@ fn last_edit(run: &Run) -> u64 {
 }
 
 impl Standing {
-    const NOTE: &str = "receipt";
-
     pub fn of(task: &Task) -> Option<Self> {
-        read(task, Self::NOTE)
+        task.note(&notes::RECEIPT)
     }
 
     /// Whether nothing but its proof's doubts keeps the task from being done.
@@ -90,7 +86,7 @@ impl Standing {
     }
 
     pub fn fact(&self) -> Fact {
-        noted(Self::NOTE, self)
+        notes::RECEIPT.fact(self)
     }
 
     /// What to commit just before `task` ends. A run that is held goes before the owner, unless its
@@ -102,23 +98,19 @@ impl Standing {
         if self.is_held && task == run.id && !has_branch {
             let (title, receipt) = (run.root().order.title.clone(), self.receipt.to_string());
             let subject = Subject::Proof { title, receipt };
-            facts.push(Fact::Asked {
-                question: Question { id: Id::random(), step: String::new(), subject },
-            });
+            facts.push(Fact::Asked { question: Question::new("", subject) });
         }
         facts
     }
 }
 
-const CLAIMS: &str = "claims";
-
 pub(crate) fn claims_fact(claims: &Claims) -> Option<Fact> {
-    (!claims.wrong_tests.is_empty()).then(|| noted(CLAIMS, claims))
+    (!claims.wrong_tests.is_empty()).then(|| notes::CLAIMS.fact(claims))
 }
 
 /// The tests that are said to be wrong: by `own`, and then by any task of the run.
 pub fn disputes(run: &Run, own: &Claims) -> Vec<Dispute> {
-    let earlier = run.tasks.iter().rev().filter_map(|task| read::<Claims>(task, CLAIMS));
+    let earlier = run.tasks.iter().rev().filter_map(|task| task.note(&notes::CLAIMS));
     own.wrong_tests.iter().cloned().chain(earlier.flat_map(|claims| claims.wrong_tests)).collect()
 }
 
@@ -126,12 +118,4 @@ pub fn disputes(run: &Run, own: &Claims) -> Vec<Dispute> {
 pub fn acceptance(run: &Run) -> Vec<Event> {
     let held = run.tasks.iter().filter(|task| Standing::holds_back(task));
     held.map(|task| Fact::Accepted.on(task.id)).collect()
-}
-
-fn noted(name: &str, value: &impl Serialize) -> Fact {
-    Fact::Noted { name: name.to_owned(), value: json!(value) }
-}
-
-fn read<T: DeserializeOwned>(task: &Task, name: &str) -> Option<T> {
-    T::deserialize(task.notes.get(name)?).ok()
 }

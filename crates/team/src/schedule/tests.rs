@@ -139,12 +139,7 @@ impl World {
             }
             8 => {
                 let subject = Subject::Question { text: String::new() };
-                self.happen(
-                    task,
-                    Fact::Asked {
-                        question: Question { id: Id::random(), step: String::new(), subject },
-                    },
-                );
+                self.happen(task, Fact::Asked { question: Question::new("", subject) });
                 self.happen(task, Fact::Waiting);
             }
             9 => self.happen(task, Fact::Paused { reason: String::new() }),

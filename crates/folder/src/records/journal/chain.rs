@@ -9,9 +9,9 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Entry, FORMAT};
 use crate::files::project::is_absent;
 use crate::owner::Owner;
+use crate::records::fact::{Entry, FORMAT};
 use crate::{Context, Error, Hash, Project, Result};
 
 /// Far above the largest entry that Crewbook writes.
@@ -39,14 +39,16 @@ impl Link {
     }
 }
 
+/// The entry, or what is wrong with its line. A damaged line is skipped, and stops nothing.
+pub type Decoded = Result<Link, &'static str>;
+
 #[derive(Debug)]
 pub struct Line {
     pub(super) start: u64,
     pub(super) end: u64,
     /// False for a last line that lacks its line end.
     pub(super) complete: bool,
-    /// The entry, or what is wrong with the line.
-    pub link: Result<Link, &'static str>,
+    pub link: Decoded,
 }
 
 /// The journal's lines from a byte offset. A newer format is an error.
@@ -87,7 +89,7 @@ impl Iterator for Lines {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<Result<Link, &'static str>> {
+fn decode(bytes: &[u8]) -> Result<Decoded> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,

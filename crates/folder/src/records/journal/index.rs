@@ -15,7 +15,7 @@ use crate::run::Run;
 use crate::{Hash, Id, Project};
 
 /// The number changes whenever [`Run`] does.
-const FILE: &str = "runs-3.db";
+const FILE: &str = "runs-4.db";
 
 const SCHEMA: &str = "
     PRAGMA synchronous = NORMAL;

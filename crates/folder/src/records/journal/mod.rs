@@ -4,30 +4,24 @@
 //! replayed if the process dies in between. Any number of processes may append.
 
 mod chain;
-mod event;
 mod index;
 pub mod spool;
 mod state;
-mod words;
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use jiff::Timestamp;
 
-pub use self::chain::{Damage, Line, Lines, Link, Verification, verify};
-pub use self::event::*;
+pub use self::chain::{Damage, Decoded, Line, Lines, Link, Verification, verify};
 use self::index::{Doubt, Head, Index};
 use self::state::State;
+pub use super::fact::*;
 use crate::change::{self, Change};
 pub use crate::deprecated::journal::*;
 use crate::owner::Owner;
 use crate::run::Run;
 use crate::{Context, Error, ErrorKind, Hash, Id, Project, Result, views};
-
-/// The newest format of entry that this build reads, and the one that it writes. Each format only
-/// adds facts, so older entries are read as they are.
-pub const FORMAT: u32 = 2;
 
 /// Holds an entry's hash while its writes may be incomplete.
 const PENDING: &str = "pending-writes";
@@ -67,7 +61,7 @@ impl Journal {
             Ok(state) => journal.state = state,
             Err(Doubt) => journal.start_over()?,
         }
-        if journal.catch_up()?.is_err() {
+        if journal.catch_up()? == CatchUp::IndexInDoubt {
             journal.rebuild()?;
         }
         journal.sound = true;
@@ -87,6 +81,13 @@ pub struct LockedJournal<'a> {
     state: State,
     /// Whether `state` agrees with the file.
     sound: bool,
+}
+
+/// How reading the entries that are new went.
+#[derive(PartialEq)]
+enum CatchUp {
+    Done,
+    IndexInDoubt,
 }
 
 impl LockedJournal<'_> {
@@ -180,14 +181,21 @@ impl LockedJournal<'_> {
 
     fn rebuild(&mut self) -> Result<()> {
         self.start_over()?;
-        self.catch_up()?.map_err(|Doubt| unusable_index())
+        match self.catch_up()? {
+            CatchUp::Done => Ok(()),
+            CatchUp::IndexInDoubt => Err(unusable_index()),
+        }
     }
 
-    fn catch_up(&mut self) -> Result<Result<(), Doubt>> {
+    fn catch_up(&mut self) -> Result<CatchUp> {
         let path = self.journal.project.path(Project::JOURNAL);
         let length = fs::metadata(&path).map_or(0, |file| file.len());
         if length <= self.state.head.offset {
-            return Ok(if length == self.state.head.offset { Ok(()) } else { Err(Doubt) });
+            return Ok(if length == self.state.head.offset {
+                CatchUp::Done
+            } else {
+                CatchUp::IndexInDoubt
+            });
         }
         let mut damaged = false;
         for line in Lines::from(&self.journal.project, self.state.head.offset)? {
@@ -200,8 +208,8 @@ impl LockedJournal<'_> {
                     }
                     if link.entry.seq > self.state.head.seq {
                         let own = link.is_sealed_by(&self.journal.owner);
-                        if let Err(doubt) = self.state.apply(&link.entry, own) {
-                            return Ok(Err(doubt));
+                        if self.state.apply(&link.entry, own).is_err() {
+                            return Ok(CatchUp::IndexInDoubt);
                         }
                         self.state.head.seq = link.entry.seq;
                         self.state.head.last = Some((start, link.hash));
@@ -220,7 +228,7 @@ impl LockedJournal<'_> {
                 "Damaged journal entries were skipped. `crewbook log --verify` names the first.";
             self.journal.notices.push(notice.to_owned());
         }
-        Ok(Ok(()))
+        Ok(CatchUp::Done)
     }
 
     /// A line that was cut off was never committed.

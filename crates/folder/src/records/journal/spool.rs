@@ -8,8 +8,8 @@ use std::io::{self, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::Fact;
 use crate::owner::Owner;
+use crate::records::fact::Fact;
 use crate::{Context, Id, Project, Result};
 
 const FILE: &str = "spool";

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Entry;
 use super::chain::Lines;
 use super::index::{Doubt, Head, Index};
 use crate::owner::Owner;
+use crate::records::fact::Entry;
 use crate::run::Run;
 use crate::{Id, Project};
 

@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::task::{Command, OpenEdit, Source, Status, Task};
 use crate::change::{self, Change, Version};
-use crate::journal::{CheckResult, Entry, Event, Fact, Kind, Options, Order};
+use crate::note::WANTED_LIMIT;
 use crate::price::Spend;
-use crate::question::{Answer, Question, Subject};
-use crate::{Error, Id, Result};
+use crate::question::{Answer, Question, Reply, Subject};
+use crate::records::fact::{CheckResult, Entry, Event, Fact, Kind, Options, Order};
+use crate::step::Step;
+use crate::{Error, Id, Result, legacy};
 
 /// One request, and every task that it led to.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,6 +47,16 @@ pub struct Inquiry {
     pub answer: Option<Answer>,
 }
 
+impl Inquiry {
+    pub fn reply(&self) -> Option<&Reply> {
+        self.answer.as_ref().map(|answer| &answer.reply)
+    }
+
+    pub fn is_approved(&self) -> bool {
+        matches!(self.reply(), Some(Reply::Approved { .. }))
+    }
+}
+
 /// Changes made by one call of a task, or by an undo.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Edit {
@@ -62,16 +74,13 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// Starts the step of whatever a check does, which is not the agent's doing.
-    pub const CHECK: &str = "check:";
-
     /// Whether an agent made it, in the owner's files.
     pub fn is_work(&self) -> bool {
         !self.is_by_check() && !self.in_tree
     }
 
     pub fn is_by_check(&self) -> bool {
-        self.step.starts_with(Self::CHECK)
+        Step::named(&self.step).is_check()
     }
 }
 
@@ -119,6 +128,9 @@ impl Run {
             self.active_ms = self.active_ms.saturating_add(elapsed.try_into().unwrap_or(0));
             self.driven_at = Some(entry.at);
         }
+        for note in legacy::missing_notes(entry) {
+            self.apply_event(&note, entry, own);
+        }
         for event in &entry.events {
             self.apply_event(event, entry, own);
         }
@@ -162,7 +174,9 @@ impl Run {
                 self.checked.push((check.clone(), result.clone()));
             }
             // Undo would put its versions in place, and a plan would act on it.
-            Fact::Editing { .. } | Fact::Noted { .. } | Fact::Accepted if !own => {}
+            Fact::Editing { .. } | Fact::Accepted if !own => {}
+            // A wanted limit is only offered to the owner.
+            Fact::Noted { name, .. } if !own && name != WANTED_LIMIT.name() => {}
             Fact::Changed { step, changes, by_command } => {
                 for known in self.tasks.iter_mut().filter(|known| known.id == task) {
                     known.open_edits.retain(|open| open.step != *step);

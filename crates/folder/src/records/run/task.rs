@@ -2,11 +2,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Version;
-use crate::journal::{Basis, Duty, Entry, Fact, Order, Progress, Reading, Terms, Unit};
+use crate::limits::Limit;
+use crate::note::{NoteKey, WANTED_LIMIT};
 use crate::price::Spend;
+use crate::records::fact::{Basis, Duty, Entry, Fact, Order, Progress, Reading, Terms, Unit};
 use crate::signal::{Ending, Signal};
 use crate::spec::ModelSpec;
 use crate::{Hash, Id, RelPath};
@@ -47,6 +50,7 @@ pub struct Task {
     pub seen: BTreeMap<String, Hash>,
     /// Whether a child has ended, or an answer has come, since a plan last looked.
     pub has_news: bool,
+    /// Read one with [`Self::note`].
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub notes: BTreeMap<String, serde_json::Value>,
 }
@@ -188,7 +192,7 @@ impl Task {
                 }
             }
             Fact::Progress(progress) => self.progress = Some(progress.clone()),
-            Fact::Called { read: Some(reading), .. } => self.note(reading),
+            Fact::Called { read: Some(reading), .. } => self.add_reading(reading),
             Fact::Refused { tool, step, .. } if tool == "finish" => {
                 _ = self.refused_finishes.insert(step.clone())
             }
@@ -209,10 +213,11 @@ impl Task {
         self.abandon_call();
         if matches!(self.status, Status::Running | Status::Paused) {
             (self.status, self.pause) = (Status::Queued, None);
+            self.notes.remove(WANTED_LIMIT.name());
         }
     }
 
-    fn note(&mut self, reading: &Reading) {
+    fn add_reading(&mut self, reading: &Reading) {
         let Reading { source, unit, first, last, total, copy } = reading.clone();
         self.seen.extend(copy.map(|hash| (source.clone(), hash)));
         let mut ranges = vec![(first, last)];
@@ -227,6 +232,16 @@ impl Task {
             joins
         });
         self.sources.push(Source { name: source, unit, total, ranges, copy });
+    }
+
+    /// `None` if it has no such note, or one that this build cannot read.
+    pub fn note<T: DeserializeOwned>(&self, key: &NoteKey<T>) -> Option<T> {
+        T::deserialize(self.notes.get(key.name())?).ok()
+    }
+
+    /// The higher limit that would let it go on, while it is paused for one.
+    pub fn wanted_limit(&self) -> Option<Limit> {
+        self.note(&WANTED_LIMIT).filter(|_| self.status == Status::Paused)
     }
 
     /// The agent's summary, or else why the task is paused.

@@ -84,7 +84,7 @@ impl Waves<'_> {
             if matches!(in_tree, CheckResult::Failed { .. } | CheckResult::TimedOut) {
                 let (at_home, _) =
                     stage.check(&format!("{name}/checkout"), check, &Terms::default())?;
-                if checks::compare(Some(&at_home), &in_tree).is_err() {
+                if checks::Comparison::of(Some(&at_home), &in_tree).is_worse() {
                     let shortfall = self.repository.shortfall(&site.tree.project_folder())?;
                     let end =
                         &output[output.ceil_char_boundary(output.len().saturating_sub(1500))..];

@@ -1,3 +1,8 @@
+//! What the journal records. `journal` exports these, and the modules below it use them from here.
+
+mod blobs;
+mod words;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +13,10 @@ use crate::question::{Answer, Question};
 use crate::signal::Signal;
 use crate::spec::ModelSpec;
 use crate::{Hash, Id, RelPath};
+
+/// The newest format of entry that this build reads, and the one that it writes. Each format only
+/// adds facts, so older entries are read as they are.
+pub const FORMAT: u32 = 2;
 
 /// One transaction: events of one run, and the file writes that belong to them.
 #[derive(Debug, Clone, Serialize, Deserialize)]

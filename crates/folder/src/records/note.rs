@@ -1,0 +1,49 @@
+//! What a task keeps in the journal for later, each under a key that fixes its type.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::marker::PhantomData;
+
+use serde::Serialize;
+
+use crate::Id;
+use crate::limits::Limit;
+use crate::records::fact::Fact;
+
+/// The higher limit that would let a paused task go on.
+pub(crate) const WANTED_LIMIT: NoteKey<Limit> = NoteKey::new("wanted limit");
+
+/// The step at which the owner was asked about this blocked task.
+pub fn escalated(blocked: Id) -> NoteKey<String> {
+    NoteKey::about("escalated", blocked)
+}
+
+/// Names a note that holds a `T`. [`Self::fact`] writes it, and `Task::note` reads it.
+#[derive(Debug)]
+pub struct NoteKey<T> {
+    name: Cow<'static, str>,
+    holds: PhantomData<fn() -> T>,
+}
+
+impl<T> NoteKey<T> {
+    /// Journals store the name, so it cannot change.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name: Cow::Borrowed(name), holds: PhantomData }
+    }
+
+    /// For a kind of note that a task may have several of.
+    pub fn about(kind: &str, subject: impl Display) -> Self {
+        Self { name: format!("{kind} {subject}").into(), holds: PhantomData }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn fact(&self, value: &T) -> Fact
+    where
+        T: Serialize,
+    {
+        Fact::Noted { name: self.name().to_owned(), value: serde_json::json!(value) }
+    }
+}
