@@ -15,7 +15,7 @@ use crewbook_plans::coding::Blueprint;
 use crewbook_runner::{Desk, Opening};
 use crewbook_team::budget::{self, Admission, ModelCall};
 use crewbook_team::commands::Past;
-use crewbook_team::{Assignment, Call, Claim, edits};
+use crewbook_team::{Assignment, Call, Claim, Clearance, edits};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -107,24 +107,25 @@ impl Desk for TeamDesk {
 
     fn opening(&self, budget: u64) -> Result<Opening> {
         self.assignment
+            .briefer()
             .briefing_with_state(budget, &self.crewbook.machine.workshop())
             .map(|briefing| Opening { system: briefing.system, task: briefing.task })
     }
 
     fn amendment(&self) -> Result<Option<String>> {
-        self.assignment.amendment()
+        self.assignment.briefer().amendment()
     }
 
     fn local_instructions(&self, tokens: u64) -> Result<Vec<String>> {
-        self.assignment.local_instructions(tokens)
+        self.assignment.briefer().local_instructions(tokens)
     }
 
     fn keep_answer(&self, text: &str) -> Result<bool> {
-        self.assignment.keep_answer(text).map(|()| true)
+        self.assignment.completion().keep_answer(text).map(|()| true)
     }
 
     fn outlook(&self) -> Result<Outlook> {
-        self.assignment.outlook()
+        self.assignment.briefer().outlook()
     }
 
     async fn admit(&self, prompt: u64, output: RangeInclusive<u64>) -> Result<u64> {
@@ -164,7 +165,11 @@ impl Desk for TeamDesk {
         target: &str,
         action: &Action,
     ) -> Result<Option<Outcome>> {
-        let outcome = self.assignment.forbids(Call { step, tool, target }, action, false)?;
+        let outcome = self
+            .assignment
+            .permissions()
+            .clear(Call { step, tool, target }, action, false)?
+            .stopped();
         outcome.iter().for_each(|outcome| self.show_refusal(outcome));
         Ok(outcome)
     }
@@ -198,7 +203,7 @@ impl Desk for TeamDesk {
         if let Some(waiting) = self.take_baselines(&access, path).await? {
             return Ok(waiting);
         }
-        self.assignment.write(
+        self.assignment.permissions().write(
             Call { step, tool: tool.name(), target: path.as_str() },
             tool,
             path,
@@ -218,7 +223,7 @@ impl Desk for TeamDesk {
                 return Ok(Some(waiting));
             }
         }
-        if let Some(refusal) = self.assignment.open_edit(step, files)? {
+        if let Clearance::Stopped(refusal) = self.assignment.permissions().open_edit(step, files)? {
             return Ok(Some(refusal));
         }
         edit.await;
@@ -232,7 +237,7 @@ impl Desk for TeamDesk {
         what: &str,
         work: impl Future<Output = Outcome> + Send,
     ) -> Result<Outcome> {
-        match self.assignment.past(step)? {
+        match self.assignment.permissions().past(step)? {
             Past::Never => {}
             Past::Held => return Ok(Outcome::Waiting),
             Past::Ran { ok: true, output } => return Ok(Outcome::Done(output)),
@@ -255,9 +260,9 @@ impl Desk for TeamDesk {
         let outcome = match tool {
             Tool::Bash => return self.bash(step, input).await,
             Tool::Delegate => self.crewbook.delegate(&self.assignment, step, input)?,
-            Tool::AskOwner => self.assignment.ask_owner(step, input)?,
+            Tool::AskOwner => self.assignment.tools().ask_owner(step, input)?,
             Tool::ProposeChange => self.propose_change(step, input).await?,
-            Tool::Propose => self.assignment.propose(input)?,
+            Tool::Propose => self.assignment.tools().propose(input)?,
             Tool::Search => {
                 self.show(&format!("search {}", crewbook_runner::target(input)));
                 return Ok(crate::search::as_tool(
@@ -274,7 +279,7 @@ impl Desk for TeamDesk {
                     input["query"].as_str().unwrap_or_default().to_owned(),
                 );
                 self.show(&format!("brief {query}"));
-                match tokio::task::spawn_blocking(move || assignment.capsule(&query))
+                match tokio::task::spawn_blocking(move || assignment.briefer().capsule(&query))
                     .await
                     .cannot("read the code")?
                 {
@@ -284,19 +289,21 @@ impl Desk for TeamDesk {
                     Err(error) => Outcome::Failed(error.to_string()),
                 }
             }
-            Tool::Skill => self.assignment.skill(input),
+            Tool::Skill => self.assignment.tools().skill(input),
             Tool::Progress => {
                 self.show(&format!(
                     "{}%: {}",
                     input["percent"],
                     input["next_step"].as_str().unwrap_or_default()
                 ));
-                self.assignment.progress(input)?
+                self.assignment.tools().progress(input)?
             }
             Tool::Finish => match Claim::from_call(input) {
                 Ok(claim) => match self.flaw_in_plan(&claim) {
                     Some(flaw) => Outcome::Failed(format!("Not finished, as {flaw}")),
-                    None => self.finish(step, self.assignment.with_answer(claim)?).await?,
+                    None => {
+                        self.finish(step, self.assignment.completion().with_answer(claim)?).await?
+                    }
                 },
                 Err(outcome) => outcome,
             },
@@ -307,14 +314,14 @@ impl Desk for TeamDesk {
     }
 
     async fn conclude(&self, step: &str, text: &str) -> Result<Option<Outcome>> {
-        match self.assignment.claim_in(text) {
+        match self.assignment.completion().claim_in(text) {
             Some(claim) => self.finish(step, claim).await.map(Some),
             None => Ok(None),
         }
     }
 
     fn give_up(&self, reason: &str) -> Result<()> {
-        self.assignment.give_up(reason)
+        self.assignment.completion().give_up(reason)
     }
 
     fn show(&self, what: &str) {

@@ -296,7 +296,7 @@ impl Driver<'_> {
 
         let facts = [Fact::Started { model: model.clone() }]
             .into_iter()
-            .chain((!again).then(|| Fact::Briefed(assignment.basis())));
+            .chain((!again).then(|| Fact::Briefed(assignment.briefer().basis())));
         let events = facts.map(|fact| fact.on(task)).collect();
         opened.with_journal(|journal| journal.commit(self.run, events))?;
         (self.observer)(Activity::Started {
@@ -310,10 +310,10 @@ impl Driver<'_> {
         let desk =
             TeamDesk { crewbook, assignment, model, price: engine.price.into(), observer, settled };
         let stretch = self.stretches.spawn(async move {
-            if job.traits.small && !desk.assignment.declare_outputs()? {
+            if job.traits.small && !desk.assignment.completion().declare_outputs()? {
                 return Ok(Rest::Finished);
             }
-            let Some(servers) = desk.assignment.trusted_servers(job.servers)? else {
+            let Some(servers) = desk.assignment.permissions().trusted_servers(job.servers)? else {
                 return Ok(Rest::Waiting);
             };
             job.servers = servers;

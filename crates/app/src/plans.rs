@@ -76,11 +76,11 @@ impl Crewbook {
             .filter(|_| self.opened.roster().get(agent).is_none())
         {
             // A path would let an agent run a page that it had written itself.
-            Some((kind, name)) => assignment.delegate_to_plan(step, agent, || {
+            Some((kind, name)) => assignment.tools().delegate_to_plan(step, agent, || {
                 plan(kind, &crewbook_folder::text::slug(name.trim_end_matches(".md")))?
                     .order(&self.opened)
             }),
-            None => match assignment.delegate(step, input)? {
+            None => match assignment.tools().delegate(step, input)? {
                 ended @ Outcome::Done(_) => Ok(crewbook_plans::learning::supervise(
                     assignment,
                     self.machine.workshop(),

@@ -11,6 +11,7 @@ use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_runner::Desk;
 use crewbook_team::Call;
+use crewbook_team::Clearance;
 use crewbook_team::commands::{Next, Past};
 use crewbook_team::watch::WriteAccess;
 use crewbook_workplace::{Job, Launch, Ran, Started, Workplace};
@@ -103,18 +104,20 @@ impl TeamDesk {
                 input.timeout.unwrap_or(DEFAULT_MILLIS).clamp(100, MAX_MILLIS),
             )),
         };
-        if self.assignment.past(step)? == Past::Never {
+        if self.assignment.permissions().past(step)? == Past::Never {
             let call = Call { step, tool: Tool::Bash.name(), target: &input.command };
-            if let Some(outcome) =
-                self.assignment.forbids(call, &Action::Shell(&script), level != Level::None)?
-            {
+            if let Clearance::Stopped(outcome) = self.assignment.permissions().clear(
+                call,
+                &Action::Shell(&script),
+                level != Level::None,
+            )? {
                 self.show_refusal(&outcome);
                 return Ok(outcome);
             }
         }
         // The journal says how far this call has come, so the loop also resumes one.
         loop {
-            match self.assignment.next_for_command(step, &script, level)? {
+            match self.assignment.permissions().next_for_command(step, &script, level)? {
                 Next::Result(outcome) => return Ok(outcome),
                 Next::Run { step, grants } => self.launch(step, &script, &grants, manner).await?,
             }
@@ -165,7 +168,7 @@ impl TeamDesk {
         let mut confinement = self.confinement()?;
         confinement.open(grants);
         if !script.only_reads() {
-            confinement.open(&self.assignment.opened_for_commands()?);
+            confinement.open(&self.assignment.permissions().opened_for_commands()?);
         }
         confinement.read_only =
             script.only_reads() || self.assignment.agent.tier == Tier::ReadMostly;
@@ -213,13 +216,13 @@ impl TeamDesk {
                 said += &format!("\n[stopped at its time limit of {} s]", job.limit.as_secs_f64());
             }
         }
-        said += &self.assignment.advise_at(step, &said)?;
+        said += &self.assignment.briefer().advise_at(step, &said)?;
         if ran.refused.loopback {
             said += OWN_LOOPBACK;
         }
         if let Some(obstacle) = self.workplace().obstacle(job, ran, self.crewbook.opened.resolver())
         {
-            self.assignment.note_obstacle(step, &obstacle)?;
+            self.assignment.permissions().note_obstacle(step, &obstacle)?;
         }
         self.ran(step, false, &said)
     }

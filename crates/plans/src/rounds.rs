@@ -56,7 +56,7 @@ impl<'a> Round<'a> {
     }
 
     pub(crate) fn step(&self, part: &str) -> String {
-        Step::named(&self.name).part(part).into()
+        Step::named(self.name).part(part).into()
     }
 
     /// The brief, with what there is to repair.

@@ -6,37 +6,13 @@ use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::run::OpenEdit;
 use crewbook_folder::step::Step;
 use crewbook_folder::{Id, Project, RelPath, Result};
-use crewbook_gate::{Action, Outcome, Place, Tool, Verdict};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Assignment, Call, OpenProject};
+use crate::OpenProject;
 
 /// A file that changed this long after an edit was allowed, with no word from the client, was
 /// changed by someone else.
 const IN_TIME: SignedDuration = SignedDuration::from_secs(10);
-
-impl Assignment {
-    /// `Some` is the outcome of an edit that may not go ahead.
-    pub fn open_edit(&self, step: &str, files: &[(Tool, RelPath)]) -> Result<Option<Outcome>> {
-        self.with_journal(|journal| {
-            let mut before: Vec<(RelPath, Option<Version>)> = Vec::new();
-            for (tool, path) in files {
-                let write = Action::Write(*tool, Place::Inside(path.clone()));
-                if let Verdict::Deny(refusal) =
-                    self.decide(journal.run(self.run)?, &write, &[], false)?
-                {
-                    let call = Call { step, tool: tool.name(), target: path.as_str() };
-                    return self.refuse(journal, call, &refusal).map(Some);
-                }
-                if before.iter().all(|(known, _)| known != path) {
-                    before.push((path.clone(), Version::capture(self.opened().workplace(), path)?));
-                }
-            }
-            let fact = Fact::Editing { step: step.to_owned(), since: Timestamp::now(), before };
-            journal.commit(self.run, vec![fact.on(self.task)]).map(|()| None)
-        })
-    }
-}
 
 /// The client has made the edit, or failed to.
 pub fn close(opened: &OpenProject, run: Id, task: Id, step: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Project, Result, blobs};
 
 use crate::OpenProject;
-use crate::finish::signal;
+use crate::completion::signal;
 
 /// The name under which Crewbook's own errands are listed.
 pub const CREWBOOK: &str = "crewbook";

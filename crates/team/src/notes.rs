@@ -6,8 +6,8 @@ use crewbook_folder::note::NoteKey;
 use crewbook_proof::Claims;
 use crewbook_workplace::Obstacle;
 
-use crate::answer::Answer;
 use crate::checks::{Proved, Standing};
+use crate::completion::Answer;
 
 /// The `plan` that a planner finished with, in JSON.
 pub const PLAN: NoteKey<String> = NoteKey::new("plan");

@@ -16,7 +16,7 @@ use crewbook_folder::{Error, Id, Project, Result, skill, views};
 use crewbook_gate::PathResolver;
 use crewbook_memory::sessions::Sessions;
 
-use crate::claude_rules::ClaudeRules;
+use crate::permissions::claude_rules::ClaudeRules;
 
 /// One project, open: its settings, its team and its journal.
 #[derive(Clone)]

@@ -5,18 +5,13 @@ use crewbook_folder::journal::Fact;
 use crewbook_folder::playbook::Rule;
 use crewbook_folder::proposal::{Amendment, Lesson, Proposal, Revision, Shelf};
 use crewbook_folder::question::{Question, Subject};
-use crewbook_folder::{Error, ErrorKind, Id, Result, backup, redact, text};
-use crewbook_gate::{Outcome, Tool};
+use crewbook_folder::{Error, Id, Result, backup, redact, text};
 use crewbook_memory::notes;
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::assignment::parse;
-use crate::{Assignment, OpenProject, revisions};
+use crate::{OpenProject, revisions};
 
 const MAX_LESSON_CHARS: usize = 1000;
-/// So that no agent buries the inbox.
-const MAX_A_TASK: usize = 3;
 
 /// A lesson as an agent, a model or the owner words it.
 #[derive(Debug, Default, Deserialize)]
@@ -134,35 +129,4 @@ pub(crate) fn writes(
     }
     let change = Change::writing(project, path, &new)?;
     change.check(project).map(|()| vec![change])
-}
-
-impl Assignment {
-    pub fn propose(&self, input: &Value) -> Result<Outcome> {
-        let draft: Draft = match parse(Tool::Propose, input) {
-            Ok(draft) => draft,
-            Err(outcome) => return Ok(outcome),
-        };
-        let proposal = match draft.validated(
-            self.opened(),
-            &self.agent.name,
-            &format!("from task {}", self.task),
-        ) {
-            Err(error) if error.kind != ErrorKind::DiskFull => {
-                return Ok(Outcome::Failed(error.to_string()));
-            }
-            other => other?,
-        };
-        let is_own = |asked: &&crewbook_folder::run::Inquiry| {
-            asked.task == self.task && asked.question.subject.proposal().is_some()
-        };
-        if self.with_run(|run| Ok(run.inquiries.iter().filter(is_own).count()))? >= MAX_A_TASK {
-            return Ok(Outcome::Failed(format!("A task may propose at most {MAX_A_TASK} things.")));
-        }
-        Ok(Outcome::Done(match offer(self.opened(), self.task, proposal)? {
-            Some(id) => format!(
-                "It waits for the owner as {id}, and is not in force until they approve it."
-            ),
-            None => "The owner already has this, or has been asked.".to_owned(),
-        }))
-    }
 }

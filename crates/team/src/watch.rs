@@ -97,7 +97,10 @@ impl WriteAccess {
                 let write = Action::Write(Tool::Bash, Place::Inside(change.path.clone()));
                 let denied = || {
                     agent.as_ref().is_some_and(|agent| {
-                        !matches!(agent.decide(state, &write, &[], true), Ok(Verdict::Allow))
+                        !matches!(
+                            agent.permissions().decide(state, &write, &[], true),
+                            Ok(Verdict::Allow)
+                        )
                     })
                 };
                 let is_kept = |version: Option<Version>| {

@@ -181,7 +181,7 @@ impl Crewbook {
         );
         let limit = Duration::from_millis(MAX_MILLIS);
         desk.launch(step.clone(), &script, &script.openings(), Manner::Awaited(limit)).await?;
-        Ok(match desk.assignment.past(&step)? {
+        Ok(match desk.assignment.permissions().past(&step)? {
             Past::Ran { ok, output } => (output, ok),
             _ => (
                 "The command changed files that you may not change. They were put back, and the \

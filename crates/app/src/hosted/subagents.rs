@@ -59,7 +59,7 @@ impl Hook<'_> {
             Client::Codex => &["AGENTS.md"],
         };
         let nobody = Id::derived("");
-        Assignment::new(&crewbook.opened, nobody, nobody, profile).briefing_without(
+        Assignment::new(&crewbook.opened, nobody, nobody, profile).briefer().briefing_without(
             &[loaded, also_loaded].concat(),
             brief,
             BRIEFING_TOKENS,

@@ -13,9 +13,9 @@ use crewbook_gate::shell::Script;
 use crewbook_plans::{CHECK_RESULT, CheckOrder};
 use crewbook_proof::{Baseline, Change, Ending, Proof, Runner, Trial, Variant, Verdict, prove};
 use crewbook_runner::{Desk, Rest};
-use crewbook_team::checks::{Obligation, Proved, Standing, WAY_OUT, Work};
+use crewbook_team::checks::{self, Obligation, Proved, Standing, WAY_OUT, Work};
 use crewbook_team::watch::WriteAccess;
-use crewbook_team::{Claim, notes};
+use crewbook_team::{Claim, Clearance, Consent, notes};
 use crewbook_workplace::Installs;
 use crewbook_workplace::git::Repository;
 use jiff::Timestamp;
@@ -56,7 +56,7 @@ impl TeamDesk {
         path: &RelPath,
     ) -> Result<Option<Outcome>> {
         let (baselines, run) = (self.baselines(), self.assignment.run);
-        for check in self.assignment.baselines_due(Some(path))? {
+        for check in self.assignment.completion().baselines_due(Some(path))? {
             let mut tree = access.lock.digest(&[])?.to_string();
             let mut events = Vec::new();
             if baselines.get(&check, &tree).is_none() {
@@ -80,21 +80,21 @@ impl TeamDesk {
     }
 
     pub(crate) async fn finish(&self, step: &str, mut claim: Claim) -> Result<Outcome> {
-        if let Some(instead) = self.assignment.defer(step, &mut claim)? {
+        if let Clearance::Stopped(instead) = self.assignment.completion().clear(step, &mut claim)? {
             return Ok(instead);
         }
         // Settles what an interrupted command changed.
         WriteAccess::try_take(&self.crewbook.opened)?;
-        if self.assignment.obligation(&claim)?.is_none() {
+        if self.assignment.completion().obligation(&claim)?.is_none() {
             self.note_ignored().await?;
         }
-        if self.assignment.obligation(&claim)?.is_none() {
-            return self.assignment.finish(step, claim, "");
+        if self.assignment.completion().obligation(&claim)?.is_none() {
+            return self.assignment.completion().finish(step, claim, "");
         }
         // Held until the claim is judged, so that no other task changes what was checked.
         let access = self.crewbook.write_access().await?;
         let mut failures = String::new();
-        if let Some(owed) = self.assignment.obligation(&claim)? {
+        if let Some(owed) = self.assignment.completion().obligation(&claim)? {
             // A server that the agent left running could hold a port that the tests need.
             self.crewbook.dismiss(|task| task == self.assignment.task);
             let Some(proof) = so_far(self.prove(&access, &owed).await)? else {
@@ -106,7 +106,7 @@ impl TeamDesk {
                 journal.commit(self.assignment.run, vec![record])
             })?;
         }
-        self.assignment.finish(step, claim, &failures)
+        self.assignment.completion().finish(step, claim, &failures)
     }
 
     /// The journal does not see what a command does inside ignored folders.
@@ -186,7 +186,7 @@ impl TeamDesk {
     /// The failed checks' output for an agent to read, with what is known of each failure.
     fn outputs_of(&self, proof: &Proof) -> Result<String> {
         let shown = |(command, output): &(String, String)| {
-            Ok(format!("\n\n$ {command}\n{output}{}", self.assignment.advise(output)?))
+            Ok(format!("\n\n$ {command}\n{output}{}", self.assignment.briefer().advise(output)?))
         };
         proof.failures.iter().map(shown).collect()
     }
@@ -260,10 +260,10 @@ impl TeamDesk {
         if self.sandbox().level == Level::None {
             let unconfined = Grant::Script(check.command.clone());
             let reason = "no sandbox confines checks on this machine";
-            match self.assignment.forbids_check(check, unconfined, reason)? {
-                Some(Outcome::Waiting) => return Err(Halt::Waiting),
-                Some(_) => return Ok((Trial::bare(Ending::Forbidden), Vec::new())),
-                None => {}
+            match self.assignment.permissions().clear_check(check, unconfined, reason)? {
+                Clearance::Stopped(Outcome::Waiting) => return Err(Halt::Waiting),
+                Clearance::Stopped(_) => return Ok((Trial::bare(Ending::Forbidden), Vec::new())),
+                Clearance::Allowed => {}
             }
         }
         self.show(format!("runs the check `{}` {why}", check.name).trim_end());
@@ -282,11 +282,13 @@ impl TeamDesk {
             watch.record(changes.clone(), None)?;
             if let Some(obstacle) = obstacle {
                 let is_news = obstacle.grants.iter().any(|grant| !grants.contains(grant));
-                if self.assignment.ask_about_obstacle(check, &obstacle)?.ok_or(Halt::Waiting)?
-                    && is_news
-                {
-                    grants.extend(obstacle.grants);
-                    continue;
+                match self.assignment.permissions().ask_about_obstacle(check, &obstacle)? {
+                    Consent::Pending => return Err(Halt::Waiting),
+                    Consent::Given if is_news => {
+                        grants.extend(obstacle.grants);
+                        continue;
+                    }
+                    Consent::Given | Consent::Refused => {}
                 }
             }
             self.note_failure(check, &trial)?;
@@ -295,7 +297,7 @@ impl TeamDesk {
     }
 
     fn grants_for(&self, check: &Check) -> Result<Vec<Grant>> {
-        let mut grants = self.assignment.opened_for_check(check)?;
+        let mut grants = self.assignment.permissions().opened_for_check(check)?;
         if self
             .assignment
             .with_run(|run| Ok(run.task(self.assignment.task)?.order.terms.network))?

@@ -117,7 +117,7 @@ impl Supervision<'_> {
                             .order
                             .step
                             .as_ref()
-                            .is_some_and(|step| Step::named(step).is_part_of(&self.step))
+                            .is_some_and(|step| Step::named(step).is_part_of(self.step))
                 })
                 .cloned()
                 .collect())

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use crewbook_folder::instructions::Instruction;
+use crewbook_folder::profile::Tier;
 use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::{RelPath, Result, text};
 
-use super::{Origin, Section};
-use crate::Assignment;
+use super::{Briefer, Origin, Section};
 
 /// A command is looked at in the turn after it, so older ones have had their effect.
 const LAST_COMMANDS: usize = 20;
 
-impl Assignment {
+impl Briefer<'_> {
     /// Those that hold for any work, but for what a client that reads the files in `loaded` has.
     pub(super) fn general_instructions(&self, loaded: &[&str]) -> Vec<Section> {
         let is_loaded = |file: &Instruction| {
@@ -32,7 +32,7 @@ impl Assignment {
     /// ready to be told, has about `tokens` at most, and comes out the same every time.
     pub fn local_instructions(&self, tokens: u64) -> Result<Vec<String>> {
         let mut local = self.opened().instructions().local().peekable();
-        if local.peek().is_none() || self.agent.tier == super::Tier::Orchestrator {
+        if local.peek().is_none() || self.agent.tier == Tier::Orchestrator {
             return Ok(Vec::new());
         }
         let touched = self.touched()?;

@@ -3,29 +3,31 @@
 //! Stable sections come first, so that providers can cache them. What differs from one task to the
 //! next, such as the git state, goes with the task.
 
+mod advice;
 mod instructions;
+mod outlook;
+mod recall;
 mod surroundings;
+mod task;
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
+use std::ops::Deref;
 
-use crewbook_folder::handoff::Handoff;
-use crewbook_folder::journal::Duty;
-use crewbook_folder::playbook::{self, Playbook};
+use crewbook_folder::journal::{Basis, Duty};
+use crewbook_folder::playbook::Playbook;
 use crewbook_folder::profile::{Profile, Tier};
-use crewbook_folder::question::Subject;
-use crewbook_folder::run::{Run, Task};
-use crewbook_folder::step::Step;
 use crewbook_folder::task_file::{Section as Part, TaskFile};
-use crewbook_folder::workflow::{self, WorkflowFile};
-use crewbook_folder::{Project, Result, blobs, skill, starter, text};
+use crewbook_folder::workflow::WorkflowFile;
+use crewbook_folder::{Hash, Project, Result, playbook, skill, starter, text, workflow};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 use crewbook_memory::notes;
 use crewbook_workplace::git::Workshop;
 
+use crate::mentions::stems;
+use crate::{Assignment, mentions};
+
 pub use self::surroundings::{check_line, latest_checks};
-use crate::Assignment;
-use crate::assignment::in_words;
-use crate::mentions::{self, stems};
 
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 600;
@@ -35,6 +37,18 @@ const PLANS_TOKENS: u64 = 450;
 const MEMORY_TOKENS: u64 = 3000;
 /// A small model takes earlier work for its own task, and cannot start a plan.
 const ROOM_TO_RECALL: u64 = 2000;
+/// Writes what the agent of an [`Assignment`] is told, at its start and along the way.
+#[derive(Clone, Copy)]
+pub struct Briefer<'a>(pub(crate) &'a Assignment);
+
+impl Deref for Briefer<'_> {
+    type Target = Assignment;
+
+    fn deref(&self) -> &Assignment {
+        self.0
+    }
+}
+
 #[derive(Debug)]
 pub struct Briefing {
     /// The same for every task of this agent, but for its last section and a large team's roster.
@@ -83,7 +97,7 @@ impl fmt::Display for Section {
     }
 }
 
-impl Assignment {
+impl<'a> Briefer<'a> {
     /// As [`Self::briefing`], with the state of git and of the checks after the task.
     pub fn briefing_with_state(&self, budget: u64, workshop: &Workshop) -> Result<Briefing> {
         let mut briefing = self.briefing(budget)?;
@@ -126,6 +140,23 @@ impl Assignment {
         Ok(self.laid_out(sections, budget))
     }
 
+    /// What the agent works by, as the journal records it.
+    pub fn basis(&self) -> Basis {
+        let (project, name) = (self.opened().project(), playbook::name_for(&self.profile));
+        let playbook = Playbook::load(project, &name).map(|playbook| {
+            (
+                Hash::of(playbook.render()),
+                playbook.rules().into_iter().map(|(number, _)| number).collect(),
+            )
+        });
+        Basis {
+            profile: Hash::of(
+                project.read_text(&self.profile.file).ok().flatten().unwrap_or_default(),
+            ),
+            playbook,
+        }
+    }
+
     fn laid_out(&self, mut sections: Vec<Section>, budget: u64) -> String {
         let mut system = format!(
             "You are `{}`, an agent on a team that works in the owner's project folder.",
@@ -143,31 +174,6 @@ impl Assignment {
             );
         }
         system
-    }
-
-    /// What the owner has changed in the task file, for an agent that goes on from its conversation.
-    pub fn amendment(&self) -> Result<Option<String>> {
-        self.with_run(|run| {
-            let (project, task) = (self.opened().project(), run.task(self.task)?);
-            let file = TaskFile::load(project, task);
-            let next_step = task.progress.as_ref().map(|progress| progress.next_step.clone());
-            let parts = [
-                ("brief", Part::Brief, blobs::get_text(project, task.order.brief)),
-                ("next step", Part::NextStep, next_step.or(Some(String::new()))),
-            ];
-            let edited = parts.iter().filter_map(|(name, part, known)| {
-                let now = file.section(*part);
-                let same = now.split_whitespace().eq(known.as_deref()?.split_whitespace());
-                (!same).then(|| {
-                    format!("The owner has edited your task file. Your {name} is now:\n{now}")
-                })
-            });
-            // What its delegates have changed is no news.
-            let moved = Handoff::of(project, run, task)
-                .and_then(|handoff| handoff.warning())
-                .filter(|_| run.children(task.id).next().is_none());
-            Ok(edited.chain(moved).reduce(|first, second| format!("{first}\n\n{second}")))
-        })
     }
 
     fn sections(&self, brief: &str, loaded: &[&str]) -> Result<Vec<Section>> {
@@ -228,13 +234,13 @@ impl Assignment {
     }
 
     /// The agents that this one may delegate to. In a large team, the likeliest come first.
-    pub fn members(&self, brief: &str) -> Vec<&Profile> {
+    pub fn members(&self, brief: &str) -> Vec<&'a Profile> {
         let allowed = |profile: &&Profile| {
             decide(&self.agent, &Scope::default(), &Action::Delegate(&Agent::from(*profile)))
                 == Verdict::Allow
         };
         let mut members: Vec<&Profile> =
-            self.opened().roster().profiles.iter().filter(allowed).collect();
+            self.0.opened().roster().profiles.iter().filter(allowed).collect();
         if members.iter().map(|member| text::tokens(&roster_line(member))).sum::<u64>()
             > ROSTER_TOKENS
         {
@@ -310,92 +316,6 @@ impl Assignment {
 
     fn roster(&self, brief: &str) -> String {
         first_lines(self.members(brief).into_iter().map(roster_line).collect(), ROSTER_TOKENS)
-    }
-
-    fn task_text(&self, run: &Run, task: &Task, file: &TaskFile, budget: u64) -> String {
-        let mut page = file.section(Part::Brief).to_owned();
-        let mut add = |label: &str, text: &str| {
-            if !text.is_empty() {
-                let _ = write!(page, "\n\n{label}:\n{text}");
-            }
-        };
-        let request = TaskFile::load(self.opened().project(), run.root());
-        let request = request.section(Part::Brief);
-        if task.order.parent.is_some() && !file.section(Part::Brief).contains(request) {
-            let start = text::within_tokens(request, budget / 2);
-            let rest = if start == request {
-                String::new()
-            } else {
-                format!("… [All of it is in {}.]", TaskFile::path(run.root()))
-            };
-            add("This is part of the owner's request, which was", &format!("{start}{rest}"));
-        }
-        let decided = run.inquiries.iter().filter(|asked| {
-            asked.task != task.id
-                && task.order.post.is_some()
-                && Step::named(&asked.question.step).is_blocker()
-        });
-        let decided = decided.filter_map(|asked| {
-            Some(format!(
-                "- {}\n  {}",
-                asked.question.subject.title(),
-                in_words(&asked.answer.as_ref()?.reply)
-            ))
-        });
-        add("What the owner has decided on a blocker", &decided.collect::<Vec<_>>().join("\n"));
-        add("Files that must exist when you are done", &text::list(&task.order.outputs));
-
-        // What follows is empty for a new task. It lets one go on whose conversation is gone.
-        let notes = file.section(Part::Progress);
-        add(
-            "Your progress so far",
-            &notes[notes.ceil_char_boundary(notes.len().saturating_sub(6000))..],
-        );
-        add("Your next step", file.section(Part::NextStep));
-        add(
-            "Take care",
-            &Handoff::of(self.opened().project(), run, task)
-                .and_then(|handoff| handoff.warning())
-                .unwrap_or_default(),
-        );
-        add(
-            "Files that you have already changed",
-            &text::clip(&text::list(run.changes(&[task.id]).iter().map(|c| &c.path)), 2000),
-        );
-        let delegated = run.children(task.id).map(|c| {
-            format!(
-                "- {} ({}): {}\n  {}",
-                c.order.agent,
-                c.status,
-                c.order.title,
-                text::headline(c.summary(), 500)
-            )
-        });
-        add(
-            "Tasks that you have already delegated, and must not repeat",
-            &delegated.collect::<Vec<_>>().join("\n"),
-        );
-        let answered = run.inquiries.iter().filter(|asked| {
-            asked.task == task.id
-                && !matches!(asked.question.subject, Subject::Trust { .. } | Subject::Proposal(_))
-        });
-        let answered = answered.filter_map(|asked| {
-            Some(format!(
-                "- {}\n  {}",
-                asked.question.subject.title(),
-                in_words(&asked.answer.as_ref()?.reply)
-            ))
-        });
-        add("What the owner has answered", &answered.collect::<Vec<_>>().join("\n"));
-        let latest =
-            task.commands[task.commands.len().saturating_sub(15)..].iter().map(|command| {
-                let outcome = command.outcome.map_or("cut off, with unknown outcome", |(ok, _)| {
-                    if ok { "succeeded" } else { "did not succeed" }
-                });
-                format!("- {} ({outcome})", text::headline(&command.text, 200))
-            });
-        add("Your last commands", &latest.collect::<Vec<_>>().join("\n"));
-        page
     }
 }
 

@@ -5,13 +5,13 @@ use std::fs;
 
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::CheckResult;
+use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Run;
 use crewbook_folder::{RelPath, Result, redact, text};
 use crewbook_gate::{Place, Tool};
 use crewbook_workplace::git::{Repository, State, Tree, Workshop};
 
-use super::Tier;
-use crate::Assignment;
+use super::Briefer;
 use crate::checks::WAY_OUT;
 
 const FILES_TOKENS: u64 = 200;
@@ -45,7 +45,7 @@ pub fn latest_checks(run: &Run) -> Vec<String> {
     run.checked.iter().map(line).collect()
 }
 
-impl Assignment {
+impl Briefer<'_> {
     /// What seldom changes from one task to the next.
     pub(super) fn surroundings(&self) -> String {
         let mut lines = vec![format!("{} The platform is {OS} on {ARCH}.", today())];

@@ -1,17 +1,12 @@
 //! What must be proved, and of which change.
 
+use crewbook_folder::RelPath;
 use crewbook_folder::change::Change;
 use crewbook_folder::config::Check;
-use crewbook_folder::run::{Edit, Run, Task};
-use crewbook_folder::signal::Ending;
-use crewbook_folder::task_file::{Section, TaskFile};
-use crewbook_folder::{RelPath, Result};
-use crewbook_proof::{Claims, Demand, Verdict, is_code, may_name_a_test, roles};
+use crewbook_folder::run::Run;
+use crewbook_proof::{Claims, Demand, roles};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use super::Proved;
-use crate::{Assignment, Claim, notes};
 
 /// A proof that is due.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,86 +26,6 @@ pub enum Work {
     Commits { from: String, to: String, since: Option<Timestamp> },
 }
 
-impl Assignment {
-    /// The checks to run before `path` changes, while the base is still there to run them on. With
-    /// no path, anything may change.
-    pub fn baselines_due(&self, path: Option<&RelPath>) -> Result<Vec<Check>> {
-        self.with_run(|run| {
-            let is_due = |check: &&Check| {
-                run.root().note(&notes::base_of(check)).is_none()
-                    && path.is_none_or(|path| covers(check, [path]))
-                    && !covers(check, paths(run.edits.iter()))
-            };
-            let is_home = !run.is_in_client() && !self.opened().is_tree();
-            Ok(self
-                .opened()
-                .config
-                .checks
-                .iter()
-                .filter(|_| is_home)
-                .filter(is_due)
-                .cloned()
-                .collect())
-        })
-    }
-
-    /// The proof to make before this claim can be judged. None is made for a "done" that fails
-    /// without it, or where the last one still holds.
-    pub fn obligation(&self, claim: &Claim) -> Result<Option<Obligation>> {
-        self.with_run(|run| {
-            let task = run.task(self.task)?;
-            let Some(demands) = self.owed(run, claim) else { return Ok(None) };
-            let (asked, claims) = (self.asked(task), claim.tests.clone());
-            let holds = Proved::current(run).is_some_and(|last| {
-                // Whoever did the work gets a new run for each try, in case a test was flaky.
-                let has_failed = last.proof.receipt("", &claims).verdict == Verdict::Failed;
-                last.meets(&demands) && (!has_failed || run.children(task.id).next().is_some())
-            });
-            let is_moot =
-                claim.signal == Ending::Done && !self.objections(run, task, claim).is_empty();
-            Ok((!holds && !is_moot).then_some(Obligation {
-                demands,
-                work: Work::InPlace,
-                asked,
-                claims,
-            }))
-        })
-    }
-
-    /// `None` if the task owes no receipt. It may owe one with no check.
-    pub(super) fn owed(&self, run: &Run, claim: &Claim) -> Option<Vec<Demand>> {
-        // A plan proves the commit itself.
-        let task = run.task(self.task).ok().filter(|_| !self.opened().is_tree())?;
-        let mut own = super::unaccepted(run);
-        own.retain(|id| run.task(*id).is_ok_and(|task| task.order.agent == self.agent.name));
-        own.push(task.id);
-        let answers_for = |edit: &&Edit| task.id == run.id || own.contains(&edit.by);
-        let changed = Vec::from_iter(paths(run.edits.iter().filter(answers_for)));
-        let checks = &self.opened().config.checks;
-        let owed = demands(checks, &changed);
-
-        let is_about_tests = claim.tests.tests_pass
-            || (self.agent.can_write() && {
-                !task.order.terms.read_only && may_name_a_test(&self.asked(task))
-            });
-        let owes_all = is_about_tests || task.note(&notes::CHANGED_IGNORED).is_some();
-        if owed.is_empty() && !checks.is_empty() && claim.signal == Ending::Done && owes_all {
-            return Some(checks.iter().cloned().map(Demand::NoWorse).collect());
-        }
-        (!owed.is_empty() || changed.into_iter().any(is_code)).then_some(owed)
-    }
-
-    /// What this task was told to do. One that only judges was not told to fix anything.
-    pub(super) fn asked(&self, task: &Task) -> String {
-        let file = TaskFile::load(self.opened().project(), task);
-        if task.order.terms.read_only {
-            String::new()
-        } else {
-            file.section(Section::Brief).to_owned()
-        }
-    }
-}
-
 /// The project's checks that a change to these paths must meet.
 pub fn demands(checks: &[Check], changed: &[&RelPath]) -> Vec<Demand> {
     let due = checks.iter().filter(|check| covers(check, changed.iter().copied()));
@@ -122,10 +37,6 @@ pub fn covers<'a>(check: &Check, changed: impl IntoIterator<Item = &'a RelPath>)
     let listed = check.covers().ok();
     let is_covered = |path: &RelPath| listed.as_ref().is_none_or(|listed| listed.matches(path));
     changed.into_iter().any(|path| is_covered(path) || roles::steers_tests(path))
-}
-
-fn paths<'a>(edits: impl Iterator<Item = &'a Edit>) -> impl Iterator<Item = &'a RelPath> {
-    edits.filter(|edit| edit.is_work()).flat_map(|edit| &edit.changes).map(|change| &change.path)
 }
 
 /// The run's changes to the owner's files, in order. What a check did to a file that was there

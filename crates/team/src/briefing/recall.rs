@@ -9,14 +9,15 @@ use crewbook_gate::Place;
 use crewbook_memory::search::{Hit, Index, Kind, Query};
 use crewbook_memory::terms;
 
-use crate::{Assignment, lessons};
+use super::Briefer;
+use crate::lessons;
 
 const MAX_TASKS: usize = 2;
 const MAX_TURNS: usize = 8;
 
-impl Assignment {
+impl Briefer<'_> {
     /// Empty if there is nothing to say.
-    pub(crate) fn recalled(&self, brief: &str) -> Result<String> {
+    pub(super) fn recalled(&self, brief: &str) -> Result<String> {
         let mut page = String::new();
         let (project, is_step) = self.with_run(|run| {
             let parent =

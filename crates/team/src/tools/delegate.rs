@@ -10,8 +10,10 @@ use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::assignment::{Call, parse};
-use crate::{Assignment, OpenProject, budget, mentions, notes};
+use super::TeamTools;
+use crate::assignment::Call;
+use crate::tools::parse;
+use crate::{OpenProject, budget, mentions, notes};
 
 pub const MAX_BRIEF_BYTES: usize = 100_000;
 const MAX_OUTPUTS: usize = 100;
@@ -105,7 +107,7 @@ pub fn may_produce(agent: &Agent, path: &RelPath) -> bool {
             || [Tool::Write, Tool::Edit, Tool::Bash].into_iter().any(writes))
 }
 
-impl Assignment {
+impl TeamTools<'_> {
     pub fn delegate(&self, step: &str, input: &Value) -> Result<Outcome> {
         let Input { agent, brief, outputs } = match parse(Tool::Delegate, input) {
             Ok(input) => input,
@@ -122,7 +124,7 @@ impl Assignment {
                 Err(error) => return self.refuse(journal, call, &refusal("unknown-agent", error)),
             };
             if let Verdict::Deny(refusal) =
-                self.decide(run, &Action::Delegate(&member), &[], false)?
+                self.permissions().decide(run, &Action::Delegate(&member), &[], false)?
             {
                 return self.refuse(journal, call, &refusal);
             }

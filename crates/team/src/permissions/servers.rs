@@ -5,9 +5,9 @@ use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::Inquiry;
 use crewbook_folder::servers::Server;
 
-use crate::Assignment;
+use super::Permissions;
 
-impl Assignment {
+impl Permissions<'_> {
     /// Those of `servers` that the owner trusts. The owner is asked, once a run, about each other one
     /// that the agent would be offered. `None` while an answer is due.
     pub fn trusted_servers(&self, servers: Vec<Server>) -> Result<Option<Vec<Server>>> {

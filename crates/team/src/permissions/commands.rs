@@ -1,11 +1,10 @@
 //! The course of one `Bash` call, read from the journal: it runs once, may leave a held change, and
 //! may run again with what the sandbox kept from it.
 
-use crewbook_folder::config::Check;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
-use crewbook_folder::question::{Decision, Grant, Reply, Subject};
-use crewbook_folder::run::{Inquiry, Run};
+use crewbook_folder::question::{Grant, Reply, Subject};
+use crewbook_folder::run::Inquiry;
 use crewbook_folder::step::Step;
 use crewbook_folder::{Result, blobs, text};
 use crewbook_gate::Outcome;
@@ -13,8 +12,9 @@ use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
 use crewbook_workplace::Obstacle;
 
-use crate::assignment::{Call, in_words};
-use crate::{Assignment, notes};
+use super::{Permissions, approved};
+use crate::assignment::in_words;
+use crate::notes;
 
 const CUT_OFF: &str = "This command was cut off when Crewbook stopped, and its outcome is \
                        unknown. It was not run again. Look at what it did before you repeat it.";
@@ -45,7 +45,7 @@ pub enum Next {
     Result(Outcome),
 }
 
-impl Assignment {
+impl Permissions<'_> {
     pub fn past(&self, step: &str) -> Result<Past> {
         self.with_run(|run| {
             let Some(command) =
@@ -198,98 +198,4 @@ impl Assignment {
         grants.retain(Grant::lasts_for_the_run);
         Ok(grants)
     }
-
-    /// What the owner has opened for this check. An agent's install does not change how it runs.
-    pub fn opened_for_check(&self, check: &Check) -> Result<Vec<Grant>> {
-        let is_meant = |grant: &Grant| grant.covers_check(check);
-        let mut grants = self.opened().standing_grants()?;
-        grants.retain(is_meant);
-        let asked = self.with_run(|run| Ok(approved(run, |step| step.is_check())))?;
-        grants.extend(
-            asked.into_iter().filter(|grant| is_meant(grant) || matches!(grant, Grant::Write(_))),
-        );
-        Ok(grants)
-    }
-
-    /// Whether the owner lets the check have what the sandbox kept from it. Where nothing can be
-    /// opened, it is whether the work goes on without the check. `None` while the owner has not said.
-    pub fn ask_about_obstacle(&self, check: &Check, obstacle: &Obstacle) -> Result<Option<bool>> {
-        let said: Vec<_> =
-            obstacle.grants.iter().map(|grant| self.is_granted(grant)).collect::<Result<_>>()?;
-        if !said.is_empty() && said.iter().all(Option::is_some) {
-            return Ok(Some(said.iter().all(|said| *said == Some(true))));
-        }
-        let subject = if obstacle.grants.is_empty() {
-            Subject::Decision(Decision {
-                label: "check".to_owned(),
-                title: format!("The check `{}` cannot run in the sandbox", check.name),
-                text: format!(
-                    "{obstacle}\n\nApprove to go on, and the work ends as needs-review. To mend the \
-                     check first, change it in crew/crew.toml before you approve."
-                ),
-                ..Decision::default()
-            })
-        } else {
-            Subject::Permission {
-                action: format!("Check: {}", check.command),
-                reason: format!(
-                    "the check `{}` fails because of the sandbox: {obstacle} Without it, the run \
-                     cannot end done.",
-                    check.name
-                ),
-                grants: obstacle.grants.clone(),
-            }
-        };
-        let step = Step::of_check(&check.name);
-        // The evidence may differ from run to run, so the question is known by its step.
-        let is_same = |asked: &Inquiry| {
-            asked.question.step == *step
-                && asked.question.subject.grants() == obstacle.grants
-                && (asked.answer.is_some() || asked.task == self.task)
-        };
-        let ask = self.asking(&step, subject);
-        let answer = self.with_journal(|journal| ask.once_unless(journal, is_same))?;
-        Ok(answer.map(|answer| matches!(answer.reply, Reply::Approved { .. })))
-    }
-
-    /// Asks for what a check needs beyond the owner's trust in its command. `None` once it is allowed.
-    pub fn forbids_check(
-        &self,
-        check: &Check,
-        grant: Grant,
-        reason: &str,
-    ) -> Result<Option<Outcome>> {
-        if self.is_granted(&grant)? == Some(true) {
-            return Ok(None);
-        }
-        let call =
-            Call { step: &Step::of_check(&check.name), tool: "Check", target: &check.command };
-        self.with_journal(|journal| {
-            self.ask_permission(journal, call, reason.to_owned(), vec![grant])
-        })
-    }
-
-    /// What the owner has said of this grant for the run's checks, if anything.
-    pub fn is_granted(&self, grant: &Grant) -> Result<Option<bool>> {
-        if self.opened().standing_grants()?.contains(grant) {
-            return Ok(Some(true));
-        }
-        self.with_run(|run| {
-            let mut answered = run.inquiries.iter().filter(|asked| {
-                asked.answer.is_some() && Step::named(&asked.question.step).is_check()
-            });
-            Ok(answered
-                .rfind(|asked| asked.question.subject.grants().contains(grant))
-                .map(Inquiry::is_approved))
-        })
-    }
-}
-
-/// The grants of the approved questions whose step `counts`.
-pub(crate) fn approved(run: &Run, counts: impl Fn(Step) -> bool) -> Vec<Grant> {
-    let asked = run
-        .inquiries
-        .iter()
-        .filter(|asked| asked.is_approved() && counts(Step::named(&asked.question.step)));
-    asked.flat_map(|asked| asked.question.subject.grants()).cloned().collect()
 }

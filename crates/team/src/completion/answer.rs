@@ -7,8 +7,9 @@ use crewbook_folder::step::Step;
 use crewbook_folder::{Result, text};
 use serde::{Deserialize, Serialize};
 
+use super::Completion;
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{Assignment, Claim, notes};
+use crate::{Claim, notes};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Answer {
@@ -17,7 +18,7 @@ pub(crate) struct Answer {
     after: usize,
 }
 
-impl Assignment {
+impl Completion<'_> {
     /// Of two replies in a row, the longer is the answer.
     pub fn keep_answer(&self, reply: &str) -> Result<()> {
         let text = text::clip(reply.trim(), MAX_NOTE_BYTES).into_owned();

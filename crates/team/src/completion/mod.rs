@@ -1,34 +1,55 @@
 //! Done is checked, not claimed.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
+mod answer;
+mod citations;
+mod deferral;
+mod objections;
+mod outputs;
+mod proof;
+mod quotations;
+
+use std::ops::Deref;
 
 use crewbook_folder::finding::{Finding, Report};
 use crewbook_folder::journal::{Duty, Event, Fact, Kind, LockedJournal};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
-use crewbook_folder::{Hash, Id, Project, RelPath, Result, blobs, pattern, text};
+use crewbook_folder::{Hash, Id, RelPath, Result, blobs, text};
 use crewbook_gate::{Outcome, Refusal, Tool};
 use crewbook_proof::{Claims, Dispute, Receipt};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::assignment::{Call, MAX_NOTE_BYTES, parse};
+pub(crate) use self::answer::Answer;
+pub use self::outputs::lack;
+use crate::assignment::{Call, MAX_NOTE_BYTES};
 use crate::checks::{Standing, WAY_OUT};
-use crate::{Assignment, checks, mentions, notes, setbacks};
+use crate::tools::parse;
+use crate::{Assignment, checks, notes, setbacks};
 
 /// The attempt at `finish` on which a task is blocked, if that too is refused.
 const MAX_ATTEMPTS: usize = 5;
 
+/// Judges what the agent of an [`Assignment`] claims, and ends its task.
+#[derive(Clone, Copy)]
+pub struct Completion<'a>(pub(crate) &'a Assignment);
+
+impl Deref for Completion<'_> {
+    type Target = Assignment;
+
+    fn deref(&self) -> &Assignment {
+        self.0
+    }
+}
+
 /// What an agent says of its work.
 #[derive(Debug, Deserialize)]
 pub struct Claim {
-    pub(crate) signal: Ending,
+    signal: Ending,
     #[serde(default)]
-    pub(crate) summary: String,
+    summary: String,
     #[serde(default)]
     artifacts: Vec<String>,
     #[serde(default)]
@@ -36,11 +57,11 @@ pub struct Claim {
     #[serde(default)]
     debrief: Debrief,
     /// What it thinks of its own work, where reflection is on.
-    pub(crate) meets_brief: Option<bool>,
+    meets_brief: Option<bool>,
     #[serde(default)]
     critique: String,
     #[serde(flatten)]
-    pub(crate) tests: Claims,
+    tests: Claims,
     /// Files that the summary names, and that it knows do not exist.
     #[serde(default)]
     absent: Vec<String>,
@@ -53,13 +74,13 @@ pub struct Claim {
 
 /// What Crewbook makes of a claim.
 #[derive(Debug, Default)]
-pub(crate) struct Findings {
+struct Findings {
     /// Any of these rules out "done".
-    pub(crate) objections: Vec<String>,
+    objections: Vec<String>,
     /// The agent cannot put these right. Any of them leaves the work for the owner to review.
-    pub(crate) doubts: Vec<String>,
+    doubts: Vec<String>,
     /// For the owner.
-    pub(crate) notes: Vec<String>,
+    notes: Vec<String>,
 }
 
 impl Claim {
@@ -91,7 +112,7 @@ impl Claim {
     }
 }
 
-impl Assignment {
+impl Completion<'_> {
     /// Only the orchestrator may end with plain text.
     pub fn claim_in(&self, reply: &str) -> Option<Claim> {
         (self.agent.tier == Tier::Orchestrator && !reply.trim().is_empty())
@@ -103,7 +124,7 @@ impl Assignment {
     pub fn finish(&self, step: &str, mut claim: Claim, failures: &str) -> Result<Outcome> {
         let mut findings = Findings::default();
         if claim.signal == Ending::Done {
-            checks::quotations::check(self, &claim.summary, &mut findings)?;
+            quotations::check(self, &claim.summary, &mut findings)?;
         }
         let call = Call { step, tool: Tool::Finish.name(), target: "done" };
         self.with_journal(|journal| {
@@ -115,7 +136,7 @@ impl Assignment {
                 return self.end(journal, claim, findings.notes, standing);
             }
             findings.objections.splice(0..0, self.objections(run, task, &claim));
-            receipt.iter().for_each(|receipt| checks::judge(receipt, &mut findings));
+            receipt.iter().for_each(|receipt| proof::judge(receipt, &mut findings));
 
             if !findings.objections.is_empty() {
                 let earlier = task.refused_finishes.iter().filter(|known| *known != step).count();
@@ -168,108 +189,6 @@ impl Assignment {
             ..Claim::plain(Ending::Blocked, reason)
         };
         self.with_journal(|journal| self.end(journal, claim, Vec::new(), None)).map(drop)
-    }
-
-    /// What can be held against "done" without running anything.
-    pub(crate) fn objections(&self, run: &Run, task: &Task, claim: &Claim) -> Vec<String> {
-        let project = self.opened().workplace();
-        let mut found: Vec<String> =
-            task.order.outputs.iter().filter_map(|path| lack(project, path)).collect();
-        let changed = |path: &RelPath| {
-            run.edits.iter().flat_map(|edit| &edit.changes).any(|change| change.path == *path)
-        };
-        for artifact in claim.artifacts.iter().filter(|artifact| !artifact.contains("://")) {
-            let path = project.locate(artifact.trim());
-            if !path.is_some_and(|path| {
-                project.path(&path).exists() || changed(&path) || task.order.outputs.contains(&path)
-            }) {
-                found.push(format!(
-                    "the artifact {} is not a file in the project",
-                    text::headline(artifact, 200)
-                ));
-            }
-        }
-        if claim.summary.trim().is_empty() {
-            found.push("the summary is empty".to_owned());
-        }
-        let empty = claim
-            .debrief
-            .fields()
-            .into_iter()
-            .filter(|(_, text)| text.trim().is_empty() && !claim.plain);
-        found.extend(empty.map(|(field, _)| format!("the debrief's `{field}` is empty")));
-        // A later task may have ruined what an earlier one delivered.
-        let is_said_absent = |path: &RelPath| {
-            claim.absent.iter().any(|absent| project.locate(absent.trim()).as_ref() == Some(path))
-        };
-        for path in self.delivered(run) {
-            // Plain text has no field in which to say so.
-            let is_said_gone = claim.plain
-                && pattern!(r"(?i)\b(?:delet|remov|renam|mov|merg|replac)(?:e|ing)")
-                    .is_match(&claim.summary);
-            let is_promised = mentions::names(&claim.summary, path.as_str())
-                && !is_said_absent(path)
-                && !is_said_gone;
-            found
-                .extend(lack(project, path).filter(|_| project.path(path).exists() || is_promised));
-        }
-        if run.edits.iter().all(|edit| edit.changes.is_empty() || edit.is_by_check()) {
-            let mut invented = self.absent_files(run, task);
-            // One that could have written the file must account for it, however it words its summary.
-            let could_write = self.agent.can_write() && self.agent.tier != Tier::ReadMostly;
-            invented.retain(|path| !is_said_absent(path));
-            found.extend(invented.iter().filter_map(|path| {
-                let who = if mentions::names(&claim.summary, path.as_str()) {
-                    "the summary speaks of"
-                } else {
-                    could_write.then_some("the request names")?
-                };
-                Some(format!("{who} {path}, which does not exist and is not listed in `absent`"))
-            }));
-        }
-        // The doubts of one that is held back come up through its receipt.
-        let failed =
-            setbacks(run, self.task).into_iter().filter(|child| !Standing::holds_back(child));
-        found.extend(failed.map(|child| match child.status {
-            Status::Done => {
-                format!("the work of {} in task {} did not pass", child.order.agent, child.id)
-            }
-            status => format!("the task {} of {} ended {status}", child.id, child.order.agent),
-        }));
-        found
-    }
-
-    /// The outputs of the tasks below this one that are done.
-    fn delivered<'a>(&self, run: &'a Run) -> BTreeSet<&'a RelPath> {
-        let below = run.subtree(self.task).into_iter().skip(1).map(|(_, task)| task);
-        below
-            .filter(|task| task.status == Status::Done)
-            .flat_map(|task| &task.order.outputs)
-            .collect()
-    }
-
-    /// The files that the owner's request names, and that neither exist nor were removed by the run.
-    fn absent_files(&self, run: &Run, task: &Task) -> Vec<RelPath> {
-        let project = self.opened().workplace();
-        let request = task
-            .order
-            .parent
-            .is_none()
-            .then(|| blobs::get_text(project, task.order.brief))
-            .flatten();
-        let mut named = self.named_files(&request.unwrap_or_default());
-        // A bare name may mean a file in any folder.
-        let is_known = |path: &RelPath| {
-            let read =
-                run.tasks.iter().flat_map(|task| &task.sources).map(|source| source.name.as_str());
-            let changed =
-                run.edits.iter().flat_map(|edit| &edit.changes).map(|change| change.path.as_str());
-            read.chain(changed).any(|known| known.ends_with(path.as_str()))
-        };
-        named.retain(|path| {
-            !project.path(path).exists() && !task.order.outputs.contains(path) && !is_known(path)
-        });
-        named
     }
 
     fn end(
@@ -385,24 +304,4 @@ pub(crate) fn signal(
         payload,
     };
     Fact::Finished { signal, debrief }.on(task)
-}
-
-/// What is wrong with an output. White space alone is empty, and so is a folder of nothing else.
-pub fn lack(project: &Project, path: &RelPath) -> Option<String> {
-    match project.locate(path).map(|real| project.path(real)).filter(|full| full.exists()) {
-        Some(full) => is_blank(&full).then(|| format!("the output {path} is empty")),
-        None => Some(format!("the output {path} is missing")),
-    }
-}
-
-fn is_blank(path: &Path) -> bool {
-    match fs::symlink_metadata(path) {
-        Ok(folder) if folder.is_dir() => {
-            fs::read_dir(path).into_iter().flatten().flatten().all(|entry| is_blank(&entry.path()))
-        }
-        Ok(file) if file.is_file() && file.len() < 1 << 16 => fs::read(path)
-            .map_or(true, |bytes| text::decode(&bytes).is_some_and(|text| text.trim().is_empty())),
-        Ok(other) => !other.is_file() && !other.is_symlink(),
-        Err(_) => true,
-    }
 }

@@ -11,16 +11,17 @@ use crewbook_folder::{RelPath, Result, blobs, text};
 use crewbook_gate::{PathResolver, Place};
 use unicode_normalization::UnicodeNormalization;
 
+use super::Findings;
 use super::citations::{Quotation, page_range, quotations};
-use crate::finish::Findings;
 use crate::{Assignment, mentions};
 
 /// Checks the summary, and the quotations that the task or a failed try added to its prose files.
-pub(crate) fn check(assignment: &Assignment, summary: &str, findings: &mut Findings) -> Result<()> {
+pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findings) -> Result<()> {
     let resolver = assignment.opened().resolver();
     let (changes, read): (_, Vec<Source>) = assignment.with_run(|run| {
         let (own, order) = (run.changes(&[assignment.task]), &run.task(assignment.task)?.order);
-        let mut changes = run.changes(&[super::unaccepted(run), vec![assignment.task]].concat());
+        let mut changes =
+            run.changes(&[super::proof::unaccepted(run), vec![assignment.task]].concat());
         changes.retain(|Change { path, .. }| {
             own.iter().any(|change| change.path == *path)
                 || order.outputs.iter().any(|output| output.contains(path))
