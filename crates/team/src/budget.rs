@@ -105,3 +105,6 @@ pub fn reached(kind: LimitKind, limits: &Limits, run: Id) -> Error {
         None => error,
     }
 }
+
+#[cfg(test)]
+mod tests;

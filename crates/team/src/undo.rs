@@ -210,3 +210,6 @@ fn diff_of(project: &Project, change: &Change) -> String {
         .diff_lines(&old.text, &new.text);
     format!("{diff}{}", lines.unified_diff().header(&name("a", before), &name("b", after)))
 }
+
+#[cfg(test)]
+mod tests;

@@ -116,7 +116,7 @@ pub struct PathSet(GlobSet);
 
 impl PathSet {
     pub fn new(patterns: &[impl AsRef<str>]) -> Result<Self> {
-        let invalid = |error: globset::Error| Error::failed(error.to_string());
+        let invalid = |error: globset::Error| Error::failed(error.to_string()).caused_by(error);
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
             let pattern = pattern.as_ref().trim();

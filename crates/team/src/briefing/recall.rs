@@ -20,12 +20,11 @@ impl Briefer<'_> {
     pub(super) fn recalled(&self, brief: &str) -> Result<String> {
         let mut page = String::new();
         let (project, is_step) = self.with_run(|run| {
-            let parent =
-                run.task(self.task)?.order.parent.map(|parent| run.task(parent)).transpose()?;
-            Ok((
-                run.options.project.clone(),
-                parent.is_some_and(|parent| parent.order.kind == TaskKind::Plan),
-            ))
+            let is_step = match run.task(self.task)?.order.parent {
+                Some(parent) => run.task(parent)?.order.kind == TaskKind::Plan,
+                None => false,
+            };
+            Ok((run.options.project.clone(), is_step))
         })?;
         let mut data = Vec::new();
         if let Some(name) = &project {

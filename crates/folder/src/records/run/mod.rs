@@ -391,3 +391,6 @@ impl Run {
         self.tasks.iter().map(|task| task.id).chain(questions).chain(undos)
     }
 }
+
+#[cfg(test)]
+mod tests;
