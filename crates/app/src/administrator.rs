@@ -12,7 +12,8 @@ use crewbook_team::{Call, undo};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::desk::TeamDesk;
+use crate::active::ActiveTask;
+use crate::hook_test::HookTest;
 
 /// So that the inbox is not buried.
 const MAX_A_TASK: usize = 30;
@@ -23,7 +24,7 @@ struct Earlier {
     reason: String,
 }
 
-impl TeamDesk {
+impl ActiveTask {
     pub(crate) async fn propose_change(&self, step: &str, input: &Value) -> Result<Outcome> {
         let (assignment, opened) = (&self.assignment, self.assignment.opened());
         let request = match AdminRequest::deserialize(input) {
@@ -93,8 +94,10 @@ impl TeamDesk {
         }
         for revision in &mut revisions {
             match self.test_hooks(&revision.changes).await? {
-                Ok(passed) => revision.review.extend(passed),
-                Err(why) => return refuse(Refusal::new("push-back", why, "Correct the hook.")),
+                HookTest::Passed(passed) => revision.review.extend(passed),
+                HookTest::Failed(why) => {
+                    return refuse(Refusal::new("push-back", why, "Correct the hook."));
+                }
             }
         }
         let question = |revision| Question {

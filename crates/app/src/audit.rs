@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crewbook_audit::Audit;
+use crewbook_folder::config::Config;
 use crewbook_folder::finding::{Finding, Report, Severity, WAIVERS, Waivers};
 use crewbook_folder::journal::{Fact, Options};
 use crewbook_folder::profile::Profile;
@@ -10,7 +11,7 @@ use crewbook_folder::question::Subject;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::workflow::Team;
 use crewbook_folder::{Error, Id, Project, Protection, RelPath, Result, skill, text};
-use crewbook_hosts::Client;
+use crewbook_hosts::{Client, HookFault};
 use crewbook_plans::Plan;
 use crewbook_plans::governance::{DeepAudit, Remedy};
 use crewbook_team::{errand, revisions};
@@ -43,35 +44,28 @@ fn of_files(project: &Project) -> Audit {
 
 /// Works in any folder, also one with no team or with broken settings, and calls no model.
 pub async fn audit(project: &Project, machine: &Machine) -> Result<Audited> {
-    let crewbook = crewbook_folder::config::Config::load(project)
-        .is_ok()
-        .then(|| Crewbook::find(project, machine))
-        .transpose()?
-        .flatten();
-    crewbook.as_ref().map(|crewbook| crewbook.notice_changes(&[])).transpose()?;
+    let crewbook = match Config::load(project) {
+        Ok(_) => Crewbook::find(project, machine)?,
+        Err(_) => None,
+    };
+    if let Some(crewbook) = &crewbook {
+        crewbook.notice_changes(&[])?;
+    }
     let mut audit = crewbook
         .as_ref()
         .map_or_else(|| of_files(project), |crewbook| Audit::of(crewbook.opened.team()));
     for client in Client::ALL {
-        let problems = crate::install::health(project, machine, client)
-            .await
-            .into_iter()
-            .flat_map(|health| health.problems);
-        // Those that depend on this machine, and not on the files, must not fail a build.
-        let problems =
-            problems.filter(|problem| !problem.contains("disableAllHooks")).map(|problem| {
-                (
-                    if problem.contains("lacks the hook") {
-                        Severity::Red
-                    } else {
-                        Severity::Amber
-                    },
-                    problem,
-                )
-            });
-        audit.findings.extend(problems.map(|(severity, problem)| {
-            Finding::new(severity, "hooks-off", (client.hooks_file(), 1), problem, "")
-        }));
+        for fault in crate::install::faults(project, machine, client).await {
+            let severity = match fault {
+                // The rules for files report it.
+                HookFault::SwitchedOff { .. } => continue,
+                HookFault::Missing { .. } => Severity::Red,
+                // These depend on this machine, and so must not fail a build.
+                _ => Severity::Amber,
+            };
+            let place = (client.hooks_file(), 1);
+            audit.findings.push(Finding::new(severity, "hooks-off", place, fault.to_string(), ""));
+        }
     }
     if let Some(crewbook) = &crewbook {
         audit.findings.extend(crewbook_audit::journal(&crewbook.verify()?));
@@ -88,7 +82,9 @@ pub async fn audit(project: &Project, machine: &Machine) -> Result<Audited> {
     let (waivers, clean) = (Waivers::load(project)?, audit.clean());
     let (waived, findings): (Vec<_>, Vec<_>) =
         audit.findings.into_iter().partition(|finding| waivers.cover(finding));
-    crewbook.map(|crewbook| crewbook.deliver(&findings, |_| true, |_| true)).transpose()?;
+    if let Some(crewbook) = crewbook {
+        crewbook.deliver(&findings, |_| true, |_| true)?;
+    }
     Ok(Audited { findings, clean, waived: waived.len(), matrix: audit.matrix, deep: None })
 }
 
@@ -115,7 +111,8 @@ impl Crewbook {
         Ok(findings)
     }
 
-    /// Reports only what has to do with these files, so that one edit does not bring up a whole team's faults.
+    /// Reports only on these files and those that name them, so that one edit does not bring up a whole
+    /// team's faults.
     pub(crate) fn audit_changes(&self, changed: &[String]) -> Result<()> {
         let names: Vec<String> = changed
             .iter()
@@ -125,10 +122,10 @@ impl Crewbook {
             .map(text::slug)
             .collect();
         let concerns = |finding: &Finding| {
+            let page = self.project().read_text(&finding.file).ok().flatten().unwrap_or_default();
+            let words = format!("-{}-", text::slug(&page));
             changed.contains(&finding.file)
-                || names.iter().any(|name| {
-                    format!("-{}-", text::slug(&finding.message)).contains(&format!("-{name}-"))
-                })
+                || names.iter().any(|name| words.contains(&format!("-{name}-")))
         };
         self.deliver(&self.unwaived()?, is_governed, concerns)
     }
@@ -186,7 +183,9 @@ impl Crewbook {
             return Err(Error::usage(format!("{file} is not a file in the project"))
                 .hint("Copy the evidence in."));
         }
-        challenge.then(|| self.opened.roster().require("reviewer")).transpose()?;
+        if challenge {
+            self.opened.roster().require("reviewer")?;
+        }
         let audit = DeepAudit {
             challenge,
             evidence,

@@ -6,8 +6,9 @@ use crewbook_folder::{Error, Result};
 use crewbook_local::store::{self, Progress, Store, pins};
 use crewbook_local::{Bert, Local};
 use crewbook_memory::search::{Encoder, Reranker};
+use crewbook_runner::BuiltInLoop;
 
-use crate::models::{Engine, Runner};
+use crate::models::Engine;
 use crate::search::{Role, SearchModel};
 use crate::{Activity, Crewbook, Machine, Observer};
 
@@ -45,7 +46,7 @@ pub(crate) async fn start(
     let model = Local::load(&path).await?;
     Ok(Engine {
         traits: model.traits(),
-        runner: Runner::Loop(Box::new(model)),
+        runner: Box::new(BuiltInLoop(Box::new(model))),
         price: Some(Price::FREE),
         search: None,
     })

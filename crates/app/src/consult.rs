@@ -5,15 +5,13 @@ use std::sync::Arc;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Id, Result, text};
-use crewbook_runner::worker::{self, Worker};
-use crewbook_runner::{Job, Stretch, Toolbox};
-use crewbook_team::Assignment;
+use crewbook_runner::{Consultation, Job, worker};
 use crewbook_team::proposals::Draft;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::desk::TeamDesk;
-use crate::models::{self, Engine, Runner};
+use crate::budget::RunBudget;
+use crate::models::{self, Engine};
 use crate::{Crewbook, Observer};
 
 pub(crate) struct Adviser {
@@ -48,13 +46,14 @@ impl Crewbook {
         prompt: &str,
     ) -> Result<Value> {
         let Adviser { spec, engine } = adviser;
-        let nobody = Profile { name: Profile::ORCHESTRATOR.to_owned(), ..Profile::default() };
-        let desk = TeamDesk::aside(
-            self,
-            Assignment::new(&self.opened, run, run, &nobody),
-            spec.clone(),
-            engine.price,
-        );
+        let budget = RunBudget {
+            opened: Arc::clone(&self.opened),
+            run,
+            task: run,
+            model: spec.clone(),
+            price: engine.price.into(),
+            settled: Arc::default(),
+        };
         let job = Job {
             task: Id::random(),
             model: spec.clone(),
@@ -64,17 +63,12 @@ impl Crewbook {
             search: None,
             servers: Vec::new(),
         };
-        let tether = self.machine.tether();
-        let toolbox = Toolbox::new(&job, self.opened.resolver(), &desk, &tether);
-        let said = match &engine.runner {
-            Runner::Loop(model) => Stretch::new(toolbox, &**model).consult(system, prompt).await,
-            Runner::Worker(installed) => {
-                Worker::new(toolbox, installed).consult(system, prompt).await
-            }
-        };
-        worker::session_of(self.project(), job.task)
-            .map(|session| self.opened.sessions()?.ignore(&session))
-            .transpose()?;
+        let (resolver, tether) = (self.opened.resolver(), &self.machine.tether());
+        let asked = Consultation { job: &job, system, prompt, budget: &budget, resolver, tether };
+        let said = engine.runner.consult(asked).await;
+        if let Some(session) = worker::session_of(self.project(), job.task) {
+            self.opened.sessions()?.ignore(&session)?;
+        }
         let said = said?;
         let json = said
             .find('{')

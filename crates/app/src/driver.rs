@@ -10,15 +10,13 @@ use std::time::Duration;
 use crewbook_folder::journal::{Fact, Kind, Options, Order};
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::pause::Pause;
-use crewbook_folder::profile::{Profile, Tier};
+use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::{Ending, Payload};
-use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Id, Result, servers};
 use crewbook_gate::Tool;
 use crewbook_plans::{CheckOrder, Conductor};
-use crewbook_runner::worker::Worker;
-use crewbook_runner::{Job, Rest, Stretch, Toolbox};
+use crewbook_runner::{Job, Rest, Toolbox};
 use crewbook_team::schedule::{self, Move};
 use crewbook_team::watch::WriteAccess;
 use crewbook_team::{Assignment, budget, edits};
@@ -26,8 +24,10 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::active::ActiveTask;
+use crate::budget::RunBudget;
 use crate::desk::TeamDesk;
-use crate::models::{self, Runner};
+use crate::models;
 use crate::runs::lock_name;
 use crate::{Crewbook, Report, RunLock};
 
@@ -99,12 +99,11 @@ impl Crewbook {
                 settled: Arc::default(),
             };
             let trusted = self.begin_driving(run_lock)?;
-            let outcome =
-                if trusted { driver.work(&mut interrupt).await } else { Ok(Pause::default()) };
-            let pause = outcome.clone().unwrap_or_else(Pause::from);
+            let outcome = if trusted { driver.work(&mut interrupt).await } else { Ok(Stop::Idle) };
+            let pause = outcome.clone().map_or_else(|error| Some(error.into()), Stop::pause);
             let rested = driver.rest(pause).await;
             let was_cut_short =
-                !outcome.and_then(|pause| rested.map(|()| pause))?.reason.is_empty();
+                !matches!(outcome.and_then(|stop| rested.map(|()| stop))?, Stop::Idle);
             // The work is done whether or not it can be remembered.
             let remembered = tokio::select! {
             biased;
@@ -151,6 +150,26 @@ impl Crewbook {
     }
 }
 
+/// Why a driver lets go of its run.
+#[derive(Clone)]
+enum Stop {
+    /// Nothing is running, and nothing can start.
+    Idle,
+    Interrupted,
+    OutOfTime(Error),
+}
+
+impl Stop {
+    /// Why whatever is still running is paused.
+    fn pause(self) -> Option<Pause> {
+        match self {
+            Self::Idle => None,
+            Self::Interrupted => Some(Pause::new("Interrupted. Go on with `crewbook resume`.")),
+            Self::OutOfTime(limit) => Some(limit.into()),
+        }
+    }
+}
+
 struct Driver<'a> {
     crewbook: &'a Crewbook,
     run: Id,
@@ -164,9 +183,7 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    /// Gives the reason to pause whatever is still running.
-    async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<Pause> {
-        const INTERRUPTED: &str = "Interrupted. Go on with `crewbook resume`.";
+    async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<Stop> {
         let opened = &self.crewbook.opened;
         // Settles what a command or an edit left when the last process died.
         WriteAccess::try_take(opened)?;
@@ -178,23 +195,23 @@ impl Driver<'_> {
         loop {
             tokio::select! {
                 biased;
-                () = &mut interrupt => return Ok(Pause::new(INTERRUPTED)),
+                () = &mut interrupt => return Ok(Stop::Interrupted),
                 outcome = self.schedule() => outcome?,
             }
             tokio::select! {
                 biased;
-                () = &mut interrupt => return Ok(Pause::new(INTERRUPTED)),
+                () = &mut interrupt => return Ok(Stop::Interrupted),
                 ended = self.stretches.join_next_with_id() => match ended {
                     Some(Ok((id, outcome))) => self.stopped(id, outcome)?,
                     Some(Err(error)) => {
                         let why = format!("the task failed inside Crewbook: {error}");
                         self.stopped(error.id(), Err(Error::failed(why)))?;
                     }
-                    None => return Ok(Pause::default()),
+                    None => return Ok(Stop::Idle),
                 },
                 _ = tick.tick() => {
                     if let Some(limit) = self.watch()? {
-                        return Ok(limit.into());
+                        return Ok(Stop::OutOfTime(limit));
                     }
                     let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
@@ -306,23 +323,27 @@ impl Driver<'_> {
             again,
         });
 
-        let (observer, settled) = (Arc::clone(&self.observer), Arc::clone(&self.settled));
-        let desk =
-            TeamDesk { crewbook, assignment, model, price: engine.price.into(), observer, settled };
+        let budget = RunBudget {
+            opened: Arc::clone(opened),
+            run: self.run,
+            task,
+            model,
+            price: engine.price.into(),
+            settled: Arc::clone(&self.settled),
+        };
+        let active = ActiveTask { crewbook, assignment, observer: Arc::clone(&self.observer) };
+        let desk = TeamDesk { active, budget };
         let stretch = self.stretches.spawn(async move {
-            if job.traits.small && !desk.assignment.completion().declare_outputs()? {
+            let ActiveTask { crewbook, assignment, .. } = &desk.active;
+            if job.traits.small && !assignment.completion().declare_outputs()? {
                 return Ok(Rest::Finished);
             }
-            let Some(servers) = desk.assignment.permissions().trusted_servers(job.servers)? else {
+            let Some(servers) = assignment.permissions().trusted_servers(job.servers)? else {
                 return Ok(Rest::Waiting);
             };
             job.servers = servers;
-            let tether = desk.crewbook.machine.tether();
-            let toolbox = Toolbox::new(&job, desk.crewbook.opened.resolver(), &desk, &tether);
-            match &engine.runner {
-                Runner::Loop(model) => Stretch::new(toolbox, &**model).run().await,
-                Runner::Worker(installed) => Worker::new(toolbox, installed).run().await,
-            }
+            let tether = crewbook.machine.tether();
+            engine.runner.run(Toolbox::new(&job, crewbook.opened.resolver(), &desk, &tether)).await
         });
         self.running.insert(task, stretch);
         Ok(())
@@ -360,13 +381,8 @@ impl Driver<'_> {
         let crewbook = self.crewbook.at_work(&order.terms)?;
         let opened = &crewbook.opened;
         let check: CheckOrder = crewbook_plans::spec_of(opened, self.run, task)?;
-        let nobody = Profile { name: order.agent.clone(), ..Profile::default() };
-        let desk = TeamDesk::aside(
-            &crewbook,
-            Assignment::new(opened, self.run, task, &nobody),
-            ModelSpec { provider: Provider::Local, id: String::new() },
-            None,
-        );
+        let assignment = Assignment::of_check(opened, self.run, task);
+        let active = ActiveTask { crewbook, assignment, observer: crate::unobserved() };
         self.commit(task, Fact::Woken)?;
         (self.observer)(Activity::Started {
             task,
@@ -375,7 +391,7 @@ impl Driver<'_> {
             again: false,
         });
         self.running
-            .insert(task, self.stretches.spawn(async move { desk.check_alone(&check).await }));
+            .insert(task, self.stretches.spawn(async move { active.check_alone(&check).await }));
         Ok(())
     }
 
@@ -418,17 +434,19 @@ impl Driver<'_> {
     }
 
     /// Ends every stretch and its processes, and lets go of the run.
-    async fn rest(&mut self, pause: Pause) -> Result<()> {
+    async fn rest(&mut self, pause: Option<Pause>) -> Result<()> {
         self.stretches.shutdown().await;
         let opened = &self.crewbook.opened;
         WriteAccess::try_take(opened)?;
         edits::close_abandoned(opened, self.run)?;
         opened.with_journal(|journal| {
             let run = journal.run(self.run)?;
-            let cut_short = run.tasks.iter().filter(|task| {
-                matches!(task.status, Status::Running | Status::Queued) && !pause.reason.is_empty()
-            });
-            let events = cut_short.flat_map(|task| pause.events(task.id));
+            let cut_short = run
+                .tasks
+                .iter()
+                .filter(|task| matches!(task.status, Status::Running | Status::Queued));
+            let events = cut_short
+                .flat_map(|task| pause.iter().flat_map(|pause| pause.events(task.id)));
             let events = events.chain([Fact::Rested.on(self.run)]).collect();
             journal.commit(self.run, events)
         })

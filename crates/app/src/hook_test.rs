@@ -15,19 +15,21 @@ use crewbook_team::revisions::text_of;
 use crewbook_workplace::process;
 use serde_json::json;
 
-use crate::desk::TeamDesk;
+use crate::active::ActiveTask;
 
 /// What a matcher may name besides Crewbook's own tools.
 const MATCHED: &str =
     "Agent Task MultiEdit NotebookEdit apply_patch startup resume clear compact manual auto";
 const PATIENCE: Duration = Duration::from_secs(30);
 
-impl TeamDesk {
-    /// Gives a note for each new hook, or why one failed.
-    pub(crate) async fn test_hooks(
-        &self,
-        changes: &[Change],
-    ) -> Result<Result<Vec<String>, String>> {
+pub(crate) enum HookTest {
+    /// With a note for each new hook.
+    Passed(Vec<String>),
+    Failed(String),
+}
+
+impl ActiveTask {
+    pub(crate) async fn test_hooks(&self, changes: &[Change]) -> Result<HookTest> {
         let mut notes = Vec::new();
         for change in changes {
             let [old, new] = [change.before, change.after].map(|version| {
@@ -38,12 +40,12 @@ impl TeamDesk {
             });
             for hook in new.iter().filter(|hook| !old.contains(hook)) {
                 if let Some(why) = self.fault_of(hook).await? {
-                    return Ok(Err(format!("the hook on {} {why}", hook.event)));
+                    return Ok(HookTest::Failed(format!("the hook on {} {why}", hook.event)));
                 }
                 notes.push(format!("The hook on {} passed its test in the sandbox.", hook.event));
             }
         }
-        Ok(Ok(notes))
+        Ok(HookTest::Passed(notes))
     }
 
     async fn fault_of(&self, Hook { event, matcher, command }: &Hook) -> Result<Option<String>> {

@@ -1,7 +1,16 @@
 //! The typed operations that every front end calls, and the driver that carries a run out.
+//!
+//! A front end opens a [`Crewbook`] for a project and a [`Machine`]. Starting or resuming a run gives
+//! a [`RunLock`], and [`Crewbook::drive`] takes that to a [`Report`], telling an [`Observer`] of each
+//! [`Activity`]. The driver gives each task to a runner with a desk, which joins the task's
+//! assignment in `team` to the workplace and the budget. What waits for the owner is an [`Item`].
+//!
+//! This crate knows no terminal and no browser, and the front ends decide nothing.
 
+mod active;
 mod administrator;
 pub mod audit;
+mod budget;
 #[cfg(feature = "local")]
 mod built_in;
 pub mod code;
@@ -14,13 +23,12 @@ mod driver;
 mod hook_test;
 pub mod hosted;
 mod inbox;
-pub mod install;
 pub mod learning;
 mod log;
-mod machine;
 mod mcp;
 pub mod memory;
 mod models;
+mod owner;
 mod plans;
 mod proving;
 mod report;
@@ -38,6 +46,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 pub use self::deprecated::*;
+pub use crewbook_clients::install;
 use crewbook_folder::config::Config;
 use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
@@ -48,6 +57,7 @@ pub use crewbook_runner::worker::relay;
 use crewbook_team::OpenProject;
 pub use crewbook_team::inbox::Response;
 pub use crewbook_team::undo::{LaterEdits, Undone};
+pub use crewbook_workplace::Machine;
 use crewbook_workplace::Workplace;
 use tokio::sync::Mutex;
 
@@ -55,12 +65,12 @@ pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, doctor};
 pub use self::driver::{Activity, Observer, unobserved};
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};
-pub use self::machine::Machine;
 pub use self::mcp::serve_mcp;
 pub use self::models::found_models;
+pub use self::owner::{Route, asks_for_automation};
 pub use self::proving::{Verification, verify};
 pub use self::report::{Cost, FileRow, Report, TaskRow};
-pub use self::runs::{Flags, RunLock, RunRequest, Unfinished, asks_for_automation};
+pub use self::runs::{Flags, RunLock, RunRequest, Unfinished};
 pub use self::tasks::{Diff, TaskDetail, TaskList};
 pub use self::team::{AgentRow, Team, team};
 pub use crewbook_memory::search::{Hit, Kind};
@@ -90,7 +100,7 @@ impl Crewbook {
         }
         let owner: Owner = machine.owner()?;
         let opened = OpenProject::open(machine.resolver(project, &config), config, owner)?
-            .with_claude_settings(machine.folder_of(Client::Claude));
+            .with_claude_settings(crewbook_clients::own_folder(machine, Client::Claude));
         crewbook_team::hosted::take_in(&opened)?;
         Ok(Some(Self {
             opened: Arc::new(opened),

@@ -28,7 +28,8 @@ pub struct Notes {
 
 /// Whether Claude Code keeps a memory of its own for this project.
 pub fn has_auto_memory(project: &Project, machine: &Machine) -> bool {
-    !history::auto_memory(project, &machine.folder_of(Client::Claude)).is_empty()
+    !history::auto_memory(project, &crewbook_clients::own_folder(machine, Client::Claude))
+        .is_empty()
 }
 
 impl Crewbook {
@@ -177,7 +178,10 @@ impl Crewbook {
     /// Offers what Claude Code's own memory of this project holds.
     pub fn import_auto_memory(&self) -> Result<Vec<Id>> {
         let mut drafts = Vec::new();
-        for path in history::auto_memory(self.project(), &self.machine.folder_of(Client::Claude)) {
+        for path in history::auto_memory(
+            self.project(),
+            &crewbook_clients::own_folder(&self.machine, Client::Claude),
+        ) {
             let Some(page) = fs::read(&path).ok().and_then(|bytes| text::decode(&bytes)) else {
                 continue;
             };

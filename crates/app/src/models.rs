@@ -9,10 +9,11 @@ use crewbook_folder::profile::Profile;
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Project, Result};
 use crewbook_hosts::Client;
-use crewbook_model::{Api, Endpoint, Model, Traits};
-use crewbook_runner::Search;
+use crewbook_model::{Api, Endpoint, Traits};
 use crewbook_runner::worker::Installed;
+use crewbook_runner::{BuiltInLoop, Runner, Search};
 
+use crate::desk::TeamDesk;
 use crate::{Activity, Crewbook, Machine, Observer};
 
 /// What a profile's short names mean when the run is on Claude.
@@ -26,15 +27,10 @@ const OPENAI: &str = "gpt-6.2-sol";
 
 /// A model that is ready to be called.
 pub(crate) struct Engine {
-    pub(crate) runner: Runner,
+    pub(crate) runner: Box<dyn Runner<TeamDesk>>,
     pub(crate) traits: Traits,
     pub(crate) price: Option<Price>,
     pub(crate) search: Option<Search>,
-}
-
-pub(crate) enum Runner {
-    Loop(Box<dyn Model>),
-    Worker(Installed),
 }
 
 impl Crewbook {
@@ -81,20 +77,17 @@ impl Engine {
             traits: api.traits().await,
             price: api.price(),
             search,
-            runner: Runner::Loop(Box::new(api)),
+            runner: Box::new(BuiltInLoop(Box::new(api))),
         }
     }
 
     /// The price holds until the client says which model answers it.
     fn of_worker(spec: &ModelSpec, installed: Installed) -> Self {
-        let named = if spec.id.is_empty() && installed.client == Client::Claude {
-            "opus"
-        } else {
-            &spec.id
-        };
+        let usual = installed.client.describe().default_model;
+        let named = usual.filter(|_| spec.id.is_empty()).unwrap_or(&spec.id);
         let id = CLAUDE.iter().find(|(alias, _)| *alias == named).map_or(named, |(_, id)| id);
         Self {
-            runner: Runner::Worker(installed),
+            runner: Box::new(installed),
             traits: Traits { context: 200_000, max_output: 16_000, small: false, thinks: true },
             price: Price::listed(&ModelSpec { id: id.to_owned(), ..*spec }),
             search: Some(Search::Provider),
@@ -110,12 +103,9 @@ impl Engine {
                 .max_output
                 .unwrap_or(self.traits.max_output.min(context / 4))
                 .min(context / 2),
-            small: match self.runner {
-                Runner::Loop(_) => {
-                    settings.small.unwrap_or(self.traits.small) || spec.provider == Provider::Local
-                }
-                Runner::Worker(_) => false,
-            },
+            small: self.runner.can_guide()
+                && (settings.small.unwrap_or(self.traits.small)
+                    || spec.provider == Provider::Local),
             thinks: self.traits.thinks,
         };
         let can_search = !matches!(spec.provider, Provider::OpenAi | Provider::Local);

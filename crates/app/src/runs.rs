@@ -11,7 +11,7 @@ use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::servers::{self, Server};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Context, Error, Id, Result, pattern, text};
+use crewbook_folder::{Context, Error, Id, Result, text};
 
 use crate::{Crewbook, models};
 
@@ -131,7 +131,9 @@ impl Crewbook {
             model => model,
         };
         self.trust_if(flags.trust)?;
-        flags.trust.then(|| self.trust_workflows_of(run)).transpose()?;
+        if flags.trust {
+            self.trust_workflows_of(run)?;
+        }
         let options = Options {
             model,
             auto: kept.auto || flags.auto,
@@ -304,45 +306,4 @@ fn describe(run: &Run) -> String {
         }
     };
     text::list(working.take(5).map(state))
-}
-
-/// For the owner's own words alone. They do not count if negated, hedged, asked or only quoted.
-pub fn asks_for_automation(request: &str) -> bool {
-    let request = request
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .to_lowercase()
-        .replace("use the automation", "use automation");
-    request.match_indices("use automation protocol").any(|(at, _)| {
-        let clause = request[..at].rsplit(['.', ',', ';', '!', '?']).next().unwrap_or_default();
-        let negated = pattern!(
-            r"\b(?:not|never|ever|no|dont|cannot|avoid|without|before|unless|if|whether|how)\b",
-            r"|n['’]t"
-        )
-        .is_match(clause);
-        let is_question = pattern!(r"^[^.!\n]*\?").is_match(&request[at..]);
-        !negated
-            && !is_question
-            && !clause.ends_with(|c: char| c.is_alphanumeric() || "\"'`“‘".contains(c))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn automation_is_asked_for_in_so_many_words() {
-        assert!(asks_for_automation("Do not touch the docs. Use the  Automation Protocol."));
-        for request in [
-            "Don't ever use automation protocol here",
-            "Never, ever use automation protocol here",
-            "Ask me before you use automation protocol",
-            "Should I use automation protocol?",
-            "What does \"use automation protocol\" mean",
-        ] {
-            assert!(!asks_for_automation(request), "{request}");
-        }
-    }
 }

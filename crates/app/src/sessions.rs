@@ -40,7 +40,8 @@ impl Crewbook {
             return Err(Error::usage(format!("{} does not exist", missing.display()))
                 .hint("Name transcripts, or folders of them."));
         }
-        let [claude, codex] = Client::ALL.map(|client| self.machine.folder_of(client));
+        let [claude, codex] =
+            Client::ALL.map(|client| crewbook_clients::own_folder(&self.machine, client));
         let files: Vec<PathBuf> = match paths {
             [] => history::of_project(self.project(), &claude, &codex),
             paths => paths

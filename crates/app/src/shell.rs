@@ -9,7 +9,6 @@ use crewbook_folder::{ErrorKind, Id, Result, blobs, text};
 use crewbook_gate::sandbox::{Confinement, Level, Sandbox};
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Outcome, Tool};
-use crewbook_runner::Desk;
 use crewbook_team::Call;
 use crewbook_team::Clearance;
 use crewbook_team::commands::{Next, Past};
@@ -18,7 +17,7 @@ use crewbook_workplace::{Job, Launch, Ran, Started, Workplace};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::desk::TeamDesk;
+use crate::active::ActiveTask;
 use crate::{Activity, Crewbook};
 
 const DEFAULT_MILLIS: u64 = 120_000;
@@ -65,7 +64,7 @@ impl Crewbook {
     }
 }
 
-impl TeamDesk {
+impl ActiveTask {
     pub(crate) fn workplace(&self) -> &Workplace {
         self.crewbook.workplace.get_or_init(|| {
             let (sandbox, _) = self.crewbook.machine.probe(&self.crewbook.opened.config.sandbox);
@@ -144,13 +143,13 @@ impl TeamDesk {
                 // It outlasts the write lock, so it gets only the folders that nothing watches.
                 job.confinement.read_only = true;
                 if let Some(access) = access {
-                    job.confinement.spared = access.lock.unwatched_folders()?;
+                    job.confinement.spared = access.lock.unwatched_folders().await?;
                 }
                 self.assignment.record(launched)?;
                 self.assignment.record(self.start(&step, &job).await?)?;
             }
             (Manner::Awaited(_), Some(access)) => {
-                let watch = access.watch(self.launch_of(&step, &job), Some(launched))?;
+                let watch = access.begin(self.launch_of(&step, &job), Some(launched)).await?;
                 let ran = self.workplace().run(&job, Some(&watch.tree)).await?;
                 let outcome = self.outcome(&step, &job, &ran)?;
                 watch.record(ran.changes, Some(outcome))?;

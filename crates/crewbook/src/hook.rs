@@ -62,11 +62,9 @@ fn judge(client: Client, mode: Mode, directory: Option<PathBuf>, bytes: &[u8]) -
     let payload: Payload = json::parse(bytes)
         .map_err(|error| Error::failed(format!("its input is not understood: {error}")))?;
     let machine = crate::commands::machine()?;
-    // A Codex that was started from Claude Code inherits the variable.
-    let started_in = machine
-        .variable("CLAUDE_PROJECT_DIR")
-        .filter(|_| client == Client::Claude)
-        .map(PathBuf::from);
+    // A client that was started from another inherits that one's variable.
+    let variable = client.describe().hooks.project_variable;
+    let started_in = variable.and_then(|name| machine.variable(name)).map(PathBuf::from);
     let folder = directory.or(started_in).or(payload.cwd.clone().filter(|cwd| cwd.is_dir()));
     let project = Project::around(&folder.unwrap_or_else(|| ".".into()))?;
     let answer =

@@ -17,6 +17,8 @@ pub struct Agent {
     duty: Option<Duty>,
     /// Its profile has no shell, and its duty lends it one for commands that only read.
     pub(crate) borrows_shell: bool,
+    /// It works in the owner's own client, where work is handed on by starting a subagent.
+    pub(crate) is_in_client: bool,
 }
 
 /// One entry of a tool list, such as `Bash(git diff:*)`.
@@ -72,6 +74,7 @@ impl From<&Profile> for Agent {
             barred: permits(&profile.disallowed_tools),
             duty: None,
             borrows_shell: false,
+            is_in_client: false,
         }
     }
 }
@@ -92,6 +95,12 @@ fn lowest_tier(listed: Option<&[Permit]>) -> Tier {
 }
 
 impl Agent {
+    /// The same agent in the owner's own client.
+    #[must_use]
+    pub fn in_client(self) -> Self {
+        Self { is_in_client: true, ..self }
+    }
+
     /// Narrows the agent to what a plan has set for its task.
     pub fn keep_to(&mut self, terms: &Terms) {
         if terms.read_only && matches!(self.tier, Tier::Full | Tier::Standard | Tier::Restricted) {

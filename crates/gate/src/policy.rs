@@ -114,6 +114,9 @@ fn usable(agent: &Agent, tool: Tool) -> Result<(), Refusal> {
 
 pub(crate) fn otherwise(agent: &Agent) -> &'static str {
     match agent.tier {
+        Tier::Orchestrator if agent.is_in_client => {
+            "Start a subagent, to give this work to a specialist."
+        }
         Tier::Orchestrator => "Use delegate to give this work to a specialist.",
         Tier::Auditor => "Put what you found in your report, with finish.",
         _ => "Do what you can without it, or finish as blocked and say what is needed.",

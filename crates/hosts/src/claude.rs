@@ -1,16 +1,88 @@
-//! `claude -p`.
+//! Claude Code, and `claude -p` as a worker.
 
 use crewbook_folder::journal::{Reading, Unit};
 use crewbook_folder::price::Usage;
+use crewbook_folder::spec::Provider;
 use serde_json::{Map, Value, json};
 
-use crate::Client;
+use crate::description::{Description, Files, Hooks, Protocol, ServerFile, Tools};
 use crate::hook::Event;
 use crate::worker::{self, Ending, Invocation, Launch, PATIENCE_SECONDS, Report, items, text};
+use crate::{Client, HookFault, Version, settings};
+
+pub(crate) static DESCRIPTION: Description = Description {
+    title: "Claude Code",
+    provider: Provider::Claude,
+    package: "@anthropic-ai/claude-code",
+    oldest: Version([2, 1, 358]),
+    built_in_agents: &["general-purpose", "Explore", "Plan", "claude", "statusline-setup", "fork"],
+    default_model: Some("opus"),
+    sign_in: "Sign in again with `claude auth login`, or correct ANTHROPIC_API_KEY if it is set. \
+              Then run",
+    caveat: Some(
+        "Start Claude Code in the project's top folder. Started below it, it runs no hook, and no \
+         rule holds.",
+    ),
+    repeats_messages: false,
+    files: Files {
+        own_folder_variable: "CLAUDE_CONFIG_DIR",
+        plans: Some("plans"),
+        instructions: &["CLAUDE.md", ".claude/CLAUDE.md"],
+        hooks: ".claude/settings.json",
+        servers: ServerFile::Json(".mcp.json"),
+        command: |name| format!(".claude/commands/{name}.md"),
+        roles: None,
+        settings: |project, own| settings::claude_files(project, own).into(),
+        has_auto_memory: true,
+    },
+    hooks: Hooks {
+        project_variable: Some("CLAUDE_PROJECT_DIR"),
+        can_ask: true,
+        allows_only_with_input: false,
+        has_batches: true,
+        reports_failures: true,
+        links_subagents: true,
+        trusted_by_hash: false,
+        session_end_seconds: None,
+        off_variables: &["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"],
+        faults_in,
+    },
+    tools: Tools {
+        can_read: true,
+        has_one_edit_tool: false,
+        takes_timeout: true,
+        has_own_sandbox: false,
+    },
+    worker: Protocol {
+        invocation,
+        reports,
+        usage_in_transcript: None,
+        server_name: |name, _| name.to_owned(),
+    },
+};
+
+fn faults_in(files: &[(String, Value)]) -> Vec<HookFault> {
+    let (client, mut faults, mut switched_off) = (Client::Claude, Vec::new(), None);
+    for (file, read) in files {
+        if file == client.hooks_file()
+            && let Some(setting) = settings::mistyped(read)
+        {
+            faults.push(HookFault::Mistyped { client, setting });
+        }
+        if read["allowManagedHooksOnly"] == true && file.ends_with("managed-settings.json") {
+            faults.push(HookFault::OnlyManaged { file: file.clone() });
+        }
+        if let Some(is_off) = read["disableAllHooks"].as_bool() {
+            switched_off = is_off.then(|| HookFault::SwitchedOff { file: file.clone() });
+        }
+    }
+    faults.extend(switched_off);
+    faults
+}
 
 /// In `dontAsk` a tool that changes anything runs only on a hook's word. With no setting sources,
 /// no hook runs but these.
-pub(crate) fn invocation(launch: &Launch) -> Invocation {
+fn invocation(launch: &Launch) -> Invocation {
     use Event::*;
     let events = [SessionStart, PreToolUse, PostToolUse, PostToolUseFailure, PostToolBatch];
     let hidden = launch.hidden.iter().flat_map(|path| {
@@ -68,7 +140,7 @@ fn literal(path: &str) -> String {
     path.chars().flat_map(|c| "*?[]\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
-pub(crate) fn reports(event: &Value, usage: &mut Usage) -> Vec<Report> {
+fn reports(event: &Value, usage: &mut Usage) -> Vec<Report> {
     let blocks = || items(&event["message"]["content"]);
     match (event["type"].as_str().unwrap_or_default(), event["subtype"].as_str()) {
         ("system", Some("init")) => {

@@ -1,15 +1,67 @@
-//! `codex exec`.
+//! Codex, and `codex exec` as a worker.
 
 use std::path::Path;
 
 use crewbook_folder::price::Usage;
+use crewbook_folder::spec::Provider;
 use serde_json::{Map, Value, json};
 
-use crate::Client;
+use crate::description::{Description, Files, Hooks, Protocol, ServerFile, Tools};
 use crate::hook::Event;
+use crate::install::ROLES;
 use crate::worker::{
     self, Ending, Invocation, LINE, Launch, PATIENCE_SECONDS, Report, items, text,
 };
+use crate::{Client, Version};
+
+pub(crate) static DESCRIPTION: Description = Description {
+    title: "Codex",
+    provider: Provider::Codex,
+    package: "@openai/codex",
+    oldest: Version([0, 177, 3]),
+    built_in_agents: &["default", "explorer", "worker"],
+    default_model: None,
+    sign_in: "Sign in again with `codex login`, then run",
+    caveat: None,
+    repeats_messages: true,
+    files: Files {
+        own_folder_variable: "CODEX_HOME",
+        plans: None,
+        instructions: &["AGENTS.md"],
+        hooks: HOOKS_FILE,
+        servers: ServerFile::Toml(".codex/config.toml"),
+        command: |name| format!(".codex/skills/{name}/SKILL.md"),
+        roles: Some(ROLES),
+        settings: |project, own| vec![project.join(HOOKS_FILE), own.join("hooks.json")],
+        has_auto_memory: false,
+    },
+    hooks: Hooks {
+        project_variable: None,
+        can_ask: false,
+        allows_only_with_input: true,
+        has_batches: false,
+        reports_failures: false,
+        links_subagents: false,
+        trusted_by_hash: true,
+        session_end_seconds: Some(3),
+        off_variables: &[],
+        faults_in: |_| Vec::new(),
+    },
+    tools: Tools {
+        can_read: false,
+        has_one_edit_tool: true,
+        takes_timeout: false,
+        has_own_sandbox: true,
+    },
+    worker: Protocol {
+        invocation,
+        reports: |event, _| report(event).into_iter().collect(),
+        usage_in_transcript: Some(usage_in),
+        server_name,
+    },
+};
+
+const HOOKS_FILE: &str = ".codex/hooks.json";
 
 const EVENTS: [Event; 3] = [Event::SessionStart, Event::PreToolUse, Event::PostToolUse];
 
@@ -17,7 +69,7 @@ const EVENTS: [Event; 3] = [Event::SessionStart, Event::PreToolUse, Event::PostT
 const SWITCHED_OFF: &str = "apps browser_use computer_use goals image_generation memories multi_agent \
     plugins shell_snapshot sleep_tool tool_suggest unbounded_connection_retries";
 
-pub(crate) fn invocation(launch: &Launch) -> Invocation {
+fn invocation(launch: &Launch) -> Invocation {
     let has = |tool| launch.tools.contains(&tool);
     let writes = has("Write") || has("Edit") || has("Bash");
     let mut settings = json!({
@@ -160,7 +212,7 @@ pub fn hook_trust(hooks: &[Listed]) -> Option<String> {
 }
 
 /// `error` events are retries. Only `turn.failed` is a failure.
-pub(crate) fn report(event: &Value) -> Option<Report> {
+fn report(event: &Value) -> Option<Report> {
     let item = &event["item"];
     Some(match (event["type"].as_str()?, item["type"].as_str().unwrap_or_default()) {
         ("thread.started", _) => Report::Session(text(&event["thread_id"])),

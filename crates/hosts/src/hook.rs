@@ -123,30 +123,33 @@ impl Answer {
         let decision = |decision: &str, reason: &str| {
             specific(json!({ "permissionDecision": decision, "permissionDecisionReason": reason }))
         };
-        let output = match (self, client) {
-            // Codex takes "allow" only beside a new input, and a new input only beside "allow".
-            (Self::Pass, _) | (Self::Allow(None), Client::Codex) => return Printed::default(),
-            (Self::Allow(None), _) => decision("allow", "Crewbook's gate allows it."),
-            (Self::Allow(Some(input)), _) | (Self::Rewrite(input), Client::Codex) => {
+        let hooks = &client.describe().hooks;
+        let output = match self {
+            Self::Pass => return Printed::default(),
+            Self::Allow(None) if hooks.allows_only_with_input => return Printed::default(),
+            Self::Allow(None) => decision("allow", "Crewbook's gate allows it."),
+            Self::Rewrite(input) if !hooks.allows_only_with_input => {
+                specific(json!({ "updatedInput": input }))
+            }
+            Self::Allow(Some(input)) | Self::Rewrite(input) => {
                 specific(json!({ "permissionDecision": "allow", "updatedInput": input }))
             }
-            (Self::Rewrite(input), _) => specific(json!({ "updatedInput": input })),
-            (Self::Ask(reason, input), Client::Claude) => {
+            Self::Ask(reason, input) if hooks.can_ask => {
                 let mut asked = decision("ask", &reason);
                 if let Some(input) = input {
                     asked["hookSpecificOutput"]["updatedInput"] = input;
                 }
                 asked
             }
-            // Codex runs the tool on "ask".
-            (Self::Ask(reason, _) | Self::Deny(reason), _) => {
+            // A client that cannot ask runs the tool on "ask".
+            Self::Ask(reason, _) | Self::Deny(reason) => {
                 let stdout = decision("deny", &reason).to_string();
                 return Printed { stdout, stderr: reason, code: 2 };
             }
-            (Self::Context(text), _) => specific(json!({ "additionalContext": text })),
-            (Self::Block(reason), _) => json!({ "decision": "block", "reason": reason }),
-            (Self::Tell(text), _) => json!({ "systemMessage": text::harmless(&text) }),
-            (Self::Halt, _) => json!({ "continue": false }),
+            Self::Context(text) => specific(json!({ "additionalContext": text })),
+            Self::Block(reason) => json!({ "decision": "block", "reason": reason }),
+            Self::Tell(text) => json!({ "systemMessage": text::harmless(&text) }),
+            Self::Halt => json!({ "continue": false }),
         };
         Printed { stdout: output.to_string(), ..Printed::default() }
     }

@@ -1,10 +1,18 @@
 //! How Claude Code and Codex speak: their hooks, tools, flags and streams.
 //!
-//! This crate holds no policy and starts no process. Both clients change often, so every reader
-//! passes over what it does not know.
+//! A [`Client`] names one of them, and its [`Description`] says what it can do and where it keeps
+//! its files. [`hook`] has what a client gives a hook and how a hook answers, and [`Native`] is what a
+//! call of one of its own tools would do. [`worker`] starts a client and reads its stream,
+//! [`transcript`] reads its saved conversations, and [`install`] merges Crewbook into its settings.
+//! A further client is a file like `claude.rs`, and a variant of `Client`.
+//!
+//! This crate holds no policy and starts no process. Clients change often, so every reader passes
+//! over what it does not know.
 
 pub mod claude;
 pub mod codex;
+pub mod description;
+mod fault;
 pub mod hook;
 pub mod install;
 pub mod json;
@@ -22,6 +30,8 @@ use crewbook_folder::Error;
 use crewbook_folder::spec::Provider;
 use serde::{Deserialize, Serialize};
 
+pub use self::description::Description;
+pub use self::fault::HookFault;
 pub use self::native::Native;
 
 /// Starts whatever Crewbook adds to a conversation, so that it is never captured as part of one.
@@ -44,11 +54,15 @@ impl Client {
         Self::ALL.into_iter().find(|client| client.provider() == provider)
     }
 
-    pub fn provider(self) -> Provider {
+    pub fn describe(self) -> &'static Description {
         match self {
-            Self::Claude => Provider::Claude,
-            Self::Codex => Provider::Codex,
+            Self::Claude => &claude::DESCRIPTION,
+            Self::Codex => &codex::DESCRIPTION,
         }
+    }
+
+    pub fn provider(self) -> Provider {
+        self.describe().provider
     }
 
     /// Its command.
@@ -58,36 +72,23 @@ impl Client {
 
     /// Its package on npm.
     pub fn package(self) -> &'static str {
-        match self {
-            Self::Claude => "@anthropic-ai/claude-code",
-            Self::Codex => "@openai/codex",
-        }
+        self.describe().package
     }
 
     /// Whether this is one of the subagents that the client comes with.
     pub fn has_built_in(self, agent: &str) -> bool {
-        let known = match self {
-            Self::Claude => "general-purpose Explore Plan claude statusline-setup fork",
-            Self::Codex => "default explorer worker",
-        };
-        known.split(' ').any(|name| name == agent)
+        self.describe().built_in_agents.contains(&agent)
     }
 
     /// The oldest version that is known to block a call whose hook failed.
     pub fn oldest(self) -> Version {
-        match self {
-            Self::Claude => Version([2, 1, 358]),
-            Self::Codex => Version([0, 177, 3]),
-        }
+        self.describe().oldest
     }
 }
 
 impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-        })
+        f.pad(self.describe().title)
     }
 }
 

@@ -6,9 +6,9 @@ use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Effort;
 use serde_json::{Map, Value};
 
+use crate::Client;
 use crate::hook::{self, Event};
 use crate::shell::{failing_closed, quote};
-use crate::{Client, claude, codex};
 
 /// Holds the address at which a worker's hooks and MCP servers reach their task.
 pub const LINE: &str = "CREWBOOK_WORKER";
@@ -33,7 +33,7 @@ pub struct Launch<'a> {
     pub servers: &'a [&'a str],
     /// What a search must leave out.
     pub hidden: &'a [PathBuf],
-    /// Codex only: the result of [`codex::hook_trust`].
+    /// Codex only: the result of [`crate::codex::hook_trust`].
     pub trust: Option<&'a str>,
     /// Codex only: the MCP servers in the owner's own configuration.
     pub own_servers: &'a [String],
@@ -102,19 +102,13 @@ impl Stream {
 
     pub fn read(&mut self, line: &[u8]) -> Vec<Report> {
         let event: Value = crate::json::parse(line).unwrap_or_default();
-        match self.client {
-            Client::Claude => claude::reports(&event, &mut self.usage),
-            Client::Codex => codex::report(&event).into_iter().collect(),
-        }
+        (self.client.describe().worker.reports)(&event, &mut self.usage)
     }
 }
 
 impl Launch<'_> {
     pub fn invocation(&self, client: Client) -> Invocation {
-        match client {
-            Client::Claude => claude::invocation(self),
-            Client::Codex => codex::invocation(self),
-        }
+        (client.describe().worker.invocation)(self)
     }
 
     pub(crate) fn effort_name(&self) -> Option<String> {

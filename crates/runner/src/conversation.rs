@@ -1,5 +1,6 @@
 //! A task's conversation, saved step by step. It only ever grows, as providers require.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,8 +9,16 @@ use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Id, Project, Result, text};
 use crewbook_model::{Block, Call, CallResult, Message, ToolSpec};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::stuck::{Move, REMEMBERED};
 use crate::{Job, Opening};
+
+/// Stands in for a reply that reached the length limit, and says what to do about it.
+const CUT_OFF: [&str; 2] = [
+    "[cut off]",
+    "Your reply reached the length limit, and none of its calls ran. Work in smaller steps.",
+];
 
 pub(crate) struct Conversation {
     path: PathBuf,
@@ -19,6 +28,10 @@ pub(crate) struct Conversation {
     pub(crate) pending: Option<Pending>,
     /// A high estimate of the next request's size.
     pub(crate) tokens: u64,
+    /// The positions of the messages that stand in for replies that were cut off.
+    cut_off: Vec<usize>,
+    /// By a call's id, the fields that read on from where its result ends.
+    rests: HashMap<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,14 +64,14 @@ enum Record {
         call: usize,
         text: String,
         is_error: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rest: Option<Value>,
     },
     Told(String),
+    CutOff,
 }
 
 impl Conversation {
-    /// Stands in for a reply that reached the length limit.
-    pub(crate) const CUT_OFF: &str = "[cut off]";
-
     pub(crate) fn path(project: &Project, task: Id) -> PathBuf {
         project.local(format!("conversations/{task}.jsonl"))
     }
@@ -97,15 +110,33 @@ impl Conversation {
         let Opening { system, task } = &header.opening;
         let tools = serde_json::json!(header.tools).to_string();
         let tokens = [system, task, &tools].into_iter().map(|part| text::tokens(part)).sum();
-        Self { path, messages: vec![Message::User(task.clone())], header, pending: None, tokens }
+        Self {
+            path,
+            messages: vec![Message::User(task.clone())],
+            header,
+            pending: None,
+            tokens,
+            cut_off: Vec::new(),
+            rests: HashMap::new(),
+        }
     }
 
     pub(crate) fn add_reply(&mut self, blocks: Vec<Block>, counted: u64) -> Result<()> {
         self.add(Record::Reply { key: Id::random(), blocks, counted })
     }
 
-    pub(crate) fn add_result(&mut self, call: usize, text: String, is_error: bool) -> Result<()> {
-        self.add(Record::Result { call, text, is_error })
+    pub(crate) fn add_result(
+        &mut self,
+        call: usize,
+        text: String,
+        is_error: bool,
+        rest: Option<Value>,
+    ) -> Result<()> {
+        self.add(Record::Result { call, text, is_error, rest })
+    }
+
+    pub(crate) fn add_cut_off(&mut self) -> Result<()> {
+        self.add(Record::CutOff)
     }
 
     pub(crate) fn tell(&mut self, text: impl Into<String>) -> Result<()> {
@@ -137,11 +168,12 @@ impl Conversation {
                 self.pending = Some(Pending { key, text: Block::text_of(&blocks), calls });
                 self.messages.push(Message::Assistant(blocks));
             }
-            Record::Result { call, text, is_error } => {
+            Record::Result { call, text, is_error, rest } => {
                 self.tokens = self.tokens.saturating_add(text::tokens(&text) + 10);
                 if let Some((call, slot)) =
                     self.pending.as_mut().and_then(|p| p.calls.get_mut(call))
                 {
+                    self.rests.extend(rest.map(|rest| (call.id.clone(), rest)));
                     *slot = Some(CallResult {
                         id: call.id.clone(),
                         name: call.name.clone(),
@@ -162,6 +194,12 @@ impl Conversation {
                 self.pending = None;
                 self.messages.push(Message::User(text));
             }
+            Record::CutOff => {
+                let [stand_in, advice] = CUT_OFF.map(str::to_owned);
+                self.cut_off.push(self.messages.len());
+                self.messages.push(Message::Assistant(vec![Block::Text(stand_in)]));
+                self.apply(Record::Told(advice));
+            }
         }
     }
 
@@ -169,14 +207,28 @@ impl Conversation {
         self.messages.iter().any(|message| matches!(message, Message::User(told) if told == text))
     }
 
-    /// The calls of each reply, the latest reply first.
-    pub(crate) fn replies(&self) -> impl Iterator<Item = Vec<&Call>> {
-        self.messages.iter().rev().filter_map(|message| match message {
-            Message::Assistant(blocks) if Block::text_of(blocks) != Self::CUT_OFF => {
-                Some(Block::calls_of(blocks).collect())
-            }
+    /// Each whole reply, the latest first.
+    pub(crate) fn replies(&self) -> impl Iterator<Item = &Vec<Block>> {
+        self.messages.iter().enumerate().rev().filter_map(|(at, message)| match message {
+            Message::Assistant(blocks) if !self.cut_off.contains(&at) => Some(blocks),
             _ => None,
         })
+    }
+
+    /// The latest first.
+    pub(crate) fn moves(&self) -> Vec<Move> {
+        let made = |blocks: &Vec<Block>| {
+            let calls: Vec<_> = Block::calls_of(blocks)
+                .map(|call| (call.name.clone(), call.input.clone()))
+                .collect();
+            if calls.is_empty() { Move::Words(Block::text_of(blocks)) } else { Move::Calls(calls) }
+        };
+        self.replies().take(REMEMBERED).map(made).collect()
+    }
+
+    /// The fields that read on from where `result` ends, if it is part of a longer text.
+    pub(crate) fn rest_of(&self, result: &CallResult) -> Option<&Value> {
+        self.rests.get(&result.id)
     }
 
     /// Each answered call with its result, in order.

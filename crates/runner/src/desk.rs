@@ -60,6 +60,11 @@ pub trait Desk: Send + Sync {
     /// The briefing as of now, within about this many tokens.
     fn opening(&self, budget: u64) -> Result<Opening>;
 
+    /// As [`Self::opening`], for a desk that can make it without holding up the runtime.
+    fn briefing(&self, budget: u64) -> impl Future<Output = Result<Opening>> + Send {
+        async move { self.opening(budget) }
+    }
+
     /// What the owner has changed in the task file.
     fn amendment(&self) -> Result<Option<String>>;
 

@@ -1,19 +1,30 @@
-//! Runs one stretch of one agent, on the built-in loop or on a worker, with the work tools and the
-//! processes that they start.
+//! Runs one stretch of one agent, with the work tools and the processes that they start.
 //!
-//! A stretch knows nothing of the scheduler. It reaches the team only through a [`Desk`].
+//! A [`Runner`] is given a [`Toolbox`], which holds the [`Job`] and a [`Desk`], and gives back why
+//! the stretch came to [`Rest`]. [`BuiltInLoop`] runs a [`Stretch`], which calls a model itself. An
+//! [`Installed`](worker::Installed) client runs a [`Worker`](worker::Worker), whose hooks relay each
+//! call to the same toolbox and desk. A [`Consultation`] is one question with no tools.
+//!
+//! A stretch knows nothing of the scheduler or the journal. It reaches the team only through its desk.
 
 mod ask;
+mod consultation;
 mod conversation;
 mod deprecated;
 mod desk;
 mod guide;
 pub mod mcp;
+mod native;
+mod runner;
 mod stretch;
+mod stuck;
 mod tools;
 pub mod worker;
 
+pub use consultation::{Budget, Consultation};
 pub use deprecated::*;
 pub use desk::{Desk, Job, Opening, Search};
+pub use native::actions_of;
+pub use runner::{BuiltInLoop, Runner};
 pub use stretch::{Rest, Stretch};
 pub use tools::{Toolbox, is_private, specs, target};

@@ -38,6 +38,11 @@ impl Assignment {
         }
     }
 
+    /// For a check that is a task of its own. No agent works on it, so it has no tools.
+    pub fn of_check(opened: &Arc<OpenProject>, run: Id, task: Id) -> Self {
+        Self::new(opened, run, task, &Profile::with_no_tools())
+    }
+
     pub fn opened(&self) -> &Arc<OpenProject> {
         &self.office
     }

@@ -68,6 +68,17 @@ pub fn standing(run: &Run, check: &Check) -> Result<Option<(CheckResult, Option<
     Ok(among(&run.baselines).filter(|_| is_due).map(|before| (before, among(&run.checked))))
 }
 
+impl crate::watch::WriteAccess {
+    #[deprecated = "use `begin`, which does not hold up the runtime"]
+    pub fn watch(
+        &self,
+        launch: crewbook_workplace::Launch,
+        launched: Option<crewbook_folder::journal::Fact>,
+    ) -> Result<crate::watch::Watch<'_>> {
+        self.watch_from(self.lock.snapshot()?, launch, launched)
+    }
+}
+
 impl OpenProject {
     #[deprecated = "use `with_journal`"]
     pub fn with_book<T>(&self, work: impl FnOnce(&mut LockedJournal) -> Result<T>) -> Result<T> {

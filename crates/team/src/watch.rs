@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::question::{Question, Subject};
+use crewbook_folder::snapshot::Snapshot;
 use crewbook_folder::step::Step;
 use crewbook_folder::{Hash, Result, text};
 use crewbook_gate::{Action, Place, Tool, Verdict};
@@ -34,7 +35,7 @@ impl Watch<'_> {
 
     #[deprecated = "use `record`, with the changes that the workplace gave"]
     pub fn close(self, outcome: Fact) -> Result<()> {
-        let changes = self.tree.changes()?;
+        let changes = self.tree.changes_now()?;
         self.record(changes, Some(outcome))
     }
 }
@@ -62,7 +63,20 @@ impl WriteAccess {
     }
 
     /// `launched` is journalled before the command can change anything.
-    pub fn watch(&self, launch: workplace::Launch, launched: Option<Fact>) -> Result<Watch<'_>> {
+    pub async fn begin(
+        &self,
+        launch: workplace::Launch,
+        launched: Option<Fact>,
+    ) -> Result<Watch<'_>> {
+        self.watch_from(self.lock.snapshot_aside().await?, launch, launched)
+    }
+
+    pub(crate) fn watch_from(
+        &self,
+        before: Snapshot,
+        launch: workplace::Launch,
+        launched: Option<Fact>,
+    ) -> Result<Watch<'_>> {
         let (run, task) = (launch.run, launch.task);
         let announce = || match launched {
             Some(fact) => {
@@ -70,7 +84,7 @@ impl WriteAccess {
             }
             None => Ok(()),
         };
-        Ok(Watch { access: self, tree: self.lock.watch(launch, announce)? })
+        Ok(Watch { access: self, tree: self.lock.watch(before, launch, announce)? })
     }
 
     fn record(

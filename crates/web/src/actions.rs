@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
-use crewbook_app::{Crewbook, Flags, LaterEdits, RunLock, RunRequest};
+use crewbook_app::{Crewbook, Flags, LaterEdits, Route, RunLock, RunRequest};
 use crewbook_folder::limits::Limit;
 use crewbook_folder::picks::{self, Pick};
 use crewbook_folder::question::{Channel, Reply, Subject};
@@ -38,11 +38,7 @@ impl Site {
 
     fn resume(&self, run: Id, limit: Option<Limit>) -> Result<String> {
         let crewbook = self.open()?;
-        // A run keeps its own flags. One that the approval of a report has queued has none yet.
-        let is_new = crewbook.report(run)?.cost.turns == 0;
-        let mut flags = if is_new { self.flags.clone() } else { Flags::default() };
-        flags.limits = flags.limits.iter().chain(limit).collect();
-        let run_lock = crewbook.resume(Some(run), flags)?;
+        let run_lock = crewbook.go_on(run, limit, &self.flags)?;
         Ok(self.drive(crewbook, run_lock))
     }
 }
@@ -53,17 +49,17 @@ pub(crate) async fn start(State(site): State<Arc<Site>>, Form(fields): Form<Fiel
             crewbook.set_model(&model.parse()?)?;
             crewbook = crewbook.reopened()?;
         }
-        let text = field(&fields, "request");
-        let auto = site.flags.auto
-            || fields.contains_key("auto")
-            || crewbook_app::asks_for_automation(&text);
         let request = RunRequest {
-            text,
+            text: field(&fields, "request"),
             agent: Some(field(&fields, "agent")).filter(|agent| !agent.is_empty()),
             outputs: Vec::new(),
         };
-        let run_lock = crewbook
-            .start(&request, Flags { auto, chat: request.agent.is_none(), ..site.flags.clone() })?;
+        let flags = Flags {
+            auto: site.flags.auto || fields.contains_key("auto"),
+            chat: request.agent.is_none(),
+            ..site.flags.clone()
+        };
+        let run_lock = crewbook.take_request(&request, Route::Agent, flags)?;
         Ok(site.drive(crewbook, run_lock))
     }))
 }
@@ -109,10 +105,10 @@ pub(crate) async fn audit(State(site): State<Arc<Site>>, Form(fields): Form<Fiel
     site.then(audited.and_then(|audited| {
         let waived =
             audited.findings.iter().find(|finding| finding.id.as_str() == field(&fields, "waive"));
-        waived
-            .map(|finding| site.open()?.waive(finding, &field(&fields, "reason")))
-            .transpose()
-            .map(|_| "audit?ran".to_owned())
+        if let Some(finding) = waived {
+            site.open()?.waive(finding, &field(&fields, "reason"))?;
+        }
+        Ok("audit?ran".to_owned())
     }))
 }
 
@@ -141,9 +137,8 @@ pub(crate) async fn answer(
             edited,
             lowers_rail: fields.contains_key("rail"),
         };
-        if let Some(run) = crewbook.answer(id, response)? {
-            // If a process is at work on it, that one sees the answer.
-            let _ = site.resume(run, None);
+        if let Some((crewbook, run_lock)) = crewbook.answer_and_go_on(id, response, &site.flags)? {
+            site.drive(crewbook, run_lock);
         }
         Ok("inbox".to_owned())
     }))

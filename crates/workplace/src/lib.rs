@@ -15,6 +15,7 @@ pub mod git;
 mod job;
 mod kind;
 mod lock;
+mod machine;
 mod mirror;
 mod network;
 mod obstacle;
@@ -29,6 +30,7 @@ use self::background::Servers;
 pub use self::background::Started;
 pub use self::job::{Job, Ran, Refused};
 pub use self::lock::{CutOff, Launch, Watch, WriteLock};
+pub use self::machine::Machine;
 pub use self::mirror::{Installs, Mirror, Unwatched};
 use self::network::Gateway;
 pub use self::obstacle::Obstacle;
@@ -59,7 +61,10 @@ impl Workplace {
         let (process, gateway) = self.launch(job).await?;
         let finished =
             process.finish(job.limit, job.kept_bytes).await.cannot("read the command's output")?;
-        let changes = watch.map(Watch::changes).transpose()?.unwrap_or_default();
+        let changes = match watch {
+            Some(watch) => watch.changes().await?,
+            None => Vec::new(),
+        };
         Ok(Ran { finished, changes, refused: gateway.refused() })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
@@ -22,7 +23,8 @@ const BEAT: Duration = Duration::from_millis(250);
 pub struct WriteLock {
     tree: Project,
     owner: Owner,
-    _file: File,
+    /// Shared with a snapshot under way, which may outlast a future that is dropped.
+    file: Arc<File>,
 }
 
 /// A command under way.
@@ -40,7 +42,7 @@ pub struct Launch {
 pub struct Watch<'a> {
     lock: &'a WriteLock,
     pub launch: Launch,
-    before: Snapshot,
+    before: Arc<Snapshot>,
     /// The marker's time is kept fresh until this is dropped.
     _pulse: Option<mpsc::Sender<()>>,
 }
@@ -57,22 +59,22 @@ impl WriteLock {
     /// `None` while another has it.
     pub fn try_take(tree: &Project, owner: &Owner) -> Result<Option<Self>> {
         let file = tree.try_lock(&tree.own("writing"))?;
-        Ok(file.map(|file| Self { tree: tree.clone(), owner: owner.clone(), _file: file }))
+        Ok(file.map(|file| Self { tree: tree.clone(), owner: owner.clone(), file: Arc::new(file) }))
     }
 
-    /// `announce` is called after the snapshot and before the marker is set. A step whose marker
-    /// has been settled is thus never launched again.
+    /// `before` is the latest snapshot. `announce` is called before the marker is set, so a step
+    /// whose marker has been settled is never launched again.
     pub fn watch(
         &self,
+        before: Snapshot,
         launch: Launch,
         announce: impl FnOnce() -> Result<()>,
     ) -> Result<Watch<'_>> {
-        let before = self.snapshot()?;
         announce()?;
         let json = serde_json::json!(launch).to_string();
         self.owner.save(&self.tree, &self.tree.own(MARKER), json.as_bytes())?;
         let pulse = pulse(&self.marker()).cannot("write to crew/.local")?;
-        Ok(Watch { lock: self, launch, before, _pulse: Some(pulse) })
+        Ok(Watch { lock: self, launch, before: Arc::new(before), _pulse: Some(pulse) })
     }
 
     /// The last holder's command, if that was never [settled](Self::settle).
@@ -86,7 +88,7 @@ impl WriteLock {
         let last_seen = last_seen.and_then(|time| Timestamp::try_from(time).ok());
         let ended = last_seen.and_then(|time| time.checked_add(SignedDuration::from_secs(1)).ok());
 
-        let watch = Watch { lock: self, launch, before, _pulse: None };
+        let watch = Watch { lock: self, launch, before: Arc::new(before), _pulse: None };
         let after = watch.before.after(&self.tree)?;
         let changes = watch.changes_to(&after);
         let is_later = |path: &RelPath| {
@@ -102,14 +104,32 @@ impl WriteLock {
     }
 
     /// The folders that no snapshot enters, such as `node_modules`. Writing there needs no lock.
-    pub fn unwatched_folders(&self) -> Result<Vec<PathBuf>> {
-        let snapshot = self.snapshot()?;
+    pub async fn unwatched_folders(&self) -> Result<Vec<PathBuf>> {
+        let snapshot = self.snapshot_aside().await?;
         Ok(snapshot.unwatched_folders().map(|folder| self.tree.path(folder)).collect())
     }
 
-    /// Names what the tree holds, or would hold with the `undone` changes taken back.
-    pub fn digest(&self, undone: &[Change]) -> Result<Hash> {
-        Ok(self.snapshot()?.digest(undone))
+    /// Names what the tree holds.
+    pub async fn digest(&self) -> Result<Hash> {
+        Ok(self.snapshot_aside().await?.digest(&[]))
+    }
+
+    /// As [`Self::snapshot`], on another thread, so that other agents and Ctrl-C need not wait.
+    pub async fn snapshot_aside(&self) -> Result<Snapshot> {
+        let owner = self.owner.clone();
+        self.aside(move |tree| Snapshot::take(tree, &owner)).await
+    }
+
+    async fn aside(
+        &self,
+        look: impl FnOnce(&Project) -> Result<Snapshot> + Send + 'static,
+    ) -> Result<Snapshot> {
+        let (tree, held) = (self.tree.clone(), Arc::clone(&self.file));
+        let work = move || {
+            let _held = held;
+            look(&tree)
+        };
+        tokio::task::spawn_blocking(work).await.cannot("look at the project's files")?
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
@@ -123,7 +143,13 @@ impl WriteLock {
 
 impl Watch<'_> {
     /// What has changed since the watch began.
-    pub fn changes(&self) -> Result<Vec<Change>> {
+    pub async fn changes(&self) -> Result<Vec<Change>> {
+        let before = Arc::clone(&self.before);
+        Ok(self.changes_to(&self.lock.aside(move |tree| before.after(tree)).await?))
+    }
+
+    /// As [`Self::changes`], where there is no runtime.
+    pub fn changes_now(&self) -> Result<Vec<Change>> {
         Ok(self.changes_to(&self.before.after(&self.lock.tree)?))
     }
 

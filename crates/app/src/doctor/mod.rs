@@ -41,13 +41,14 @@ pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {
     let (_, sandbox) = machine.probe(&Default::default());
     let opened = Crewbook::find(project, machine)?.map(|crewbook| crewbook.opened);
     let opened = opened.as_deref();
+    let has_bubblewrap = machine.tether().variables.find("bwrap", project.root()).is_some();
     let mut hosts = Vec::new();
     for client in Client::ALL {
         hosts.extend(health(project, machine, client).await);
     }
     Ok(Diagnosis {
         hosts,
-        advice: advice(&sandbox),
+        advice: advice(&sandbox, has_bubblewrap),
         sandbox,
         model: models::configured(machine, &config)?,
         found_models: models::found_models(machine, project).await,
@@ -62,11 +63,11 @@ pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {
     })
 }
 
-fn advice(probe: &Probe) -> Option<&'static str> {
+fn advice(probe: &Probe, has_bubblewrap: bool) -> Option<&'static str> {
     Some(match probe.unavailable.first() {
         _ if matches!(probe.level, Level::Bubblewrap | Level::Seatbelt) => return None,
         None => "Unset CREWBOOK_SANDBOX, which chose this level.",
-        Some((Level::Bubblewrap, why)) if why.contains("not installed") => {
+        Some((Level::Bubblewrap, _)) if !has_bubblewrap => {
             "Install bubblewrap, for example with `sudo apt install bubblewrap`."
         }
         Some((Level::Bubblewrap, _)) => {

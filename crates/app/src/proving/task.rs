@@ -12,7 +12,7 @@ use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
 use crewbook_plans::{CHECK_RESULT, CheckOrder};
 use crewbook_proof::{Baseline, Change, Ending, Proof, Runner, Trial, Variant, Verdict, prove};
-use crewbook_runner::{Desk, Rest};
+use crewbook_runner::Rest;
 use crewbook_team::checks::{self, Obligation, Proved, Standing, WAY_OUT, Work};
 use crewbook_team::watch::WriteAccess;
 use crewbook_team::{Claim, Clearance, Consent, notes};
@@ -23,7 +23,7 @@ use jiff::Timestamp;
 use super::baselines::{Baselines, Place};
 use super::bench::{Attempt, Bench, Setting};
 use super::change;
-use crate::desk::TeamDesk;
+use crate::active::ActiveTask;
 
 /// Why a proof stops short.
 enum Halt {
@@ -47,7 +47,7 @@ fn so_far<T>(outcome: Result<T, Halt>) -> Result<Option<T>> {
     }
 }
 
-impl TeamDesk {
+impl ActiveTask {
     /// Runs the checks that have no baseline yet, before `path` changes. `Some` means that the owner
     /// must first allow one.
     pub(crate) async fn take_baselines(
@@ -57,7 +57,7 @@ impl TeamDesk {
     ) -> Result<Option<Outcome>> {
         let (baselines, run) = (self.baselines(), self.assignment.run);
         for check in self.assignment.completion().baselines_due(Some(path))? {
-            let mut tree = access.lock.digest(&[])?.to_string();
+            let mut tree = access.lock.digest().await?.to_string();
             let mut events = Vec::new();
             if baselines.get(&check, &tree).is_none() {
                 let Some((trial, changes)) =
@@ -67,7 +67,7 @@ impl TeamDesk {
                 };
                 // The next run will meet the tree with the files that the check leaves in it.
                 if only_creates(&changes) {
-                    tree = access.lock.digest(&[])?.to_string();
+                    tree = access.lock.digest().await?.to_string();
                 }
                 baselines.put(&check, &tree, &trial, Place::Checkout);
                 let fact = Fact::Baseline { check: check.name.clone(), result: (&trial).into() };
@@ -219,7 +219,7 @@ impl TeamDesk {
         if let Some(moment) = since.filter(|_| !demands.is_empty()) {
             change = self.with_ignored(change, moment).await?;
         }
-        prove(&change, demands, &TaskRunner { desk: self, access, change: &change, trees }).await
+        prove(&change, demands, &TaskRunner { active: self, access, change: &change, trees }).await
     }
 
     /// Whether an agent has run an installer in this run.
@@ -276,7 +276,7 @@ impl TeamDesk {
             let prepared = bench.prepare(check, &setting)?;
             let mut launch = self.launch_of(&Step::of_check(Id::random()), &prepared.job);
             launch.command.clone_from(&check.command);
-            let watch = access.watch(launch, None)?;
+            let watch = access.begin(launch, None).await?;
             let Attempt { trial, obstacle, changes } =
                 bench.attempt(check, &setting, prepared, Some(&watch.tree)).await?;
             watch.record(changes.clone(), None)?;
@@ -331,7 +331,7 @@ enum Trees {
 }
 
 struct TaskRunner<'a> {
-    desk: &'a TeamDesk,
+    active: &'a ActiveTask,
     access: &'a WriteAccess,
     change: &'a Change,
     trees: Trees,
@@ -343,12 +343,12 @@ impl TaskRunner<'_> {
             Trees::Commits(base, _) => Ok(base.clone()),
             Trees::InPlace(changes) => {
                 let noted = self
-                    .desk
+                    .active
                     .assignment
                     .with_run(|run| Ok(run.root().note(&notes::base_of(check))))?;
                 match noted {
                     Some(tree) => Ok(tree),
-                    None => Ok(self.access.lock.digest(changes)?.to_string()),
+                    None => Ok(self.access.lock.snapshot()?.digest(changes).to_string()),
                 }
             }
         }
@@ -359,40 +359,41 @@ impl Runner for TaskRunner<'_> {
     type Error = Halt;
 
     async fn on_result(&self, check: &Check) -> Result<Trial, Halt> {
-        let (trial, changes) = self.desk.check(self.access, check, "on its work").await?;
-        let baselines = self.desk.baselines();
+        let (trial, changes) = self.active.check(self.access, check, "on its work").await?;
+        let baselines = self.active.baselines();
         // This result is the next change's base.
         if self.change.ignored.is_empty() && only_creates(&changes) && trial.is_telling() {
             let tree = match &self.trees {
                 Trees::Commits(_, result) => result.clone(),
-                Trees::InPlace(_) => self.access.lock.digest(&[])?.to_string(),
+                Trees::InPlace(_) => self.access.lock.digest().await?.to_string(),
             };
             baselines.put(check, &tree, &trial, baselines.place);
         }
         if matches!(self.trees, Trees::InPlace(_)) {
             let result = (&trial).into();
-            self.desk.assignment.record(Fact::Checked { check: check.name.clone(), result })?;
+            self.active.assignment.record(Fact::Checked { check: check.name.clone(), result })?;
         }
         Ok(trial)
     }
 
     async fn on_copy(&self, check: &Check, variant: &Variant) -> Result<Trial, Halt> {
-        self.desk.show(&format!("runs the check `{}` on a copy, to compare", check.name));
-        let (tree, grants) = (self.desk.crewbook.opened.workplace(), self.desk.grants_for(check)?);
-        Ok(self.desk.bench().run_variant(check, tree, variant, &grants).await?)
+        self.active.show(&format!("runs the check `{}` on a copy, to compare", check.name));
+        let (tree, grants) =
+            (self.active.crewbook.opened.workplace(), self.active.grants_for(check)?);
+        Ok(self.active.bench().run_variant(check, tree, variant, &grants).await?)
     }
 
     fn baseline(&self, check: &Check) -> Option<Baseline> {
-        self.desk.baselines().get(check, &self.base(check).ok()?)
+        self.active.baselines().get(check, &self.base(check).ok()?)
     }
 
     fn keep_baseline(&self, check: &Check, trial: &Trial) -> Result<Baseline, Halt> {
         if matches!(self.trees, Trees::InPlace(_)) {
-            self.desk.note_failure(check, trial)?;
-            self.desk
+            self.active.note_failure(check, trial)?;
+            self.active
                 .assignment
                 .record(Fact::Baseline { check: check.name.clone(), result: trial.into() })?;
         }
-        Ok(self.desk.baselines().put(check, &self.base(check)?, trial, Place::Mirror))
+        Ok(self.active.baselines().put(check, &self.base(check)?, trial, Place::Mirror))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
-use crewbook_app::{Crewbook, Flags, LaterEdits, RunLock, RunRequest};
+use crewbook_app::{Crewbook, Flags, LaterEdits, Route, RunLock, RunRequest};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::{ModelSpec, Provider};
@@ -205,17 +205,12 @@ impl Context {
                 })
             }
             _ => {
-                let flags = Flags {
-                    chat: true,
-                    auto: crewbook_app::asks_for_automation(line),
-                    ..Flags::default()
-                };
+                let request =
+                    RunRequest { text: line.to_owned(), agent: None, outputs: Vec::new() };
+                let flags = Flags { chat: true, ..Flags::default() };
                 self.converse(
                     &crewbook,
-                    crewbook.start(
-                        &RunRequest { text: line.to_owned(), agent: None, outputs: Vec::new() },
-                        flags,
-                    )?,
+                    crewbook.take_request(&request, Route::Agent, flags)?,
                     owner,
                 )
                 .await

@@ -61,7 +61,7 @@ impl Context {
             render::touched(out, &files);
             health.iter().for_each(|health| render::health(out.end(), health));
         });
-        if client == Client::Claude && !files.is_empty() {
+        if client.describe().files.has_auto_memory && !files.is_empty() {
             self.offer_auto_memory().await?;
         }
         Ok(if health.is_some_and(|health| health.fires) { Exit::Done } else { Exit::Failed })

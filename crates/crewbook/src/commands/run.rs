@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{Crewbook, Flags, Lane, Report, RunLock, RunRequest, Unfinished};
+use crewbook_app::{Crewbook, Flags, Lane, Report, Route, RunLock, RunRequest, Unfinished};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
@@ -28,7 +28,6 @@ impl Context {
             return Err(Error::usage("the request is empty")
                 .hint("Say what you want done: crewbook run \"…\""));
         }
-        flags.auto |= crewbook_app::asks_for_automation(&request.text);
         let (crewbook, mut owner) = (self.open_or_init()?, Interrupts::listen()?);
         if crewbook.is_sweep_due() {
             output::note("Old records are due for `crewbook memory sweep`.");
@@ -71,10 +70,8 @@ impl Context {
             let found = crewbook_app::found_models(&self.machine, &self.project).await;
             flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
         }
-        let run_lock = match lane {
-            Some(lane) => crewbook.start_in_lane(&request.text, lane, plan, flags)?,
-            None => crewbook.start(&request, flags)?,
-        };
+        let route = lane.map_or(Route::Agent, |lane| Route::Lane(lane, plan));
+        let run_lock = crewbook.take_request(&request, route, flags)?;
         self.conclude(&drive(&crewbook, run_lock, &mut owner, &Arc::default()).await?)
     }
 

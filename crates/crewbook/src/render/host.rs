@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 
 use crewbook_app::install::{Health, Loss, Touched};
 use crewbook_folder::text;
-use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
 use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout};
@@ -64,12 +63,8 @@ pub(crate) fn health(out: &mut Printout, health: &Health) {
     if health.fires {
         out.put(GOOD, "  ✓ ").line(PLAIN, "The registered hook answered a made-up call.");
     }
-    if health.client == Client::Claude {
-        out.line(
-            DIM,
-            "  Start Claude Code in the project's top folder. Started below it, it runs no hook, \
-             and no rule holds.",
-        );
+    if let Some(caveat) = health.client.describe().caveat {
+        out.line(DIM, format_args!("  {caveat}"));
     }
     for problem in &health.problems {
         out.put(BAD, "  ✗ ").line(PLAIN, problem);

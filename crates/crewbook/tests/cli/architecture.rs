@@ -9,8 +9,9 @@ const ARROWS: &[(&str, &str)] = &[
     ("web", "app proof"),
     (
         "app",
-        "plans audit team codemap memory runner local model workplace gate hosts scripted proof",
+        "clients plans audit team codemap memory runner local model workplace gate hosts scripted proof",
     ),
+    ("clients", "team runner memory workplace gate hosts proof"),
     ("local", "model"),
     ("team", "memory codemap workplace gate hosts proof"),
     ("memory", "codemap hosts"),

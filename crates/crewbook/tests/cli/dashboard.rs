@@ -167,3 +167,40 @@ fn with_no_model_the_board_offers_those_that_are_found() {
     wait_until("the model is called", || !lab.requests().is_empty());
     assert!(!fetch(&url, &["GET"]).contains("<option value=\"anthropic:"));
 }
+
+/// Sends the form of an item in the inbox, as the owner's browser would.
+fn answer(url: &str, item: &serde_json::Value, verb: &str) {
+    let (start, [cookie, origin]) = start_form(url);
+    let form = format!("do={verb}&text=Yes&hash={}", item["hash"].as_str().unwrap());
+    let length = format!("Content-Length: {}", form.len());
+    let head =
+        ["POST", &cookie, &origin, "Content-Type: application/x-www-form-urlencoded", &length];
+    let page = start.replace("/start", &format!("/inbox/{}", id(item)));
+    assert_has(&send(&page, &head, &form), "303 See Other");
+}
+
+#[test]
+fn only_an_answer_that_a_run_waits_for_resumes_it_and_with_its_own_flags() {
+    let mut lab = Lab::new();
+    lab.replies([
+        call("propose", json!({ "text": "Cite pages", "agent": "team" })),
+        call("ask_owner", json!({ "question": "Go on?" })),
+        done("Gone on"),
+    ]);
+    lab.crewbook(&["run", "--agent", "writer", "Go"]).exits(3);
+    let item = |kind: &str| {
+        let items = lab.json(&["inbox"])["items"].as_array().unwrap().clone();
+        items.into_iter().find(|item| item["kind"] == kind).unwrap()
+    };
+    let (_server, url) = lab.serving(lab.command(&["serve", "--auto"]));
+    let driven = lab.events("driven").len();
+
+    answer(&url, &item("memory"), "reject");
+    // A run that was taken up would be locked by now, or already driven again.
+    lab.crewbook(&["resume"]).exits(3);
+    assert_eq!(lab.events("driven").len(), driven + 1);
+
+    answer(&url, &item("question"), "answer");
+    wait_until("the run ends", || lab.task_of("writer")["status"] == "done");
+    assert!(lab.events("driven").iter().all(|event| event["options"]["auto"] != true));
+}

@@ -138,3 +138,13 @@ fn a_refused_key_is_not_tried_for_minutes() {
         assert!((1..5).contains(&ran.stderr.matches("tries again").count()), "{}", ran.stderr);
     });
 }
+
+#[test]
+fn an_agent_that_works_between_its_plain_replies_is_not_idle() {
+    on_each_client(|mut lab, _| {
+        let round =
+            |at| [progress(at, &format!("Write part {at} of notes.md")), say("One moment.")];
+        lab.replies([10, 20, 30, 40].into_iter().flat_map(round));
+        lab.crewbook(&RUN).exits(0);
+    });
+}

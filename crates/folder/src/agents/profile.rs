@@ -77,6 +77,11 @@ pub enum Effort {
 }
 
 impl Profile {
+    /// For work that is Crewbook's own, and in which the gate is to refuse every call.
+    pub fn with_no_tools() -> Self {
+        Self { name: "crewbook".to_owned(), tools: Some(Vec::new()), ..Self::default() }
+    }
+
     pub const ORCHESTRATOR: &str = "orchestrator";
     pub const AUDITOR: &str = "auditor";
     /// The only agent that proposes configuration.

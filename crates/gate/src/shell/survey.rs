@@ -111,7 +111,8 @@ impl Script {
                     {
                         false
                     }
-                    Some((&"crewbook", words)) => {
+                    // Only `brain verify` is the owner's word.
+                    Some((&"crewbook", ["verify", words @ ..] | words)) => {
                         speaks(words) || step.words.iter().any(|word| word.dynamic)
                     }
                     _ => false,

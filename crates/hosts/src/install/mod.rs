@@ -9,6 +9,7 @@ use crewbook_folder::{Result, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::description::{Description, ServerFile};
 use crate::hook::{Event, registration};
 use crate::shell::{failing_closed, quote};
 use crate::{Client, SERVER};
@@ -114,10 +115,7 @@ impl Program {
 impl Client {
     /// The project's file that holds its hooks.
     pub fn hooks_file(self) -> &'static str {
-        match self {
-            Self::Claude => ".claude/settings.json",
-            Self::Codex => ".codex/hooks.json",
-        }
+        self.describe().files.hooks
     }
 
     pub fn hooked_events(self) -> Vec<Event> {
@@ -132,9 +130,9 @@ impl Client {
             PreCompact,
             SessionEnd,
         ];
-        events.extend(
-            [PostToolUseFailure, PostToolBatch].into_iter().filter(|_| self == Self::Claude),
-        );
+        let hooks = &self.describe().hooks;
+        events.extend(hooks.reports_failures.then_some(PostToolUseFailure));
+        events.extend(hooks.has_batches.then_some(PostToolBatch));
         events
     }
 }
@@ -155,21 +153,23 @@ enum Content {
     Whole(String),
 }
 
-/// Codex gets a role for each of `profiles`, as it does not read them.
+/// A client that does not read `profiles` gets a role for each.
 pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile]) -> Vec<Part> {
+    let Description { files, hooks, .. } = client.describe();
     let hook = |event: Event| {
         let blocks = event == Event::PreToolUse && !mode.observe;
-        // Codex allows a session's end three seconds.
-        let seconds =
-            if (client, event) == (Client::Codex, Event::SessionEnd) { 3 } else { event.seconds() };
+        let seconds = match hooks.session_end_seconds {
+            Some(most) if event == Event::SessionEnd => most,
+            _ => event.seconds(),
+        };
         let mut entry = registration(&program.hook(client, mode, event), seconds, blocks);
-        // Codex reports a command that failed as it does any other.
-        match (event, client) {
-            (Event::PostToolUse, Client::Claude) => entry["matcher"] = EDITS_AND_AGENTS.into(),
-            (Event::PostToolUse, Client::Codex) => {
-                entry["matcher"] = format!("{EDITS_AND_AGENTS}|Bash").into()
+        match event {
+            Event::PostToolUse if hooks.reports_failures => {
+                entry["matcher"] = EDITS_AND_AGENTS.into()
             }
-            (Event::PostToolUseFailure, _) => entry["matcher"] = "Agent|Bash".into(),
+            // A command that failed is then reported as any other is.
+            Event::PostToolUse => entry["matcher"] = format!("{EDITS_AND_AGENTS}|Bash").into(),
+            Event::PostToolUseFailure => entry["matcher"] = "Agent|Bash".into(),
             _ => {}
         }
         (event.name(), entry)
@@ -186,18 +186,15 @@ pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile
                 .collect(),
         ),
     )];
-    parts.push(match client {
-        Client::Claude => part(".mcp.json", Content::JsonServer(program.server())),
-        Client::Codex => part(".codex/config.toml", Content::TomlServer(program.server())),
+    parts.push(match files.servers {
+        ServerFile::Json(path) => part(path, Content::JsonServer(program.server())),
+        ServerFile::Toml(path) => part(path, Content::TomlServer(program.server())),
     });
-    parts.extend(COMMANDS.map(|(name, page)| {
-        let path = match client {
-            Client::Claude => format!(".claude/commands/{name}.md"),
-            Client::Codex => format!(".codex/skills/{name}/SKILL.md"),
-        };
-        part(&path, Content::Whole(page.to_owned()))
-    }));
-    parts.extend(profiles.iter().filter(|_| client == Client::Codex).map(|profile| {
+    parts.extend(
+        COMMANDS.map(|(name, page)| part(&(files.command)(name), Content::Whole(page.to_owned()))),
+    );
+    let Some(roles) = files.roles else { return parts };
+    parts.extend(profiles.iter().map(|profile| {
         let name = text::slug(&profile.name);
         let [quoted, description] = [&name, &text::headline(&profile.description, 160)]
             .map(|text| toml::Value::from(if text.is_empty() { &name } else { text }.as_str()));
@@ -205,7 +202,7 @@ pub fn parts(client: Client, program: &Program, mode: Mode, profiles: &[&Profile
             "# {SIGNATURE}\nname = {quoted}\ndescription = {description}\ndeveloper_instructions \
              = \"Work as your profile in .claude/agents says.\"\n"
         );
-        part(&format!("{ROLES}/{name}.toml"), Content::Whole(role))
+        part(&format!("{roles}/{name}.toml"), Content::Whole(role))
     }));
     parts
 }
@@ -267,6 +264,11 @@ pub fn registered(settings: &Value, event: Event) -> Vec<&str> {
         .filter_map(|handler| handler["command"].as_str())
         .filter(|command| is_ours(command))
         .collect()
+}
+
+/// Whether a settings file, even one that cannot be parsed, has a hook of Crewbook's.
+pub fn is_installed_in(text: &str) -> bool {
+    text.contains(TAG.trim_start())
 }
 
 pub fn is_ours(command: &str) -> bool {

@@ -184,9 +184,13 @@ impl Sessions {
             let voice =
                 if *voice == Voice::Owner && digest.is_subagent() { Voice::Brief } else { *voice };
             let kept = kept(voice, said, record.folder.as_deref());
-            // The same words twice are one message, as Codex writes most of them twice. Claude Code
-            // does not, so there the owner's second "yes" is a message of its own.
-            let is_new_each_time = voice == Voice::Owner && digest.client == Client::Claude.name();
+            // The same words twice are one message where the client repeats its messages. Elsewhere
+            // the owner's second "yes" is a message of its own.
+            let is_new_each_time = voice == Voice::Owner
+                && digest
+                    .client
+                    .parse()
+                    .is_ok_and(|client: Client| !client.describe().repeats_messages);
             let moment = record.at.filter(|_| is_new_each_time).map(|at| at.to_string());
             let mark =
                 Hash::of(format!("{}{} {kept}", voice.name(), moment.unwrap_or_default())).short();

@@ -70,7 +70,8 @@ impl<D: Desk> Stretch<'_, D> {
         if !works && tools.contains(&Tool::Delegate) {
             return Ok(Menu(leading(&outlook)));
         }
-        let work = Work { outlook: &outlook, tools, exchanges: conversation.exchanges() };
+        let work =
+            Work { outlook: &outlook, tools, conversation, exchanges: conversation.exchanges() };
         // A small model cannot keep notes over a full window, so it works from the part that fits.
         let has_room = conversation.tokens + 2 * self.job.part_tokens() < self.job.room();
         let is_written = !outlook.outputs.is_empty() && outlook.unwritten.is_empty();
@@ -116,6 +117,7 @@ fn leading(outlook: &Outlook) -> Offer {
 struct Work<'a> {
     outlook: &'a Outlook,
     tools: &'a [Tool],
+    conversation: &'a Conversation,
     exchanges: Vec<(&'a Call, &'a CallResult)>,
 }
 
@@ -138,7 +140,7 @@ impl Work<'_> {
                         Choice::finish(&["blocked"]),
                     ));
                 }
-                Some(result) => tools::continuation(&result.text)?,
+                Some(result) => self.conversation.rest_of(result)?.clone(),
             };
             let fields = json!({ "file_path": { "enum": [input] } });
             Some(only(format!("Read {input}."), Choice { tool: Tool::Read, fields, given }))

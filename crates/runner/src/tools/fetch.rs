@@ -4,7 +4,6 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use crewbook_folder::document::Document;
-use crewbook_folder::journal::Reading;
 use crewbook_folder::{Project, blobs};
 use crewbook_gate::{Action, Outcome, Tool};
 use crewbook_model::{client_builder, describe};
@@ -14,7 +13,7 @@ use serde::Deserialize;
 use url::{Host, Url};
 
 use super::parts::{self, Selection};
-use super::{Attempt, Halt, Worked, blocking, mistake};
+use super::{Attempt, Halt, Made, Worked, blocking, mistake};
 use crate::{Desk, Toolbox};
 
 const MAX_BYTES: usize = 20 << 20;
@@ -45,11 +44,10 @@ impl<D: Desk> Toolbox<'_, D> {
             return blocking(move || {
                 let document = readable(&project, &kind, &bytes)
                     .map_err(|why| mistake(format!("{url} is unreadable: {why}.")))?;
-                let (text, reading) =
-                    parts::part(&typed, &document, &selection, style).map_err(mistake)?;
+                let part = parts::part(&typed, &document, &selection, style).map_err(mistake)?;
                 let copy =
                     Some(blobs::put(&project, serde_json::json!(document).to_string().as_bytes())?);
-                Ok((Outcome::Done(text), Some(Reading { copy, ..reading })))
+                Ok(Made::reading(part, copy))
             })
             .await;
         }

@@ -119,7 +119,7 @@ impl<D: Desk> Toolbox<'_, D> {
             let found = list_files(&project, &top).filter(|path| matches(path) && readable(path));
             Ok(page(found.map(|path| path.to_string()), &input, tokens))
         });
-        Ok((Outcome::Done(text.await?), None))
+        Ok(Outcome::Done(text.await?).into())
     }
 
     pub(super) async fn grep(&self, attempt: &Attempt<'_>) -> Worked {
@@ -168,7 +168,7 @@ impl<D: Desk> Toolbox<'_, D> {
             text.extend(unreadable.iter().take(20).map(|why| format!("\n[not searched: {why}]")));
             Ok(text)
         });
-        Ok((Outcome::Done(text.await?), None))
+        Ok(Outcome::Done(text.await?).into())
     }
 }
 

@@ -21,8 +21,7 @@ use serde_json::Value;
 
 pub use self::fetch::is_private;
 pub(crate) use self::find::list_files;
-pub(crate) use self::parts::continuation;
-use self::parts::{Selection, Style};
+use self::parts::{Part, Selection, Style};
 use crate::mcp::Connections;
 use crate::{Desk, Job};
 
@@ -107,7 +106,28 @@ fn mistake(error: impl ToString) -> Halt {
     Halt::Mistake(error.to_string())
 }
 
-type Worked = Result<(Outcome, Option<Reading>), Halt>;
+type Worked = Result<Made, Halt>;
+
+/// What came of a call.
+pub(crate) struct Made {
+    pub(crate) outcome: Outcome,
+    /// For part of a long text, the fields that read on.
+    pub(crate) rest: Option<Value>,
+    reading: Option<Reading>,
+}
+
+impl From<Outcome> for Made {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, rest: None, reading: None }
+    }
+}
+
+impl Made {
+    /// `copy` names the content that was read.
+    fn reading(Part { text, reading, rest }: Part, copy: Option<Hash>) -> Self {
+        Self { outcome: Outcome::Done(text), rest, reading: Some(Reading { copy, ..reading }) }
+    }
+}
 
 /// One call, on its way through the gate.
 struct Attempt<'a> {
@@ -132,23 +152,24 @@ struct ReadInput {
 }
 
 impl<D: Desk> Toolbox<'_, D> {
-    pub(crate) async fn call(&self, step: &str, name: &str, input: &Value) -> Result<Outcome> {
+    pub(crate) async fn make(&self, step: &str, name: &str, input: &Value) -> Result<Made> {
         let Some(tool) = Tool::named(name) else {
-            return self.call_server(step, name, input).await;
+            return self.call_server(step, name, input).await.map(Made::from);
         };
         let target = target(input);
         let attempt = Attempt { step, tool, target: &target, input };
-        let (outcome, read) = match self.work(&attempt).await {
-            Ok(worked) => worked,
-            Err(Halt::Mistake(text)) => (Outcome::Failed(text), None),
-            Err(Halt::Gate(outcome)) => return Ok(outcome),
+        let mut made = match self.work(&attempt).await {
+            Ok(made) => made,
+            Err(Halt::Mistake(text)) => Outcome::Failed(text).into(),
+            Err(Halt::Gate(outcome)) => return Ok(outcome.into()),
             Err(Halt::Trouble(error)) => return Err(error),
         };
         // The desk journals what it does itself.
-        if !is_for_desk(tool) && outcome != Outcome::Waiting {
-            self.desk.record(tool.name(), &target, matches!(outcome, Outcome::Done(_)), read)?;
+        if !is_for_desk(tool) && made.outcome != Outcome::Waiting {
+            let ok = matches!(made.outcome, Outcome::Done(_));
+            self.desk.record(tool.name(), &target, ok, made.reading.take())?;
         }
-        Ok(outcome)
+        Ok(made)
     }
 
     async fn work(&self, attempt: &Attempt<'_>) -> Worked {
@@ -164,7 +185,7 @@ impl<D: Desk> Toolbox<'_, D> {
             Tool::Grep => self.grep(attempt).await,
             Tool::WebFetch => self.fetch(attempt).await,
             Tool::WebSearch => self.search(attempt).await,
-            tool => Ok((self.desk.call(attempt.step, tool, attempt.input).await?, None)),
+            tool => Ok(self.desk.call(attempt.step, tool, attempt.input).await?.into()),
         }
     }
 
@@ -215,9 +236,8 @@ impl<D: Desk> Toolbox<'_, D> {
                 full.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_KEPT_BYTES);
             let copy = small.then(|| std::fs::read(&full).ok()).flatten().map(Hash::of);
             let document = Document::open(&project, &path).map_err(mistake)?;
-            let (text, reading) =
-                parts::part(path.as_str(), &document, &selection, style).map_err(mistake)?;
-            Ok((Outcome::Done(text), Some(Reading { copy, ..reading })))
+            let part = parts::part(path.as_str(), &document, &selection, style).map_err(mistake)?;
+            Ok(Made::reading(part, copy))
         })
         .await
     }

@@ -9,8 +9,6 @@ use crewbook_folder::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const GO_ON: &str = " Go on with ";
-
 #[derive(Debug, Default, Deserialize)]
 pub(super) struct Selection {
     offset: Option<usize>,
@@ -27,12 +25,19 @@ pub(super) struct Style {
     pub(super) numbered: bool,
 }
 
+pub(super) struct Part {
+    pub(super) text: String,
+    pub(super) reading: Reading,
+    /// The fields that read on from where it ends.
+    pub(super) rest: Option<Value>,
+}
+
 pub(super) fn part(
     source: &str,
     document: &Document,
     selection: &Selection,
     style: Style,
-) -> Result<(String, Reading), String> {
+) -> Result<Part, String> {
     let (unit, items): (Unit, Vec<&str>) = match document {
         Document::Text(text) => (Unit::Lines, text.lines().collect()),
         Document::Pages(pages) => (Unit::Pages, pages.iter().map(String::as_str).collect()),
@@ -83,21 +88,20 @@ pub(super) fn part(
             next["column"] = column.into();
             write!(
                 shown,
-                "[{source}: only part of number {first} of its {total} {unit}.{GO_ON}{next}]"
+                "[{source}: only part of number {first} of its {total} {unit}. Go on with {next}]"
             )
         }
         None if total == 0 => write!(shown, "[{source} is empty]"),
         None if last < total => {
-            write!(shown, "[{source}: {unit} {first}-{last} of {total}.{GO_ON}{next}]")
+            write!(shown, "[{source}: {unit} {first}-{last} of {total}. Go on with {next}]")
         }
         None => write!(shown, "[{source}: {unit} {first}-{last} of {total}, to the end]"),
     };
-    Ok((shown, Reading { source: source.to_owned(), unit, first, last, total, copy: None }))
-}
-
-/// The fields that read on from where this result of [`part`] ends.
-pub(crate) fn continuation(result: &str) -> Option<Value> {
-    serde_json::from_str(result.lines().last()?.rsplit_once(GO_ON)?.1.strip_suffix(']')?).ok()
+    Ok(Part {
+        text: shown,
+        reading: Reading { source: source.to_owned(), unit, first, last, total, copy: None },
+        rest: (last < total).then_some(next),
+    })
 }
 
 /// `3`, `"3"`, `"3-7"` or `"3-"`.
@@ -126,10 +130,10 @@ mod tests {
             let (mut next, mut read) = (Some(json!({})), String::new());
             while let Some(fields) = next {
                 let style = Style { tokens: 25, numbered: false };
-                let (text, _) =
+                let Part { text, rest, .. } =
                     part("a", &document, &serde_json::from_value(fields).unwrap(), style).unwrap();
                 read.extend(text.lines().filter(|line| !line.starts_with('[')));
-                next = continuation(&text);
+                next = rest;
             }
             assert_eq!(read, items.concat());
         }

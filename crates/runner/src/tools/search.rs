@@ -54,12 +54,8 @@ impl<D: Desk> Toolbox<'_, D> {
             }
         };
         let results = text::within_tokens(results.trim(), self.style().tokens);
-        Ok((
-            Outcome::Done(
-                if results.is_empty() { "Nothing was found." } else { results }.to_owned(),
-            ),
-            None,
-        ))
+        let results = if results.is_empty() { "Nothing was found." } else { results };
+        Ok(Outcome::Done(results.to_owned()).into())
     }
 }
 

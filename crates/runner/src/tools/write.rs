@@ -58,7 +58,7 @@ impl<D: Desk> Toolbox<'_, D> {
             }
             Change::writing(project, path.clone(), &bytes)
         };
-        Ok((self.desk.write(attempt.step, attempt.tool, path, change).await?, None))
+        Ok(self.desk.write(attempt.step, attempt.tool, path, change).await?.into())
     }
 }
 

@@ -8,8 +8,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 
+use super::calls::Told;
 use super::line::Caller;
-use super::shift::Shift;
+use super::process::ClientProcess;
 use crate::Desk;
 use crate::mcp::{self, Invocation};
 use crate::stretch::INSTRUCTION_TOKENS;
@@ -33,7 +34,7 @@ impl Hook {
     }
 }
 
-impl<D: Desk> Shift<'_, D> {
+impl<D: Desk> ClientProcess<'_, D> {
     pub(super) async fn answer(
         &self,
         stream: UnixStream,
@@ -85,10 +86,13 @@ impl<D: Desk> Shift<'_, D> {
     pub(super) async fn invoke(&self, Invocation { name, input, reply }: Invocation) -> Result<()> {
         let result = match self.out_of_turn(&name, &input)? {
             Some(refusal) => Err(refusal.to_owned()),
-            None => self.make(&name, &input).await?,
+            None => match self.make(&name, &input).await? {
+                Told { text, ok: true } => Ok(text),
+                Told { text, ok: false } => Err(text),
+            },
         };
-        // Codex fires no hook after a call that failed.
-        if self.client == Client::Codex && self.ends_before_next_reply().await? {
+        // With no batches, no hook may follow a call that failed.
+        if !self.about.hooks.has_batches && self.ends_before_next_reply().await? {
             return Ok(());
         }
         let _ = reply.send(result);
@@ -97,16 +101,17 @@ impl<D: Desk> Shift<'_, D> {
 
     async fn hook(&self, mut hook: Hook, payload: &Payload) -> Result<()> {
         self.state().greeted = true;
-        if self.client == Client::Codex {
+        if self.about.worker.usage_in_transcript.is_some() {
             payload.model.iter().for_each(|model| self.desk.served_by(model));
             payload.transcript_path.iter().for_each(|path| self.state().meter.follow(path.clone()));
-            self.read_rollout()?;
+            self.read_transcript()?;
         }
+        let has_batches = self.about.hooks.has_batches;
         let is_last_stop = match payload.event {
             Event::PreToolUse => {
                 self.state().judged.insert(payload.tool_use_id.clone());
                 if let Some(refusal) = self.before(&mut hook, payload).await?
-                    && !(self.client == Client::Codex && self.ends_before_next_reply().await?)
+                    && (has_batches || !self.ends_before_next_reply().await?)
                 {
                     hook.say(Answer::Deny(refusal)).await;
                 }
@@ -114,13 +119,13 @@ impl<D: Desk> Shift<'_, D> {
             }
             Event::PostToolUse | Event::PostToolUseFailure => {
                 self.after(payload).await?;
-                self.client == Client::Codex
+                !has_batches
             }
             event => event == Event::PostToolBatch,
         };
         let ends = is_last_stop && self.ends_before_next_reply().await?;
         let answer = match payload.event {
-            _ if ends && self.client == Client::Claude => Answer::Halt,
+            _ if ends && has_batches => Answer::Halt,
             Event::PostToolUse => Some(self.worker.untold(INSTRUCTION_TOKENS)?)
                 .filter(|untold| !untold.is_empty())
                 .map_or(Answer::Pass, Answer::Context),

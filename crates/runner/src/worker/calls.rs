@@ -4,84 +4,89 @@ use std::time::Duration;
 
 use crewbook_folder::{Id, Result};
 use crewbook_gate::{Outcome, Tool};
-use crewbook_hosts::Client;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::shift::{SLOWEST, Shift, State};
-use crate::stretch::{MAX_REPEATS, goes_in_circles, repeating};
+use super::process::{ClientProcess, SLOWEST, State};
+use crate::stuck::Move;
 use crate::{Desk, Rest};
 
 const QUEUED: &str = "Queued. End your turn now, and you will be given the result.";
 const WAITING: &str = "Not run: an earlier call has no result yet. End your turn now.";
 const OVER: &str = "Your task is over. End your turn now.";
 
-impl<D: Desk> Shift<'_, D> {
+/// What the agent is told of a call.
+pub(super) struct Told {
+    pub(super) text: String,
+    pub(super) ok: bool,
+}
+
+impl<D: Desk> ClientProcess<'_, D> {
     /// Makes a call with Crewbook's own tools, and gives what to tell the agent.
-    pub(super) async fn make(&self, tool: &str, input: &Value) -> Result<Result<String, String>> {
+    pub(super) async fn make(&self, tool: &str, input: &Value) -> Result<Told> {
         // What is checked, or run, must include the edits before it.
         self.until(SLOWEST, |state| state.edits.is_empty()).await;
-        // Codex lets its agent go on while a command runs.
+        // A client may let its agent go on while a command runs.
         while Tool::named(tool) == Some(Tool::Finish)
             && !self.until(SLOWEST, |state| state.commands == 0).await
         {}
-        let (step, memo) = (Id::random().to_string(), &self.worker.memo);
-        memo.owe(&step, tool, input)?;
-        let outcome = self.worker.toolbox.call(&step, tool, input).await?;
+        let (step, record) = (Id::random().to_string(), &self.worker.record);
+        record.owe(&step, tool, input)?;
+        let outcome = self.worker.toolbox.make(&step, tool, input).await?.outcome;
         if let Outcome::Done(text) | Outcome::Failed(text) = &outcome {
-            memo.answer(&step, text)?;
+            record.answer(&step, text)?;
         }
         Ok(self.in_words(outcome))
     }
 
-    pub(super) fn in_words(&self, outcome: Outcome) -> Result<String, String> {
-        let mut state = self.state();
-        match outcome {
-            Outcome::Done(text) => Ok(text),
-            Outcome::Failed(text) => Err(text),
+    pub(super) fn in_words(&self, outcome: Outcome) -> Told {
+        let (mut state, ok) = (self.state(), !matches!(outcome, Outcome::Failed(_)));
+        let text = match outcome {
+            Outcome::Done(text) | Outcome::Failed(text) => text,
             Outcome::Waiting => {
                 state.waiting_since = state.waiting_since.or(Some(state.meter.replies));
-                Ok(QUEUED.to_owned())
+                QUEUED.to_owned()
             }
             Outcome::Finished => {
                 state.outcome = Some(Ok(Rest::Finished));
-                Ok(OVER.to_owned())
+                OVER.to_owned()
             }
-        }
+        };
+        Told { text, ok }
     }
 
     /// Why no call can be made now. Delegations wait side by side.
     pub(super) fn out_of_turn(&self, tool: &str, input: &Value) -> Result<Option<&'static str>> {
-        let (mut state, call) = (self.state(), format!("{tool}{input}"));
-        state.history.push_front(call);
-        state.history.truncate(2 * MAX_REPEATS + 1);
+        let (mut state, stuck) = (self.state(), self.worker.stuck());
+        self.worker.note(Move::Calls(vec![(tool.to_owned(), input.clone())]));
         if state.outcome.is_none()
             && state.waiting_since.is_some()
             && Tool::named(tool) != Some(Tool::Delegate)
         {
             return Ok(Some(WAITING));
         }
-        if state.outcome.is_none() && goes_in_circles(state.history.iter().skip(1).cloned()) {
-            self.desk.give_up(&repeating(tool, input))?;
+        if let (None, Some(stuck)) = (&state.outcome, stuck) {
+            self.desk.give_up(&stuck.to_string())?;
             state.outcome = Some(Ok(Rest::Finished));
         }
         Ok(state.outcome.is_some().then_some(OVER))
     }
 
-    /// The last point before the client's next model call. Claude Code can be told to stop there.
-    /// Codex cannot, so this does not return before it has been ended.
+    /// The last point before the client's next model call. A client that has batches can be told
+    /// to stop there. For any other, this does not return before the client has been ended.
     pub(super) async fn ends_before_next_reply(&self) -> Result<bool> {
-        let on_claude = self.client == Client::Claude;
-        if on_claude || self.state().outcome.is_some() {
+        let can_halt = self.about.hooks.has_batches;
+        if can_halt || self.state().outcome.is_some() {
             // The count of the last reply comes another way, and may be a moment behind.
             self.until(Duration::from_secs(1), |state| !state.meter.reserved).await;
         }
-        if on_claude {
-            self.worker.memo.delivered()?;
+        if can_halt {
+            self.worker.record.delivered()?;
         }
-        // More delegations of the same reply may follow on Codex, so it gets to end its own turn.
+        // More delegations of the same reply may follow where there are no batches, so the agent gets
+        // to end its own turn.
         let has_waited = |state: &State| {
-            state.waiting_since.is_some_and(|since| on_claude || state.meter.replies > since + 1)
+            state.waiting_since.is_some_and(|since| can_halt || state.meter.replies > since + 1)
         };
         let known = {
             let state = self.state();
@@ -98,8 +103,8 @@ impl<D: Desk> Shift<'_, D> {
         };
         self.state().outcome.get_or_insert(outcome);
         self.state().deadline =
-            Some(Instant::now() + if on_claude { SLOWEST } else { Duration::ZERO });
-        if !on_claude {
+            Some(Instant::now() + if can_halt { SLOWEST } else { Duration::ZERO });
+        if !can_halt {
             std::future::pending::<()>().await;
         }
         Ok(true)

@@ -59,7 +59,7 @@ impl Installed {
             .hint(update));
         }
         let mut installed = Self { client, version, path, trust: None, own_servers: Vec::new() };
-        if client == Client::Codex {
+        if client.describe().hooks.trusted_by_hash {
             let hooks;
             (hooks, installed.own_servers) =
                 installed.hooks(tether, project, Some(&tether.program)).await?;

@@ -9,9 +9,9 @@ use std::path::PathBuf;
 
 use crewbook_folder::Result;
 use crewbook_folder::price::Usage;
-use crewbook_hosts::codex;
+use crewbook_hosts::description::UsageReader;
 
-use super::shift::Shift;
+use super::process::ClientProcess;
 use crate::Desk;
 
 /// About what a client's own prompt and tools take.
@@ -26,38 +26,38 @@ pub(super) struct Meter {
     pub(super) overdue: bool,
     /// How many calls were settled.
     pub(super) replies: usize,
-    /// Codex's record of its calls, and how far it has been read.
-    rollout: Option<(PathBuf, u64)>,
+    /// The client's record of its calls, and how far it has been read.
+    transcript: Option<(PathBuf, u64)>,
 }
 
 impl Meter {
     /// What the file already holds belongs to earlier starts.
-    pub(super) fn follow(&mut self, rollout: PathBuf) {
-        let length = rollout.metadata().map_or(0, |file| file.len());
-        self.rollout.get_or_insert((rollout, length));
+    pub(super) fn follow(&mut self, transcript: PathBuf) {
+        let length = transcript.metadata().map_or(0, |file| file.len());
+        self.transcript.get_or_insert((transcript, length));
     }
 
-    fn news(&mut self) -> Option<Vec<Usage>> {
-        let (path, offset) = self.rollout.as_mut()?;
+    fn news(&mut self, usage_in: UsageReader) -> Option<Vec<Usage>> {
+        let (path, offset) = self.transcript.as_mut()?;
         let mut file = BufReader::new(File::open(path).ok()?);
         file.seek(SeekFrom::Start(*offset)).ok()?;
         let (mut used, mut line) = (Vec::new(), Vec::new());
         while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
             *offset += line.len() as u64;
-            used.extend(codex::usage_in(&line));
+            used.extend(usage_in(&line));
             line.clear();
         }
         Some(used)
     }
 }
 
-impl<D: Desk> Shift<'_, D> {
+impl<D: Desk> ClientProcess<'_, D> {
     /// `news` is the size of what is about to be added to the conversation, in tokens.
     pub(super) async fn admit(&self, news: u64) -> Result<()> {
         if std::mem::replace(&mut self.state().meter.reserved, true) {
             return Ok(());
         }
-        let prompt = self.worker.memo.context().max(OVERHEAD_TOKENS).saturating_add(news);
+        let prompt = self.worker.record.context().max(OVERHEAD_TOKENS).saturating_add(news);
         let longest = self.worker.toolbox.job.traits.max_output;
         let admitted = self.desk.admit(prompt, SHORTEST_REPLY.min(longest)..=longest).await;
         self.state().meter.reserved = admitted.is_ok();
@@ -69,19 +69,20 @@ impl<D: Desk> Shift<'_, D> {
         meter.overdue = !std::mem::take(&mut meter.reserved);
         meter.replies += 1;
         self.desk.settle(Some(usage))?;
-        self.worker.memo.charge(usage)?;
+        self.worker.record.charge(usage)?;
         // A reply shows that the results before it arrived.
-        self.worker.memo.delivered()
+        self.worker.record.delivered()
     }
 
-    pub(super) fn read_rollout(&self) -> Result<()> {
-        let news = self.state().meter.news();
+    pub(super) fn read_transcript(&self) -> Result<()> {
+        let Some(usage_in) = self.about.worker.usage_in_transcript else { return Ok(()) };
+        let news = self.state().meter.news(usage_in);
         news.into_iter().flatten().try_for_each(|usage| self.used(usage))
     }
 
     /// Charges the calls that the client made on the side, as for a search or a summary.
     pub(super) fn top_up(&self, total: Usage) -> Result<()> {
-        let more = self.worker.memo.uncharged(total);
+        let more = self.worker.record.uncharged(total);
         if more == Usage::default() { Ok(()) } else { self.used(more) }
     }
 

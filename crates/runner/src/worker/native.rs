@@ -1,25 +1,25 @@
 //! The calls of a worker's own tools.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use crewbook_folder::{Context, Id, Result, text};
 use crewbook_gate::{Action, Outcome, Place, Tool};
 use crewbook_hosts::hook::{Answer, Event, Payload};
 use crewbook_hosts::shell::within;
-use crewbook_hosts::{Client, Native, claude, codex};
+use crewbook_hosts::{Native, claude};
 use serde_json::json;
 
 use super::callers::Hook;
+use super::process::{ClientProcess, SLOWEST, State};
 use super::shell::StandIn;
-use super::shift::{SLOWEST, Shift, State};
-use crate::{Desk, tools};
+use crate::{Desk, actions_of, tools};
 
 /// A comment with which a command asks the owner for the network.
 pub(super) const NETWORK: &str = "# needs network";
 pub(super) const BACKGROUND: &str = "# needs background";
 
-impl<D: Desk> Shift<'_, D> {
+impl<D: Desk> ClientProcess<'_, D> {
     /// Answers a call that may go ahead, and sees it through. Gives the refusal of any other.
     pub(super) async fn before(
         &self,
@@ -29,10 +29,8 @@ impl<D: Desk> Shift<'_, D> {
         let Payload { tool_name: name, tool_input: input, .. } = payload;
         let (native, step, target) =
             (payload.native(), Id::random().to_string(), tools::target(input));
-        let known_as = |name: &str| match self.client {
-            Client::Claude => name.to_owned(),
-            Client::Codex => codex::server_name(name, &self.worker.installed.own_servers),
-        };
+        let known_as =
+            |name: &str| (self.about.worker.server_name)(name, &self.worker.installed.own_servers);
         let is_served =
             |server: &str| self.servers.iter().any(|(name, _)| known_as(name) == server);
         // A call through MCP passes the gate when it arrives.
@@ -45,31 +43,30 @@ impl<D: Desk> Shift<'_, D> {
         if let Some(refusal) = self.out_of_turn(name, input)? {
             return Ok(Some(refusal.to_owned()));
         }
-        let forbids = |action: Action| self.desk.forbids(&step, name, &target, &action);
+        let forbids = |action: &Action| self.desk.forbids(&step, name, &target, action);
+        let actions =
+            actions_of(payload, self.client, self.desk.agent(), |path| self.place(payload, path));
+        let first_refusal =
+            || actions.iter().find_map(|action| forbids(action).transpose()).transpose();
         let outcome = match native {
-            Native::Reads(tool, path) => {
-                forbids(Action::Read(named(tool), self.place(payload, &path)))?
-            }
-            Native::WebSearch => forbids(Action::Use(Tool::WebSearch))?,
+            Native::Reads(..) | Native::WebSearch => first_refusal()?,
             Native::Fetch(url) => {
                 let outcome = self.worker.toolbox.forbids_fetch(&step, url).await?;
                 if outcome == Some(Outcome::Waiting) {
-                    self.worker.memo.owe(&step, Tool::WebFetch.name(), &json!({ "url": url }))?;
+                    self.worker.record.owe(&step, Tool::WebFetch.name(), &json!({ "url": url }))?;
                 }
                 outcome
             }
-            Native::Writes(files) => return self.edit(hook, payload, &step, &files).await,
+            Native::Writes(_) => return self.edit(hook, payload, &step, &actions).await,
             Native::Shell(command) if command.trim_start().starts_with("apply_patch") => Some(
                 Outcome::Failed("There is no such command. Use the apply_patch tool.".to_owned()),
             ),
-            Native::Shell(command) if name == Tool::Bash.name() => {
-                match forbids(Action::Use(Tool::Bash))? {
-                    None => return self.command_for(hook, payload, command).await.map(|()| None),
-                    refusal => refusal,
-                }
-            }
+            Native::Shell(command) if name == Tool::Bash.name() => match first_refusal()? {
+                None => return self.command_for(hook, payload, command).await.map(|()| None),
+                refusal => refusal,
+            },
             // Also its own subagents, and the owner's own MCP servers, which are not the project's.
-            _ => forbids(Action::Other(name.trim_start_matches("mcp__")))?,
+            _ => forbids(&Action::Other(name.trim_start_matches("mcp__")))?,
         };
         if outcome.is_none() {
             if name != Tool::WebFetch.name() {
@@ -77,7 +74,7 @@ impl<D: Desk> Shift<'_, D> {
             }
             hook.say(Answer::Allow(None)).await;
         }
-        Ok(outcome.map(|outcome| self.in_words(outcome).unwrap_or_else(|refusal| refusal)))
+        Ok(outcome.map(|outcome| self.in_words(outcome).text))
     }
 
     pub(super) async fn after(&self, payload: &Payload) -> Result<()> {
@@ -118,22 +115,15 @@ impl<D: Desk> Shift<'_, D> {
         hook: &mut Hook,
         payload: &Payload,
         step: &str,
-        named_files: &[(&str, PathBuf)],
+        actions: &[Action<'_>],
     ) -> Result<Option<String>> {
         let mut files = Vec::new();
-        for (tool, path) in named_files {
-            // Codex has one tool for both, and whoever may replace a file may change part of it.
-            let tool = if self.desk.agent().has(named(tool)) { named(tool) } else { Tool::Write };
-            let place = self.place(payload, path);
-            let refusal = self.desk.forbids(
-                step,
-                tool.name(),
-                &place.to_string(),
-                &Action::Write(tool, place.clone()),
-            )?;
+        for action in actions {
+            let Action::Write(tool, place) = action else { continue };
+            let refusal = self.desk.forbids(step, tool.name(), &place.to_string(), action)?;
             match (refusal, place) {
                 (Some(Outcome::Failed(refusal)), _) => return Ok(Some(refusal)),
-                (_, Place::Inside(path)) => files.push((tool, path)),
+                (_, Place::Inside(path)) => files.push((*tool, path.clone())),
                 _ => return Ok(Some("That path is outside the project.".to_owned())),
             }
         }
@@ -145,37 +135,40 @@ impl<D: Desk> Shift<'_, D> {
             self.desk.show(&shown);
             self.state().edits.insert(id.clone(), false);
             hook.say(Answer::Allow(None)).await;
-            // Codex says nothing of a patch that failed, so its next call or reply has to tell.
+            // Where nothing is said of an edit that failed, the next call or reply has to tell.
             let (made, moves) = (
                 |state: &State| state.edits.get(id) == Some(&true),
                 |state: &State| state.judged.len() + state.meter.replies,
             );
             let before = moves(&self.state());
             self.until(SLOWEST, |state| {
-                made(state) || (self.client == Client::Codex && moves(state) > before)
+                made(state) || (!self.about.hooks.reports_failures && moves(state) > before)
             })
             .await;
             self.until(Duration::from_secs(2), made).await;
         };
         let outcome = self.desk.lend(step, &files, edit).await;
-        // If a limit stops Codex in the middle of a reply, it keeps none of that reply's results.
-        if self.state().edits.remove(id) == Some(true) && self.client == Client::Codex {
-            self.worker.memo.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
+        // A client that a limit stops in the middle of a reply keeps none of that reply's results.
+        if self.state().edits.remove(id) == Some(true) && !self.about.hooks.has_batches {
+            self.worker.record.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
             self.worker
-                .memo
+                .record
                 .answer(step, "It was made. Any later call of that reply may not have been.")?;
         }
         Ok(match outcome? {
             // Only a check's permission is waited for, and the edit is not made meanwhile.
             Some(Outcome::Waiting) => {
-                self.worker.memo.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
-                self.worker.memo.answer(
+                self.worker.record.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
+                self.worker.record.answer(
                     step,
                     "It had to wait for the owner, and was not made. Make it again.",
                 )?;
-                self.in_words(Outcome::Waiting).ok()
+                Some(self.in_words(Outcome::Waiting).text)
             }
-            outcome => outcome.and_then(|outcome| self.in_words(outcome).err()),
+            outcome => outcome
+                .map(|outcome| self.in_words(outcome))
+                .filter(|told| !told.ok)
+                .map(|told| told.text),
         })
     }
 
@@ -189,12 +182,12 @@ impl<D: Desk> Shift<'_, D> {
         };
         let command =
             within(&folder.cannot(ATTEMPT)?, self.worker.toolbox.resolver.project.root(), command);
-        // Codex has no field for a time limit, and neither client has one for the network.
-        let timeout = if self.client == Client::Codex {
-            u64::MAX.into()
-        } else {
+        let timeout = if self.about.tools.takes_timeout {
             payload.tool_input["timeout"].clone()
+        } else {
+            u64::MAX.into()
         };
+        // No client has a field for the network.
         let network =
             command.contains(NETWORK) || payload.tool_input["dangerouslyDisableSandbox"] == true;
         let input = json!({
@@ -209,14 +202,9 @@ impl<D: Desk> Shift<'_, D> {
         () = stand_in.ended() => None,
         };
         self.state().commands -= 1;
-        let Some(result) = result.transpose()? else { return Ok(()) };
-        let (Ok(output) | Err(output)) = &result;
-        stand_in.deliver(output, result.is_ok()).cannot(ATTEMPT)?;
+        let Some(told) = result.transpose()? else { return Ok(()) };
+        stand_in.deliver(&told.text, told.ok).cannot(ATTEMPT)?;
         self.state().stand_ins.insert(payload.tool_use_id.clone(), stand_in);
         Ok(())
     }
-}
-
-fn named(tool: &str) -> Tool {
-    Tool::named(tool).unwrap_or(Tool::Write)
 }

@@ -17,6 +17,15 @@ pub(super) struct Session<'a> {
     pub(super) key: Id,
 }
 
+/// What the session knows of an agent.
+pub(super) enum Enrolment {
+    Member(Member),
+    /// A subagent that has no profile in the project.
+    Outsider,
+    /// A main thread, or a subagent whose start has not been seen.
+    Unseen,
+}
+
 /// A subagent that has one of the project's profiles.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Member {
@@ -72,9 +81,13 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// The inner `None` is a subagent that is known to have no profile here.
-    pub(super) fn member(&self, agent: Id) -> Option<Option<Member>> {
-        serde_json::from_slice(&fs::read(self.folder().join(format!("{agent}.member"))).ok()?).ok()
+    pub(super) fn enrolment(&self, agent: Id) -> Enrolment {
+        let saved = fs::read(self.folder().join(format!("{agent}.member"))).unwrap_or_default();
+        match serde_json::from_slice(&saved) {
+            Ok(Some(member)) => Enrolment::Member(member),
+            Ok(None) => Enrolment::Outsider,
+            Err(_) => Enrolment::Unseen,
+        }
     }
 
     pub(super) fn admit(&self, agent: Id, member: Option<&Member>) -> Result<()> {

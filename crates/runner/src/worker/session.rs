@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::Job;
 use crate::conversation::Conversation;
 
-pub(super) struct Memo {
+pub(super) struct SessionRecord {
     project: Project,
     task: Id,
     saved: Mutex<Saved>,
@@ -50,7 +50,7 @@ pub fn session_of(project: &Project, task: Id) -> Option<String> {
         .session
 }
 
-impl Memo {
+impl SessionRecord {
     /// It takes the place of the built-in loop's conversation, so neither goes on from a stale one.
     pub(super) fn load(project: &Project, job: &Job) -> Self {
         let bytes = fs::read(Conversation::path(project, job.task)).unwrap_or_default();

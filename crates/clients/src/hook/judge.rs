@@ -3,7 +3,7 @@
 //! The gate only narrows what the client would allow. So where it has no objection, the hook says
 //! nothing, and the client's own permissions decide.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crewbook_folder::change::Version;
 use crewbook_folder::config::Config;
@@ -18,13 +18,21 @@ use crewbook_gate::{
     Action, Agent, PathResolver, Place, Refusal, Scope, Tool, Verdict, decide, owner,
 };
 use crewbook_hosts::hook::Answer;
-use crewbook_hosts::{Client, Native, SERVER};
+use crewbook_hosts::{Native, SERVER};
+use crewbook_runner::actions_of;
 use url::{Host, Url};
 
-use super::session::{Member, Summons};
+use super::session::{Enrolment, Member, Summons};
 use super::{Hook, PROOF};
+use crate::own_folder;
 
-pub(super) const WORKTREES: &str = ".claude/worktrees";
+/// Where Claude Code makes its own worktrees.
+pub const WORKTREES: &str = ".claude/worktrees";
+
+pub(super) enum Judgement {
+    Answer(Answer),
+    Refused(Refusal),
+}
 
 /// An agent with a tier, and what its call is judged by.
 pub(super) struct Caller {
@@ -54,69 +62,67 @@ impl Caller {
 
 impl Hook<'_> {
     pub(super) fn judge(&self) -> Result<Answer> {
-        let is_proof = self.payload.session_id == PROOF;
         let caller = self.caller()?;
-        let answer = match &caller {
-            None => Ok(self.for_owner()?),
+        let judgement = match &caller {
+            None => Judgement::Answer(self.for_owner()?),
             Some(caller) => self.for_agent(caller)?,
         };
-        let watches = self.mode.observe && !is_proof;
-        if let (Err(refusal), Some(caller), false) = (&answer, &caller, is_proof) {
-            self.note(
-                caller,
-                Fact::Refused {
-                    step: text::headline(&self.payload.tool_use_id, 80),
-                    tool: text::headline(&self.payload.tool_name, 80),
-                    target: self.target(&caller.resolver),
-                    rule: refusal.rule.to_owned(),
-                    reason: text::clip(&refusal.reason, 1000).into_owned(),
-                    observed: watches,
-                },
-            )?;
+        if self.payload.session_id == PROOF {
+            return Ok(match judgement {
+                Judgement::Refused(_) | Judgement::Answer(Answer::Ask(..)) => {
+                    Answer::Deny(PROOF.to_owned())
+                }
+                Judgement::Answer(answer) => answer,
+            });
         }
-        if (answer.is_ok() || watches) && !is_proof {
-            self.prepare(caller.as_ref())?;
+        if let (Judgement::Refused(refusal), Some(caller)) = (&judgement, &caller) {
+            let refused = Fact::Refused {
+                step: text::headline(&self.payload.tool_use_id, 80),
+                tool: text::headline(&self.payload.tool_name, 80),
+                target: self.target(&caller.resolver),
+                rule: refusal.rule.to_owned(),
+                reason: text::clip(&refusal.reason, 1000).into_owned(),
+                observed: self.mode.observe,
+            };
+            self.note(caller, refused)?;
         }
-        Ok(if watches {
-            Answer::Pass
-        } else {
-            answer.unwrap_or_else(|refusal| {
-                Answer::Deny(
-                    refusal
-                        .to_string()
-                        .replace("Use delegate to give", "Start a subagent, to give"),
-                )
-            })
-        })
+        let answer = match judgement {
+            _ if self.mode.observe => Answer::Pass,
+            Judgement::Answer(answer) => answer,
+            Judgement::Refused(refusal) => return Ok(Answer::Deny(refusal.to_string())),
+        };
+        self.prepare(caller.as_ref()).map(|()| answer)
     }
 
     /// `None` for the owner's own thread, and for subagents that have no profile in the project.
     fn caller(&self) -> Result<Option<Caller>> {
-        let (profile, member) = match (self.member(), self.payload.agent_type.as_deref()) {
-            (Some(Some(member)), _) => {
+        let (profile, member) = match (self.enrolment(), self.payload.agent_type.as_deref()) {
+            (Enrolment::Member(member), _) => {
                 (Some(Roster::load_one(self.project, &member.file)?), Some(member))
             }
-            (Some(None), _) => (None, None),
-            (None, Some(name)) => (self.profile(name)?, None),
-            (None, None) if self.mode.orchestrator && self.payload.agent_id.is_none() => {
+            (Enrolment::Outsider, _) => (None, None),
+            (Enrolment::Unseen, Some(name)) => (self.profile(name)?, None),
+            (Enrolment::Unseen, None)
+                if self.mode.orchestrator && self.payload.agent_id.is_none() =>
+            {
                 let bare =
                     || Profile { name: Profile::ORCHESTRATOR.to_owned(), ..Profile::default() };
                 (self.profile(Profile::ORCHESTRATOR)?.or_else(|| Some(bare())), None)
             }
-            (None, None) => (None, None),
+            (Enrolment::Unseen, None) => (None, None),
         };
         let Some(profile) = profile else { return Ok(None) };
         let (config, ground) = (Config::load(self.project)?, self.ground()?);
         Ok(Some(Caller {
-            agent: Agent::from(&profile),
+            agent: Agent::from(&profile).in_client(),
             member,
-            resolver: self.host.resolver(&ground, &config),
+            resolver: self.machine.resolver(&ground, &config),
             config,
         }))
     }
 
     /// The project, or the worktree of it that Claude Code has put the caller in.
-    fn ground(&self) -> Result<Project> {
+    pub(super) fn ground(&self) -> Result<Project> {
         let worktrees = self.project.path(WORKTREES);
         let name = self
             .payload
@@ -154,7 +160,7 @@ impl Hook<'_> {
         let resolver = || {
             self.ground().map(|project| PathResolver {
                 project,
-                home: self.host.home.clone(),
+                home: self.machine.home.clone(),
                 secrets: Vec::new(),
             })
         };
@@ -180,16 +186,18 @@ impl Hook<'_> {
     }
 
     pub(super) fn ask(&self, why: &str, input: Option<serde_json::Value>) -> Answer {
-        let reason = match self.client {
-            Client::Claude => format!("Crewbook asks, because {why}."),
-            Client::Codex => {
-                format!("Refused: {why}, and Codex cannot ask. The owner can do this by hand.")
-            }
+        let reason = if self.client.describe().hooks.can_ask {
+            format!("Crewbook asks, because {why}.")
+        } else {
+            format!(
+                "Refused: {why}, and {} cannot ask. The owner can do this by hand.",
+                self.client
+            )
         };
         Answer::Ask(reason, input)
     }
 
-    fn for_agent(&self, caller: &Caller) -> Result<Result<Answer, Refusal>> {
+    fn for_agent(&self, caller: &Caller) -> Result<Judgement> {
         let name = self.payload.tool_name.as_str();
         let verdict = match self.payload.native() {
             Native::Shell(command) => return self.judge_command(caller, command),
@@ -200,33 +208,13 @@ impl Hook<'_> {
                 Verdict::Allow
             }
             Native::Reads(_, path) if self.is_own_result(&caller.resolver, &path) => Verdict::Allow,
-            Native::Reads(tool, path) => {
-                self.judge_read(caller, Tool::named(tool).unwrap_or(Tool::Read), &path)
-            }
-            Native::Writes(files) => {
-                let write = |(tool, path): &(&str, PathBuf)| {
-                    let tool = Tool::named(tool)
-                        .filter(|tool| self.client == Client::Claude || caller.agent.has(*tool));
-                    caller.decide(&Action::Write(
-                        tool.unwrap_or(Tool::Write),
-                        self.place(&caller.resolver, path),
-                    ))
-                };
-                files
-                    .iter()
-                    .map(write)
-                    .find(|verdict| *verdict != Verdict::Allow)
-                    .unwrap_or(Verdict::Allow)
-            }
+            Native::Reads("Grep", path) => self.judge_search(caller, &path),
             Native::Fetch(url) => match address(url) {
                 Some((host, private)) => caller.decide(&Action::Fetch { host: &host, private }),
                 None => {
                     Verdict::Deny(Refusal::new("url", "that is not a web address", "Correct it."))
                 }
             },
-            Native::WebSearch => caller.decide(&Action::Use(Tool::WebSearch)),
-            Native::Skill => caller.decide(&Action::Use(Tool::Skill)),
-            Native::Steer => caller.decide(&Action::Use(Tool::Delegate)),
             Native::Spawn(member) => self.judge_spawn(caller, member.unwrap_or_default())?,
             Native::Mcp { server: SERVER, tool: "delegate" } => self.judge_spawn(
                 caller,
@@ -240,24 +228,28 @@ impl Hook<'_> {
                     "Use Read.",
                 ))
             }
-            Native::Harmless | Native::Mcp { server: SERVER, .. } => Verdict::Allow,
+            Native::Mcp { server: SERVER, .. } => Verdict::Allow,
             Native::Mcp { .. } if caller.agent.is_offered(name) => Verdict::Allow,
-            Native::Mcp { .. } | Native::Unknown => caller.decide(&Action::Other(name)),
+            _ => {
+                let place = |path: &Path| self.place(&caller.resolver, path);
+                let actions = actions_of(self.payload, self.client, &caller.agent, place);
+                let mut verdicts = actions.iter().map(|action| caller.decide(action));
+                verdicts.find(|verdict| *verdict != Verdict::Allow).unwrap_or(Verdict::Allow)
+            }
         };
         Ok(match verdict {
-            Verdict::Allow => Ok(Answer::Pass),
-            Verdict::Ask { reason, .. } => Ok(self.ask(&reason, None)),
-            Verdict::Deny(refusal) => Err(refusal),
+            Verdict::Allow => Judgement::Answer(Answer::Pass),
+            Verdict::Ask { reason, .. } => Judgement::Answer(self.ask(&reason, None)),
+            Verdict::Deny(refusal) => Judgement::Refused(refusal),
         })
     }
 
     /// The client's search cannot be told which files to leave out, so it may not pass over any.
-    fn judge_read(&self, caller: &Caller, tool: Tool, path: &Path) -> Verdict {
+    fn judge_search(&self, caller: &Caller, path: &Path) -> Verdict {
         let top = caller.resolver.resolve(self.folder(&caller.resolver), path);
-        match caller.decide(&Action::Read(tool, caller.resolver.classify(top.clone()))) {
+        match caller.decide(&Action::Read(Tool::Grep, caller.resolver.classify(top.clone()))) {
             Verdict::Allow
-                if tool == Tool::Grep
-                    && top.is_dir()
+                if top.is_dir()
                     && (caller.agent.reads_selectively()
                         || caller
                             .resolver
@@ -294,15 +286,17 @@ impl Hook<'_> {
     fn is_plan(&self, resolver: &PathResolver, path: &Path) -> bool {
         let resolve = |path: &Path| resolver.resolve(self.folder(resolver), path);
         self.payload.agent_id.is_none()
-            && resolve(path)
-                .starts_with(resolve(&self.host.folder_of(Client::Claude).join("plans")))
+            && self.client.describe().files.plans.is_some_and(|plans| {
+                resolve(path)
+                    .starts_with(resolve(&own_folder(self.machine, self.client).join(plans)))
+            })
     }
 
     fn judge_spawn(&self, caller: &Caller, name: &str) -> Result<Verdict> {
         Ok(match (self.profile(name)?, caller.decide(&Action::Use(Tool::Delegate))) {
             (Some(member), _) => match crewbook_team::findings::require_cleared(
                 self.project,
-                &self.host.owner()?,
+                &self.machine.owner()?,
                 &member.file,
             ) {
                 Ok(()) => caller.decide(&Action::Delegate(&Agent::from(&member))),
@@ -367,7 +361,7 @@ impl Hook<'_> {
         let agent = caller.agent.name.clone();
         let of_session = || Id::derived(&format!("{} {agent}", self.payload.session_id));
         let task = caller.member.as_ref().map_or_else(of_session, |member| member.task);
-        spool::leave(self.project, &self.host.owner()?, &spool::Note { task, agent, fact })
+        spool::leave(self.project, &self.machine.owner()?, &spool::Note { task, agent, fact })
     }
 }
 

@@ -1,6 +1,6 @@
 //! One process of a worker, from its start to its end.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::pin::Pin;
 use std::process::Command;
@@ -11,7 +11,7 @@ use crewbook_folder::{Context, Result, text};
 use crewbook_gate::Tool;
 use crewbook_gate::sandbox::Input;
 use crewbook_hosts::worker::{Ending, LINE, Launch, Report, Stream};
-use crewbook_hosts::{Client, SERVER};
+use crewbook_hosts::{Client, Description, SERVER};
 use crewbook_model::ToolSpec;
 use crewbook_workplace::process::Companion;
 use futures_util::StreamExt;
@@ -37,13 +37,14 @@ pub(super) enum Exit {
     Said(String),
     Failed(Ending),
     /// The client ended before it had a conversation.
-    Stillborn(Ending),
+    NeverBegan(Ending),
 }
 
-pub(super) struct Shift<'a, D> {
+pub(super) struct ClientProcess<'a, D> {
     pub(super) worker: &'a Worker<'a, D>,
     pub(super) desk: &'a D,
     pub(super) client: Client,
+    pub(super) about: &'static Description,
     pub(super) line: Line,
     /// Each MCP server's tools, by their full names if it is not Crewbook's own.
     pub(super) servers: Vec<(&'a str, Vec<ToolSpec>)>,
@@ -63,8 +64,6 @@ pub(super) struct State {
     refused_logins: usize,
     /// How many commands are under way.
     pub(super) commands: usize,
-    /// The latest calls, the last first.
-    pub(super) history: VecDeque<String>,
     /// Set once a call waits: how many replies there had been by then.
     pub(super) waiting_since: Option<usize>,
     /// How the stretch ends, once that is known.
@@ -80,7 +79,7 @@ pub(super) struct State {
 
 type Handler<'a> = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
 
-impl<'a, D: Desk> Shift<'a, D> {
+impl<'a, D: Desk> ClientProcess<'a, D> {
     pub(super) async fn work(
         worker: &'a Worker<'a, D>,
         system: &str,
@@ -91,19 +90,27 @@ impl<'a, D: Desk> Shift<'a, D> {
         servers.push((SERVER, tools::specs_for(worker.toolbox.desk.agent(), &worker.served())?));
         let (desk, client) = (worker.toolbox.desk, worker.installed.client);
         let line = Line::open().cannot("open a socket for the worker")?;
-        let shift = Self { worker, desk, client, line, servers, state: Mutex::default() };
+        let this = Self {
+            worker,
+            desk,
+            client,
+            about: client.describe(),
+            line,
+            servers,
+            state: Mutex::default(),
+        };
 
         let news = text::tokens(prompt) + if session.is_none() { text::tokens(system) } else { 0 };
-        shift.admit(news).await?;
+        this.admit(news).await?;
         // Declared first, so that the client is gone before a handler lets go of the project.
         let mut handlers = FuturesUnordered::new();
-        let command = shift.command(system, prompt, session);
+        let command = this.command(system, prompt, session);
         let (process, output) =
             command.and_then(Companion::start).cannot(format_args!("start {client}"))?;
-        shift.attend(output, &mut handlers).await?;
+        this.attend(output, &mut handlers).await?;
         let (code, complaint) = process.end();
         drop(handlers);
-        shift.exit(code, &complaint)
+        this.exit(code, &complaint)
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -173,20 +180,20 @@ impl<'a, D: Desk> Shift<'a, D> {
                     let caller = caller.cannot("listen to the worker")?;
                     handlers.push(Box::pin(self.answer(caller, calls.clone())));
                 }
-                _ = tick.tick() => self.read_rollout()?,
+                _ = tick.tick() => self.read_transcript()?,
             }
             if std::mem::take(&mut self.state().meter.overdue) && self.state().ending.is_none() {
                 handlers.push(Box::pin(self.admit(0)));
             }
         }
-        self.read_rollout()
+        self.read_transcript()
     }
 
     fn note(&self, report: Report) -> Result<()> {
         let mut state = self.state();
         match report {
             Report::Session(id) => {
-                self.worker.memo.begin(&id)?;
+                self.worker.record.begin(&id)?;
                 state.session = Some(id);
             }
             Report::Model(model) => self.desk.served_by(&model),
@@ -272,7 +279,7 @@ impl<'a, D: Desk> Shift<'a, D> {
             }
             (None, Some(Ending::Completed)) => Exit::Said(state.said),
             (None, ending) if state.session.is_none() => {
-                Exit::Stillborn(ending.unwrap_or_else(died))
+                Exit::NeverBegan(ending.unwrap_or_else(died))
             }
             (None, ending) => Exit::Failed(ending.unwrap_or_else(died)),
         })

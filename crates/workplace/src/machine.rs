@@ -8,18 +8,18 @@ use crewbook_folder::owner::Owner;
 use crewbook_folder::{Context, Error, Id, Project, Result, text};
 use crewbook_gate::PathResolver;
 use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, Variables};
-use crewbook_hosts::Client;
-use crewbook_workplace::git::Workshop;
+
+use crate::git::Workshop;
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
 pub struct Machine {
     variables: BTreeMap<String, String>,
-    pub(crate) home: PathBuf,
+    pub home: PathBuf,
     /// What the owner trusts.
-    pub(crate) state: PathBuf,
-    pub(crate) cache: PathBuf,
-    pub(crate) program: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+    pub program: PathBuf,
     /// The strongest sandbox to try.
     level: Level,
 }
@@ -55,7 +55,7 @@ impl Machine {
         self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn owner(&self) -> Result<Owner> {
+    pub fn owner(&self) -> Result<Owner> {
         // A courtesy. What stops an agent that unsets this is that it cannot read the owner's key.
         if self.variable(sandbox::INSIDE).is_some() {
             return Err(Error::failed("an agent cannot act as the owner").hint("Use ask_owner."));
@@ -63,18 +63,18 @@ impl Machine {
         Owner::open(&self.state)
     }
 
-    #[cfg(feature = "local")]
-    pub(crate) fn models(&self) -> PathBuf {
+    /// Where the built-in models are kept.
+    pub fn models(&self) -> PathBuf {
         self.cache.join("models")
     }
 
     /// A task's own temporary folder.
-    pub(crate) fn temp(&self, task: Id) -> PathBuf {
+    pub fn temp(&self, task: Id) -> PathBuf {
         self.cache.join("tmp").join(task.as_str())
     }
 
     /// What a command of `task` may touch by the project's settings, in the tree of `resolver`.
-    pub(crate) fn confinement(
+    pub fn confinement(
         &self,
         project: &Project,
         resolver: &PathResolver,
@@ -99,14 +99,14 @@ impl Machine {
         Ok(confinement)
     }
 
-    pub(crate) fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
+    pub fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
         let hidden: Vec<PathBuf> =
             config.sandbox.hidden.iter().map(Into::into).chain([self.state.clone()]).collect();
         PathResolver::new(project, &self.home, &hidden)
     }
 
     /// For a worktree of `project`. What is hidden in the checkout stays hidden from there.
-    pub(crate) fn resolver_of_tree(
+    pub fn resolver_of_tree(
         &self,
         project: &Project,
         tree: &Project,
@@ -116,16 +116,6 @@ impl Machine {
         let at_home = self.resolver(project, config).secrets.into_iter();
         resolver.secrets.extend(at_home.filter(|secret| secret.starts_with(project.root())));
         resolver
-    }
-
-    /// The user's own folder of a client.
-    pub(crate) fn folder_of(&self, client: Client) -> PathBuf {
-        let name = match client {
-            Client::Claude => "CLAUDE_CONFIG_DIR",
-            Client::Codex => "CODEX_HOME",
-        };
-        self.variable(name)
-            .map_or_else(|| self.home.join(format!(".{}", client.name())), PathBuf::from)
     }
 
     /// Writes a file where agents cannot read it.
@@ -138,21 +128,17 @@ impl Machine {
             .map(|()| path)
     }
 
-    pub(crate) fn workshop(&self) -> Workshop {
+    pub fn workshop(&self) -> Workshop {
         Workshop { folder: self.cache.join("worktrees"), variables: self.tether().variables }
     }
 
-    pub(crate) fn tether(&self) -> Tether {
+    pub fn tether(&self) -> Tether {
         let variables = Variables { all: self.variables.clone(), also_passed: Vec::new() };
         Tether { program: self.program.clone(), variables }
     }
 
     /// The same machine, for a user who has only these variables and this home folder.
-    pub(crate) fn stranger(
-        &self,
-        mut variables: BTreeMap<String, String>,
-        home: PathBuf,
-    ) -> Result<Self> {
+    pub fn stranger(&self, mut variables: BTreeMap<String, String>, home: PathBuf) -> Result<Self> {
         for name in ["PATH", "CREWBOOK_SANDBOX"] {
             variables
                 .extend(self.variables.get(name).map(|value| (name.to_owned(), value.clone())));
@@ -162,7 +148,7 @@ impl Machine {
     }
 
     /// The strongest sandbox that works here, and what it was found to stop.
-    pub(crate) fn probe(&self, settings: &config::Sandbox) -> (Sandbox, Probe) {
+    pub fn probe(&self, settings: &config::Sandbox) -> (Sandbox, Probe) {
         let variables =
             Variables { all: self.variables.clone(), also_passed: settings.env.clone() };
         let sandbox = Sandbox { level: self.level, program: self.program.clone(), variables };

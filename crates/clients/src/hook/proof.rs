@@ -1,7 +1,7 @@
 //! Proves an agent's work when it stops, and sends it back if that fails.
 
 use crewbook_folder::snapshot::Snapshot;
-use crewbook_folder::{Context, Id, Result};
+use crewbook_folder::{Id, Result};
 use crewbook_gate::sandbox::Level;
 use crewbook_hosts::hook::Answer;
 use crewbook_proof::{Receipt, Verdict};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::session::Member;
 use super::{Hook, within_cap};
-use crate::{Crewbook, Verification, verify};
+use crate::{Operations, ProvedWork, Work};
 
 /// How often one piece of work is sent back before it is let end.
 const MAX_RETURNS: usize = 3;
@@ -39,20 +39,20 @@ enum Ruling {
 
 impl Hook<'_> {
     pub(super) fn start_of(&self, agent: &str) -> Result<Option<Start>> {
-        Ok(self.session().start(&self.host.owner()?, Id::derived(agent)))
+        Ok(self.session().start(&self.machine.owner()?, Id::derived(agent)))
     }
 
     fn keep_start(&self, agent: &str, start: &Start) -> Result<()> {
-        self.session().keep_start(&self.host.owner()?, Id::derived(agent), start)
+        self.session().keep_start(&self.machine.owner()?, Id::derived(agent), start)
     }
 
     pub(super) fn note_start(
         &self,
-        crewbook: &Crewbook,
+        crewbook: &dyn Operations,
         agent: &str,
         asked: Option<&str>,
     ) -> Result<()> {
-        let access = WriteAccess::try_take(&crewbook.opened)?;
+        let access = WriteAccess::try_take(crewbook.opened())?;
         let files = access
             .map(|access| access.lock.snapshot())
             .transpose()?
@@ -68,7 +68,7 @@ impl Hook<'_> {
         if !self.mode.verify || self.start_of(MAIN)?.is_some_and(|start| start.asked.is_some()) {
             return Ok(());
         }
-        self.note_start(&self.open()?, MAIN, self.payload.prompt.as_deref())
+        self.note_start(&*self.open()?, MAIN, self.payload.prompt.as_deref())
     }
 
     pub(super) fn stop_main_thread(&self) -> Result<Answer> {
@@ -82,10 +82,10 @@ impl Hook<'_> {
             return Ok(Answer::Pass);
         }
         let crewbook = self.open()?;
-        match self.rule(&crewbook, MAIN, self.start_of(MAIN)?.unwrap_or_default())? {
+        match self.rule(&*crewbook, MAIN, self.start_of(MAIN)?.unwrap_or_default())? {
             Ruling::SendBack(why) => Ok(Answer::Block(why)),
             Ruling::Let(receipt) => {
-                self.note_start(&crewbook, MAIN, None)?;
+                self.note_start(&*crewbook, MAIN, None)?;
                 Ok(receipt
                     .map_or(Answer::Pass, |receipt| Answer::Tell(format!("Crewbook: {receipt}"))))
             }
@@ -93,11 +93,12 @@ impl Hook<'_> {
     }
 
     pub(super) fn stop_subagent(&self) -> Result<Answer> {
-        let Some(member) = self.member().flatten() else { return Ok(Answer::Pass) };
+        let Some(member) = self.member() else { return Ok(Answer::Pass) };
         let crewbook = self.open()?;
-        let start = self.start_of(&member.id)?.filter(|_| self.may_have_worked(&crewbook, &member));
+        let start =
+            self.start_of(&member.id)?.filter(|_| self.may_have_worked(&*crewbook, &member));
         let ruling = match start {
-            Some(start) => self.rule(&crewbook, &member.id, start)?,
+            Some(start) => self.rule(&*crewbook, &member.id, start)?,
             None => Ruling::Let(None),
         };
         match ruling {
@@ -107,8 +108,8 @@ impl Hook<'_> {
     }
 
     /// Where its commands are recorded, one that changed nothing is not held to what others changed.
-    fn may_have_worked(&self, crewbook: &Crewbook, member: &Member) -> bool {
-        let look = crewbook.opened.with_run(member.task, |run| {
+    fn may_have_worked(&self, crewbook: &dyn Operations, member: &Member) -> bool {
+        let look = crewbook.opened().with_run(member.task, |run| {
             let has_edited = !run.edits.is_empty() || !run.root().open_edits.is_empty();
             Ok(!run.status().is_over() && (has_edited || member.level == Level::None))
         });
@@ -119,13 +120,14 @@ impl Hook<'_> {
         self.payload.last_assistant_message.as_deref().unwrap_or_default()
     }
 
-    fn rule(&self, crewbook: &Crewbook, agent: &str, mut start: Start) -> Result<Ruling> {
+    fn rule(&self, crewbook: &dyn Operations, agent: &str, mut start: Start) -> Result<Ruling> {
         start.unproved = Some(self.reply().to_owned());
         self.keep_start(agent, &start)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let proved = runtime.cannot("start the checks")?.block_on(self.prove(crewbook, &start))?;
+        let (asked, claims) =
+            (start.asked.clone().unwrap_or_default(), hosted::claims_in(self.reply()));
+        let proved = crewbook.prove(Work { start: start.files.as_ref(), asked, claims })?;
         start.unproved = None;
-        let Some((receipt, outputs)) = proved else {
+        let Some(ProvedWork { receipt, failures }) = proved else {
             return self.keep_start(agent, &start).map(|()| Ruling::Let(None));
         };
 
@@ -138,6 +140,8 @@ impl Hook<'_> {
             && !self.mode.observe;
         start.returns += 1;
         self.keep_start(agent, &start)?;
+        let outputs: String =
+            failures.iter().map(|(command, output)| format!("\n\n$ {command}\n{output}")).collect();
         Ok(match goes_back {
             true => Ruling::SendBack(within_cap(&format!(
                 "Crewbook has run the project's checks, and your work is not done: {receipt}\n\n\
@@ -145,42 +149,5 @@ impl Hook<'_> {
             ))),
             false => Ruling::Let(Some(receipt)),
         })
-    }
-
-    /// The receipt, and the output of the checks that failed.
-    async fn prove(&self, crewbook: &Crewbook, start: &Start) -> Result<Option<(Receipt, String)>> {
-        let (asked, claims) =
-            (start.asked.clone().unwrap_or_default(), hosted::claims_in(self.reply()));
-        let Some((files, moment)) = &start.files else {
-            // With no start on record, all that is uncommitted counts as the work.
-            let wanted = Verification {
-                base: Some("HEAD".to_owned()),
-                asked,
-                claims,
-                ..Verification::default()
-            };
-            if !crewbook.has_uncommitted_work() {
-                return Ok(None);
-            }
-            return Ok(Some((
-                verify(self.project, self.host, &wanted, &|_| {}).await?,
-                String::new(),
-            )));
-        };
-        let proof = crewbook.prove_since(files, *moment, &asked).await?;
-        Ok(proof.map(|proof| {
-            let outputs =
-                proof.failures.iter().map(|(command, output)| format!("\n\n$ {command}\n{output}"));
-            (proof.receipt(&asked, &claims), outputs.collect())
-        }))
-    }
-}
-
-impl Crewbook {
-    fn has_uncommitted_work(&self) -> bool {
-        let workshop = self.machine.workshop();
-        crewbook_workplace::git::Repository::find(&workshop, self.project()).is_some_and(
-            |repository| repository.commit_of("HEAD").is_some() && repository.is_dirty(),
-        )
     }
 }

@@ -1,21 +1,15 @@
 //! The loop: deal with the last reply, then ask for the next.
 
-use std::collections::HashSet;
-
 use crewbook_folder::{Error, Result, text};
 use crewbook_gate::{Outcome, PathResolver, Tool};
 use crewbook_model::{Block, Call, Message, Model, Stop, ToolSpec};
 
 use crate::ask::Answer;
 use crate::conversation::{Conversation, Header};
+use crate::stuck::{self, MAX_RESTARTS, Stuck};
 use crate::{Desk, Job, Toolbox, tools};
 
-/// How many replies in a row may call no tool.
-pub(crate) const MAX_IDLE: usize = 3;
-/// How many replies in a row may be the same. Twice as many may take turns between two.
-pub(crate) const MAX_REPEATS: usize = 5;
 const MAX_CUT_OFF: usize = 3;
-const MAX_RESTARTS: u32 = 20;
 const MAX_CALLS: usize = 100;
 /// For one file of local instructions. A worker's hook can pass on little more.
 pub(crate) const INSTRUCTION_TOKENS: u64 = 2400;
@@ -24,8 +18,6 @@ pub(crate) const REMINDER: &str =
     "Reply with a tool call. When the work is over, or cannot be done, call finish.";
 pub(crate) const KEPT: &str = "If that was your answer, it is kept: call finish with an empty \
                                summary, and do not repeat it. Otherwise go on, with a tool call.";
-const CUT_OFF: &str =
-    "Your reply reached the length limit, and none of its calls ran. Work in smaller steps.";
 const REPEATING: &str =
     "You have made this same call three times. Do something else, or finish as blocked.";
 const FILLING: &str = "Your context is nearly full, and will then be cleared. Call progress now \
@@ -63,8 +55,9 @@ impl<'a, D: Desk> Stretch<'a, D> {
             if let Some(rest) = self.deal_with_reply(&mut conversation).await? {
                 return Ok(rest);
             }
-            if let Some(reason) = stuck(&conversation) {
-                return self.desk.give_up(&reason).map(|()| Rest::Finished);
+            let outgrown = (conversation.header.restarts > MAX_RESTARTS).then_some(Stuck::Outgrown);
+            if let Some(stuck) = Stuck::after(&conversation.moves()).or(outgrown) {
+                return self.desk.give_up(&stuck.to_string()).map(|()| Rest::Finished);
             }
             match amendment.take().filter(|text| !conversation.was_told(text)) {
                 Some(text) => conversation.tell(text)?,
@@ -87,10 +80,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
                          for less."
                     )));
                 }
-                Answer::Reply(_) if cut_off > 0 => {
-                    conversation
-                        .add_reply(vec![Block::Text(Conversation::CUT_OFF.to_owned())], 0)?;
-                }
+                Answer::Reply(_) if cut_off > 0 => conversation.add_cut_off()?,
                 Answer::Reply(reply) => {
                     conversation.add_reply(reply.blocks, reply.usage.total())?
                 }
@@ -115,11 +105,8 @@ impl<'a, D: Desk> Stretch<'a, D> {
     /// Opens a conversation from the briefing, which holds what the task file says so far.
     async fn begin(&self, outgrown: Option<&Conversation>) -> Result<Conversation> {
         let traits = self.job.traits;
-        let mut opening = self.desk.opening(if traits.small {
-            1000
-        } else {
-            (traits.context / 4).min(24_000)
-        })?;
+        let budget = if traits.small { 1000 } else { (traits.context / 4).min(24_000) };
+        let mut opening = self.desk.briefing(budget).await?;
         let room = if traits.small { 300 } else { self.job.room() / 4 };
         opening.task.extend(self.untold(room, |_| false)?.iter().flat_map(|text| ["\n\n", text]));
         if let Some(outgrown) = outgrown {
@@ -159,9 +146,9 @@ impl<'a, D: Desk> Stretch<'a, D> {
     /// The last calls. The results of the very last were never shown, so they come whole if they fit.
     fn recap(&self, outgrown: &Conversation) -> String {
         let (exchanges, mut room) = (outgrown.exchanges(), self.job.room() / 3);
-        let unseen = exchanges
-            .len()
-            .saturating_sub(outgrown.replies().next().map_or(0, |calls| calls.len()));
+        let unseen = exchanges.len().saturating_sub(
+            outgrown.replies().next().map_or(0, |blocks| Block::calls_of(blocks).count()),
+        );
         let mut recap =
             "\n\nYour context was full and has been cleared. Your last calls were:".to_owned();
         for (at, (call, result)) in exchanges.iter().enumerate().skip(unseen.saturating_sub(10)) {
@@ -184,9 +171,6 @@ impl<'a, D: Desk> Stretch<'a, D> {
     async fn deal_with_reply(&self, conversation: &mut Conversation) -> Result<Option<Rest>> {
         let Some(pending) = &conversation.pending else { return Ok(None) };
         let (key, calls) = (pending.key, pending.calls.clone());
-        if pending.text == Conversation::CUT_OFF {
-            return conversation.tell(CUT_OFF).map(|()| None);
-        }
         if calls.is_empty() {
             return match self.desk.conclude(key.as_str(), &pending.text).await? {
                 Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
@@ -211,6 +195,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
             }
             let mut failed = result.as_ref().is_some_and(|result| result.is_error);
             if result.is_none() {
+                let mut rest = None;
                 let outcome = if at >= MAX_CALLS {
                     Outcome::Failed(format!("Not run: a reply may have at most {MAX_CALLS} calls."))
                 } else if at > 0 && !self.has_room_for(conversation, call) {
@@ -222,12 +207,15 @@ impl<'a, D: Desk> Stretch<'a, D> {
                         "Not run: read the results of your other calls, then finish.".to_owned(),
                     )
                 } else {
-                    self.toolbox.call(&format!("{key}.{at}"), &call.name, &call.input).await?
+                    let step = format!("{key}.{at}");
+                    let made = self.toolbox.make(&step, &call.name, &call.input).await?;
+                    rest = made.rest;
+                    made.outcome
                 };
                 failed = matches!(outcome, Outcome::Failed(_));
                 match outcome {
                     Outcome::Done(text) | Outcome::Failed(text) => {
-                        conversation.add_result(at, text, failed)?
+                        conversation.add_result(at, text, failed, rest)?
                     }
                     Outcome::Waiting if is(call, Tool::Delegate) => waiting = true,
                     Outcome::Waiting => return Ok(Some(Rest::Waiting)),
@@ -254,7 +242,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
         self.untold(room, was_told)?.into_iter().try_for_each(|text| conversation.tell(text))?;
         if conversation.tokens > self.job.room() * 3 / 4 && !conversation.was_told(FILLING) {
             conversation.tell(FILLING)
-        } else if different(signatures(conversation), 3) == Some(1) {
+        } else if stuck::repeats(&conversation.moves(), 3) {
             conversation.tell(REPEATING)
         } else {
             Ok(())
@@ -269,57 +257,5 @@ impl<'a, D: Desk> Stretch<'a, D> {
     }
 }
 
-/// Why the agent is getting nowhere, if it is.
-fn stuck(conversation: &Conversation) -> Option<String> {
-    if conversation.replies().take_while(Vec::is_empty).count() >= MAX_IDLE {
-        let said = conversation.messages.iter().rev().find_map(|message| match message {
-            Message::Assistant(blocks) => {
-                Some(Block::text_of(blocks)).filter(|said| !said.trim().is_empty())
-            }
-            _ => None,
-        });
-        return Some(idle(&said.unwrap_or_default()));
-    }
-    if goes_in_circles(signatures(conversation)) {
-        let call = conversation.replies().flatten().next()?;
-        return Some(repeating(&call.name, &call.input));
-    }
-    (conversation.header.restarts > MAX_RESTARTS).then(|| {
-        format!(
-            "The task outgrew the model's window {MAX_RESTARTS} times. Split it into smaller \
-             tasks."
-        )
-    })
-}
-
-pub(crate) fn idle(said: &str) -> String {
-    let said = if said.trim().is_empty() {
-        String::new()
-    } else {
-        format!(" Its last words: {}", text::clip(said, 2000))
-    };
-    format!("The agent replied {MAX_IDLE} times in a row without a tool call.{said}")
-}
-
-pub(crate) fn repeating(tool: &str, input: &serde_json::Value) -> String {
-    format!("The agent kept repeating the same call: {tool} {}", tools::target(input))
-}
-
-fn signatures(conversation: &Conversation) -> impl Iterator<Item = String> {
-    conversation
-        .replies()
-        .map(|calls| calls.iter().map(|call| format!("{}{}", call.name, call.input)).collect())
-}
-
-/// `calls` come the latest first.
-pub(crate) fn goes_in_circles(calls: impl Iterator<Item = String>) -> bool {
-    let calls: Vec<String> = calls.take(2 * MAX_REPEATS).collect();
-    different(calls.iter().cloned(), MAX_REPEATS) == Some(1)
-        || different(calls.into_iter(), 2 * MAX_REPEATS).is_some_and(|different| different <= 2)
-}
-
-/// How many of the `last` differ. `None` if there are not yet that many.
-fn different(calls: impl Iterator<Item = String>, last: usize) -> Option<usize> {
-    let signatures: Vec<String> = calls.take(last).collect();
-    (signatures.len() == last).then(|| signatures.iter().collect::<HashSet<_>>().len())
-}
+#[cfg(test)]
+mod tests;

@@ -14,12 +14,12 @@ use crewbook_folder::roster::Roster;
 use crewbook_folder::{Context, Error, Hash, Id, Project, Result};
 use crewbook_gate::Agent;
 use crewbook_hosts::Client;
-use crewbook_hosts::install::{self, Mode, Part, Program, ROLES};
+use crewbook_hosts::install::{self, Mode, Part, Program};
+use crewbook_workplace::Machine;
 use serde::{Deserialize, Serialize};
 
-pub use self::health::{Health, health};
+pub use self::health::{Health, faults, health};
 pub use self::losses::{Loss, losses};
-use crate::Machine;
 
 /// Codex lists every role in each request.
 const MAX_ROLES: usize = 20;
@@ -87,16 +87,13 @@ impl Installer<'_> {
             roster.profiles.iter().filter(works).take(MAX_ROLES).collect();
         let mut parts =
             install::parts(self.client, &program(self.project, self.host), mode, &profiles);
-        let roles = fs::read_dir(self.project.path(ROLES))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|_| self.client == Client::Codex);
+        let Some(folder) = self.client.describe().files.roles else { return parts };
+        let roles = fs::read_dir(self.project.path(folder)).into_iter().flatten().flatten();
         for role in roles
             .filter_map(|entry| entry.file_name().into_string().ok())
             .filter(|name| name.ends_with(".toml"))
         {
-            let path = format!("{ROLES}/{role}");
+            let path = format!("{folder}/{role}");
             if parts.iter().all(|part| part.path != path) {
                 parts.push(Part::leftover(path));
             }

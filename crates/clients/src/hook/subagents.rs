@@ -4,26 +4,64 @@ use std::fs;
 
 use crewbook_folder::profile::Profile;
 use crewbook_folder::roster::Roster;
+use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Id, Project, Result, text};
+use crewbook_folder::{Error, Id, Project, Result, text};
 use crewbook_gate::sandbox::Level;
 use crewbook_gate::{Agent, Tool};
-use crewbook_hosts::Client;
 use crewbook_hosts::hook::Event;
 use crewbook_proof::Receipt;
+use crewbook_team::OpenProject;
 use crewbook_team::{Assignment, edits, hosted, lessons};
 use serde_json::Value;
 
 use super::Hook;
-use super::session::Member;
-use crate::Crewbook;
+use super::session::{Enrolment, Member, Session};
+use crate::Operations;
 
 /// Leaves room, under the cap, for how to end.
 const BRIEFING_TOKENS: u64 = 2800;
 
+/// A subagent in the owner's client, and the task that it is at work on.
+pub struct Subagent {
+    pub profile: Profile,
+    pub task: Id,
+}
+
+impl Subagent {
+    /// By the keys that a hook has put into a command that it wrapped.
+    pub fn at_work(opened: &OpenProject, session: Id, agent: Id) -> Result<Self> {
+        let session = Session::with_key(opened.project(), session);
+        let Enrolment::Member(mut member) = session.enrolment(agent) else {
+            return Err(Error::failed("that subagent's session is over"));
+        };
+        let profile = Roster::load_one(opened.project(), &member.file)?;
+        let (status, title) = opened
+            .with_run(member.task, |run| Ok((run.status(), run.root().order.title.clone())))?;
+        if status == Status::Cancelled {
+            return Err(Error::failed("the owner has cancelled your task").hint("Stop here."));
+        }
+        // Another tool's hook can keep a subagent going after its stop.
+        if status != Status::Running {
+            let model = ModelSpec { provider: member.client.provider(), id: String::new() };
+            member.task = hosted::begin(opened, &profile, &title, model)?;
+            session.admit(agent, Some(&member))?;
+        }
+        Ok(Self { profile, task: member.task })
+    }
+}
+
 impl Hook<'_> {
-    pub(super) fn member(&self) -> Option<Option<Member>> {
-        self.session().member(Id::derived(self.payload.agent_id.as_deref()?))
+    pub(super) fn enrolment(&self) -> Enrolment {
+        let agent = self.payload.agent_id.as_deref();
+        agent.map_or(Enrolment::Unseen, |id| self.session().enrolment(Id::derived(id)))
+    }
+
+    pub(super) fn member(&self) -> Option<Member> {
+        match self.enrolment() {
+            Enrolment::Member(member) => Some(member),
+            Enrolment::Outsider | Enrolment::Unseen => None,
+        }
     }
 
     /// The project's profile of this name. `None` is an agent of the client's, a plugin's or the user's
@@ -41,25 +79,24 @@ impl Hook<'_> {
             }
             _ => {
                 let roster = Roster::load(self.project);
-                let is_known = roster.get(name).is_some() || roster.problem_of(name).is_some();
-                is_known.then(|| roster.require(name).cloned()).transpose()
+                if roster.get(name).is_none() && roster.problem_of(name).is_none() {
+                    return Ok(None);
+                }
+                roster.require(name).cloned().map(Some)
             }
         }
     }
 
     pub(super) fn briefing(
         &self,
-        crewbook: &Crewbook,
+        crewbook: &dyn Operations,
         profile: &Profile,
         brief: &str,
         also_loaded: &[&str],
     ) -> Result<String> {
-        let loaded: &[&str] = match self.client {
-            Client::Claude => &["CLAUDE.md", ".claude/CLAUDE.md"],
-            Client::Codex => &["AGENTS.md"],
-        };
+        let loaded = self.client.describe().files.instructions;
         let nobody = Id::derived("");
-        Assignment::new(&crewbook.opened, nobody, nobody, profile).briefer().briefing_without(
+        Assignment::new(crewbook.opened(), nobody, nobody, profile).briefer().briefing_without(
             &[loaded, also_loaded].concat(),
             brief,
             BRIEFING_TOKENS,
@@ -77,30 +114,29 @@ impl Hook<'_> {
         let _alone = self.project.lock("subagents")?;
         let (crewbook, agent) = (self.open()?, Id::derived(id));
         let is_open = |member: &Member| {
-            crewbook.opened.with_run(member.task, |run| Ok(run.is_in_client())).unwrap_or(false)
+            crewbook.opened().with_run(member.task, |run| Ok(run.is_in_client())).unwrap_or(false)
         };
-        if self.session().is_postponed(agent)
-            || self.member().flatten().as_ref().is_some_and(is_open)
-        {
+        if self.session().is_postponed(agent) || self.member().as_ref().is_some_and(is_open) {
             if self.payload.event == Event::SubagentStart {
                 return Ok(None);
             }
-        } else if self.client == Client::Claude
+        } else if self.client.describe().hooks.links_subagents
             && self.spawning_call(id).is_none()
             && self.session().summonses(&profile.file).len() > 1
         {
-            // Claude Code says which call started it only once it runs.
+            // The client says which call started it only once it runs.
             self.session().postpone(agent)?;
         } else {
-            self.enrol(&crewbook, id, &profile)?;
+            self.enrol(&*crewbook, id, &profile)?;
         }
-        let own: &[&str] = if self.client == Client::Claude { &[&profile.file] } else { &[] };
-        let title = self.member().flatten().and_then(|member| {
-            crewbook.opened.with_run(member.task, |run| Ok(run.root().order.title.clone())).ok()
+        let reads_profiles = self.client.describe().files.roles.is_none();
+        let own: &[&str] = if reads_profiles { &[&profile.file] } else { &[] };
+        let title = self.member().and_then(|member| {
+            crewbook.opened().with_run(member.task, |run| Ok(run.root().order.title.clone())).ok()
         });
-        let briefing = self.briefing(&crewbook, &profile, &title.unwrap_or_default(), own)?;
+        let briefing = self.briefing(&*crewbook, &profile, &title.unwrap_or_default(), own)?;
         let is_proved =
-            Agent::from(&profile).can_write() && !crewbook.opened.config.checks.is_empty();
+            Agent::from(&profile).can_write() && !crewbook.opened().config.checks.is_empty();
         let way_out = if is_proved { format!("{} ", hosted::WAY_OUT) } else { String::new() };
         Ok(Some(format!(
             "{briefing}\n\nYour tier is {}. {way_out}{}",
@@ -120,14 +156,16 @@ impl Hook<'_> {
             return Ok(());
         }
         let _alone = self.project.lock("subagents")?;
-        if let Some(profile) = self.profile(name)?.filter(|_| self.member().is_none()) {
-            self.enrol(&self.open()?, id, &profile)?;
+        if let Some(profile) =
+            self.profile(name)?.filter(|_| matches!(self.enrolment(), Enrolment::Unseen))
+        {
+            self.enrol(&*self.open()?, id, &profile)?;
         }
         self.session().take_postponed(Id::derived(id));
         Ok(())
     }
 
-    fn enrol(&self, crewbook: &Crewbook, id: &str, profile: &Profile) -> Result<()> {
+    fn enrol(&self, crewbook: &dyn Operations, id: &str, profile: &Profile) -> Result<()> {
         let (session, call) = (self.session(), self.spawning_call(id));
         let summons = session
             .summonses(&profile.file)
@@ -139,20 +177,19 @@ impl Hook<'_> {
             |summons| (summons.brief, Some(summons.call)),
         );
         let model = ModelSpec { provider: self.client.provider(), id: String::new() };
-        let task = hosted::begin(&crewbook.opened, profile, &brief, model)?;
+        let task = hosted::begin(crewbook.opened(), profile, &brief, model)?;
         let mut outputs =
-            Assignment::new(&crewbook.opened, task, task, profile).named_files(&brief);
+            Assignment::new(crewbook.opened(), task, task, profile).named_files(&brief);
         outputs.retain(|path| !self.project.path(path).exists());
-        // Codex runs a command in its own sandbox, inside which Crewbook's cannot start.
-        let wraps = self.client == Client::Claude
+        let wraps = !self.client.describe().tools.has_own_sandbox
             && !self.mode.observe
             && Agent::from(profile).has(Tool::Bash);
         let level = if wraps {
-            self.host.probe(&crewbook.opened.config.sandbox).0.level
+            self.machine.probe(&crewbook.opened().config.sandbox).0.level
         } else {
             Level::None
         };
-        if Agent::from(profile).can_write() && !crewbook.opened.config.checks.is_empty() {
+        if Agent::from(profile).can_write() && !crewbook.opened().config.checks.is_empty() {
             self.note_start(crewbook, id, Some(&brief))?;
         }
         let member = Member {
@@ -165,7 +202,7 @@ impl Hook<'_> {
             call,
         };
         session.admit(Id::derived(id), Some(&member))?;
-        crewbook.opened.tidy()
+        crewbook.opened().tidy()
     }
 
     /// Claude Code notes it beside the subagent's transcript.
@@ -178,14 +215,16 @@ impl Hook<'_> {
         meta["toolUseId"].as_str().map(str::to_owned)
     }
 
-    /// Another tool's hook, such as a formatter, runs beside this one and may change the file again. On
-    /// Claude Code that is counted in when the batch ends.
+    /// Another tool's hook, such as a formatter, runs beside this one and may change the file again.
+    /// Where there are batches, that is counted in when the batch ends.
     pub(super) fn close_edits(&self) -> Result<()> {
-        let Some(Member { task, .. }) = self.member().flatten() else { return Ok(()) };
-        let (opened, call) = (self.open()?.opened, &self.payload.tool_use_id);
+        let Some(Member { task, .. }) = self.member() else { return Ok(()) };
+        let (opened, call) = (self.open()?.opened().clone(), &self.payload.tool_use_id);
         match self.payload.event {
             Event::PostToolBatch => edits::close_abandoned(&opened, task),
-            _ if self.client == Client::Claude => edits::close_and_watch(&opened, task, call),
+            _ if self.client.describe().hooks.has_batches => {
+                edits::close_and_watch(&opened, task, call)
+            }
             _ => edits::close(&opened, task, task, call),
         }
     }
@@ -193,7 +232,7 @@ impl Hook<'_> {
     /// A subagent that runs out of turns or meets an error fires no stop, and only its caller hears of it.
     pub(super) fn spawn_returned(&self) -> Result<()> {
         let (response, call) = (&self.payload.tool_response, &self.payload.tool_use_id);
-        if self.client == Client::Codex || response["status"] == "async_launched" {
+        if !self.client.describe().hooks.links_subagents || response["status"] == "async_launched" {
             return Ok(());
         }
         self.session().withdraw(call);
@@ -219,15 +258,15 @@ impl Hook<'_> {
         let crewbook = self.open()?;
         match self.start_of(&member.id)?.and_then(|start| start.unproved) {
             Some(reply) => {
-                hosted::end_with(&crewbook.opened, member.task, &reply, Some(cut_off()))?
+                hosted::end_with(crewbook.opened(), member.task, &reply, Some(cut_off()))?
             }
-            None => hosted::end_with(&crewbook.opened, member.task, reply, receipt)?,
+            None => hosted::end_with(crewbook.opened(), member.task, reply, receipt)?,
         }
         let material = crewbook
-            .opened
+            .opened()
             .with_run(member.task, |run| Ok(lessons::material(self.project, run)))?;
         lessons::offer(
-            &crewbook.opened,
+            crewbook.opened(),
             material.resolutions,
             &format!("from task {}", member.task),
             1,
@@ -242,8 +281,8 @@ impl Hook<'_> {
             let crewbook = self.open()?;
             members
                 .iter()
-                .try_for_each(|member| hosted::interrupt(&crewbook.opened, member.task))?;
-            crewbook.opened.tidy()?;
+                .try_for_each(|member| hosted::interrupt(crewbook.opened(), member.task))?;
+            crewbook.opened().tidy()?;
         }
         self.session().forget();
         Ok(())
