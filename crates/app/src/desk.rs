@@ -6,7 +6,7 @@ use crewbook_folder::change::Change;
 use crewbook_folder::journal::{Duty, Fact, Reading};
 use crewbook_folder::price::Usage;
 use crewbook_folder::{Context, Error, RelPath, Result, blobs};
-use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide};
+use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide, input};
 use crewbook_plans::coding::Blueprint;
 use crewbook_runner::{Budget, Desk, Opening};
 use crewbook_team::commands::Past;
@@ -82,19 +82,13 @@ impl Desk for TeamDesk {
         self.budget.served_by(model);
     }
 
-    fn forbids(
-        &self,
-        step: &str,
-        tool: &str,
-        target: &str,
-        action: &Action,
-    ) -> Result<Option<Outcome>> {
-        let outcome = self.active.assignment
-            .permissions()
-            .clear(Call { step, tool, target }, action, false)?
-            .stopped();
-        outcome.iter().for_each(|outcome| self.active.show_refusal(outcome));
-        Ok(outcome)
+    fn clear(&self, step: &str, tool: &str, target: &str, action: &Action) -> Result<Clearance> {
+        let call = Call { step, tool, target };
+        let clearance = self.active.assignment.permissions().clear(call, action, false)?;
+        if let Clearance::Stopped(outcome) = &clearance {
+            self.active.show_refusal(outcome);
+        }
+        Ok(clearance)
     }
 
     fn readable(&self, tool: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static {
@@ -146,7 +140,9 @@ impl Desk for TeamDesk {
                 return Ok(Some(waiting));
             }
         }
-        if let Clearance::Stopped(refusal) = self.active.assignment.permissions().open_edit(step, files)? {
+        if let Clearance::Stopped(refusal) =
+            self.active.assignment.permissions().open_edit(step, files)?
+        {
             return Ok(Some(refusal));
         }
         edit.await;
@@ -188,7 +184,9 @@ impl Desk for TeamDesk {
     async fn call(&self, step: &str, tool: Tool, input: &Value) -> Result<Outcome> {
         let outcome = match tool {
             Tool::Bash => return self.active.bash(step, input).await,
-            Tool::Delegate => self.active.crewbook.delegate(&self.active.assignment, step, input)?,
+            Tool::Delegate => {
+                self.active.crewbook.delegate(&self.active.assignment, step, input)?
+            }
             Tool::AskOwner => self.active.assignment.tools().ask_owner(step, input)?,
             Tool::ProposeChange => self.active.propose_change(step, input).await?,
             Tool::Propose => self.active.assignment.tools().propose(input)?,
@@ -203,10 +201,9 @@ impl Desk for TeamDesk {
                 .await);
             }
             Tool::Brief => {
-                let (assignment, query) = (
-                    self.active.assignment.clone(),
-                    input["query"].as_str().unwrap_or_default().to_owned(),
-                );
+                let input::Brief { query } =
+                    serde_json::from_value(input.clone()).unwrap_or_default();
+                let assignment = self.active.assignment.clone();
                 self.show(&format!("brief {query}"));
                 match tokio::task::spawn_blocking(move || assignment.briefer().capsule(&query))
                     .await
@@ -231,7 +228,9 @@ impl Desk for TeamDesk {
                 Ok(claim) => match self.flaw_in_plan(&claim) {
                     Some(flaw) => Outcome::Failed(format!("Not finished, as {flaw}")),
                     None => {
-                        self.active.finish(step, self.active.assignment.completion().with_answer(claim)?).await?
+                        self.active
+                            .finish(step, self.active.assignment.completion().with_answer(claim)?)
+                            .await?
                     }
                 },
                 Err(outcome) => outcome,

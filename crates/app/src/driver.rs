@@ -445,8 +445,8 @@ impl Driver<'_> {
                 .tasks
                 .iter()
                 .filter(|task| matches!(task.status, Status::Running | Status::Queued));
-            let events = cut_short
-                .flat_map(|task| pause.iter().flat_map(|pause| pause.events(task.id)));
+            let events =
+                cut_short.flat_map(|task| pause.iter().flat_map(|pause| pause.events(task.id)));
             let events = events.chain([Fact::Rested.on(self.run)]).collect();
             journal.commit(self.run, events)
         })

@@ -1,10 +1,13 @@
 //! `crewbook mcp`: the team's operations for any MCP client. None of them answers for the owner.
 
-use crewbook_folder::{Context, Error, Project, Result};
-use crewbook_gate::Outcome;
+use crewbook_folder::{Error, Project, Result};
+use crewbook_gate::input::{self, Described, describe};
+use crewbook_gate::{Outcome, Tool};
 use crewbook_runner::mcp::{self, Invocation};
+use crewbook_runner::spec;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -13,14 +16,41 @@ use tokio::sync::mpsc;
 use crate::memory::Draft;
 use crate::{Crewbook, Flags, Machine, Report, RunRequest};
 
+const DELEGATE: &str = "Have Crewbook run an agent on the team's own model, sandboxed and within \
+                        its budget, and return the checked result.";
+
+/// List the project's team.
+#[derive(JsonSchema)]
+struct Agents {}
+
+/// List the team's unfinished and latest tasks, or show one.
+#[derive(Default, Deserialize, JsonSchema)]
+struct Board {
+    id: Option<String>,
+}
+
+/// List what waits for the owner, who answers with the crewbook command.
+#[derive(JsonSchema)]
+struct Inbox {}
+
 /// Serves one client until it leaves. A run that it started then pauses.
 pub async fn serve_mcp(
     project: &Project,
     machine: &Machine,
     wire: (impl AsyncRead + Send + Unpin + 'static, impl AsyncWrite + Send + Unpin + 'static),
 ) -> Result<()> {
-    let tools =
-        serde_json::from_str(include_str!("../assets/mcp.json")).cannot("load the tools")?;
+    let tools = vec![
+        spec("agents", describe::<Agents>()),
+        spec("board", describe::<Board>()),
+        spec("inbox", describe::<Inbox>()),
+        spec("search", Tool::Search.described()),
+        spec("brief", Tool::Brief.described()),
+        spec("propose", Tool::Propose.described()),
+        spec(
+            "delegate",
+            Described { description: DELEGATE.to_owned(), ..Tool::Delegate.described() },
+        ),
+    ];
     let (calls, mut called) = mpsc::unbounded_channel();
     let (mut serving, mut working) = (
         std::pin::pin!(mcp::serve(
@@ -45,32 +75,35 @@ async fn answer(project: &Project, machine: &Machine, call: Invocation) {
     let Invocation { name, input, mut reply } = call;
     let open = || Crewbook::open(project, machine);
     let result = async {
-        Ok::<_, Error>(match (name.as_str(), input["id"].as_str()) {
-            ("agents", _) => json!(crate::team(project)?),
-            ("board", None | Some("")) => json!(open()?.tasks(10)?),
-            ("board", Some(id)) => json!(open()?.task(id.parse()?)?),
-            ("inbox", _) => json!({ "items": open()?.inbox()? }),
-            ("search", _) => match crate::search::as_tool(project, machine, None, &input).await {
-                Outcome::Failed(why) => return Err(Error::failed(why)),
-                Outcome::Done(hits) => hits.into(),
-                _ => Value::Null,
+        Ok::<_, Error>(
+            match (name.as_str(), Board::deserialize(&input).unwrap_or_default().id.as_deref()) {
+                ("agents", _) => json!(crate::team(project)?),
+                ("board", None | Some("")) => json!(open()?.tasks(10)?),
+                ("board", Some(id)) => json!(open()?.task(id.parse()?)?),
+                ("inbox", _) => json!({ "items": open()?.inbox()? }),
+                ("search", _) => match crate::search::as_tool(project, machine, None, &input).await
+                {
+                    Outcome::Failed(why) => return Err(Error::failed(why)),
+                    Outcome::Done(hits) => hits.into(),
+                    _ => Value::Null,
+                },
+                ("brief", _) => crate::code::brief(
+                    project,
+                    machine,
+                    input["query"].as_str().unwrap_or_default(),
+                    &crate::unobserved(),
+                )?
+                .to_string()
+                .into(),
+                ("propose", _) => {
+                    let draft = Draft::deserialize(&input).map_err(|error| {
+                        Error::usage(format!("the input of propose is invalid: {error}"))
+                    })?;
+                    json!({ "waits_for_the_owner": open()?.propose(draft)? })
+                }
+                _ => json!(delegate(&open()?, &input, reply.closed()).await?),
             },
-            ("brief", _) => crate::code::brief(
-                project,
-                machine,
-                input["query"].as_str().unwrap_or_default(),
-                &crate::unobserved(),
-            )?
-            .to_string()
-            .into(),
-            ("propose", _) => {
-                let draft = Draft::deserialize(&input).map_err(|error| {
-                    Error::usage(format!("the input of propose is invalid: {error}"))
-                })?;
-                json!({ "waits_for_the_owner": open()?.propose(draft)? })
-            }
-            _ => json!(delegate(&open()?, &input, reply.closed()).await?),
-        })
+        )
     };
     let result = result
         .await
@@ -84,14 +117,7 @@ async fn delegate(
     input: &Value,
     given_up: impl Future<Output = ()>,
 ) -> Result<Report> {
-    #[derive(Deserialize)]
-    struct Input {
-        agent: String,
-        brief: String,
-        #[serde(default)]
-        outputs: Vec<String>,
-    }
-    let Input { agent, brief, outputs } = Input::deserialize(input)
+    let input::Delegate { agent, brief, outputs } = input::Delegate::deserialize(input)
         .map_err(|error| Error::usage(format!("the input of delegate is invalid: {error}")))?;
     let run_lock = crewbook
         .start(&RunRequest { text: brief, agent: Some(agent), outputs }, Flags::default())?;

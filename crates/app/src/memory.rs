@@ -71,7 +71,7 @@ impl Crewbook {
         lessons::offer(
             &self.opened,
             drafts,
-            &format!("from task {run}"),
+            &crewbook_team::proposals::origin_in(run),
             lessons::MAX_CANDIDATES,
             &mut || Ok(run),
         )

@@ -223,3 +223,34 @@ pub async fn found_models(machine: &Machine, project: &Project) -> Vec<ModelSpec
     found.extend(cfg!(feature = "local").then(|| spec(Provider::Local, ModelSpec::BUILT_IN)));
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn model_for(named: Option<&str>, run: &str) -> String {
+        let profile = Profile { model: named.map(str::to_owned), ..Profile::default() };
+        let mut config = Config::default();
+        config.aliases.insert("fast".to_owned(), "ollama:tiny".parse().unwrap());
+        for_profile(&profile, Some(&run.parse().unwrap()), &config).unwrap().to_string()
+    }
+
+    #[test]
+    fn a_spec_wins_over_an_alias_and_an_alias_over_the_runs_model() {
+        assert_eq!(model_for(Some("openai:big"), "codex"), "openai:big");
+        assert_eq!(model_for(Some("Fast"), "codex"), "ollama:tiny");
+        assert_eq!(model_for(Some("inherit"), "codex"), "codex");
+        assert_eq!(model_for(None, "codex"), "codex");
+    }
+
+    #[test]
+    fn a_short_name_means_a_claude_model_only_on_claude() {
+        assert_eq!(model_for(Some("haiku"), "claude"), "claude:haiku");
+        assert_eq!(
+            model_for(Some("haiku"), "anthropic:claude-opus-4"),
+            "anthropic:claude-haiku-5-5"
+        );
+        assert_eq!(model_for(Some("opus"), "anthropic:claude-opus-4"), "anthropic:claude-opus-4");
+        assert_eq!(model_for(Some("haiku"), "openai:big"), "openai:big");
+    }
+}

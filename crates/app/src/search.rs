@@ -3,7 +3,7 @@
 use crewbook_folder::config::Config;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::{Error, Project, RelPath, Result, text};
-use crewbook_gate::{Agent, Outcome, Place};
+use crewbook_gate::{Agent, Outcome, Place, input};
 use crewbook_memory::search::{Encoder, Hit, Index, Kind, Progress, Query, Reranker};
 use crewbook_memory::sessions::Sessions;
 use jiff::civil::Date;
@@ -150,13 +150,10 @@ pub(crate) async fn as_tool(
 ) -> Outcome {
     let (project, machine, input) = (project.clone(), machine.clone(), input.clone());
     let work = move || {
-        let text = input["query"]
-            .as_str()
-            .ok_or_else(|| Error::usage("search needs a `query`"))?
-            .to_owned();
-        let mut kinds = input["in"]
-            .as_str()
-            .map_or(Ok(Kind::ALL.into()), |kind| kind.parse().map(|kind| vec![kind]))?;
+        let input::Search { query: text, kind } =
+            serde_json::from_value(input).map_err(|_| Error::usage("search needs a `query`"))?;
+        let mut kinds =
+            kind.map_or(Ok(Kind::ALL.into()), |kind| kind.parse().map(|kind| vec![kind]))?;
         kinds.retain(|kind| {
             *kind != Kind::Sessions || !agent.as_ref().is_some_and(Agent::reads_selectively)
         });

@@ -99,7 +99,7 @@ impl Crewbook {
             self.forget(subagent.id.as_str())?;
         }
         sessions.forget(&session)?;
-        let origins = [origin_of(session.id), format!("from task {}", session.id)];
+        let origins = [origin_of(session.id), crewbook_team::proposals::origin_in(session.id)];
         for item in self.inbox()? {
             if item.subject.proposal().is_some_and(|proposal| {
                 proposal.lesson().is_some_and(|lesson| origins.contains(&lesson.origin))

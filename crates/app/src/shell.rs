@@ -8,7 +8,7 @@ use crewbook_folder::question::Grant;
 use crewbook_folder::{ErrorKind, Id, Result, blobs, text};
 use crewbook_gate::sandbox::{Confinement, Level, Sandbox};
 use crewbook_gate::shell::Script;
-use crewbook_gate::{Action, Outcome, Tool};
+use crewbook_gate::{Action, Outcome, Tool, input};
 use crewbook_team::Call;
 use crewbook_team::Clearance;
 use crewbook_team::commands::{Next, Past};
@@ -27,15 +27,6 @@ pub(crate) const SHOWN: usize = 20_000;
 const OWN_LOOPBACK: &str = "\n[A connection was refused. The sandbox has a localhost of its own, \
                             with only the servers that this command or run_in_background started. \
                             The owner can open this machine's ports with `sandbox.ports`.]";
-
-#[derive(Deserialize)]
-struct Input {
-    command: String,
-    timeout: Option<u64>,
-    network: Option<bool>,
-    hosts: Option<Vec<String>>,
-    run_in_background: Option<bool>,
-}
 
 /// How long a command runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,7 +74,7 @@ impl ActiveTask {
 
     pub(crate) async fn bash(&self, step: &str, input: &Value) -> Result<Outcome> {
         let failed = |why: &str| Ok(Outcome::Failed(why.to_owned()));
-        let input = match Input::deserialize(input) {
+        let input = match input::Bash::deserialize(input) {
             Ok(input) if !input.command.trim().is_empty() && !input.command.contains('\0') => input,
             _ => return failed("Bash needs a `command`, and `timeout` is a whole number."),
         };

@@ -3,6 +3,7 @@
 
 mod agent;
 mod deprecated;
+pub mod input;
 mod outlook;
 pub mod owner;
 mod place;
@@ -17,5 +18,5 @@ pub use deprecated::*;
 pub use outlook::Outlook;
 pub use place::{PathResolver, Place};
 pub use policy::{Action, Scope, decide};
-pub use tool::{Outcome, Tool};
+pub use tool::{Clearance, Outcome, Tool};
 pub use verdict::{Refusal, Verdict};

@@ -36,6 +36,24 @@ pub enum Outcome {
     Finished,
 }
 
+/// Whether a call goes ahead.
+#[derive(Debug, PartialEq)]
+#[must_use]
+pub enum Clearance {
+    Allowed,
+    /// With what the agent gets in its place.
+    Stopped(Outcome),
+}
+
+impl Clearance {
+    pub fn stopped(self) -> Option<Outcome> {
+        match self {
+            Self::Allowed => None,
+            Self::Stopped(outcome) => Some(outcome),
+        }
+    }
+}
+
 impl Tool {
     pub const ALL: [Self; 17] = [
         Self::Read,

@@ -8,7 +8,7 @@ use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::{Error, RelPath, Result};
 use crewbook_gate::sandbox::Tether;
-use crewbook_gate::{Action, Agent, Outcome, Outlook, PathResolver, Tool};
+use crewbook_gate::{Action, Agent, Clearance, Outcome, Outlook, PathResolver, Tool};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
@@ -85,8 +85,8 @@ impl Desk for NoTools<'_> {
         self.budget.served_by(model);
     }
 
-    fn forbids(&self, _: &str, _: &str, _: &str, _: &Action) -> Result<Option<Outcome>> {
-        Ok(Some(refusal()))
+    fn clear(&self, _: &str, _: &str, _: &str, _: &Action) -> Result<Clearance> {
+        Ok(Clearance::Stopped(refusal()))
     }
 
     fn readable(&self, _: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static {

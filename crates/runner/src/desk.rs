@@ -5,7 +5,7 @@ use crewbook_folder::profile::Effort;
 use crewbook_folder::servers::Server;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Id, RelPath, Result};
-use crewbook_gate::{Action, Agent, Outcome, Outlook, Tool};
+use crewbook_gate::{Action, Agent, Clearance, Outcome, Outlook, Tool};
 use crewbook_model::Traits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -94,14 +94,20 @@ pub trait Desk: Send + Sync {
     /// A worker says which model answers it, and that model's price applies from here on.
     fn served_by(&self, model: &str);
 
-    /// Passes an action through the gate. `Some` is the outcome of one that may not go ahead.
-    fn forbids(
-        &self,
-        step: &str,
-        tool: &str,
-        target: &str,
-        action: &Action,
-    ) -> Result<Option<Outcome>>;
+    /// Passes an action through the gate.
+    fn clear(&self, step: &str, tool: &str, target: &str, action: &Action) -> Result<Clearance> {
+        #[expect(
+            deprecated,
+            reason = "a desk that was written for the first release has only that"
+        )]
+        let stopped = self.forbids(step, tool, target, action)?;
+        Ok(stopped.map_or(Clearance::Allowed, Clearance::Stopped))
+    }
+
+    #[deprecated = "implement and call `clear`"]
+    fn forbids(&self, _: &str, tool: &str, _: &str, _: &Action) -> Result<Option<Outcome>> {
+        Ok(Some(Outcome::Failed(format!("Refused: you have no tool {tool}."))))
+    }
 
     /// Which files a search may show.
     fn readable(&self, tool: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static;

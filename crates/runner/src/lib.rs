@@ -27,4 +27,4 @@ pub use desk::{Desk, Job, Opening, Search};
 pub use native::actions_of;
 pub use runner::{BuiltInLoop, Runner};
 pub use stretch::{Rest, Stretch};
-pub use tools::{Toolbox, is_private, specs, target};
+pub use tools::{Toolbox, is_private, spec, specs, target};

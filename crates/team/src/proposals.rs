@@ -25,6 +25,11 @@ pub struct Draft {
     pub reason: String,
 }
 
+/// The origin of what a task proposes, as it is kept with the memory.
+pub fn origin_in(task: Id) -> String {
+    format!("from task {task}")
+}
+
 impl Draft {
     /// With no agent named, it is for `usual`.
     pub fn validated(self, opened: &OpenProject, usual: &str, origin: &str) -> Result<Proposal> {

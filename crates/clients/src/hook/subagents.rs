@@ -268,7 +268,7 @@ impl Hook<'_> {
         lessons::offer(
             crewbook.opened(),
             material.resolutions,
-            &format!("from task {}", member.task),
+            &crewbook_team::proposals::origin_in(member.task),
             1,
             &mut || Ok(member.task),
         )?;

@@ -5,7 +5,7 @@ use crate::text::Decoded;
 use crate::{Error, Result};
 
 /// An edit, in the words of the `Edit` tool.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 pub struct Replacement {
     pub old_string: String,
     pub new_string: String,

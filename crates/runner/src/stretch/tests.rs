@@ -10,7 +10,7 @@ use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::{Id, Project, RelPath};
 use crewbook_gate::sandbox::{Tether, Variables};
-use crewbook_gate::{Action, Agent, Outlook};
+use crewbook_gate::{Action, Agent, Clearance, Outlook};
 use crewbook_model::{OnText, Pending, Reply, Request, Traits};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -76,8 +76,11 @@ impl Desk for FakeDesk {
 
     fn served_by(&self, _: &str) {}
 
-    fn forbids(&self, _: &str, _: &str, _: &str, action: &Action) -> Result<Option<Outcome>> {
-        Ok(matches!(action, Action::Use(Tool::Bash)).then(|| Outcome::Failed("No.".to_owned())))
+    fn clear(&self, _: &str, _: &str, _: &str, action: &Action) -> Result<Clearance> {
+        Ok(match action {
+            Action::Use(Tool::Bash) => Clearance::Stopped(Outcome::Failed("No.".to_owned())),
+            _ => Clearance::Allowed,
+        })
     }
 
     fn readable(&self, _: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static {

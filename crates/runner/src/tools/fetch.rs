@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use crewbook_folder::document::Document;
 use crewbook_folder::{Project, blobs};
-use crewbook_gate::{Action, Outcome, Tool};
+use crewbook_gate::{Action, Clearance, Outcome, Tool, input};
 use crewbook_model::{client_builder, describe};
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, LOCATION};
-use serde::Deserialize;
 use url::{Host, Url};
 
-use super::parts::{self, Selection};
+use super::parts;
 use super::{Attempt, Halt, Made, Worked, blocking, mistake};
 use crate::{Desk, Toolbox};
 
@@ -20,16 +19,9 @@ const MAX_BYTES: usize = 20 << 20;
 const MAX_REDIRECTS: usize = 8;
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-#[derive(Deserialize)]
-struct Input {
-    url: String,
-    #[serde(flatten)]
-    selection: Selection,
-}
-
 impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn fetch(&self, attempt: &Attempt<'_>) -> Worked {
-        let Input { url: typed, selection } = attempt.input()?;
+        let input::WebFetch { url: typed, selection } = attempt.input()?;
         let mut url = parsed(&typed)?;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.get(attempt, &url).await?;
@@ -65,20 +57,20 @@ impl<D: Desk> Toolbox<'_, D> {
         client.map_err(failed)?.get(url.clone()).send().await.map_err(failed)
     }
 
-    /// For a worker that fetches with its own tool. `Some` is the outcome of a fetch that may not go ahead.
-    pub(crate) async fn forbids_fetch(
+    /// For a worker that fetches with its own tool.
+    pub(crate) async fn clear_fetch(
         &self,
         step: &str,
         typed: &str,
-    ) -> crewbook_folder::Result<Option<Outcome>> {
+    ) -> crewbook_folder::Result<Clearance> {
         let input = serde_json::json!({ "url": typed });
         let attempt =
             Attempt { step, tool: Tool::WebFetch, target: &super::target(&input), input: &input };
         let judged = async { self.addresses(&attempt, &parsed(typed)?).await };
         match judged.await {
-            Ok(_) => Ok(None),
-            Err(Halt::Gate(outcome)) => Ok(Some(outcome)),
-            Err(Halt::Mistake(text)) => Ok(Some(Outcome::Failed(text))),
+            Ok(_) => Ok(Clearance::Allowed),
+            Err(Halt::Gate(outcome)) => Ok(Clearance::Stopped(outcome)),
+            Err(Halt::Mistake(text)) => Ok(Clearance::Stopped(Outcome::Failed(text))),
             Err(Halt::Trouble(error)) => Err(error),
         }
     }

@@ -6,11 +6,10 @@ use std::path::Path;
 
 use crewbook_folder::document::Document;
 use crewbook_folder::{PathSet, Project, Protection, RelPath, plain_brackets, text};
+use crewbook_gate::input::{Glob, Grep, OutputMode, Paging};
 use crewbook_gate::{Action, Outcome};
 use globset::GlobBuilder;
 use regex::{Regex, RegexBuilder};
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Attempt, Worked, blocking, mistake, parts};
 use crate::{Desk, Toolbox};
@@ -67,37 +66,9 @@ pub(super) fn no_such_file(
     }
 }
 
-#[derive(Deserialize)]
-struct Input {
-    pattern: String,
-    path: Option<String>,
-    glob: Option<String>,
-    output_mode: Option<Mode>,
-    #[serde(rename = "-i", default)]
-    ignore_case: bool,
-    #[serde(rename = "-A")]
-    after: Option<usize>,
-    #[serde(rename = "-B")]
-    before: Option<usize>,
-    #[serde(rename = "-C", alias = "context")]
-    around: Option<usize>,
-    head_limit: Option<usize>,
-    #[serde(default)]
-    offset: usize,
-    pages: Option<Value>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Mode {
-    Content,
-    FilesWithMatches,
-    Count,
-}
-
 impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn glob(&self, attempt: &Attempt<'_>) -> Worked {
-        let input: Input = attempt.input()?;
+        let input: Glob = attempt.input()?;
         // The folders that a pattern spells out pass the gate like a path.
         let fixed = input.pattern.split(['*', '?', '[', '{']).next().unwrap_or_default();
         let (folder, pattern) =
@@ -117,13 +88,13 @@ impl<D: Desk> Toolbox<'_, D> {
                 glob.is_match(path.as_ref().strip_prefix(&top).unwrap_or(path.as_ref()))
             };
             let found = list_files(&project, &top).filter(|path| matches(path) && readable(path));
-            Ok(page(found.map(|path| path.to_string()), &input, tokens))
+            Ok(page(found.map(|path| path.to_string()), input.paging, tokens))
         });
         Ok(Outcome::Done(text.await?).into())
     }
 
     pub(super) async fn grep(&self, attempt: &Attempt<'_>) -> Worked {
-        let input: Input = attempt.input()?;
+        let input: Grep = attempt.input()?;
         let top = self.enter(attempt, input.path.as_deref().unwrap_or("."), Action::Read)?;
         let regex = RegexBuilder::new(&input.pattern)
             .case_insensitive(input.ignore_case)
@@ -164,7 +135,7 @@ impl<D: Desk> Toolbox<'_, D> {
                     }
                 }
             });
-            let mut text = page(found, &input, tokens);
+            let mut text = page(found, input.paging, tokens);
             text.extend(unreadable.iter().take(20).map(|why| format!("\n[not searched: {why}]")));
             Ok(text)
         });
@@ -183,7 +154,7 @@ fn matches_in(
     document: &Document,
     regex: &Regex,
     pages: &RangeInclusive<usize>,
-    input: &Input,
+    input: &Grep,
 ) -> Vec<String> {
     let (label, lines): (&str, Vec<(usize, &str)>) = match document {
         Document::Text(text) => ("", (1..).zip(text.lines()).collect()),
@@ -198,11 +169,11 @@ fn matches_in(
         }
     };
     let hits: Vec<usize> = (0..lines.len()).filter(|at| regex.is_match(lines[*at].1)).collect();
-    match input.output_mode.unwrap_or(Mode::Content) {
+    match input.output_mode.unwrap_or(OutputMode::Content) {
         _ if hits.is_empty() => Vec::new(),
-        Mode::FilesWithMatches => vec![path.to_string()],
-        Mode::Count => vec![format!("{path}:{}", hits.len())],
-        Mode::Content => {
+        OutputMode::FilesWithMatches => vec![path.to_string()],
+        OutputMode::Count => vec![format!("{path}:{}", hits.len())],
+        OutputMode::Content => {
             let [before, after] =
                 [input.before, input.after].map(|side| side.or(input.around).unwrap_or(0).min(50));
             let shown: BTreeSet<usize> =
@@ -220,12 +191,12 @@ fn matches_in(
 }
 
 /// The results that fit, and how to get more.
-fn page(results: impl Iterator<Item = String>, input: &Input, mut tokens: u64) -> String {
-    let limit = input.head_limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_RESULTS);
+fn page(results: impl Iterator<Item = String>, paging: Paging, mut tokens: u64) -> String {
+    let limit = paging.head_limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_RESULTS);
     let mut shown = Vec::new();
-    for result in results.skip(input.offset) {
+    for result in results.skip(paging.offset) {
         if shown.len() == limit || tokens == 0 {
-            let offset = input.offset + shown.len();
+            let offset = paging.offset + shown.len();
             shown
                 .push(format!("[there is more: narrow the search, or go on with offset {offset}]"));
             break;

@@ -11,17 +11,17 @@ use crewbook_folder::change::MAX_KEPT_BYTES;
 use crewbook_folder::document::Document;
 use crewbook_folder::journal::{Duty, Reading};
 use crewbook_folder::profile::Tier;
-use crewbook_folder::{Context, Error, Hash, RelPath, Result, text};
+use crewbook_folder::{Error, Hash, RelPath, Result, text};
+use crewbook_gate::input::{self, Described};
 use crewbook_gate::sandbox::Tether;
-use crewbook_gate::{Action, Agent, Outcome, PathResolver, Place, Tool};
+use crewbook_gate::{Action, Agent, Clearance, Outcome, PathResolver, Place, Tool};
 use crewbook_model::{Model, ToolSpec};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::fetch::is_private;
 pub(crate) use self::find::list_files;
-use self::parts::{Part, Selection, Style};
+use self::parts::{Part, Style};
 use crate::mcp::Connections;
 use crate::{Desk, Job};
 
@@ -47,9 +47,12 @@ impl<'a, D> Toolbox<'a, D> {
 }
 
 pub fn specs(tools: &[Tool]) -> Result<Vec<ToolSpec>> {
-    let all: Vec<ToolSpec> =
-        serde_json::from_str(include_str!("../../assets/tools.json")).cannot("load the tools")?;
-    Ok(all.into_iter().filter(|spec| tools.iter().any(|tool| tool.name() == spec.name)).collect())
+    let offered = Tool::ALL.into_iter().filter(|tool| tools.contains(tool));
+    Ok(offered.map(|tool| spec(tool.name(), tool.described())).collect())
+}
+
+pub fn spec(name: &str, Described { description, schema }: Described) -> ToolSpec {
+    ToolSpec { name: name.to_owned(), description, schema }
 }
 
 /// As [`specs`], with the fields that only this agent's duty has.
@@ -58,8 +61,9 @@ pub(crate) fn specs_for(agent: &Agent, tools: &[Tool]) -> Result<Vec<ToolSpec>> 
     let finish = specs.iter_mut().find(|spec| spec.name == Tool::Finish.name());
     if let Some(fields) = finish.and_then(|spec| spec.schema["properties"].as_object_mut()) {
         if agent.duty() == Some(Duty::Plan) {
-            let plan = serde_json::from_str(include_str!("../../assets/plan.json"));
-            fields.insert("plan".to_owned(), plan.cannot("load the tools")?);
+            let Described { description, mut schema } = input::describe::<input::Plan>();
+            schema["description"] = description.into();
+            fields.insert("plan".to_owned(), schema);
         }
         // It sees no test, and its prompt is paid for in every turn.
         if agent.tier == Tier::Orchestrator {
@@ -144,13 +148,6 @@ impl Attempt<'_> {
     }
 }
 
-#[derive(Deserialize)]
-struct ReadInput {
-    file_path: String,
-    #[serde(flatten)]
-    selection: Selection,
-}
-
 impl<D: Desk> Toolbox<'_, D> {
     pub(crate) async fn make(&self, step: &str, name: &str, input: &Value) -> Result<Made> {
         let Some(tool) = Tool::named(name) else {
@@ -190,9 +187,10 @@ impl<D: Desk> Toolbox<'_, D> {
     }
 
     fn pass(&self, attempt: &Attempt, action: &Action) -> Result<(), Halt> {
-        let forbidden =
-            self.desk.forbids(attempt.step, attempt.tool.name(), attempt.target, action)?;
-        forbidden.map_or(Ok(()), |outcome| Err(Halt::Gate(outcome)))
+        match self.desk.clear(attempt.step, attempt.tool.name(), attempt.target, action)? {
+            Clearance::Allowed => Ok(()),
+            Clearance::Stopped(outcome) => Err(Halt::Gate(outcome)),
+        }
     }
 
     /// Passes a path through the gate, and gives where it really leads.
@@ -219,7 +217,7 @@ impl<D: Desk> Toolbox<'_, D> {
     }
 
     async fn read(&self, attempt: &Attempt<'_>) -> Worked {
-        let ReadInput { file_path, selection } = attempt.input()?;
+        let input::Read { file_path, selection } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Read)?;
         let (project, style, readable) =
             (self.resolver.project.clone(), self.style(), self.desk.readable(Tool::Read));
@@ -254,16 +252,4 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|_| mistake("The tool failed on that input."))?
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_tool_is_described() {
-        let names: Vec<String> =
-            specs(&Tool::ALL).unwrap().into_iter().map(|spec| spec.name).collect();
-        assert_eq!(names, Tool::ALL.map(Tool::name));
-    }
 }

@@ -6,17 +6,8 @@ use std::ops::RangeInclusive;
 use crewbook_folder::document::Document;
 use crewbook_folder::journal::{Reading, Unit};
 use crewbook_folder::text;
-use serde::Deserialize;
+use crewbook_gate::input::Selection;
 use serde_json::{Value, json};
-
-#[derive(Debug, Default, Deserialize)]
-pub(super) struct Selection {
-    offset: Option<usize>,
-    limit: Option<usize>,
-    /// Where to go on in a line that is longer than a part, in characters from 0.
-    column: Option<usize>,
-    pub(super) pages: Option<Value>,
-}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Style {

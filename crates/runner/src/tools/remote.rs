@@ -1,7 +1,7 @@
 //! The tools of the project's MCP servers.
 
 use crewbook_folder::{Result, text};
-use crewbook_gate::{Action, Outcome};
+use crewbook_gate::{Action, Clearance, Outcome};
 use crewbook_model::ToolSpec;
 use serde_json::Value;
 
@@ -31,7 +31,9 @@ impl<'a, D: Desk> Toolbox<'a, D> {
         input: &Value,
     ) -> Result<Outcome> {
         let shown = text::headline(&input.to_string(), 2000);
-        if let Some(outcome) = self.desk.forbids(step, name, &shown, &Action::Other(name))? {
+        if let Clearance::Stopped(outcome) =
+            self.desk.clear(step, name, &shown, &Action::Other(name))?
+        {
             return Ok(outcome);
         }
         let serves = |server: &str| name.starts_with(&format!("mcp__{server}__"));

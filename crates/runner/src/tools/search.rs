@@ -1,7 +1,7 @@
 //! `WebSearch`.
 
 use crewbook_folder::text;
-use crewbook_gate::Outcome;
+use crewbook_gate::{Outcome, input};
 use crewbook_model::{Block, client_builder};
 use serde::Deserialize;
 use url::Url;
@@ -12,11 +12,6 @@ use crate::{Desk, Search, Toolbox};
 
 /// About what a provider's search puts into its own prompt, and what it writes.
 const PROVIDER_TOKENS: (u64, u64) = (15_000, 1500);
-
-#[derive(Deserialize)]
-struct Input {
-    query: String,
-}
 
 #[derive(Deserialize)]
 struct Found {
@@ -33,7 +28,7 @@ struct Hit {
 
 impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn search(&self, attempt: &Attempt<'_>) -> Worked {
-        let Input { query } = attempt.input()?;
+        let input::WebSearch { query } = attempt.input()?;
         let query = text::clip(&query, 1000);
         self.desk.show(&format!("WebSearch {}", attempt.target));
         let results = match (&self.job.search, self.model) {

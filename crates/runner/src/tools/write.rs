@@ -3,29 +3,15 @@
 use std::fs;
 
 use crewbook_folder::change::{Change, MAX_KEPT_BYTES};
-use crewbook_folder::{Context, Error, Project, RelPath, Replacement, Result};
-use crewbook_gate::Action;
-use serde::Deserialize;
+use crewbook_folder::{Context, Error, Project, RelPath, Result};
+use crewbook_gate::{Action, input};
 
 use super::{Attempt, Worked};
 use crate::{Desk, Toolbox};
 
-#[derive(Deserialize)]
-struct WriteInput {
-    file_path: String,
-    content: String,
-}
-
-#[derive(Deserialize)]
-struct EditInput {
-    file_path: String,
-    #[serde(flatten)]
-    replacement: Replacement,
-}
-
 impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn write(&self, attempt: &Attempt<'_>) -> Worked {
-        let WriteInput { file_path, mut content } = attempt.input()?;
+        let input::Write { file_path, mut content } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Write)?;
         if self.job.traits.small && !content.is_empty() && !content.ends_with('\n') {
             content.push('\n');
@@ -34,7 +20,7 @@ impl<D: Desk> Toolbox<'_, D> {
     }
 
     pub(super) async fn edit(&self, attempt: &Attempt<'_>) -> Worked {
-        let input: EditInput = attempt.input()?;
+        let input: input::Edit = attempt.input()?;
         let path = self.enter(attempt, &input.file_path, Action::Write)?;
         self.change(attempt, &path, |old| {
             input.replacement.apply(old.ok_or_else(|| {

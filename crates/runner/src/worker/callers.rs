@@ -1,6 +1,7 @@
 //! Those who call on a worker's line: its hooks, and its MCP servers.
 
 use crewbook_folder::Result;
+use crewbook_gate::Clearance;
 use crewbook_hosts::hook::{Answer, Event, MAX_PAYLOAD_BYTES, Payload, Printed};
 use crewbook_hosts::{Client, SERVER, json};
 use serde_json::json;
@@ -110,10 +111,11 @@ impl<D: Desk> ClientProcess<'_, D> {
         let is_last_stop = match payload.event {
             Event::PreToolUse => {
                 self.state().judged.insert(payload.tool_use_id.clone());
-                if let Some(refusal) = self.before(&mut hook, payload).await?
-                    && (has_batches || !self.ends_before_next_reply().await?)
-                {
-                    hook.say(Answer::Deny(refusal)).await;
+                if let Clearance::Stopped(outcome) = self.before(&mut hook, payload).await? {
+                    let refusal = self.in_words(outcome).text;
+                    if has_batches || !self.ends_before_next_reply().await? {
+                        hook.say(Answer::Deny(refusal)).await;
+                    }
                 }
                 return Ok(());
             }

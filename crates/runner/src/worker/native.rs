@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crewbook_folder::{Context, Id, Result, text};
-use crewbook_gate::{Action, Outcome, Place, Tool};
+use crewbook_gate::{Action, Clearance, Outcome, Place, Tool};
 use crewbook_hosts::hook::{Answer, Event, Payload};
 use crewbook_hosts::shell::within;
 use crewbook_hosts::{Native, claude};
@@ -20,12 +20,8 @@ pub(super) const NETWORK: &str = "# needs network";
 pub(super) const BACKGROUND: &str = "# needs background";
 
 impl<D: Desk> ClientProcess<'_, D> {
-    /// Answers a call that may go ahead, and sees it through. Gives the refusal of any other.
-    pub(super) async fn before(
-        &self,
-        hook: &mut Hook,
-        payload: &Payload,
-    ) -> Result<Option<String>> {
+    /// Answers a call that may go ahead, and sees it through. Any other is left to the caller.
+    pub(super) async fn before(&self, hook: &mut Hook, payload: &Payload) -> Result<Clearance> {
         let Payload { tool_name: name, tool_input: input, .. } = payload;
         let (native, step, target) =
             (payload.native(), Id::random().to_string(), tools::target(input));
@@ -38,43 +34,44 @@ impl<D: Desk> ClientProcess<'_, D> {
             || matches!(native, Native::Mcp { server, .. } if is_served(server))
         {
             hook.say(Answer::Allow(None)).await;
-            return Ok(None);
+            return Ok(Clearance::Allowed);
         }
         if let Some(refusal) = self.out_of_turn(name, input)? {
-            return Ok(Some(refusal.to_owned()));
+            return Ok(refused(refusal));
         }
-        let forbids = |action: &Action| self.desk.forbids(&step, name, &target, action);
+        let clear = |action: &Action| self.desk.clear(&step, name, &target, action);
         let actions =
             actions_of(payload, self.client, self.desk.agent(), |path| self.place(payload, path));
-        let first_refusal =
-            || actions.iter().find_map(|action| forbids(action).transpose()).transpose();
-        let outcome = match native {
-            Native::Reads(..) | Native::WebSearch => first_refusal()?,
-            Native::Fetch(url) => {
-                let outcome = self.worker.toolbox.forbids_fetch(&step, url).await?;
-                if outcome == Some(Outcome::Waiting) {
+        let clearance = match (native, &actions[..]) {
+            (Native::Reads(..) | Native::WebSearch, [action]) => clear(action)?,
+            (Native::Fetch(url), _) => {
+                let clearance = self.worker.toolbox.clear_fetch(&step, url).await?;
+                if clearance == Clearance::Stopped(Outcome::Waiting) {
                     self.worker.record.owe(&step, Tool::WebFetch.name(), &json!({ "url": url }))?;
                 }
-                outcome
+                clearance
             }
-            Native::Writes(_) => return self.edit(hook, payload, &step, &actions).await,
-            Native::Shell(command) if command.trim_start().starts_with("apply_patch") => Some(
-                Outcome::Failed("There is no such command. Use the apply_patch tool.".to_owned()),
-            ),
-            Native::Shell(command) if name == Tool::Bash.name() => match first_refusal()? {
-                None => return self.command_for(hook, payload, command).await.map(|()| None),
-                refusal => refusal,
-            },
+            (Native::Writes(_), _) => return self.edit(hook, payload, &step, &actions).await,
+            (Native::Shell(command), _) if command.trim_start().starts_with("apply_patch") => {
+                return Ok(refused("There is no such command. Use the apply_patch tool."));
+            }
+            (Native::Shell(command), [action]) if name == Tool::Bash.name() => {
+                let clearance = clear(action)?;
+                if clearance == Clearance::Allowed {
+                    return self.command_for(hook, payload, command).await.map(|()| clearance);
+                }
+                clearance
+            }
             // Also its own subagents, and the owner's own MCP servers, which are not the project's.
-            _ => forbids(&Action::Other(name.trim_start_matches("mcp__")))?,
+            _ => clear(&Action::Other(name.trim_start_matches("mcp__")))?,
         };
-        if outcome.is_none() {
+        if clearance == Clearance::Allowed {
             if name != Tool::WebFetch.name() {
                 self.desk.show(&format!("{name} {}", self.shown(payload)));
             }
             hook.say(Answer::Allow(None)).await;
         }
-        Ok(outcome.map(|outcome| self.in_words(outcome).text))
+        Ok(clearance)
     }
 
     pub(super) async fn after(&self, payload: &Payload) -> Result<()> {
@@ -116,15 +113,14 @@ impl<D: Desk> ClientProcess<'_, D> {
         payload: &Payload,
         step: &str,
         actions: &[Action<'_>],
-    ) -> Result<Option<String>> {
+    ) -> Result<Clearance> {
         let mut files = Vec::new();
         for action in actions {
             let Action::Write(tool, place) = action else { continue };
-            let refusal = self.desk.forbids(step, tool.name(), &place.to_string(), action)?;
-            match (refusal, place) {
-                (Some(Outcome::Failed(refusal)), _) => return Ok(Some(refusal)),
+            match (self.desk.clear(step, tool.name(), &place.to_string(), action)?, place) {
+                (stopped @ Clearance::Stopped(Outcome::Failed(_)), _) => return Ok(stopped),
                 (_, Place::Inside(path)) => files.push((*tool, path.clone())),
-                _ => return Ok(Some("That path is outside the project.".to_owned())),
+                _ => return Ok(refused("That path is outside the project.")),
             }
         }
         let (id, shown) = (
@@ -163,12 +159,9 @@ impl<D: Desk> ClientProcess<'_, D> {
                     step,
                     "It had to wait for the owner, and was not made. Make it again.",
                 )?;
-                Some(self.in_words(Outcome::Waiting).text)
+                Clearance::Stopped(Outcome::Waiting)
             }
-            outcome => outcome
-                .map(|outcome| self.in_words(outcome))
-                .filter(|told| !told.ok)
-                .map(|told| told.text),
+            outcome => outcome.map_or(Clearance::Allowed, Clearance::Stopped),
         })
     }
 
@@ -207,4 +200,8 @@ impl<D: Desk> ClientProcess<'_, D> {
         self.state().stand_ins.insert(payload.tool_use_id.clone(), stand_in);
         Ok(())
     }
+}
+
+fn refused(why: &str) -> Clearance {
+    Clearance::Stopped(Outcome::Failed(why.to_owned()))
 }

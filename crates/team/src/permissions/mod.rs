@@ -13,6 +13,7 @@ use crewbook_folder::question::{Grant, Reply, Subject};
 use crewbook_folder::run::{Run, Status};
 use crewbook_folder::step::Step;
 use crewbook_folder::{RelPath, Result};
+pub use crewbook_gate::Clearance;
 use crewbook_gate::shell::Ruling;
 use crewbook_gate::{Action, Outcome, Refusal, Scope, Verdict, decide};
 
@@ -30,30 +31,12 @@ impl Deref for Permissions<'_> {
     }
 }
 
-/// Whether a call goes ahead.
-#[derive(Debug, PartialEq)]
-#[must_use]
-pub enum Clearance {
-    Allowed,
-    /// With what the agent gets in its place.
-    Stopped(Outcome),
-}
-
 /// What the owner has said to a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Consent {
     Given,
     Refused,
     Pending,
-}
-
-impl Clearance {
-    pub fn stopped(self) -> Option<Outcome> {
-        match self {
-            Self::Allowed => None,
-            Self::Stopped(outcome) => Some(outcome),
-        }
-    }
 }
 
 impl Consent {

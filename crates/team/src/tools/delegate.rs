@@ -6,8 +6,8 @@ use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::step::Step;
 use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, ErrorKind, Hash, Id, RelPath, Result, blobs, text};
+use crewbook_gate::input;
 use crewbook_gate::{Action, Agent, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::TeamTools;
@@ -17,14 +17,6 @@ use crate::{OpenProject, budget, mentions, notes};
 
 pub const MAX_BRIEF_BYTES: usize = 100_000;
 const MAX_OUTPUTS: usize = 100;
-
-#[derive(Deserialize)]
-struct Input {
-    agent: String,
-    brief: String,
-    #[serde(default)]
-    outputs: Vec<String>,
-}
 
 /// A new task for `agent`, or why it could not do it. Nothing is committed yet.
 pub fn order(
@@ -109,7 +101,7 @@ pub fn may_produce(agent: &Agent, path: &RelPath) -> bool {
 
 impl TeamTools<'_> {
     pub fn delegate(&self, step: &str, input: &Value) -> Result<Outcome> {
-        let Input { agent, brief, outputs } = match parse(Tool::Delegate, input) {
+        let input::Delegate { agent, brief, outputs } = match parse(Tool::Delegate, input) {
             Ok(input) => input,
             Err(outcome) => return Ok(outcome),
         };

@@ -8,14 +8,13 @@ use crewbook_folder::journal::{Fact, Progress};
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::Inquiry;
 use crewbook_folder::{ErrorKind, Result, skill, text};
-use crewbook_gate::{Outcome, Tool};
-use serde::Deserialize;
+use crewbook_gate::{Outcome, Tool, input};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Assignment;
 use crate::assignment::{MAX_NOTE_BYTES, in_words};
-use crate::proposals::{Draft, offer};
+use crate::proposals::{Draft, offer, origin_in};
 
 /// So that no agent buries the inbox.
 const MAX_PROPOSALS: usize = 3;
@@ -34,15 +33,7 @@ impl Deref for TeamTools<'_> {
 
 impl TeamTools<'_> {
     pub fn progress(&self, input: &Value) -> Result<Outcome> {
-        #[derive(Deserialize)]
-        struct Input {
-            percent: f64,
-            #[serde(default)]
-            notes: String,
-            #[serde(default)]
-            next_step: String,
-        }
-        let Input { percent, notes, next_step } = match parse(Tool::Progress, input) {
+        let input::Progress { percent, notes, next_step } = match parse(Tool::Progress, input) {
             Ok(input) => input,
             Err(outcome) => return Ok(outcome),
         };
@@ -58,12 +49,7 @@ impl TeamTools<'_> {
     }
 
     pub fn ask_owner(&self, step: &str, input: &Value) -> Result<Outcome> {
-        #[derive(Deserialize)]
-        struct Input {
-            #[serde(alias = "text")]
-            question: String,
-        }
-        let text = match parse::<Input>(Tool::AskOwner, input) {
+        let text = match parse::<input::AskOwner>(Tool::AskOwner, input) {
             Ok(input) if input.question.trim().is_empty() => {
                 return Ok(Outcome::Failed("The question is empty.".to_owned()));
             }
@@ -76,15 +62,11 @@ impl TeamTools<'_> {
     }
 
     pub fn skill(&self, input: &Value) -> Outcome {
-        let name = ["skill", "name", "command"]
-            .iter()
-            .find_map(|field| input[field].as_str())
-            .unwrap_or_default();
+        let input::Skill { skill: name, args } = &parse(Tool::Skill, input).unwrap_or_default();
         let skills = &self.opened().skills_for_agents();
         match skill::find(skills, name) {
             Some(skill) => {
-                let body =
-                    skill.body.replace("$ARGUMENTS", input["args"].as_str().unwrap_or_default());
+                let body = skill.body.replace("$ARGUMENTS", args);
                 Outcome::Done(format!(
                     "{}\n\n[The skill's files are in {}.]",
                     text::clip(&body, 60_000),
@@ -107,11 +89,8 @@ impl TeamTools<'_> {
             Ok(draft) => draft,
             Err(outcome) => return Ok(outcome),
         };
-        let proposal = match draft.validated(
-            self.opened(),
-            &self.agent.name,
-            &format!("from task {}", self.task),
-        ) {
+        let proposal = match draft.validated(self.opened(), &self.agent.name, &origin_in(self.task))
+        {
             Err(error) if error.kind != ErrorKind::DiskFull => {
                 return Ok(Outcome::Failed(error.to_string()));
             }
