@@ -1,6 +1,10 @@
 //! The built-in model: one more [`Model`], which runs in this process on the CPU.
 //!
-//! [`store`] gets a GGUF file into the user's cache, and [`Local`] runs it.
+//! A [`Store`](store::Store) downloads a model into the user's cache and converts it to a GGUF
+//! file, and [`Local`] runs that file. [`Bert`] runs the small encoders that search uses, each of
+//! which has a [`Pin`](store::pins::Pin) that fixes its revision and hashes.
+//!
+//! This crate knows no tasks and no tools.
 
 mod attention;
 mod bert;

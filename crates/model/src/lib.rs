@@ -1,5 +1,12 @@
-//! Messages, and clients for the model APIs. A conversation is stored in one form, and converted
-//! to a provider's only at the call.
+//! Messages, and clients for the model APIs.
+//!
+//! A [`Model`] takes a [`Request`], which has the [`Message`]s so far and the [`ToolSpec`]s on
+//! offer. It gives a [`Reply`] of [`Block`]s, some of which are [`Call`]s, or a [`Fault`] whose
+//! [`FaultKind`] says what went wrong. Its [`Traits`] are what a loop must know of it. [`Api`] is
+//! the model behind an [`Endpoint`]. A conversation is stored in one form, and converted to a
+//! provider's only at the call.
+//!
+//! This crate knows no tasks, and runs no tools.
 
 mod anthropic;
 mod api;

@@ -1,5 +1,10 @@
 //! Plans: tasks that a program does, by handing work to agents, checks and the owner.
 //!
+//! A [`Plan`] is the stored description of one: a [`workflow`], a [`coding`] request, or a piece of
+//! [`governance`] or [`learning`]. A [`Conductor`] joins it to its task and advances it. Inside, a
+//! plan acts only through a `Stage`, which starts agents, asks the owner and orders checks
+//! ([`CheckOrder`]), and `rounds` is its loop of work, review and repair.
+//!
 //! A plan is an ordinary function, run from its top whenever something that it waits for has ended.
 //! Each thing that it does has a name, under which the journal keeps the result. So a second pass
 //! repeats nothing, and resuming after a crash is one more pass.

@@ -1,5 +1,9 @@
-//! A scripted model on loopback. It speaks the real wire formats, so tests and `crewbook drill`
-//! run the real clients, and look at the requests that went out.
+//! A scripted model on loopback. It speaks the real wire formats, so tests and `crewbook drill` run
+//! the real clients, and look at the requests that went out.
+//!
+//! A [`Server`] is started with a script: a function from each [`ReceivedRequest`] to a [`Reply`],
+//! such as [`say`], [`call`] and [`done`] make. The server puts the reply into the format that the
+//! request came in, and keeps the request.
 
 mod deprecated;
 mod dialect;
