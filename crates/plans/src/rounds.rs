@@ -184,23 +184,56 @@ impl Stage {
 
 /// Models often take "done" to mean that the review is, and give their verdict in words.
 fn turns_down(summary: &str) -> bool {
-    pattern!(
+    let opening = pattern!(
         r"(?i)^\W*(?:verdict\W+)?(?:changes (?:requested|required|needed)|not approved",
-        r"|needs[- ](?:review|work|changes)",
-        r"|(?:reject|fail)(?:ed|s)?\b\s*(?:[.,:(*—–-]|because|as\b|since|$))"
-    )
-    .is_match(summary)
+        r"|needs[- ](?:review|work|changes)|(?<verb>(?:reject|fail)(?:ed|s)?))\b(?<rest>(?s).*)"
+    );
+    let Some(found) = opening.captures(summary) else { return false };
+    let rest = &found["rest"];
+    // The word only begins a longer one, as in "fail-fast", `fail.rs` and `reject()`.
+    if pattern!(r"^(?:[-/]\pL|\.\p{Ll}|::|\(\))").is_match(rest) {
+        return false;
+    }
+    if pattern!(r"(?i)^\s*(?:[.,:(*—–-]|because|$)").is_match(rest) {
+        return true;
+    }
+    // The sentence runs on, and may be about the work: "Fails as it should. Approved."
+    let may_be_verdict =
+        found.name("verb").is_none() || pattern!(r"(?i)^\s*(?:as\b|since)").is_match(rest);
+    may_be_verdict && !pattern!(r"(?i)[.!\n]\s+\W*(?:verdict\W+)?approved[.!*\s]*$").is_match(rest)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn a_verdict_in_words_counts() {
-        for summary in
-            ["Rejected because it is wrong.", "FAIL (2 faults)", "needs-review: off by one"]
-        {
+        for summary in [
+            "Rejected because it is wrong.",
+            "FAIL (2 faults)",
+            "FAIL - off by one",
+            "**Rejected**",
+            "needs-review: off by one",
+            "Changes requested in a.rs",
+            "Fails as the list is empty. Not approved.",
+            "Rejected. The plan was:\n\nApproved.",
+        ] {
             assert!(super::turns_down(summary), "{summary}");
         }
-        assert!(!super::turns_down("Rejected input is now logged. It passes."));
+    }
+
+    #[test]
+    fn a_sentence_that_only_starts_like_a_verdict_does_not() {
+        for summary in [
+            "Rejected input is now logged. It passes.",
+            "Fail-fast handling is correct. Approved.",
+            "Fail-safe defaults are kept.",
+            "`fail.rs` is covered.",
+            "reject() now logs its reason.",
+            "Needs workers to be started, and starts them.",
+            "Fails as it should on bad input. Approved.",
+            "Changes required by the brief are all there. Approved.",
+        ] {
+            assert!(!super::turns_down(summary), "{summary}");
+        }
     }
 }
