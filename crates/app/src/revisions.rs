@@ -8,7 +8,7 @@ use crewbook_folder::journal::Fact;
 use crewbook_folder::proposal::{Amendment, Proposal, Revision};
 use crewbook_folder::question::{Channel, Reply};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Context, Hash, Id, Project, Result, pattern, text};
+use crewbook_folder::{Context, Hash, Id, Project, Result, text};
 use crewbook_plans::Plan;
 use crewbook_plans::governance::Hire;
 use crewbook_team::{errand, proposals, revisions};
@@ -48,19 +48,8 @@ impl Crewbook {
 
     /// Makes it the model of runs that are given none.
     pub fn set_model(&self, model: &ModelSpec) -> Result<Id> {
-        let (line, page) = (
-            format!("model = {}\n", serde_json::json!(model.to_string())),
-            self.project().read_text(Project::CONFIG)?.unwrap_or_default(),
-        );
-        // The setting, or else the starter file's example of it. Below a heading, `model` is another one.
-        let top =
-            || page.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('['));
-        let known = top()
-            .position(|known| pattern!(r#"^\s*["']?model["']?\s*="#).is_match(known))
-            .or_else(|| top().position(|known| known.starts_with("# model =")));
-        let mut lines: Vec<&str> = page.split_inclusive('\n').collect();
-        lines.splice(known.map_or(0..0, |at| at..at + 1), [line.as_str()]);
-        let page = lines.concat();
+        let page = self.project().read_text(Project::CONFIG)?.unwrap_or_default();
+        let page = Config::page_with_model(&page, model)?;
         self.enact_files(
             format!("Use {model}"),
             vec![revisions::change(self.project(), Project::CONFIG, Some(page.as_bytes()))?],

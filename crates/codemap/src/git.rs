@@ -1,6 +1,5 @@
-use std::process::{Command, Stdio};
-
 use crewbook_folder::Project;
+use crewbook_folder::git::Git;
 use serde::{Deserialize, Serialize};
 
 const MAX_LISTED: usize = 10;
@@ -19,18 +18,10 @@ impl GitState {
     /// `None` outside a repository.
     pub fn now(project: &Project) -> Option<Self> {
         project.root().ancestors().find(|folder| folder.join(".git").exists())?;
-        let git = |arguments: &[&str]| {
-            let mut git = Command::new("git");
-            let output =
-                git.args(arguments).current_dir(project.root()).stdin(Stdio::null()).output();
-            let output = output.ok().filter(|output| output.status.success())?;
-            Some(String::from_utf8_lossy(&output.stdout).into_owned())
-        };
-        let unfiltered = without_filters(&git(&["config", "--list", "--name-only", "-z"])?)?;
-        let status = "--no-optional-locks -c core.fsmonitor=false -c core.quotePath=false status \
-                      --porcelain=v2 --branch --no-renames --ignore-submodules -- . :!crew :!.*";
-        let listing =
-            git(&Vec::from_iter(unfiltered.iter().map(String::as_str).chain(status.split(' '))))?;
+        let status =
+            "status --porcelain=v2 --branch --no-renames --ignore-submodules -- . :!crew :!.*";
+        let git = without_any_filter(Git::inherited(project.root()))?;
+        let listing = git.run(&Vec::from_iter(status.split(' '))).ok()?;
         let mut state = Self::default();
         for line in listing.lines() {
             match line.splitn(if line.starts_with('#') { 3 } else { 2 }, ' ').collect::<Vec<_>>()[..]
@@ -71,9 +62,12 @@ impl GitState {
 }
 
 /// Git compares a touched file through its filter, which may be a script that an agent has changed.
-/// These options empty each filter in `settings`. `None` if one has a name that `-c` cannot spell.
-fn without_filters(settings: &str) -> Option<Vec<String>> {
-    let filters = settings.split('\0').filter(|name| name.starts_with("filter."));
-    let emptied = |name: &str| (!name.contains('=')).then(|| ["-c".to_owned(), format!("{name}=")]);
-    Some(filters.map(emptied).collect::<Option<Vec<_>>>()?.concat())
+/// Even that of Git LFS is emptied, as a glance must store nothing. `None` if a filter has a name that
+/// `-c` cannot spell.
+fn without_any_filter(git: Git) -> Option<Git> {
+    let settings = git.names(&["config", "--list", "--name-only", "-z"]).ok()?;
+    let mut filters = settings.iter().filter(|name| name.starts_with("filter."));
+    filters.try_fold(git, |git, name| {
+        (!name.contains('=')).then(|| git.with_setting(format!("{name}=")))
+    })
 }

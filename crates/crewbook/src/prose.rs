@@ -1,6 +1,7 @@
 //! A model's words in a terminal: wrapped between words, with its headings and emphasis shown.
 
 use anstyle::{AnsiColor, Style};
+use crewbook_folder::markdown::{self, Part};
 use crewbook_folder::pattern;
 use crewbook_folder::text::{self, Mark};
 use unicode_width::UnicodeWidthStr;
@@ -24,14 +25,12 @@ pub(crate) fn lay_out(words: &str, width: Option<usize>) -> Printout {
         out.put(PLAIN, words);
         return out;
     };
-    let mut is_fenced = false;
-    for (at, line) in text::harmless(words).split('\n').enumerate() {
+    let words = text::harmless(words);
+    for (at, (part, line)) in markdown::parts(words.split('\n')).into_iter().enumerate() {
         if at > 0 {
             out.end();
         }
-        let is_fence = text::is_fence(line);
-        is_fenced ^= is_fence;
-        if is_fenced || is_fence || line.trim_start().starts_with('|') {
+        if part != Part::Prose || line.trim_start().starts_with('|') {
             out.put(PLAIN, line);
         } else {
             paragraph(&mut out, line, width);

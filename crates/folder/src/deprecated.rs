@@ -8,6 +8,13 @@ pub(crate) mod journal {
     pub type Book<'a> = crate::journal::LockedJournal<'a>;
 }
 
+pub(crate) mod text {
+    #[deprecated = "use `markdown::parts`"]
+    pub fn is_fence(line: &str) -> bool {
+        line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~")
+    }
+}
+
 pub(crate) mod workflow {
     #[deprecated = "use `WorkflowFile`"]
     pub type Page = crate::workflow::WorkflowFile;

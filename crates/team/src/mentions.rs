@@ -1,6 +1,7 @@
 //! The files and the subjects that a piece of prose names.
 
 use crewbook_folder::{Project, text};
+use crewbook_memory::terms;
 
 /// A word with one of these endings is a file's name even if there is no such file.
 const EXTENSIONS: &str = "md markdown txt text rst tex csv tsv json jsonl yaml yml toml xml html \
@@ -58,17 +59,9 @@ pub fn files(text: &str, project: &Project) -> Vec<String> {
     found
 }
 
-/// The different words of `text`, cut short so that "translate" meets "translator".
+/// What `text` would be found by in a search, without the shortest words.
 pub(crate) fn stems(text: &str) -> Vec<String> {
-    let slug = text::slug(&text::clip(text, 2000));
-    let mut stems: Vec<String> = slug
-        .split('-')
-        .filter(|word| word.len() > 2)
-        .map(|word| word.chars().take(6).collect())
-        .collect();
-    stems.sort();
-    stems.dedup();
-    stems
+    terms::all(&text::clip(text, 2000)).into_iter().filter(|term| term.len() > 2).collect()
 }
 
 #[cfg(test)]
@@ -85,6 +78,11 @@ mod tests {
             files(text, &Project::at(dir.path()).unwrap()),
             ["café notes.dat", "out/a.md", "my list.txt"]
         );
+    }
+
+    #[test]
+    fn a_job_meets_its_role() {
+        assert_eq!(stems("Translate it"), stems("a translator"));
     }
 
     #[test]

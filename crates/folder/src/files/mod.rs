@@ -5,6 +5,8 @@ pub mod blobs;
 pub mod change;
 pub mod db;
 pub mod document;
+pub mod git;
+pub mod markdown;
 pub(crate) mod path;
 pub(crate) mod project;
 pub(crate) mod redact;

@@ -6,6 +6,9 @@ use std::fmt::Display;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use unicode_normalization::UnicodeNormalization;
 
+pub use crate::deprecated::text::*;
+use crate::markdown::{self, Part};
+
 /// A file's text, with what it takes to write it back the way it was saved.
 #[derive(Debug)]
 pub struct Decoded {
@@ -166,15 +169,8 @@ macro_rules! pattern {
 
 /// The numbered lines of a Markdown page that are outside its fenced code.
 pub fn prose(page: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut in_code = false;
-    (1..).zip(page.lines()).filter(move |(_, line)| {
-        in_code ^= is_fence(line);
-        !in_code && !is_fence(line)
-    })
-}
-
-pub fn is_fence(line: &str) -> bool {
-    line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~")
+    let numbered = (1..).zip(markdown::parts(page.lines()));
+    numbered.filter(|(_, (part, _))| *part == Part::Prose).map(|(number, (_, line))| (number, line))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

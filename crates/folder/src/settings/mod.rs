@@ -3,6 +3,7 @@
 pub mod config;
 pub mod detect;
 pub mod domain;
+mod edit;
 pub mod limits;
 pub mod owner;
 pub mod price;

@@ -1,5 +1,6 @@
 //! A page's lines, sorted into its sections.
 
+use crate::markdown::{self, Part};
 use crate::{pattern, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,15 +60,13 @@ impl Outline {
     pub(super) fn of(page: &str) -> Self {
         let page = page.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('\u{a0}', " ");
         let (mut outline, mut section, mut level) = (Self::default(), Section::Other, usize::MAX);
-        let (mut in_code, mut in_comment) = (false, false);
-        for (line, number) in page.lines().zip(1..) {
-            let trimmed = line.trim();
+        let mut in_comment = false;
+        for ((part, line), number) in markdown::parts(page.lines()).into_iter().zip(1..) {
+            let (trimmed, in_code) = (line.trim(), part != Part::Prose);
             if !in_code && (in_comment || trimmed.starts_with("<!--")) {
                 in_comment = !trimmed.contains("-->");
                 continue;
             }
-            let is_fence = trimmed.starts_with("```") || trimmed.starts_with("~~~");
-            in_code ^= is_fence;
             let heading =
                 pattern!(r"^(#{1,6})\s*(.+?)[\s#]*$").captures(trimmed).filter(|_| !in_code);
             match heading.as_ref().map(|found| (found[1].len(), &found[2])) {
@@ -95,7 +94,7 @@ impl Outline {
                     number,
                     section,
                     text: line.trim_end().to_owned(),
-                    in_code: in_code || is_fence,
+                    in_code,
                 }),
             }
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crewbook_folder::markdown::{self, Part};
 use crewbook_folder::{front_matter, pattern, text};
 
 use super::Entry;
@@ -52,11 +53,9 @@ pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
         value.clone_into(found[0].1.parts_mut()[at]);
     }
     // `None` in a section that is kept as it is, such as a timeline.
-    let (mut part, mut in_code, depth) = (Some(0), false, depth_of_parts(body));
-    for line in body.lines().map(str::trim_end) {
-        let is_fence = line.trim_start().starts_with("```");
-        in_code ^= is_fence;
-        let is_prose = !in_code && !is_fence;
+    let (mut part, depth) = (Some(0), depth_of_parts(body));
+    for (markup, line) in markdown::parts(body.lines().map(str::trim_end)) {
+        let is_prose = markup == Part::Prose;
         let labelled = line
             .split_once(':')
             .filter(|_| is_prose && part.is_some())
@@ -77,9 +76,9 @@ pub fn entries_in(name: &str, page: &str) -> Vec<Entry> {
         };
         let Some((_, entry)) = found.last_mut() else { break };
         match part {
-            Some(0 | 1) if is_fence => {}
+            Some(0 | 1) if matches!(markup, Part::Opening | Part::Closing) => {}
             // Code in the account of a problem is its error.
-            Some(at @ (0 | 1)) if at == 1 || in_code => {
+            Some(at @ (0 | 1)) if at == 1 || markup == Part::Code => {
                 entry.error.extend([said.trim_matches('`'), "\n"])
             }
             Some(at) => entry.parts_mut()[at].extend([said, "\n"]),

@@ -3,6 +3,7 @@
 use crewbook_audit::Audit;
 use crewbook_folder::finding::Severity;
 use crewbook_folder::front_matter::{field_and_body, with_field};
+use crewbook_folder::markdown::{self, Part};
 use crewbook_folder::profile::Profile;
 use crewbook_folder::proposal::{Amendment, Proposal, Revision};
 use crewbook_folder::question::{Reply, Subject};
@@ -38,7 +39,9 @@ impl Hire {
                 Error::usage("a hire needs a reason").hint("Say what the new agent is to do.")
             );
         }
-        self.found.as_ref().map(|page| unused(opened, page).map_err(Error::usage)).transpose()?;
+        if let Some(page) = &self.found {
+            unused(opened, page).map_err(Error::usage)?;
+        }
         Self::ROLES
             .iter()
             .try_for_each(|role| opened.roster().require(role).map(drop))
@@ -130,7 +133,7 @@ impl Hire {
             };
             let completed =
                 stage.once(&round.step("form"), || Ok(complete(opened, &written, is_drafted)))?;
-            let (name, page, notes) = passed!(
+            let Draft { name, page, notes } = passed!(
                 completed.map_err(|why| with_draft(Fault::new(Failure::MalformedHandoff, why)))
             );
             let brief = format!(
@@ -198,23 +201,34 @@ fn unused(opened: &OpenProject, page: &str) -> Result<Profile, String> {
     }
 }
 
-/// The agent's name, its page with what Crewbook decides filled in, and what the rules say of it.
-fn complete(
-    opened: &OpenProject,
-    written: &str,
-    is_drafted: bool,
-) -> Result<(String, String, Vec<String>), String> {
-    // A model wraps it in a fence, or introduces it.
-    let page = written.find("---").map_or(written, |start| &written[start..]);
-    let page = format!(
-        "{}\n",
-        if written.trim_start().starts_with("---") {
-            page
-        } else {
-            page.trim_end().trim_end_matches("```")
-        }
-        .trim_end()
-    );
+/// A model wraps it in a fence, or introduces it.
+fn profile_in(written: &str) -> &str {
+    if written.trim_start().starts_with("---") {
+        return written.trim_start();
+    }
+    let page = written.find("---").map_or(written, |start| &written[start..]).trim_end();
+    // With the wrapper's first line cut off, its last seems to open a block.
+    match markdown::parts(page.lines()).last() {
+        Some((Part::Opening, fence)) => page.strip_suffix(fence).unwrap_or(page),
+        _ => page,
+    }
+}
+
+/// A profile with what Crewbook decides filled in. Older journals have these fields as a list, in this
+/// order.
+#[derive(Serialize, Deserialize)]
+struct Draft {
+    name: String,
+    page: String,
+    /// What the audit's rules say of it.
+    notes: Vec<String>,
+}
+
+/// A draft, or why what was written cannot be one.
+type Drafted = Result<Draft, String>;
+
+fn complete(opened: &OpenProject, written: &str, is_drafted: bool) -> Drafted {
+    let page = format!("{}\n", profile_in(written).trim_end());
     let profile = unused(opened, &page)?;
     if is_drafted && profile.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool == "*"))
     {
@@ -248,7 +262,8 @@ fn complete(
             finding.severity == Severity::Red || (is_drafted && finding.severity == Severity::Amber)
         });
     if faults.is_empty() {
-        Ok((profile.name, page, notes.iter().take(10).map(ToString::to_string).collect()))
+        let notes = notes.iter().take(10).map(ToString::to_string).collect();
+        Ok(Draft { name: profile.name, page, notes })
     } else {
         Err(text::list(faults.iter().map(|finding| &finding.message)))
     }
@@ -288,4 +303,24 @@ pub(super) fn colour(opened: &OpenProject, name: &str) -> String {
     let free =
         COLOURS.into_iter().map(str::to_owned).chain(mixed).find(|colour| !used.contains(colour));
     serde_json::Value::from(free.unwrap_or_default()).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_profile_loses_its_wrapper_and_keeps_its_own_code() {
+        let page = "---\nname: a\n---\n```sh\nls\n```";
+        for written in [page.to_owned(), format!("Here:\n{page}"), format!("```md\n{page}\n```\n")]
+        {
+            assert_eq!(profile_in(&written).trim_end(), page);
+        }
+    }
+
+    #[test]
+    fn a_draft_in_an_older_journal_is_read() {
+        let stored = serde_json::json!({ "Ok": ["name", "page", ["note"]] });
+        assert_eq!(Drafted::deserialize(&stored).unwrap().unwrap().page, "page");
+    }
 }

@@ -1,5 +1,6 @@
 //! Tests inside Rust source: marked items, the files of marked modules, and doc tests.
 
+use crewbook_folder::markdown::{self, Part};
 use crewbook_folder::pattern;
 use tree_sitter::Node;
 
@@ -109,13 +110,14 @@ pub(super) fn examples<'t>(lines: impl Iterator<Item = &'t str>) -> String {
     let is_rust = pattern!(
         r"^(?:```|~~~)[`~]*(?:[ ,]*(?:rust|should_panic|no_run|compile_fail|edition\d+))*$"
     );
-    let (mut examples, mut block) = (String::new(), None);
-    for line in lines.map(str::trim) {
-        let is_fence = line.starts_with("```") || line.starts_with("~~~");
-        if is_fence {
-            block = block.is_none().then(|| is_rust.is_match(line));
-        }
-        if block == Some(true) {
+    let (mut examples, mut is_run) = (String::new(), false);
+    for (part, line) in markdown::parts(lines.map(str::trim)) {
+        is_run = match part {
+            Part::Opening => is_rust.is_match(line),
+            Part::Code => is_run,
+            Part::Closing | Part::Prose => false,
+        };
+        if is_run {
             examples.extend([line, "\n"]);
         }
     }

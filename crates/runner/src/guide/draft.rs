@@ -3,7 +3,7 @@
 //! Inside a JSON call, and among tool results, such a model mostly copies its input. So it is asked
 //! in a plain chat, and its reply becomes the content of `Write`.
 
-use crewbook_folder::RelPath;
+use crewbook_folder::{RelPath, markdown};
 use crewbook_gate::Tool;
 use crewbook_model::{Block, Call, CallResult, Message};
 use serde::Deserialize;
@@ -64,11 +64,7 @@ impl Draft {
 
     /// The input of `Write`, without a code fence around the whole. `None` for an empty reply.
     pub(super) fn input(&self, reply: &str) -> Option<Value> {
-        let fenced = reply
-            .trim()
-            .strip_prefix("```")
-            .and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
-        let content = fenced.filter(|inner| !inner.contains("```")).unwrap_or(reply).trim();
+        let content = markdown::unfenced(reply).unwrap_or(reply).trim();
         (!content.is_empty()).then(|| json!({ "file_path": self.output, "content": content }))
     }
 }

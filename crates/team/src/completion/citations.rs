@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crewbook_folder::markdown::{self, Part};
 use crewbook_folder::text;
 
 /// Fewer words in quotation marks are a term or a title.
@@ -16,7 +17,9 @@ pub(super) struct Quotation {
 
 /// The quotations in Markdown that a citation follows: in quotation marks, as a block quote or in a table.
 pub(super) fn quotations(markdown: &str) -> Vec<Quotation> {
-    let prose: String = markdown.split("```").step_by(2).collect();
+    let parts = markdown::parts(markdown.split_inclusive('\n')).into_iter();
+    let prose: String =
+        parts.map(|(part, line)| if part == Part::Prose { line } else { "\n" }).collect();
     // A block quote's source may follow after a blank line.
     let prose = prose.replace("\n\n—", "\n—").replace("\n>\n", "\n");
     let mut found = Vec::new();

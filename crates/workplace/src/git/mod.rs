@@ -9,13 +9,12 @@ mod state;
 mod submodules;
 mod tree;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crewbook_folder::{Error, Project, Result};
 use crewbook_gate::sandbox::Variables;
 
 pub use self::furnish::{Additions, Furnishing};
-use self::program::Git;
 pub use self::shortfall::Shortfall;
 pub use self::state::State;
 pub use self::tree::{Merge, Tree};
@@ -76,10 +75,6 @@ impl<'a> Repository<'a> {
 
     pub fn branch_for(&self, name: &str) -> String {
         format!("{}/{name}", self.namespace)
-    }
-
-    fn git_in(&self, folder: &Path) -> Git<'_> {
-        Git::new(self, folder)
     }
 
     pub fn git(&self, arguments: &[&str]) -> Result<String> {

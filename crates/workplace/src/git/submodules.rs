@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crewbook_folder::git::Git;
 use crewbook_folder::{Context, Result};
 
 use super::Repository;
 use super::furnish::replace;
-use super::program::Git;
 use crate::copy::{is_real_folder, key, remove};
 
 pub(super) struct Submodules<'a> {
@@ -18,22 +18,22 @@ pub(super) struct Submodules<'a> {
     pub(super) records: PathBuf,
 }
 
-pub(super) struct Submodule<'a> {
+pub(super) struct Submodule {
     /// From the worktree's top.
     pub(super) path: PathBuf,
     /// `None` if it is not checked out.
-    pub(super) git: Option<Git<'a>>,
+    pub(super) git: Option<Git>,
 }
 
 impl<'a> Submodules<'a> {
     /// Checks out those that the owner has, nested ones too. `top` is git in the worktree.
-    pub(super) fn check_out(&self, top: &Git) -> Result<Vec<Submodule<'a>>> {
+    pub(super) fn check_out(&self, top: &Git) -> Result<Vec<Submodule>> {
         self.walk(top, Path::new(""), &|path, commit| self.check_out_one(path, commit))
     }
 
     /// Points each at its own records again, whatever a command left as its `.git`. Git would
     /// otherwise read that one's settings.
-    pub(super) fn reconnect(&self, top: &Git) -> Result<Vec<Submodule<'a>>> {
+    pub(super) fn reconnect(&self, top: &Git) -> Result<Vec<Submodule>> {
         self.walk(top, Path::new(""), &|path, _| {
             let (link, records) = (self.tree.join(path).join(".git"), self.records_of(path));
             let git = records.is_dir().then(|| self.git(path));
@@ -65,8 +65,8 @@ impl<'a> Submodules<'a> {
         &self,
         git: &Git,
         below: &Path,
-        open: &dyn Fn(&Path, &str) -> Result<Option<Git<'a>>>,
-    ) -> Result<Vec<Submodule<'a>>> {
+        open: &dyn Fn(&Path, &str) -> Result<Option<Git>>,
+    ) -> Result<Vec<Submodule>> {
         let mut found = Vec::new();
         for entry in git.names(&["ls-files", "-z", "--stage"])? {
             let link = entry.strip_prefix("160000 ").and_then(|rest| rest.split_once('\t'));
@@ -82,7 +82,7 @@ impl<'a> Submodules<'a> {
         Ok(found)
     }
 
-    fn check_out_one(&self, path: &Path, commit: &str) -> Result<Option<Git<'a>>> {
+    fn check_out_one(&self, path: &Path, commit: &str) -> Result<Option<Git>> {
         let checkout = self.repository.top.join(path);
         let theirs = self.repository.git_in(&checkout);
         if !checkout.join(".git").exists() || theirs.run(&["cat-file", "-e", commit]).is_err() {
@@ -111,9 +111,9 @@ impl<'a> Submodules<'a> {
         self.records.join("modules").join(key(path))
     }
 
-    fn git(&self, path: &Path) -> Git<'a> {
+    fn git(&self, path: &Path) -> Git {
         let (checkout, tree) = (self.repository.top.join(path), self.tree.join(path));
-        Git::in_copy(self.repository, &checkout, &tree, &self.records_of(path))
+        self.repository.git_in_copy(&checkout, &tree, &self.records_of(path))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crewbook_folder::git::Git;
 use crewbook_folder::{Context, RelPath, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Repository;
 use super::furnish::{Additions, Furnisher, Furnishing};
-use super::program::Git;
 use super::submodules::{Submodule, Submodules};
 use crate::copy::remove;
 
@@ -71,8 +71,8 @@ impl<'a> Tree<'a> {
         Submodules { repository: self.repository, tree: self.folder(), records: self.records() }
     }
 
-    fn git(&self) -> Git<'a> {
-        Git::in_copy(self.repository, &self.repository.top, &self.folder(), &self.records())
+    fn git(&self) -> Git {
+        self.repository.git_in_copy(&self.repository.top, &self.folder(), &self.records())
     }
 
     pub fn exists(&self) -> bool {
@@ -227,7 +227,7 @@ impl<'a> Tree<'a> {
 
     /// Git, after commands have been at work. Only one pass works on a tree, so a lock there was
     /// left by a kill.
-    fn take_over(&self) -> Result<Git<'a>> {
+    fn take_over(&self) -> Result<Git> {
         let branch = self.repository.common.join(format!("refs/heads/{}.lock", self.branch()));
         [self.records().join("index.lock"), self.records().join("HEAD.lock"), branch]
             .iter()

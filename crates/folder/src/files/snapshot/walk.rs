@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirEntry, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::process::{Command, Stdio};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::{Snapshot, Stat};
 use crate::change::Version;
+use crate::git::Git;
 use crate::{Error, Project, Protection, RelPath, Result};
 
 const MAX_FILES: usize = 500_000;
@@ -55,15 +55,8 @@ impl Tracked {
         if as_of == known.as_of || !project.path(".git").exists() {
             return Self { as_of, ..known.clone() };
         }
-        let mut git = Command::new("git");
-        git.args(
-            "-c core.fsmonitor=false ls-files -z --cached --ignored --exclude-standard".split(' '),
-        );
-        let listed = git
-            .current_dir(project.root())
-            .stdin(Stdio::null())
-            .output()
-            .map(|output| output.stdout)
+        let listed = Git::inherited(project.root())
+            .bytes(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
             .unwrap_or_default();
         let files = listed
             .split(|byte| *byte == 0)

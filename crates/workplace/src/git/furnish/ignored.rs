@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crewbook_folder::Result;
-
-use crate::git::program::Git;
+use crewbook_folder::git::Git;
 
 /// Names, in the format of `.gitignore`, the ignored files that a worktree gets in any case.
 pub(super) const INCLUDE: &str = ".worktreeinclude";

@@ -10,13 +10,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crewbook_folder::git::Git;
 use crewbook_folder::{Context, Id, Protection, RelPath, Result};
 use crewbook_gate::sandbox::pnpm_store;
 
 pub use self::additions::Additions;
 use self::ignored::{ignored, included};
 use super::Repository;
-use super::program::Git;
 use crate::copy::{Copier, entries, is_real_folder, key, make_way, remove};
 use crate::kind::{Kind, is_packages};
 
