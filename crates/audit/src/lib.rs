@@ -1,4 +1,10 @@
 //! The rules that need no model, held against a team's files and its records.
+//!
+//! [`Audit::of`] takes a [`Team`], reads each of its [`governed`] files, and gives an [`Audit`]:
+//! the [`Finding`]s, and which rules each file was held to. [`Audit::of_text`] does so for one file
+//! that is not yet written. [`journal`] and [`tasks`] give findings on what has happened.
+//!
+//! This crate changes nothing, and does not know how findings reach the owner.
 
 mod pages;
 mod profiles;
@@ -13,7 +19,7 @@ use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::roster::markdown_files;
 use crewbook_folder::rubric::{self, Rubric};
 use crewbook_folder::workflow::{self, Team, WorkflowFile};
-use crewbook_folder::{Project, pattern, text};
+use crewbook_folder::{Project, text};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -201,7 +207,8 @@ impl Sheet<'_> {
 
     /// Gives the files that its steps write.
     fn workflow(&mut self) -> Vec<String> {
-        let page = WorkflowFile::read(self.team, self.file.as_ref(), self.text, &BTreeMap::new());
+        // A list of the team would give a finding a new id at each hire, and end its waiver.
+        let page = WorkflowFile::read_without_guesses(self.team, self.file.as_ref(), self.text);
         let mut rule = self.rule("workflow", "`crewbook workflow check` shows how it is read.");
         for problem in &page.problems {
             let severity = match (problem.severity, problem.point) {
@@ -211,10 +218,7 @@ impl Sheet<'_> {
                 (_, "handoffs" | "gates" | "errors") => Severity::Amber,
                 _ => Severity::Green,
             };
-            // A list of the team would give the finding a new id at each hire, and end its waiver.
-            let message = pattern!(r"[^\w`]* (The team includes|Did you mean `).*")
-                .replace(&problem.message, "");
-            rule(severity, problem.line, message.into_owned());
+            rule(severity, problem.line, problem.message.clone());
         }
         page.workflow
             .steps

@@ -92,16 +92,12 @@ pub(crate) fn one(sheet: &mut Sheet) {
 }
 
 pub(crate) fn team(Team { project, roster, .. }: Team, audit: &mut Audit) {
-    for problem in
-        roster.problems.iter().filter(|problem| problem.message.contains("is also named"))
-    {
-        let message =
-            problem.message.split_once(": ").map_or(&*problem.message, |(_, message)| message);
+    for duplicate in &roster.duplicates {
         audit.findings.push(Finding::new(
             Severity::Red,
             "duplicate-name",
-            (&problem.file, 1),
-            message,
+            (&duplicate.file, 1),
+            duplicate.to_string(),
             "Only the first is on the team.",
         ));
     }

@@ -100,11 +100,11 @@ impl Llama {
         Ok(Self {
             layers: (0..number("block_count")?).map(layer).collect::<Result<_>>()?,
             embedding: reader.matrix("token_embd", vocabulary, width)?,
-            output: gguf
-                .tensor_infos
-                .contains_key("output.weight")
-                .then(|| reader.matrix("output", vocabulary, width))
-                .transpose()?,
+            output: if gguf.tensor_infos.contains_key("output.weight") {
+                Some(reader.matrix("output", vocabulary, width)?)
+            } else {
+                None
+            },
             output_norm: reader.vector("output_norm", width)?,
             width,
             head_size,

@@ -16,6 +16,8 @@ pub const TEAM: &str = "team";
 
 const OFFERED: &str = "offered";
 const PROVENANCE: &str = " _(";
+/// What stands before the id in an entry's provenance. Stored files have it, so it cannot change.
+const ID_MARK: &str = "lesson ";
 
 /// The file under the agent's exact name, if there is one, and else under its plain form.
 pub fn file(project: &Project, agent: &str) -> String {
@@ -34,7 +36,7 @@ pub fn with_lesson(old: Option<&[u8]>, lesson: &Lesson, id: Id, today: Date) -> 
     let file = Decoded::new(old.unwrap_or(fresh.as_bytes())).ok_or_else(|| unfit("is not text"))?;
     let (page, end) = (&file.text, if file.text.contains("\r\n") { "\r\n" } else { "\n" });
     let entry =
-        format!("- {}{PROVENANCE}{today}, {}, lesson {id})_{end}", lesson.text, lesson.origin);
+        format!("- {}{PROVENANCE}{today}, {}, {ID_MARK}{id})_{end}", lesson.text, lesson.origin);
 
     let (mut offset, mut inside, mut place) = (0, false, None);
     for line in page.split_inclusive('\n') {
@@ -51,6 +53,11 @@ pub fn with_lesson(old: Option<&[u8]>, lesson: &Lesson, id: Id, today: Date) -> 
     };
     file.encode(&[before, line_end, &heading, &entry, after].concat())
         .ok_or_else(|| unfit("has an encoding that lacks a character of this lesson"))
+}
+
+/// Whatever may be the id of a lesson in `page`.
+pub(crate) fn lesson_ids(page: &str) -> impl Iterator<Item = &str> {
+    page.split(ID_MARK).filter_map(|rest| rest.get(..8))
 }
 
 fn shelf_of(heading: &str) -> Option<Shelf> {

@@ -413,7 +413,9 @@ impl fmt::Display for Capsule {
             word(serde_json::json!(self.verdict))
         )?;
         self.hits.iter().try_for_each(|hit| writeln!(f, "{hit}"))?;
-        (self.more > 0).then(|| writeln!(f, "and {} more", self.more)).transpose()?;
+        if self.more > 0 {
+            writeln!(f, "and {} more", self.more)?;
+        }
         if let Some(GitState { branch, commit, changed, changes }) = &self.git {
             writeln!(f, "git: {branch} {commit:.7}, {changes} changed {}", text::list(changed))?;
         }

@@ -1,6 +1,7 @@
 //! The team: every profile that loads, and every file that does not.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -13,6 +14,8 @@ pub struct Roster {
     /// In order of name.
     pub profiles: Vec<Profile>,
     pub problems: Vec<Problem>,
+    /// Those of the problems that are a second use of a name.
+    pub duplicates: Vec<Duplicate>,
     /// Where in `profiles` each name's slug is.
     places: HashMap<String, usize>,
 }
@@ -26,6 +29,20 @@ pub struct Problem {
     /// What the file seems to call its agent. A client may load a profile that Crewbook does not.
     #[serde(skip)]
     pub name: Option<String>,
+}
+
+/// A profile that is left out, since an earlier file has its name.
+#[derive(Debug, Clone)]
+pub struct Duplicate {
+    pub file: String,
+    pub first: String,
+    pub name: String,
+}
+
+impl fmt::Display for Duplicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is also named `{}`: rename one", self.first, self.name)
+    }
 }
 
 impl Roster {
@@ -45,7 +62,14 @@ impl Roster {
                 match files.entry(text::slug(&profile.name)).or_insert_with(|| file.clone()) {
                     first if *first == file => Ok(profile),
                     first => {
-                        Err((1, format!("{first} is also named `{}`: rename one", profile.name)))
+                        let duplicate = Duplicate {
+                            file: file.clone(),
+                            first: first.clone(),
+                            name: profile.name,
+                        };
+                        let message = duplicate.to_string();
+                        roster.duplicates.push(duplicate);
+                        Err((1, message))
                     }
                 }
             });
@@ -93,21 +117,30 @@ impl Roster {
 
     /// The profile, or an error that names its broken file or the nearest name.
     pub fn require(&self, name: &str) -> Result<&Profile> {
+        self.require_without_guess(name).map_err(|error| {
+            if error.hint.is_some() {
+                return error;
+            }
+            let names = || self.profiles.iter().map(|profile| profile.name.as_str());
+            error.hint(match text::nearest(name, names()) {
+                Some(nearest) => format!("Did you mean `{nearest}`?"),
+                None => format!("The team includes: {}.", text::list(names().take(20))),
+            })
+        })
+    }
+
+    /// Its error names no other agent, and so stays the same as the team grows.
+    pub(crate) fn require_without_guess(&self, name: &str) -> Result<&Profile> {
         self.get(name).ok_or_else(|| {
             if let Some(problem) = self.problem_of(name) {
                 return Error::failed(format!("{}: {}", problem.file, problem.message))
                     .hint(format!("`{name}` cannot work until that file is corrected."));
             }
-            let names = || self.profiles.iter().map(|profile| profile.name.as_str());
-            Error::usage(format!("no agent is named `{}`", text::clip(name, 100))).hint(
-                match text::nearest(name, names()) {
-                    _ if starter::ROLES.iter().any(|(role, _)| *role == name) => {
-                        "`crewbook init` adds the starter roles that are missing.".to_owned()
-                    }
-                    Some(nearest) => format!("Did you mean `{nearest}`?"),
-                    None => format!("The team includes: {}.", text::list(names().take(20))),
-                },
-            )
+            let error = Error::usage(format!("no agent is named `{}`", text::clip(name, 100)));
+            if starter::ROLES.iter().any(|(role, _)| *role == name) {
+                return error.hint("`crewbook init` adds the starter roles that are missing.");
+            }
+            error
         })
     }
 }

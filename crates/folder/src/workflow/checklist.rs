@@ -5,14 +5,18 @@ use std::collections::HashSet;
 use super::outline::{Outline, Section, is_footer};
 use super::{Failure, Step, Team, WorkflowFile, is_open, prose};
 use crate::profile::Profile;
-use crate::{pattern, skill, text};
+use crate::roster::Roster;
+use crate::{Result, pattern, skill, text};
 
-pub(super) fn apply(page: &mut WorkflowFile, outline: &Outline, team: Team) {
+/// Finds a role's profile, or says why there is none.
+pub(super) type Lookup = for<'a> fn(&'a Roster, &str) -> Result<&'a Profile>;
+
+pub(super) fn apply(page: &mut WorkflowFile, outline: &Outline, team: Team, lookup: Lookup) {
     header(page, outline);
     let steps = std::mem::take(&mut page.workflow.steps);
     let read: HashSet<&String> = steps.iter().flat_map(|step| &step.reads).collect();
     for step in &steps {
-        roles(page, step, team);
+        roles(page, step, team, lookup);
         files(page, step, &read, team);
     }
     let has_gate = steps.iter().any(|step| step.gate);
@@ -97,14 +101,14 @@ fn header(page: &mut WorkflowFile, outline: &Outline) {
     }
 }
 
-fn roles(page: &mut WorkflowFile, step: &Step, team: Team) {
+fn roles(page: &mut WorkflowFile, step: &Step, team: Team, lookup: Lookup) {
     let (line, number) = (step.line, step.number);
     let agents = (!step.gate)
         .then_some(&step.role)
         .into_iter()
         .chain(step.review.as_ref().map(|review| &review.role));
     for role in agents.filter(|role| !role.is_empty() && !is_open(role)) {
-        match team.roster.require(role) {
+        match lookup(team.roster, role) {
             Ok(profile) if profile.is_called(Profile::ORCHESTRATOR) => page.error(
                 line,
                 "deliverables",

@@ -155,11 +155,26 @@ impl WorkflowFile {
     }
 
     pub fn read(team: Team, file: &Path, text: &str, values: &BTreeMap<String, String>) -> Self {
+        Self::read_by(Roster::require, team, file, text, values)
+    }
+
+    /// Its problems do not guess which agent was meant, so a hire does not reword them.
+    pub fn read_without_guesses(team: Team, file: &Path, text: &str) -> Self {
+        Self::read_by(Roster::require_without_guess, team, file, text, &BTreeMap::new())
+    }
+
+    fn read_by(
+        lookup: checklist::Lookup,
+        team: Team,
+        file: &Path,
+        text: &str,
+        values: &BTreeMap<String, String>,
+    ) -> Self {
         let (mut page, outline) = (Self::blank(file), outline::Outline::of(text));
         parse::read(&mut page, &outline, team);
         page.workflow.fill(values);
         graph::check(&mut page);
-        checklist::apply(&mut page, &outline, team);
+        checklist::apply(&mut page, &outline, team, lookup);
         page.problems.sort();
         page.problems.dedup();
         page

@@ -74,7 +74,9 @@ fn attempt(sandbox: &Sandbox, scratch: &Path) -> io::Result<Findings> {
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     let _lifeline = child.stdin.take();
     let mut complaint = String::new();
-    child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut complaint)).transpose()?;
+    if let Some(mut stderr) = child.stderr.take() {
+        stderr.read_to_string(&mut complaint)?;
+    }
     child.wait()?;
 
     if !at("project/inside").exists() {

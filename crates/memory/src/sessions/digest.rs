@@ -238,13 +238,13 @@ impl Session {
         for paragraph in self.digest.summary().split("\n\n") {
             let _ = write!(page, "\n{}\n", inline(paragraph, 2000));
         }
-        for (heading, lines) in [
-            ("Topics", self.digest.topics()),
-            ("Milestones", written.milestones.iter().chain(&tally.milestones).collect()),
-            ("Files changed", tally.changed.iter().collect()),
-            ("Links", links.iter().collect()),
+        for (heading, is_always_shown, lines) in [
+            ("Topics", true, self.digest.topics()),
+            ("Milestones", true, written.milestones.iter().chain(&tally.milestones).collect()),
+            ("Files changed", false, tally.changed.iter().collect()),
+            ("Links", false, links.iter().collect()),
         ] {
-            if !lines.is_empty() || heading == "Topics" || heading == "Milestones" {
+            if is_always_shown || !lines.is_empty() {
                 let _ = write!(page, "\n## {heading}\n\n");
                 page.extend(lines.iter().map(|line| format!("- {}\n", inline(line, 300))));
             }

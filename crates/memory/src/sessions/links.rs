@@ -24,11 +24,12 @@ impl Linker {
     pub(super) fn new(project: &Project, patterns: &[String]) -> Result<Self> {
         let any =
             patterns.iter().map(|pattern| format!("(?:{pattern})")).collect::<Vec<_>>().join("|");
+        let invalid = |error| {
+            Error::failed(format!("{}: `memory.ids`: {error}", Project::CONFIG))
+                .hint("Each must be a regular expression, such as 'CLM-\\d+'.")
+        };
         let pattern =
-            (!patterns.is_empty()).then(|| Regex::new(&any)).transpose().map_err(|error| {
-                Error::failed(format!("{}: `memory.ids`: {error}", Project::CONFIG))
-                    .hint("Each must be a regular expression, such as 'CLM-\\d+'.")
-            })?;
+            if patterns.is_empty() { None } else { Some(Regex::new(&any).map_err(invalid)?) };
         Ok(Self { project: project.clone(), pattern, known: OnceCell::new() })
     }
 
@@ -71,9 +72,7 @@ impl Linker {
             let notes: String = files("crew/memory")
                 .filter_map(|file| self.project.read_text(file.path()).ok()?)
                 .collect();
-            tasks
-                .chain(notes.split("lesson ").filter_map(|rest| rest.get(..8)).map(str::to_owned))
-                .collect()
+            tasks.chain(crate::notes::lesson_ids(&notes).map(str::to_owned)).collect()
         })
     }
 }

@@ -96,7 +96,11 @@ impl Sessions {
 
     /// `None` if no conversation was ever kept. Nothing is created in that case.
     pub fn find(project: &Project, settings: &config::Memory) -> Result<Option<Self>> {
-        project.local(FILE).exists().then(|| Self::open(project, settings)).transpose()
+        if project.local(FILE).exists() {
+            Self::open(project, settings).map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     fn select(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Session>> {

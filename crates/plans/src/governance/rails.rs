@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crewbook_folder::config::Config;
-use crewbook_folder::limits::LimitKind;
+use crewbook_folder::limits::{LimitKind, Limits};
 use crewbook_folder::profile::Profile;
 use crewbook_folder::workflow::{Step, Team, Workflow, WorkflowFile};
 use crewbook_folder::{Project, front_matter, text};
@@ -91,10 +91,11 @@ fn in_profile(old: &Profile, new: &Profile) -> Vec<String> {
 
 fn in_settings(old: &Config, new: &Config) -> Vec<String> {
     let known = old.sensitive();
-    let mut rails: Vec<String> = new
+    // A raised limit is told below, with its old value.
+    let mut rails: Vec<String> = Config { limits: Limits::default(), ..new.clone() }
         .sensitive()
         .into_iter()
-        .filter(|line| !known.contains(line) && !line.starts_with("raise"))
+        .filter(|line| !known.contains(line))
         .map(|line| format!("Crewbook would {line}"))
         .collect();
     let raised =

@@ -136,7 +136,9 @@ impl Execution {
                 Decision { label: "trust".to_owned(), title, text, ..Decision::default() },
             )?;
             let approved = matches!(answer.reply, Reply::Approved { .. });
-            approved.then(|| owner.agree(stage.project(), agreement)).transpose()?;
+            if approved {
+                owner.agree(stage.project(), agreement)?;
+            }
             Ok(approved)
         })
     }
@@ -152,9 +154,11 @@ impl Execution {
     fn verdict(&self, stage: &Stage) -> Verdict {
         let ending = if self.halt() == Some(Then::Stop) { Ending::Blocked } else { Ending::Done };
         let (mut verdict, mut lines) = (Verdict::new(ending, ""), Vec::new());
+        // In a long workflow, only what did not simply go well is news.
+        let is_long = self.outcomes.len() > 30;
         for (step, outcome) in self.workflow.steps.iter().zip(&self.outcomes) {
             let label = label(step);
-            lines.push(match outcome {
+            let line = match outcome {
                 Some(Outcome::Done(said)) if step.gate => format!("{label}: {said}"),
                 Some(Outcome::Done(_)) => format!("{label}: done"),
                 Some(Outcome::Skipped(why) | Outcome::Emptied(why)) => {
@@ -166,7 +170,14 @@ impl Execution {
                     text::headline(&fault.why, 500)
                 ),
                 None => format!("{label}: not run"),
-            });
+            };
+            let is_news = match outcome {
+                Some(Outcome::Done(_)) => step.gate,
+                other => other.is_some(),
+            };
+            if is_news || !is_long {
+                lines.push(line);
+            }
             if step.gate && matches!(outcome, Some(Outcome::Skipped(_))) {
                 verdict.payload.review_notes +=
                     &format!("skipped the gate at step {}\n", step.number);
@@ -180,9 +191,7 @@ impl Execution {
                 );
             }
         }
-        // In a long workflow, only what did not simply go well is news.
-        if lines.len() > 30 {
-            lines.retain(|line| !line.ends_with(": done") && !line.ends_with(": not run"));
+        if is_long {
             let done = self
                 .outcomes
                 .iter()

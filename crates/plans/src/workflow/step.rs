@@ -8,7 +8,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::skill::{self, Skill};
 use crewbook_folder::workflow::{Failure, Output, Step, Workflow};
 use crewbook_folder::{Hash, Result, blobs, text};
-use crewbook_team::lack;
+use crewbook_team::{MAX_ATTEMPTS, lack};
 
 use super::{Outcome, Pass, label, listing};
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
@@ -51,7 +51,9 @@ impl Pass<'_> {
             let worked = self.stage.work(round, || Ok(self.job(step, &terms)))?;
             let ended = passed!(
                 self.stage
-                    .once(&round.step("handoff"), || Ok(self.delivery(step, &worked, &held)?))?
+                    .once(&round.step("handoff"), || Ok(
+                        self.delivery(step, round, &worked, &held)?
+                    ))?
                     .and(worked)
             );
             passed!(self.stage.prove_part(
@@ -124,10 +126,26 @@ impl Pass<'_> {
         }
     }
 
+    /// Whether the agent kept claiming "done" without an output, until Crewbook blocked it.
+    fn never_delivered(&self, round: Round) -> Result<bool> {
+        self.stage.look(|run| {
+            Ok(run.child(self.stage.task, &round.step("work")).is_some_and(|task| {
+                task.status == Status::Blocked
+                    && task.refused_finishes.len() >= MAX_ATTEMPTS
+                    && task
+                        .order
+                        .outputs
+                        .iter()
+                        .any(|path| lack(self.stage.project(), path).is_some())
+            }))
+        })
+    }
+
     /// Names the failure, where it is more than that the agent did not finish.
     fn delivery(
         &self,
         step: &Step,
+        round: Round,
         worked: &Judged<Ended>,
         held: &BTreeMap<String, Hash>,
     ) -> Result<Judged<()>> {
@@ -139,9 +157,7 @@ impl Pass<'_> {
         });
         let ended = match (worked, marked) {
             (_, Some((failure, _))) => return Ok(Err(Fault::new(*failure, said))),
-            (Err(fault), _)
-                if fault.status == Status::Blocked && said.contains("\n- the output ") =>
-            {
+            (Err(_), _) if self.never_delivered(round)? => {
                 return Ok(Err(Fault::new(Failure::EmptyOutput, said)));
             }
             (Err(fault), _) => return Ok(Err(fault.clone())),

@@ -30,7 +30,7 @@ use crate::tools::parse;
 use crate::{Assignment, checks, notes, setbacks};
 
 /// The attempt at `finish` on which a task is blocked, if that too is refused.
-const MAX_ATTEMPTS: usize = 5;
+pub const MAX_ATTEMPTS: usize = 5;
 
 /// Judges what the agent of an [`Assignment`] claims, and ends its task.
 #[derive(Clone, Copy)]

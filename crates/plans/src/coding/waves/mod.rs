@@ -93,6 +93,11 @@ impl Waves<'_> {
         self.conclude(&outcomes.into_iter().collect::<Option<Vec<_>>>().ok_or(Halt::Waiting)?)
     }
 
+    /// The task whose turn it is to merge. A turn that was given back is noted as null.
+    fn merging(&self) -> Result<Option<String>> {
+        self.stage.noted(MERGING)
+    }
+
     fn settle(&self, at: usize, outcomes: &[Option<Outcome>]) -> Pending<Outcome> {
         let (stage, task) = (self.stage, &self.plan.tasks[at]);
         let name = text::slug(&format!("{} {}", at + 1, text::clip(&task.id, 30)));
@@ -112,10 +117,13 @@ impl Waves<'_> {
         }
         let outcome = stage.once(&name, || self.carry_out(task, &name, outcomes))?;
         stage.once(&format!("{name}/tidy"), || {
-            if stage.noted(MERGING)? == Some(Some(name.clone())) {
+            if self.merging()?.is_some_and(|holder| holder == name) {
                 stage.note(MERGING, &None::<String>, Vec::new())?;
             }
-            Ok(outcome.is_merged.then(|| self.clear_away(&name)).transpose()?.is_some())
+            if outcome.is_merged {
+                self.clear_away(&name)?;
+            }
+            Ok(outcome.is_merged)
         })?;
         Ok(outcome)
     }
@@ -143,11 +151,7 @@ impl Waves<'_> {
         };
 
         let tip: String = stage.once(&format!("{name}/tip"), || {
-            if stage
-                .noted::<Option<String>>(MERGING)?
-                .flatten()
-                .is_some_and(|holder| holder != name)
-            {
+            if self.merging()?.is_some_and(|holder| holder != name) {
                 return Err(Halt::Waiting);
             }
             stage.note(MERGING, &name, Vec::new())?;
