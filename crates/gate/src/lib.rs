@@ -24,7 +24,8 @@ mod tool;
 mod verdict;
 
 pub use agent::Agent;
-pub use deprecated::*;
+#[allow(deprecated, reason = "it is kept for others")]
+pub use deprecated::Map;
 pub use outlook::Outlook;
 pub use place::{PathResolver, Place};
 pub use policy::{Action, Scope, decide};

@@ -4,20 +4,33 @@
 use crewbook_folder::Protection;
 
 use crate::Place;
+pub use crate::deprecated::owner::*;
 use crate::shell::Script;
 
-/// Why a write needs confirming, if it does.
-pub fn confirms_write(place: &Place) -> Option<String> {
-    let Place::Inside(path) = place else { return None };
-    match path.protection()? {
-        Protection::Governed => Some(format!("{path} is one of the team's governed files")),
-        Protection::Records => Some(format!("{path} is one of Crewbook's own records")),
-        Protection::Git => None,
-    }
+/// Whether the owner is asked before their own call goes ahead.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Confirmation {
+    NotNeeded,
+    Needed { why: String },
 }
 
-/// Why a command needs confirming, as far as its text shows.
-pub fn confirms_command(script: &Script) -> Option<String> {
-    let speaks = script.speaks_for_owner().then(|| "it decides something in your name".to_owned());
-    speaks.or_else(|| script.written().find_map(confirms_write))
+pub fn judge_writes<'a>(places: impl IntoIterator<Item = &'a Place>) -> Confirmation {
+    for place in places {
+        let Place::Inside(path) = place else { continue };
+        let why = match path.protection() {
+            Some(Protection::Governed) => format!("{path} is one of the team's governed files"),
+            Some(Protection::Records) => format!("{path} is one of Crewbook's own records"),
+            Some(Protection::Git) | None => continue,
+        };
+        return Confirmation::Needed { why };
+    }
+    Confirmation::NotNeeded
+}
+
+/// It sees only what the command's text shows.
+pub fn judge_command(script: &Script) -> Confirmation {
+    if script.speaks_for_owner() {
+        return Confirmation::Needed { why: "it decides something in your name".to_owned() };
+    }
+    judge_writes(script.written())
 }

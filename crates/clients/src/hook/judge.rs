@@ -164,25 +164,27 @@ impl Hook<'_> {
                 secrets: Vec::new(),
             })
         };
-        let why = match self.payload.native() {
+        let confirmation = match self.payload.native() {
             Native::Writes(files) => {
                 let resolver = resolver()?;
-                files
-                    .iter()
-                    .find_map(|(_, path)| owner::confirms_write(&self.place(&resolver, path)))
+                let places = files.iter().map(|(_, path)| self.place(&resolver, path));
+                owner::judge_writes(&Vec::from_iter(places))
             }
             Native::Shell(command) => {
                 let resolver = resolver()?;
-                owner::confirms_command(&Script::survey_from(
+                owner::judge_command(&Script::survey_from(
                     self.folder(&resolver),
                     command,
                     &resolver,
                     Level::Landlock,
                 ))
             }
-            _ => None,
+            _ => owner::Confirmation::NotNeeded,
         };
-        Ok(why.map_or(Answer::Pass, |why| self.ask(&why, None)))
+        Ok(match confirmation {
+            owner::Confirmation::NotNeeded => Answer::Pass,
+            owner::Confirmation::Needed { why } => self.ask(&why, None),
+        })
     }
 
     pub(super) fn ask(&self, why: &str, input: Option<serde_json::Value>) -> Answer {
