@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crewbook_folder::Project;
+use crewbook_folder::caveat::Caveat;
 use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::journal::{Kind, Verification};
 use crewbook_folder::profile::Profile;
@@ -28,9 +29,9 @@ pub fn tasks(runs: &[&Run]) -> Vec<Finding> {
         task.refusals.iter().for_each(|(rule, count)| {
             *refusals.entry((&task.order.agent, rule)).or_default() += count
         });
-        let Some(signal) = task.signal.as_ref().filter(|_| task.status == Status::Done) else {
+        if task.signal.is_none() || task.status != Status::Done {
             continue;
-        };
+        }
         let file = TaskFile::path(task).to_string();
         // The orchestrator may end with plain text.
         if task.debrief.is_none()
@@ -45,17 +46,12 @@ pub fn tasks(runs: &[&Run]) -> Vec<Finding> {
                 "Look at what it did.",
             ));
         }
-        for note in signal
-            .payload
-            .review_notes
-            .lines()
-            .filter(|note| note.contains("unverified") || note.starts_with("skipped the gate"))
-        {
+        for caveat in Caveat::all_of(task) {
             findings.push(Finding::new(
                 Severity::Amber,
                 "skipped-gate",
                 (&file, 1),
-                format!("it ended done, but: {note}"),
+                format!("it ended done, but: {caveat}"),
                 "Check the result yourself.",
             ));
         }

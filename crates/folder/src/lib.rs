@@ -31,8 +31,8 @@ pub use self::files::replacement::Replacement;
 pub use self::files::{blobs, change, db, document, git, markdown, snapshot, text};
 pub use self::id::{Hash, Id};
 pub use self::records::{
-    finding, handoff, journal, legacy, note, pause, picks, proposal, question, run, signal, step,
-    task_file, views,
+    caveat, finding, handoff, journal, legacy, note, pause, picks, proposal, question, run, signal,
+    step, task_file, views,
 };
 pub use self::settings::{config, detect, domain, limits, owner, price, servers, spec};
 

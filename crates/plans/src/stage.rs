@@ -64,6 +64,13 @@ impl Job {
     }
 }
 
+/// How far a task that a plan orders has come.
+enum Progress {
+    NotOrdered,
+    UnderWay,
+    Over(Box<Ended>),
+}
+
 /// A task that is over.
 #[derive(Debug, Clone)]
 pub(crate) struct Ended {
@@ -96,6 +103,8 @@ pub(crate) struct Verdict {
     pub(crate) ending: Ending,
     pub(crate) payload: Payload,
     pub(crate) standing: Option<Standing>,
+    /// Notes to commit with the ending.
+    pub(crate) notes: Vec<Fact>,
 }
 
 impl Verdict {
@@ -104,6 +113,7 @@ impl Verdict {
             ending,
             payload: Payload { summary: summary.into(), ..Payload::default() },
             standing: None,
+            notes: Vec::new(),
         }
     }
 
@@ -140,6 +150,7 @@ impl From<Ended> for Verdict {
                 ..Payload::default()
             },
             standing: ended.standing,
+            notes: Vec::new(),
         }
     }
 }
@@ -190,28 +201,35 @@ impl Stage {
         name: &str,
         order: impl FnOnce() -> Result<(Id, Order)>,
     ) -> Pending<Ended> {
-        let known = self.look(|run| {
-            Ok(run.child(self.task, name).map(|task| {
-                let payload = || {
-                    task.signal.as_ref().map(|signal| signal.payload.clone()).unwrap_or_default()
-                };
-                task.status.is_over().then(|| Ended {
+        let progress = self.look(|run| {
+            Ok(match run.child(self.task, name) {
+                None => Progress::NotOrdered,
+                Some(task) if !task.status.is_over() => Progress::UnderWay,
+                Some(task) => Progress::Over(Box::new(Ended {
                     id: task.id,
                     status: task.status,
-                    payload: payload(),
+                    payload: task
+                        .signal
+                        .as_ref()
+                        .map(|signal| signal.payload.clone())
+                        .unwrap_or_default(),
                     created: task.created,
                     standing: Standing::of(task),
-                })
-            }))
+                })),
+            })
         })?;
-        if known.is_none() {
-            let (id, order) = order()?;
-            let order = Order { parent: Some(self.task), step: Some(name.to_owned()), ..order };
-            self.with_journal(|journal| {
-                journal.commit(self.run, vec![Fact::Created(order).on(id)])
-            })?;
+        match progress {
+            Progress::Over(ended) => return Ok(*ended),
+            Progress::UnderWay => {}
+            Progress::NotOrdered => {
+                let (id, order) = order()?;
+                let order = Order { parent: Some(self.task), step: Some(name.to_owned()), ..order };
+                self.with_journal(|journal| {
+                    journal.commit(self.run, vec![Fact::Created(order).on(id)])
+                })?;
+            }
         }
-        known.flatten().ok_or(Halt::Waiting)
+        Err(Halt::Waiting)
     }
 
     /// If the decision has changed since it was put, the owner is asked about the new one.
@@ -290,7 +308,10 @@ impl Stage {
     }
 
     /// Tasks that have begun are let finish first, and the others are cancelled.
-    pub(crate) fn finish(&self, Verdict { ending, payload, standing }: Verdict) -> Result<()> {
+    pub(crate) fn finish(
+        &self,
+        Verdict { ending, payload, standing, notes }: Verdict,
+    ) -> Result<()> {
         self.with_journal(|journal| {
             let run = journal.run(self.run)?;
             let (begun, fresh): (Vec<_>, Vec<_>) = run
@@ -305,7 +326,7 @@ impl Stage {
             );
             if begun.is_empty() {
                 let facts = standing.iter().flat_map(|standing| standing.facts(run, self.task));
-                events.extend(facts.map(|fact| fact.on(self.task)));
+                events.extend(facts.chain(notes).map(|fact| fact.on(self.task)));
                 events.push(crewbook_team::finished(
                     run,
                     run.task(self.task)?,

@@ -39,3 +39,10 @@ fn note_in(fact: &Fact) -> Option<Fact> {
 pub fn without_advice(output: &str) -> &str {
     output.split_once("\n\n[Crewbook").map_or(output, |(own, _)| own)
 }
+
+/// The review notes that are caveats, where a task has no note of any.
+pub(crate) fn caveats_in(review_notes: &str) -> impl Iterator<Item = &str> {
+    review_notes
+        .lines()
+        .filter(|note| note.contains("unverified") || note.starts_with("skipped the gate"))
+}

@@ -4,6 +4,7 @@
 //! first, and then `fact`. `run` folds facts, `task_file` and `views` show a run, and `journal`
 //! stores the facts and keeps the views up to date.
 
+pub mod caveat;
 mod fact;
 pub mod finding;
 pub mod handoff;

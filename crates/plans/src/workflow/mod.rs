@@ -5,6 +5,7 @@ mod listing;
 mod prepare;
 mod step;
 
+use crewbook_folder::caveat::{Caveat, SKIPPED_GATES};
 use crewbook_folder::change::Change;
 use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::run::Status;
@@ -154,6 +155,7 @@ impl Execution {
     fn verdict(&self, stage: &Stage) -> Verdict {
         let ending = if self.halt() == Some(Then::Stop) { Ending::Blocked } else { Ending::Done };
         let (mut verdict, mut lines) = (Verdict::new(ending, ""), Vec::new());
+        let mut skipped_gates = Vec::new();
         // In a long workflow, only what did not simply go well is news.
         let is_long = self.outcomes.len() > 30;
         for (step, outcome) in self.workflow.steps.iter().zip(&self.outcomes) {
@@ -180,7 +182,8 @@ impl Execution {
             }
             if step.gate && matches!(outcome, Some(Outcome::Skipped(_))) {
                 verdict.payload.review_notes +=
-                    &format!("skipped the gate at step {}\n", step.number);
+                    &format!("{}\n", Caveat::SkippedGate { step: step.number });
+                skipped_gates.push(step.number);
             }
             if matches!(outcome, Some(Outcome::Done(_))) {
                 verdict.payload.artifacts.extend(
@@ -190,6 +193,9 @@ impl Execution {
                         .filter(|path| stage.project().path(path).exists()),
                 );
             }
+        }
+        if !skipped_gates.is_empty() {
+            verdict.notes.push(SKIPPED_GATES.fact(&skipped_gates));
         }
         if is_long {
             let done = self

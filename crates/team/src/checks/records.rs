@@ -1,6 +1,7 @@
 //! What the journal keeps of proofs.
 
 use crewbook_folder::Id;
+use crewbook_folder::caveat::UNVERIFIED_CHECKS;
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::question::{Question, Subject};
@@ -95,6 +96,15 @@ impl Standing {
         let has_branch =
             run.open_inquiries().any(|asked| matches!(asked.question.subject, Subject::Branch(_)));
         let mut facts = vec![self.fact()];
+        let unverified = self
+            .receipt
+            .checks
+            .iter()
+            .filter(|check| matches!(check.standing, crewbook_proof::Standing::Unverified(_)));
+        let unverified = Vec::from_iter(unverified.map(|check| check.name.clone()));
+        if !unverified.is_empty() {
+            facts.push(UNVERIFIED_CHECKS.fact(&unverified));
+        }
         if self.is_held && task == run.id && !has_branch {
             let (title, receipt) = (run.root().order.title.clone(), self.receipt.to_string());
             let subject = Subject::Proof { title, receipt };

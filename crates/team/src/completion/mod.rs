@@ -81,6 +81,8 @@ struct Findings {
     doubts: Vec<String>,
     /// For the owner.
     notes: Vec<String>,
+    /// What the journal keeps of the notes, for code to read.
+    facts: Vec<Fact>,
 }
 
 impl Claim {
@@ -133,7 +135,7 @@ impl Completion<'_> {
             let mut receipt = self.receipt(run, task, &claim);
             if claim.signal != Ending::Done {
                 let standing = receipt.map(|receipt| Standing { receipt, is_held: false });
-                return self.end(journal, claim, findings.notes, standing);
+                return self.end(journal, claim, findings, standing);
             }
             findings.objections.splice(0..0, self.objections(run, task, &claim));
             receipt.iter().for_each(|receipt| proof::judge(receipt, &mut findings));
@@ -160,7 +162,7 @@ impl Completion<'_> {
                 claim.signal = if only_review { Ending::NeedsReview } else { Ending::Blocked };
                 claim.blockers.append(&mut findings.objections);
                 let standing = receipt.map(|receipt| Standing { receipt, is_held: false });
-                return self.end(journal, claim, findings.notes, standing);
+                return self.end(journal, claim, findings, standing);
             }
 
             let is_author = run.edits.iter().any(|edit| edit.by == self.task && edit.is_work());
@@ -178,7 +180,7 @@ impl Completion<'_> {
             let is_held = !findings.doubts.is_empty();
             claim.signal = if is_held { Ending::NeedsReview } else { Ending::Done };
             claim.blockers.append(&mut findings.doubts);
-            self.end(journal, claim, findings.notes, receipt.map(|receipt| Standing { receipt, is_held }))
+            self.end(journal, claim, findings, receipt.map(|receipt| Standing { receipt, is_held }))
         })
     }
 
@@ -188,14 +190,14 @@ impl Completion<'_> {
             blockers: vec![text::headline(reason, 200)],
             ..Claim::plain(Ending::Blocked, reason)
         };
-        self.with_journal(|journal| self.end(journal, claim, Vec::new(), None)).map(drop)
+        self.with_journal(|journal| self.end(journal, claim, Findings::default(), None)).map(drop)
     }
 
     fn end(
         &self,
         journal: &mut LockedJournal,
         claim: Claim,
-        mut notes: Vec<String>,
+        Findings { mut notes, facts, .. }: Findings,
         standing: Option<Standing>,
     ) -> Result<Outcome> {
         let (project, run) = (self.opened().workplace(), journal.run(self.run)?);
@@ -265,6 +267,7 @@ impl Completion<'_> {
         let events = report
             .into_iter()
             .chain(plan)
+            .chain(facts)
             .chain(checks::claims_fact(&claim.tests))
             .chain(standing.iter().flat_map(|standing| standing.facts(run, self.task)))
             .map(|fact| fact.on(self.task))

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use crewbook_folder::caveat::{Caveat, UNVERIFIED_QUOTATIONS};
 use crewbook_folder::change::Change;
 use crewbook_folder::document::Document;
 use crewbook_folder::run::Source;
@@ -88,9 +89,10 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
         (verified > 0)
             .then(|| format!("{} found in the sources cited", text::count(verified, "quotation"))),
     );
-    findings.notes.extend((unverified > 0).then(|| {
-        format!("{} unverified, as the page was not fetched", text::count(unverified, "quotation"))
-    }));
+    if unverified > 0 {
+        findings.notes.push(Caveat::UnverifiedQuotations { count: unverified }.to_string());
+        findings.facts.push(UNVERIFIED_QUOTATIONS.fact(&unverified));
+    }
     Ok(())
 }
 
