@@ -71,12 +71,8 @@ pub fn brief(
     let mut capsule =
         Router { map: &fresh(project, observer)?.0, brain: &brain, readable: &|_| true }
             .brief(query)?;
-    if let Some(crewbook) = project
-        .path(Project::JOURNAL)
-        .exists()
-        .then(|| Crewbook::find(project, machine))
-        .transpose()?
-        .flatten()
+    if project.path(Project::JOURNAL).exists()
+        && let Some(crewbook) = Crewbook::find(project, machine)?
     {
         capsule.handoff = crewbook.opened.with_journal(|journal| {
             Ok(journal.recent(1)?.iter().rev().filter(|run| run.own).find_map(|run| {

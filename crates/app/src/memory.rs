@@ -139,7 +139,7 @@ impl Crewbook {
                 proposal,
             )
         };
-        proposals::is_new(&self.opened, &proposal).then(|| ask(proposal)).transpose()
+        if proposals::is_new(&self.opened, &proposal) { ask(proposal).map(Some) } else { Ok(None) }
     }
 
     /// The owner's own entry, which needs no further approval. Gives the id that undoes it, and its file.

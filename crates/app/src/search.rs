@@ -113,11 +113,11 @@ fn look(
         .hint("`crewbook init` or `crewbook sessions import` sets one up."));
     }
     let kinds = if search.kinds.is_empty() { &Kind::ALL[..] } else { &search.kinds };
-    let sessions = kinds
-        .contains(&Kind::Sessions)
-        .then(|| Sessions::find(project, &config.memory))
-        .transpose()?
-        .flatten();
+    let sessions = if kinds.contains(&Kind::Sessions) {
+        Sessions::find(project, &config.memory)?
+    } else {
+        None
+    };
     let progress =
         |Progress { what, done, total }| observer(Activity::Counting { what, done, total });
     let (index, notes) = Index::fresh(project, sessions.as_ref(), kinds, &progress)?;

@@ -28,7 +28,7 @@ impl<D: Desk> Stretch<'_, D> {
             return Ok(Answer::Overflow);
         }
         let traits = self.job.traits;
-        let menu = traits.small.then(|| self.menu(conversation)).transpose()?;
+        let menu = if traits.small { Some(self.menu(conversation)?) } else { None };
         let guided =
             menu.as_ref().map(|menu| (menu.messages(&conversation.messages), menu.schema()));
         let request = Request {

@@ -49,7 +49,7 @@ pub async fn verify(
     })?;
     let uncommitted = repository.uncommitted()?;
     let base = base_of(&repository, wanted.base.as_deref(), &head, uncommitted.is_empty())?;
-    let result_tree = uncommitted.is_empty().then(|| repository.tree_of(&head)).transpose()?;
+    let result_tree = if uncommitted.is_empty() { Some(repository.tree_of(&head)?) } else { None };
     let result =
         if uncommitted.is_empty() { format!("{head:.8}") } else { "your files".to_owned() };
     let paths = [repository.changed(&base, &head)?, uncommitted].concat();
