@@ -61,7 +61,7 @@ impl Operations for Crewbook {
             is_sweep_due: self.is_sweep_due(),
             team_memory: team
                 .filter(|team| self.project().locate(&team.file).is_some())
-                .map(|team| team.text),
+                .map(|team| crewbook_folder::conflict::undisputed(&team.text).into_owned()),
         })
     }
 

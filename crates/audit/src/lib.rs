@@ -6,6 +6,7 @@
 //!
 //! This crate changes nothing, and does not know how findings reach the owner.
 
+mod conflicts;
 mod pages;
 mod profiles;
 mod records;
@@ -19,7 +20,7 @@ use crewbook_folder::finding::{Finding, Severity};
 use crewbook_folder::roster::markdown_files;
 use crewbook_folder::rubric::{self, Rubric};
 use crewbook_folder::workflow::{self, Team, WorkflowFile};
-use crewbook_folder::{Project, text};
+use crewbook_folder::{Project, conflict, text};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -29,10 +30,12 @@ pub use self::settings::HOOK_EVENTS;
 /// The files of instructions at a project's top.
 const INSTRUCTIONS: [&str; 5] =
     [Project::CHARTER, "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md"];
-const FOLDERS: [&str; 6] = [
+const RULES: &str = ".claude/rules";
+const FOLDERS: [&str; 7] = [
     Project::AGENTS,
     Project::SKILLS,
     ".claude/commands",
+    RULES,
     Project::WORKFLOWS,
     "crew/memory",
     "crew/playbooks",
@@ -128,6 +131,7 @@ impl Audit {
             .into_iter()
             .chain(nested_instructions(project))
             .chain(deliverables)
+            .filter(|file| !conflict::is_marked(file.as_ref()))
             .collect();
         let of_file = |file: &String| {
             let (text, mut audit) =
@@ -145,7 +149,7 @@ impl Audit {
         }
         profiles::team(team, &mut audit);
         audit.findings.extend(profiles::vacancies(team, &config));
-        audit.findings.extend(twin_skills(team));
+        audit.findings.extend(twin_skills(team).chain(conflicts::copies(project)));
         audit.sort();
         audit
     }
@@ -183,9 +187,13 @@ impl Audit {
 
 impl Sheet<'_> {
     fn apply_rules(&mut self) {
+        let file = self.file;
         let is_in =
-            |folder: &str| self.file.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+            |folder: &str| file.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
         let (is_profile, is_workflow) = (is_in(Project::AGENTS), is_in(Project::WORKFLOWS));
+        let is_page =
+            self.file.to_lowercase().ends_with(".md") && !is_in("crew/projects") && !is_in(RULES);
+        conflicts::markers(self);
         if self.file.ends_with(".json") {
             settings::json(self);
         } else if self.file == ".codex/config.toml" {
@@ -194,7 +202,7 @@ impl Sheet<'_> {
             let (parsed, mut rule) =
                 (Rubric::parse(self.text), self.rule("settings", "Correct the file."));
             parsed.err().into_iter().for_each(|why| rule(Severity::Red, 1, why));
-        } else if self.file.to_lowercase().ends_with(".md") && !is_in("crew/projects") {
+        } else if is_page {
             let outputs = if is_workflow { self.workflow() } else { Vec::new() };
             if is_profile {
                 profiles::one(self);

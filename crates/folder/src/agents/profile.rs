@@ -92,6 +92,9 @@ impl Profile {
 
     /// A restriction that cannot be read is a mistake: it never falls back to "everything".
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
+        if let Some(line) = crate::conflict::first_marker(text) {
+            return Err((line, "it has the markers of an unresolved merge".to_owned()));
+        }
         let page = MarkdownFile::parse(text)?;
         if let Some(mistake) = misspelt(&page, &RESTRICTIONS).next() {
             return Err(mistake);

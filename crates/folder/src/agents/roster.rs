@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::profile::Profile;
-use crate::{Error, Project, Result, starter, text};
+use crate::{Error, Project, Result, conflict, starter, text};
 
 #[derive(Debug, Default)]
 pub struct Roster {
@@ -45,20 +45,36 @@ impl fmt::Display for Duplicate {
     }
 }
 
+impl Problem {
+    fn is_of(&self, agent: &str) -> bool {
+        let stem = Path::new(&self.file).file_stem().unwrap_or_default();
+        text::slug(&stem.to_string_lossy()) == text::slug(agent)
+            || self.name.as_deref().is_some_and(|own| text::slug(own) == text::slug(agent))
+    }
+}
+
 impl Roster {
     const MAX_PROFILES: usize = 10_000;
 
     pub fn load(project: &Project) -> Self {
         let mut roster = Self::default();
         let mut files = HashMap::new();
-        for (at, path) in markdown_files(project, Project::AGENTS).iter().enumerate() {
+        let mut paths = markdown_files(project, Project::AGENTS);
+        // A copy's name is its original's with something added, so the original comes first.
+        paths.sort_by_cached_key(|path| path.with_extension(""));
+        let kept = paths.iter().take(Self::MAX_PROFILES);
+        let mut pages =
+            Vec::from_iter(kept.map(|at| (at, read(project, at, &at.to_string_lossy()))));
+        pages.sort_by_cached_key(|(path, page)| {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            page.as_ref().is_ok_and(|profile| !profile.is_called(&stem))
+        });
+        for (path, page) in pages {
             let file = path.to_string_lossy().into_owned();
-            if at == Self::MAX_PROFILES {
-                let message = format!("a team has at most {at} profiles: the rest are left out");
-                roster.problems.push(Problem { file, line: 1, message, name: None });
-                break;
-            }
-            let loaded = read(project, path, &file).and_then(|profile| {
+            let loaded = page.and_then(|profile| {
+                if let Some(broken) = roster.broken_original(path, &profile) {
+                    return Err((1, format!("it is a copy of {broken}, which does not load")));
+                }
                 match files.entry(text::slug(&profile.name)).or_insert_with(|| file.clone()) {
                     first if *first == file => Ok(profile),
                     first => {
@@ -86,6 +102,15 @@ impl Roster {
                 }
             }
         }
+        roster.problems.sort_by(|a, b| a.file.cmp(&b.file));
+        if let Some(first) = paths.get(Self::MAX_PROFILES) {
+            let message = format!(
+                "a team has at most {} profiles: the rest are left out",
+                Self::MAX_PROFILES
+            );
+            let file = first.to_string_lossy().into_owned();
+            roster.problems.push(Problem { file, line: 1, message, name: None });
+        }
         roster.profiles.sort_by_cached_key(|profile| profile.name.to_lowercase());
         roster.places = roster
             .profiles
@@ -96,6 +121,16 @@ impl Roster {
         roster
     }
 
+    /// A mistake in the owner's profile must not put an older copy of it in force.
+    fn broken_original(&self, copy: &Path, profile: &Profile) -> Option<&str> {
+        let copy = copy.file_stem()?.to_str()?;
+        let is_original = |problem: &&Problem| {
+            let stem = Path::new(&problem.file).file_stem().unwrap_or_default().to_string_lossy();
+            copy != stem && copy.contains(&*stem) && problem.is_of(&profile.name)
+        };
+        self.problems.iter().find(is_original).map(|problem| problem.file.as_str())
+    }
+
     /// The profile in one file, without the cost of loading the team.
     pub fn load_one(project: &Project, file: &str) -> Result<Profile> {
         read(project, file.as_ref(), file)
@@ -104,11 +139,8 @@ impl Roster {
 
     /// The file that did not load, and is named like this agent.
     pub fn problem_of(&self, name: &str) -> Option<&Problem> {
-        self.problems.iter().find(|problem| {
-            let stem = Path::new(&problem.file).file_stem().unwrap_or_default();
-            text::slug(&stem.to_string_lossy()) == text::slug(name)
-                || problem.name.as_deref().is_some_and(|own| text::slug(own) == text::slug(name))
-        })
+        let of_agent = self.problems.iter().filter(|problem| problem.is_of(name));
+        of_agent.min_by_key(|problem| problem.file.len())
     }
 
     pub fn get(&self, name: &str) -> Option<&Profile> {
@@ -146,6 +178,12 @@ impl Roster {
 }
 
 fn read(project: &Project, path: &Path, file: &str) -> Result<Profile, (usize, String)> {
+    if conflict::is_marked(path) {
+        return Err((1, "it is a conflicted copy: take what you need, and delete it".to_owned()));
+    }
+    if path.to_str().is_none() {
+        return Err((1, "the file's name is not UTF-8: rename it".to_owned()));
+    }
     match project.read_text(path) {
         Ok(Some(text)) => Profile::parse(file, &text),
         Ok(None) => Err((1, "the link leads to no file".to_owned())),
@@ -156,6 +194,13 @@ fn read(project: &Project, path: &Path, file: &str) -> Result<Profile, (usize, S
 /// The Markdown files below `folder`, relative to the project and in order.
 pub fn markdown_files(project: &Project, folder: &str) -> Vec<PathBuf> {
     files_ending(project, folder, ".md")
+}
+
+/// Those of the [`markdown_files`] that can hold rules: no second copy, and no name that is not text.
+pub fn rule_files(project: &Project, folder: &str) -> Vec<PathBuf> {
+    let mut files = markdown_files(project, folder);
+    files.retain(|file| file.to_str().is_some() && !conflict::is_copy(project, file));
+    files
 }
 
 /// `ending` is in lower case, and matches any.

@@ -1,8 +1,8 @@
 //! Skills: `.claude/skills/NAME/SKILL.md`, with or without front matter.
 
 use crate::front_matter::MarkdownFile;
-use crate::roster::markdown_files;
-use crate::{Project, text};
+use crate::roster::rule_files;
+use crate::{Project, conflict, text};
 
 #[derive(Debug, Clone)]
 pub struct Skill {
@@ -17,18 +17,20 @@ pub struct Skill {
 
 /// Every skill that can be read, in order of folder.
 pub fn load_all(project: &Project) -> Vec<Skill> {
-    let files = markdown_files(project, Project::SKILLS).into_iter();
+    let files = rule_files(project, Project::SKILLS).into_iter();
     let files =
         files.filter(|file| file.file_name().is_some_and(|n| n.eq_ignore_ascii_case("SKILL.md")));
     let load = |file: std::path::PathBuf| {
-        let text = project.read_text(&file).ok()??;
+        let whole = project.read_text(&file).ok()??;
+        let text = conflict::undisputed(&whole);
         let folder = file.parent()?;
         let page = MarkdownFile::parse(&text).ok();
         let field = |key| page.as_ref()?.text(key).ok()?;
         let body = page.as_ref().map_or(text.trim(), |page| page.body);
         // A restriction that cannot be read still holds.
-        let is_for_owner =
-            page.as_ref().is_some_and(|page| match page.text("disablemodelinvocation") {
+        let is_disputed = text != whole && whole.contains("disable-model-invocation");
+        let is_for_owner = is_disputed
+            || page.as_ref().is_some_and(|page| match page.text("disablemodelinvocation") {
                 Ok(said) => said.is_some_and(|said| {
                     !["false", "no", "off", "0"].contains(&&*said.to_lowercase())
                 }),

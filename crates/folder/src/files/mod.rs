@@ -3,6 +3,7 @@
 pub(crate) mod backup;
 pub mod blobs;
 pub mod change;
+pub mod conflict;
 pub mod db;
 pub mod document;
 pub mod git;

@@ -175,6 +175,9 @@ impl WorkflowFile {
         page.workflow.fill(values);
         graph::check(&mut page);
         checklist::apply(&mut page, &outline, team, lookup);
+        if let Some(line) = crate::conflict::first_marker(text) {
+            page.error(line, "references", "it has the markers of an unresolved merge");
+        }
         page.problems.sort();
         page.problems.dedup();
         page
@@ -286,15 +289,19 @@ pub fn is_open(text: &str) -> bool {
 
 pub fn load_all(project: &Project, roster: &Roster, skills: &[Skill]) -> Vec<WorkflowFile> {
     let team = Team { project, roster, skills };
-    markdown_files(project, Project::WORKFLOWS)
-        .iter()
-        .map(|file| WorkflowFile::load(team, file, &BTreeMap::new()))
-        .collect()
+    files(project).iter().map(|file| WorkflowFile::load(team, file, &BTreeMap::new())).collect()
+}
+
+/// `Phase 2` beside `Phase` has a name of its own, so only a marked copy is left out.
+fn files(project: &Project) -> Vec<std::path::PathBuf> {
+    let mut files = markdown_files(project, Project::WORKFLOWS);
+    files.retain(|file| file.to_str().is_some() && !crate::conflict::is_marked(file));
+    files
 }
 
 /// The file of the workflow with this name, or at this path.
 pub fn locate(project: &Project, name: &str) -> Result<std::path::PathBuf> {
-    let files = markdown_files(project, Project::WORKFLOWS);
+    let files = files(project);
     let stem = |file: &Path| file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let is_path = (name.contains('/') || name.ends_with(".md")) && project.path(name).is_file();
     let named = files

@@ -10,7 +10,7 @@ use std::fs;
 
 use crewbook_codemap::GitState;
 use crewbook_folder::owner::Owner;
-use crewbook_folder::roster::markdown_files;
+use crewbook_folder::roster::rule_files;
 use crewbook_folder::{Context, Error, Hash, Id, Project, Result, redact, text};
 
 pub use self::entry::{Entry, State, Type};
@@ -54,7 +54,7 @@ impl Brain<'_> {
             let page = self.project.read_text(self.project.locate(&file)?).ok()??;
             let mut entry = Entry::parse(
                 &file.strip_prefix(FOLDER).ok()?.with_extension("").to_string_lossy(),
-                &page,
+                &crewbook_folder::conflict::undisputed(&page),
             );
             entry.state = match entry.state {
                 State::Superseded | State::Rejected => entry.state,
@@ -72,7 +72,7 @@ impl Brain<'_> {
             Some(entry)
         };
         let mut entries: Vec<Entry> =
-            markdown_files(self.project, FOLDER).into_iter().filter_map(read).collect();
+            rule_files(self.project, FOLDER).into_iter().filter_map(read).collect();
         entries.sort_by(|a, b| a.date.cmp(&b.date));
         entries
     }

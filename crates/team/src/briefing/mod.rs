@@ -19,7 +19,7 @@ use crewbook_folder::playbook::Playbook;
 use crewbook_folder::profile::{Profile, Tier};
 use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::workflow::WorkflowFile;
-use crewbook_folder::{Hash, Project, Result, playbook, skill, starter, text, workflow};
+use crewbook_folder::{Hash, Project, Result, conflict, playbook, skill, starter, text, workflow};
 use crewbook_gate::{Action, Agent, Scope, Tool, Verdict, decide};
 use crewbook_memory::notes;
 use crewbook_workplace::git::Workshop;
@@ -185,7 +185,10 @@ impl<'a> Briefer<'a> {
             });
             if inside { project.read_text(path) } else { Ok(None) }
         };
-        let section = |origin, text: &str| Section { origin, text: text.trim().to_owned() };
+        let section = |origin, text: &str| Section {
+            origin,
+            text: conflict::undisputed(text).trim().to_owned(),
+        };
         let file = |path: &str, text: &str| section(Origin::File(path.to_owned()), text);
         let mut sections = vec![
             match read(Project::CHARTER)? {
@@ -208,7 +211,7 @@ impl<'a> Briefer<'a> {
         for agent in [notes::TEAM, &self.agent.name] {
             let path = notes::file(project, agent);
             if let Some(text) = read(&path)? {
-                let text = notes::most_relevant_first(text.trim(), brief);
+                let text = notes::most_relevant_first(conflict::undisputed(&text).trim(), brief);
                 sections.push(Section { origin: Origin::Memory(path), text });
             }
         }

@@ -36,6 +36,7 @@ impl Briefer<'_> {
             let inside = matches!(self.opened().resolver().place(&context), Place::Inside(_));
             let read =
                 self.opened().project().read_text(&context).ok().flatten().filter(|_| inside);
+            let read = read.as_deref().map(crewbook_folder::conflict::undisputed);
             data.extend(read.map(|read| format!("{context}:\n{}", text::clip(read.trim(), 4000))));
         }
         data.extend(self.conversation()?);
