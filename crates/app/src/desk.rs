@@ -51,7 +51,14 @@ impl Desk for TeamDesk {
     }
 
     async fn briefing(&self, budget: u64) -> Result<Opening> {
-        tokio::task::spawn_blocking(self.briefer(budget)).await.cannot("make the briefing")?
+        let crewbook = &self.active.crewbook;
+        loop {
+            crewbook.await_accepted_rules().await?;
+            let opening = tokio::task::spawn_blocking(self.briefer(budget)).await;
+            if !crewbook.opened.accepted_rules().are_disturbed()? {
+                return opening.cannot("make the briefing")?;
+            }
+        }
     }
 
     fn amendment(&self) -> Result<Option<String>> {

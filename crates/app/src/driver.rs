@@ -335,6 +335,7 @@ impl Driver<'_> {
         let desk = TeamDesk { active, budget };
         let stretch = self.stretches.spawn(async move {
             let ActiveTask { crewbook, assignment, .. } = &desk.active;
+            crewbook.await_accepted_rules().await?;
             if job.traits.small && !assignment.completion().declare_outputs()? {
                 return Ok(Rest::Finished);
             }

@@ -152,6 +152,7 @@ impl ActiveTask {
         let (settings, task) = (&opened.config.sandbox, self.assignment.task);
         let mut confinement = machine.confinement(opened.project(), &resolver, settings, task)?;
         confinement.read_only = self.assignment.agent.tier == Tier::ReadMostly;
+        confinement.keep_to_writes(&self.assignment.agent, worktree, &[]);
         confinement.hidden.extend(usual.hidden);
         confinement.readable.push(usual.project);
         confinement.open(&script.openings());

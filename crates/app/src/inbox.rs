@@ -118,7 +118,7 @@ impl Crewbook {
             hash: asked.question.hash(),
             task: asked.task,
             agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),
-            details: subject.details(),
+            details: self.details_of(&subject),
             lowers_rail: revision(&subject).is_some_and(|revision| !revision.rails.is_empty()),
             is_stale: revision(&subject).is_some_and(|revision| {
                 revision

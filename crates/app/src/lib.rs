@@ -33,6 +33,7 @@ mod plans;
 mod proving;
 mod report;
 mod revisions;
+mod rules;
 mod runs;
 pub mod search;
 pub mod sessions;
@@ -87,6 +88,7 @@ pub struct Crewbook {
 
 /// Adds `crew/` and the starter roles that are missing, and lists what it added.
 pub fn init(project: &Project, machine: &Machine) -> Result<Vec<String>> {
+    rules::recover(project, machine);
     Config::load(project)?;
     starter::init(project, &machine.owner()?)
 }
@@ -94,6 +96,7 @@ pub fn init(project: &Project, machine: &Machine) -> Result<Vec<String>> {
 impl Crewbook {
     /// `None` if the folder has no `crew/`. Nothing is created in that case.
     pub fn find(project: &Project, machine: &Machine) -> Result<Option<Self>> {
+        rules::recover(project, machine);
         let config = Config::load(project)?;
         if ![Project::CONFIG, Project::JOURNAL].iter().any(|path| project.path(path).exists()) {
             return Ok(None);

@@ -118,6 +118,11 @@ impl Crewbook {
 
     /// Records and audits what has changed in the governed files. All but `applied` is the owner's own hand.
     pub(crate) fn notice_changes(&self, applied: &[&str]) -> Result<()> {
+        let rules = self.opened.accepted_rules();
+        if rules.are_disturbed()? || !rules.unrestored()?.is_empty() {
+            // What differs now is not the owner's hand. The next look finds what is.
+            return Ok(());
+        }
         let mut paths = match self.changed_files()? {
             Some(paths) => paths,
             None => self.audit_at_first_sight().map(|()| Vec::new())?,

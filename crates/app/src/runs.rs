@@ -85,6 +85,7 @@ impl Crewbook {
         lead: &Profile,
         flags: Flags,
     ) -> Result<RunLock> {
+        self.opened.require_accepted_rules()?;
         self.notice_changes(&[])?;
         let config = &self.opened.config;
         let model = flags
@@ -124,6 +125,7 @@ impl Crewbook {
             )));
         }
         let lock = self.take_run(run)?;
+        self.opened.require_accepted_rules()?;
         self.notice_changes(&[])?;
         let kept = self.opened.with_run(run, |run| Ok(run.options.clone()))?;
         let model = match flags.model.or(kept.model) {

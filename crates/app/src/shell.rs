@@ -1,5 +1,6 @@
 //! The `Bash` tool: through the gate, to the workplace, and into the journal.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crewbook_folder::journal::Fact;
@@ -135,12 +136,16 @@ impl ActiveTask {
                 job.confinement.read_only = true;
                 if let Some(access) = access {
                     job.confinement.spared = access.lock.unwatched_folders().await?;
+                    job.confinement.spared.retain(|folder| self.may_fill(folder));
                 }
                 self.assignment.record(launched)?;
                 self.assignment.record(self.start(&step, &job).await?)?;
             }
             (Manner::Awaited(_), Some(access)) => {
                 let watch = access.begin(self.launch_of(&step, &job), Some(launched)).await?;
+                let unkept = Vec::from_iter(watch.tree.before().unkept().cloned());
+                let (agent, tree) = (&self.assignment.agent, self.crewbook.opened.workplace());
+                job.confinement.keep_to_writes(agent, tree, &unkept);
                 let ran = self.workplace().run(&job, Some(&watch.tree)).await?;
                 let outcome = self.outcome(&step, &job, &ran)?;
                 watch.record(ran.changes, Some(outcome))?;
@@ -152,6 +157,15 @@ impl ActiveTask {
             }
         }
         Ok(())
+    }
+
+    /// Whether a command that nothing watches may write in this folder.
+    fn may_fill(&self, folder: &Path) -> bool {
+        let (opened, tree) = (&self.crewbook.opened, self.crewbook.opened.workplace());
+        tree.relative(folder).is_some_and(|folder| {
+            self.assignment.agent.may_fill(tree, &folder)
+                && !opened.instructions().depend_on(&folder)
+        })
     }
 
     fn job(&self, script: &Script, grants: &[Grant], manner: Manner) -> Result<Job> {
@@ -207,6 +221,10 @@ impl ActiveTask {
             }
         }
         said += &self.assignment.briefer().advise_at(step, &said)?;
+        if let Some(globs) = self.assignment.agent.writes() {
+            said +=
+                &format!("\n[Your profile lets commands write only to: {}.]", text::list(globs));
+        }
         if ran.refused.loopback {
             said += OWN_LOOPBACK;
         }

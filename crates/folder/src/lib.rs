@@ -28,7 +28,9 @@ pub use self::files::path::{PathSet, Protection, RelPath, plain_brackets};
 pub use self::files::project::Project;
 pub use self::files::redact::redact;
 pub use self::files::replacement::Replacement;
-pub use self::files::{blobs, change, conflict, db, document, git, markdown, snapshot, text};
+pub use self::files::{
+    accepted, blobs, change, conflict, db, document, git, markdown, snapshot, text,
+};
 pub use self::id::{Hash, Id};
 pub use self::records::{
     caveat, finding, handoff, journal, legacy, note, pause, picks, proposal, question, run, signal,

@@ -11,6 +11,8 @@ pub struct Agent {
     pub tier: Tier,
     pub(crate) department: Option<String>,
     pub(crate) writes: Option<PathSet>,
+    /// The same, as written.
+    pub(crate) write_globs: Vec<String>,
     /// `None` leaves the tier whole.
     listed: Option<Vec<Permit>>,
     barred: Vec<Permit>,
@@ -70,6 +72,7 @@ impl From<&Profile> for Agent {
             tier: profile.tier.or(leads).unwrap_or_else(|| lowest_tier(listed.as_deref())),
             department: profile.department.as_deref().map(text::slug),
             writes: profile.writes.as_ref().map(globs),
+            write_globs: profile.writes.clone().unwrap_or_default(),
             listed,
             barred: permits(&profile.disallowed_tools),
             duty: None,
@@ -118,6 +121,11 @@ impl Agent {
             listed.push(Permit::new(Tool::Bash.name()));
             self.borrows_shell = true;
         }
+    }
+
+    /// The globs of its profile's `writes`, if that has any.
+    pub fn writes(&self) -> Option<&[String]> {
+        self.writes.as_ref().map(|_| &self.write_globs[..])
     }
 
     pub fn duty(&self) -> Option<Duty> {

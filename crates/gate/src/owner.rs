@@ -2,6 +2,7 @@
 //! team's rules or speak for the owner.
 
 use crewbook_folder::Protection;
+use crewbook_folder::instructions::Import;
 
 use crate::Place;
 pub use crate::deprecated::owner::*;
@@ -23,6 +24,19 @@ pub fn judge_writes<'a>(places: impl IntoIterator<Item = &'a Place>) -> Confirma
             Some(Protection::Git) | None => continue,
         };
         return Confirmation::Needed { why };
+    }
+    Confirmation::NotNeeded
+}
+
+/// For what is governed by way of a link, and not by its name.
+pub fn judge_links(places: &[Place], imports: &[Import]) -> Confirmation {
+    for place in places {
+        let Place::Inside(path) = place else { continue };
+        if let Some(import) = imports.iter().find(|import| import.is(path)) {
+            return Confirmation::Needed {
+                why: format!("{path} is governed, as {}", import.reason()),
+            };
+        }
     }
     Confirmation::NotNeeded
 }

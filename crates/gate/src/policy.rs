@@ -47,7 +47,7 @@ pub struct Scope<'a> {
     pub ports: &'a [u16],
     /// For a script: one for each of its [`Script::parts`], or none.
     pub rulings: &'a [Ruling],
-    /// What the owner's instruction files import, which is governed as they are.
+    /// What the governed files import or link to, which is governed as they are.
     pub imports: &'a [Import],
 }
 
@@ -201,8 +201,8 @@ pub(crate) fn write(
         }
         None => {}
     }
-    if let Some(Import { by, .. }) = scope.imports.iter().find(|import| import.is(path)) {
-        let why = format!("is governed, as {by} imports it: no agent may change it");
+    if let Some(import) = scope.imports.iter().find(|import| import.is(path)) {
+        let why = format!("is governed, as {}: no agent may change it", import.reason());
         return refuse("governed", &why, FOR_THE_OWNER);
     }
     if agent.tier == Tier::ReadMostly {

@@ -11,7 +11,7 @@ use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs, text};
 
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{OpenProject, proposals, revisions};
+use crate::{OpenProject, proposals, revisions, rules};
 
 #[derive(Debug, Clone)]
 pub struct Response {
@@ -133,11 +133,15 @@ pub fn answer(
                 return revisions::apply(opened, journal, (run, id), events, writes).map(|()| run);
             }
             (Subject::Change { changes, .. }, Reply::Approved { .. }) => {
-                writes = release(opened, changes, response.edited.as_deref())?;
-                events.push(
-                    Fact::Changed { step: id.into(), changes: writes.clone(), by_command: false }
-                        .on(task),
-                );
+                let (standing, changes) = rules::split_unrestored(opened, changes)?;
+                if response.edited.is_some() && !standing.is_empty() {
+                    return Err(Error::failed(format!("{id} was never put back"))
+                        .hint("Edit the file itself."));
+                }
+                writes = release(opened, &changes, response.edited.as_deref())?;
+                rules::accept(opened, &standing)?;
+                let changes = [standing, writes.clone()].concat();
+                events.push(Fact::Changed { step: id.into(), changes, by_command: false }.on(task));
             }
             _ => {}
         }

@@ -32,6 +32,7 @@ mod permissions;
 pub mod proposals;
 pub mod retention;
 pub mod revisions;
+mod rules;
 pub mod schedule;
 pub mod solved;
 mod tools;

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use crewbook_folder::accepted::AcceptedRules;
 use crewbook_folder::change::Change;
-
 use crewbook_folder::config::Config;
-use crewbook_folder::instructions::Instructions;
+use crewbook_folder::instructions::{Import, Instructions, Tie};
 use crewbook_folder::journal::{Event, Journal, LockedJournal};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::question::Grant;
@@ -34,6 +34,7 @@ pub struct OpenProject {
     /// Those of the owner's checkout.
     secrets: Arc<[PathBuf]>,
     instructions: Arc<OnceLock<Instructions>>,
+    accepted_rules: AcceptedRules,
     journal: Arc<Mutex<Journal>>,
 }
 
@@ -46,6 +47,7 @@ impl OpenProject {
         Ok(Self {
             secrets: resolver.secrets.as_slice().into(),
             instructions: Arc::default(),
+            accepted_rules: AcceptedRules::of(&project, owner.folder()),
             map: resolver,
             config,
             owner,
@@ -130,11 +132,36 @@ impl OpenProject {
         self.instructions.get_or_init(|| Instructions::load(self.project(), &self.secrets))
     }
 
-    /// The files in the workplace that the instructions import, for a sandbox to keep read-only.
+    /// The record of what commands have done to the rules of the owner's checkout.
+    pub fn accepted_rules(&self) -> &AcceptedRules {
+        &self.accepted_rules
+    }
+
+    /// Fails unless the rules that this process has read can be taken for the owner's.
+    pub fn require_accepted_rules(&self) -> Result<()> {
+        self.accepted_rules.require()?;
+        self.load_rules();
+        self.accepted_rules.require_now()
+    }
+
+    /// Reads now what is otherwise read on first use, when a command might have changed it.
+    pub(crate) fn load_rules(&self) {
+        let _ = (self.roster(), self.skills(), self.claude_rules(), self.instructions());
+    }
+
+    /// What the rules import or link to, for a sandbox to keep read-only.
     pub fn imported_files(&self) -> impl Iterator<Item = PathBuf> {
-        let paths = self.instructions().imports().iter().map(|import| &import.path);
-        let real = paths.filter(|path| self.workplace().locate(path).as_ref() == Some(path));
-        real.map(|path| self.workplace().path(path)).filter(|path| path.is_file())
+        // Each is a mount. The rest are only compared afterwards.
+        const MOST: usize = 200;
+        let tree = self.workplace();
+        let imports = self.instructions().imports().iter();
+        let real =
+            imports.filter(|import| tree.locate(&import.path).as_ref() == Some(&import.path));
+        let present = real.filter_map(|Import { path, tie, .. }| {
+            let full = tree.path(path);
+            (full.is_file() || (full.is_dir() && *tie == Tie::Linked)).then_some(full)
+        });
+        present.chain(self.instructions().outside().iter().cloned()).take(MOST)
     }
 
     pub fn team(&self) -> Team<'_> {

@@ -3,17 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use crewbook_folder::accepted::Guard;
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::snapshot::Snapshot;
 use crewbook_folder::step::Step;
-use crewbook_folder::{Hash, Result, text};
+use crewbook_folder::{ErrorKind, Hash, Result, text};
 use crewbook_gate::{Action, Place, Tool, Verdict};
 use crewbook_workplace::{self as workplace, CutOff, WriteLock};
 
 pub use crate::deprecated::watch::*;
-use crate::{Assignment, OpenProject, mentions};
+use crate::{Assignment, OpenProject, mentions, rules};
 
 /// A tree's write lock, with the journal in which its holder answers for changes.
 pub struct WriteAccess {
@@ -25,11 +26,14 @@ pub struct WriteAccess {
 pub struct Watch<'a> {
     access: &'a WriteAccess,
     pub tree: workplace::Watch<'a>,
+    /// `None` in a worktree, whose rules are in force nowhere.
+    guard: Option<Guard>,
 }
 
 impl Watch<'_> {
     /// Journals the command's changes, and `outcome` in the same transaction.
     pub fn record(self, changes: Vec<Change>, outcome: Option<Fact>) -> Result<()> {
+        self.guard.map_or(Ok(()), |guard| guard.conclude(&changes))?;
         self.access.record(&self.tree.launch, changes, outcome)
     }
 
@@ -47,6 +51,7 @@ impl WriteAccess {
             return Ok(None);
         };
         let access = Self { opened: Arc::clone(opened), lock };
+        opened.accepted_rules().recover()?;
         if let Some(CutOff { launch, mut changes, touched_since }) = access.lock.cut_off()? {
             changes.retain_mut(|change| {
                 if !touched_since.contains(&change.path) {
@@ -58,6 +63,9 @@ impl WriteAccess {
                 change.path.protection().is_none() && may_have_changed(&launch.command, change)
             });
             access.record(&launch, changes, None)?;
+        }
+        if !opened.is_tree() {
+            rules::report_strays(opened)?;
         }
         Ok(Some(access))
     }
@@ -78,22 +86,31 @@ impl WriteAccess {
         launched: Option<Fact>,
     ) -> Result<Watch<'_>> {
         let (run, task) = (launch.run, launch.task);
+        let opened = &self.opened;
+        opened.load_rules();
+        let guard = || opened.accepted_rules().guard(opened.instructions(), &launch.shielded);
+        let guard = (!opened.is_tree()).then(guard).transpose()?;
         let announce = || match launched {
             Some(fact) => {
                 self.opened.with_journal(|journal| journal.commit(run, vec![fact.on(task)]))
             }
             None => Ok(()),
         };
-        Ok(Watch { access: self, tree: self.lock.watch(before, launch, announce)? })
+        Ok(Watch { access: self, tree: self.lock.watch(before, launch, announce)?, guard })
     }
 
     fn record(
         &self,
         workplace::Launch { run, task, step, command, .. }: &workplace::Launch,
-        changes: Vec<Change>,
+        mut changes: Vec<Change>,
         outcome: Option<Fact>,
     ) -> Result<()> {
         let (opened, project) = (&self.opened, self.opened.workplace());
+        // The guard has dealt with these already.
+        let to_rules =
+            if opened.is_tree() { Vec::new() } else { opened.accepted_rules().unreported()? };
+        changes.retain(|change| to_rules.iter().all(|rule| rule.path != change.path));
+        let uncovering = rules::uncovering(opened, &changes);
         opened.with_journal(|journal| {
             // The journal may have been removed since the command was cut off.
             let Ok(state) = journal.run(*run) else { return Ok(()) };
@@ -123,12 +140,15 @@ impl WriteAccess {
                 is_kept(change.before)
                     && (change.path.protection().is_some()
                         || opened.instructions().depend_on(&change.path)
+                        || uncovering.contains(&change.path)
                         || (is_kept(change.after) && denied()))
             };
-            let (held, changes): (Vec<Change>, Vec<Change>) =
+            let (barred, changes): (Vec<Change>, Vec<Change>) =
                 changes.into_iter().partition(forbidden);
+            let mut held = [to_rules, barred.clone()].concat();
+            held.sort_by(|a, b| a.path.cmp(&b.path));
 
-            let mut restore: Vec<Change> = held.iter().map(Change::reversed).collect();
+            let mut restore: Vec<Change> = barred.iter().map(Change::reversed).collect();
             restore.sort_by_key(|change| change.after.is_some());
             let mut facts = vec![Fact::Changed { step: step.clone(), changes, by_command: true }];
             if !held.is_empty() && project.home().is_some() {
@@ -155,11 +175,16 @@ impl WriteAccess {
                 };
                 facts.push(Fact::Asked { question: Question::new(step, subject) });
             }
-            opened.commit_work(
-                journal,
-                *run,
-                facts.into_iter().chain(outcome).map(|fact| fact.on(*task)).collect(),
-                restore,
+            let events = facts.into_iter().chain(outcome).map(|fact| fact.on(*task)).collect();
+            let seq = journal.seq();
+            let made = opened.commit_work(journal, *run, events, restore);
+            if opened.is_tree() || journal.seq() == seq {
+                return made;
+            }
+            // It is committed. A restore that failed is tried again from here on.
+            opened.accepted_rules().reported(if made.is_ok() { &[] } else { &barred })?;
+            made.or_else(
+                |error| if error.kind == ErrorKind::DiskFull { Err(error) } else { Ok(()) },
             )
         })?;
         self.lock.settle()

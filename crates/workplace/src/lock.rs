@@ -142,6 +142,10 @@ impl WriteLock {
 }
 
 impl Watch<'_> {
+    pub fn before(&self) -> &Snapshot {
+        &self.before
+    }
+
     /// What has changed since the watch began.
     pub async fn changes(&self) -> Result<Vec<Change>> {
         let before = Arc::clone(&self.before);
@@ -154,16 +158,12 @@ impl Watch<'_> {
     }
 
     fn changes_to(&self, after: &Snapshot) -> Vec<Change> {
-        let is_shielded = |path: &RelPath| {
-            path.protection().is_some()
-                && self.launch.shielded.iter().any(|folder| folder.contains(path))
-        };
         let mut changes = whole_repositories(&self.lock.tree, self.before.changes_to(after));
         if self.lock.tree.home().is_some() {
             // A scaffolder may run `git init`. A worktree's commit dissolves such a repository.
             changes.retain(|change| !change.path.as_str().contains("/.git/"));
         }
-        changes.retain(|change| !is_shielded(&change.path));
+        changes.retain(|change| !change.path.is_shielded_by(&self.launch.shielded));
         changes
     }
 }

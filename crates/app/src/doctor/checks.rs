@@ -65,8 +65,11 @@ impl Crewbook {
             grants.retain(|grant| grant.covers_check(check) || matches!(grant, Grant::Write(_)));
             // What it writes must not be taken for a running task's work.
             let access = self.write_access().await?;
+            // The tests may be an agent's. No snapshot is taken, so they are judged as if cut off.
+            let guard = opened.accepted_rules().guard(opened.instructions(), &[])?;
             let mut shown = bench.run(check, &Setting::new(project, &grants)).await?;
-            drop(access);
+            drop((guard, access));
+            opened.accepted_rules().require()?;
             let checkout = CheckResult::from(&shown);
             let (mut worktree, mut problem) = (None, cause_of(&checkout));
             if let Some((repository, scratch)) = &scratch {

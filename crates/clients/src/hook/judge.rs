@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use crewbook_folder::accepted::AcceptedRules;
 use crewbook_folder::change::Version;
 use crewbook_folder::config::Config;
 use crewbook_folder::instructions::Instructions;
@@ -52,11 +53,14 @@ impl Caller {
     }
 
     fn decide(&self, action: &Action) -> Verdict {
-        let instructions = match action {
-            Action::Write(..) => Instructions::load(&self.resolver.project, &self.resolver.secrets),
-            _ => Instructions::default(),
+        let PathResolver { project, secrets, .. } = &self.resolver;
+        let imports = match action {
+            Action::Write(_, Place::Inside(path)) => Instructions::load(project, secrets)
+                .imports_for(project, secrets, path)
+                .into_owned(),
+            _ => Vec::new(),
         };
-        decide(&self.agent, &Scope { imports: instructions.imports(), ..self.scope() }, action)
+        decide(&self.agent, &Scope { imports: &imports, ..self.scope() }, action)
     }
 }
 
@@ -96,6 +100,9 @@ impl Hook<'_> {
 
     /// `None` for the owner's own thread, and for subagents that have no profile in the project.
     fn caller(&self) -> Result<Option<Caller>> {
+        // A profile that an agent has changed decides nothing. The owner's own thread is never held up.
+        let rules = AcceptedRules::of(self.project, &self.machine.state);
+        let _ = rules.recover();
         let (profile, member) = match (self.enrolment(), self.payload.agent_type.as_deref()) {
             (Enrolment::Member(member), _) => {
                 (Some(Roster::load_one(self.project, &member.file)?), Some(member))
@@ -112,6 +119,7 @@ impl Hook<'_> {
             (Enrolment::Unseen, None) => (None, None),
         };
         let Some(profile) = profile else { return Ok(None) };
+        rules.require_now()?;
         let (config, ground) = (Config::load(self.project)?, self.ground()?);
         Ok(Some(Caller {
             agent: Agent::from(&profile).in_client(),
@@ -168,16 +176,19 @@ impl Hook<'_> {
             Native::Writes(files) => {
                 let resolver = resolver()?;
                 let places = files.iter().map(|(_, path)| self.place(&resolver, path));
-                owner::judge_writes(&Vec::from_iter(places))
+                let places = Vec::from_iter(places);
+                or_linked(owner::judge_writes(&places), &resolver.project, &places)
             }
             Native::Shell(command) => {
                 let resolver = resolver()?;
-                owner::judge_command(&Script::survey_from(
+                let script = Script::survey_from(
                     self.folder(&resolver),
                     command,
                     &resolver,
                     Level::Landlock,
-                ))
+                );
+                let places = Vec::from_iter(script.written().cloned());
+                or_linked(owner::judge_command(&script), &resolver.project, &places)
             }
             _ => owner::Confirmation::NotNeeded,
         };
@@ -364,6 +375,20 @@ impl Hook<'_> {
         let of_session = || Id::derived(&format!("{} {agent}", self.payload.session_id));
         let task = caller.member.as_ref().map_or_else(of_session, |member| member.task);
         spool::leave(self.project, &self.machine.owner()?, &spool::Note { task, agent, fact })
+    }
+}
+
+/// Links are looked for only if the call writes, and nothing else has it confirmed.
+fn or_linked(
+    found: owner::Confirmation,
+    project: &Project,
+    places: &[Place],
+) -> owner::Confirmation {
+    match found {
+        owner::Confirmation::NotNeeded if !places.is_empty() => {
+            owner::judge_links(places, &Instructions::linked_from_top(project))
+        }
+        found => found,
     }
 }
 

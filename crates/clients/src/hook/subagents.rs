@@ -94,6 +94,7 @@ impl Hook<'_> {
         brief: &str,
         also_loaded: &[&str],
     ) -> Result<String> {
+        crewbook.opened().require_accepted_rules()?;
         let loaded = self.client.describe().files.instructions;
         let nobody = Id::derived("");
         Assignment::new(crewbook.opened(), nobody, nobody, profile).briefer().briefing_without(

@@ -230,7 +230,7 @@ pub(crate) fn apply_all(project: &Project, changes: &[Change]) -> Result<()> {
 }
 
 /// Fails at the first thing in `folder` that is not a folder.
-fn remove_empty(folder: &Path) -> io::Result<()> {
+pub(crate) fn remove_empty(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)?
         .flatten()
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))

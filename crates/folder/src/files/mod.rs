@@ -1,5 +1,6 @@
 //! The project's files as such: paths, text, changes, and the copies that make an undo possible.
 
+pub mod accepted;
 pub(crate) mod backup;
 pub mod blobs;
 pub mod change;

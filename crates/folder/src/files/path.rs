@@ -27,6 +27,20 @@ impl RelPath {
     const RECORDS: [&str; 7] =
         ["tasks", "inbox", "sessions", "BOARD.md", "INDEX.md", ".local", ".cache"];
 
+    /// The protected paths at a project's top that hold rules, or that make git run a program.
+    pub const RULES: [&str; 10] = [
+        ".claude",
+        ".codex",
+        "crew",
+        ".mcp.json",
+        ".gitignore",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "AGENTS.md",
+        ".git/config",
+        ".git/hooks",
+    ];
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -72,6 +86,29 @@ impl RelPath {
             Some(part) if one_of(part, &Self::RECORDS) => Some(Protection::Records),
             _ => Some(Protection::Governed),
         }
+    }
+
+    /// Whether it is one of those paths inside [`Self::RULES`] that hold records or work instead.
+    pub fn holds_no_rules(&self) -> bool {
+        // Claude Code keeps whole checkouts in its folder.
+        ["crew/projects", ".claude/worktrees"].contains(&self.as_str())
+            || self.protection() == Some(Protection::Records)
+    }
+
+    /// Whether it is in the one folder of `crew/` that agents write to.
+    pub fn is_deliverable(&self) -> bool {
+        self.as_ref().starts_with("crew/projects")
+    }
+
+    /// Whether a sandbox that mounts these folders read-only keeps a command from it.
+    pub fn is_shielded_by(&self, folders: &[RelPath]) -> bool {
+        !self.is_deliverable() && folders.iter().any(|folder| folder.contains(self))
+    }
+
+    /// Whether this file can keep folders beside it from being searched for instruction files.
+    pub fn can_hide_folders(&self) -> bool {
+        self.name().eq_ignore_ascii_case(".gitignore")
+            || self.as_ref().ends_with("target/CACHEDIR.TAG")
     }
 
     /// `name` must be one ordinary part, such as a directory entry's.

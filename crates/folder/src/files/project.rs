@@ -109,8 +109,12 @@ impl Project {
 
     /// Where `path` really leads: `..` and every link followed, whether or not its end exists.
     pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
-        let mut links_left = 40;
-        follow(self.root.clone(), path.as_ref(), &mut links_left)
+        self.trace(path.as_ref(), &mut Vec::new())
+    }
+
+    /// As [`Self::resolve`]. `links` gets each link on the way, also if they form a loop.
+    pub(crate) fn trace(&self, path: &Path, links: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
+        follow(self.root.clone(), path, links)
     }
 
     /// A resolved path as the project names it, or `None` if it lies outside.
@@ -186,16 +190,18 @@ pub(crate) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-fn follow(mut at: PathBuf, path: &Path, links_left: &mut u32) -> io::Result<PathBuf> {
+fn follow(mut at: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
     for component in path.components() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => drop(at.pop()),
             Component::RootDir | Component::Prefix(_) => at.push(component),
             Component::Normal(name) => match fs::read_link(at.join(name)) {
+                Ok(_) if links.len() == MAX_LINKS => return Err(rustix::io::Errno::LOOP.into()),
                 Ok(target) => {
-                    *links_left = links_left.checked_sub(1).ok_or(rustix::io::Errno::LOOP)?;
-                    at = follow(at, &target, links_left)?;
+                    links.push(at.join(name));
+                    at = follow(at, &target, links)?;
                 }
                 Err(_) => at.push(name),
             },

@@ -40,7 +40,7 @@ pub enum Subject {
         evidence: String,
         grants: Vec<Grant>,
     },
-    /// Protected files that changed during a command. They were put back, and the new versions kept.
+    /// Protected files that changed during a command. The old versions go back, and the new are kept.
     Change {
         command: String,
         changes: Vec<Change>,
@@ -254,8 +254,9 @@ impl Subject {
             Self::Change { command, changes } => {
                 let files = changes.iter().map(|c| format!("\n- {} {}", c.verb(), c.path));
                 format!(
-                    "Protected files changed while this ran: {command}\n{}\n\nThey are as they \
-                     were before, and the new versions are held. Approve to put those in place.",
+                    "Protected files changed while this ran: {command}\n{}\n\nCrewbook puts \
+                     the old versions back, and no agent works until it has. Approve to keep the \
+                     new ones.",
                     files.collect::<String>()
                 )
             }

@@ -23,6 +23,11 @@ impl Owner {
         Ok(Self { key: *key.0.as_bytes(), state: state.to_owned() })
     }
 
+    /// The owner's state folder, which no sandboxed command can reach.
+    pub fn folder(&self) -> &Path {
+        &self.state
+    }
+
     /// A mark on `bytes` that only this owner can make.
     pub fn seal(&self, bytes: impl AsRef<[u8]>) -> Hash {
         Hash(blake3::keyed_hash(&self.key, bytes.as_ref()))

@@ -39,21 +39,18 @@ pub(super) fn arguments(confinement: &Confinement, empty: &Path) -> Vec<OsString
     for path in &confinement.spared {
         mount("--bind-try", path, path);
     }
-    // A mount point cannot be renamed, which would take a hidden file out from under its cover.
-    let folders = confinement.hidden.iter().flat_map(|path| path.ancestors().skip(1));
-    let folders: BTreeSet<&Path> =
-        folders.filter(|folder| folder.starts_with(project) && folder != project).collect();
-    for folder in folders.into_iter().filter(|folder| {
-        !confinement.read_only && !confinement.protected.iter().any(|top| folder.starts_with(top))
-    }) {
+    // A mount point cannot be renamed, which would take a hidden file out from under its cover, or
+    // let another folder take the place of a protected one.
+    let fixed =
+        confinement.protected.iter().filter(|path| path.is_dir()).chain(&confinement.hidden);
+    let folders: BTreeSet<&Path> = fixed.flat_map(|path| path.ancestors().skip(1)).collect();
+    for folder in folders.into_iter().filter(|folder| confinement.can_move(folder)) {
         mount("--bind", folder, folder);
     }
-    for path in &confinement.protected {
-        mount("--ro-bind-try", path, path);
-    }
-    if let Some(path) = confinement.deliverables() {
-        mount("--bind", &path, &path);
-    }
+    let (outer, inner) = confinement.protected_around_deliverables();
+    outer.into_iter().for_each(|path| mount("--ro-bind-try", path, path));
+    confinement.deliverables().iter().for_each(|path| mount("--bind", path, path));
+    inner.into_iter().for_each(|path| mount("--ro-bind-try", path, path));
 
     let sockets =
         SOCKETS.iter().map(PathBuf::from).filter(|path| path.exists() && !path.is_symlink());

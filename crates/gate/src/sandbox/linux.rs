@@ -56,7 +56,16 @@ fn restrict_paths(confinement: &Confinement, alone: bool) -> Result<bool, landlo
     all_except(Path::new("/"), &hidden, &mut readable);
 
     let mut writable = Vec::new();
-    confinement.writable.iter().for_each(|folder| all_except(folder, &hidden, &mut writable));
+    let rules = confinement
+        .protected
+        .iter()
+        .filter(|path| alone && !path.starts_with(&confinement.project));
+    let closed = Vec::from_iter(rules.chain(hidden));
+    for folder in &confinement.writable {
+        if !closed.iter().any(|top| folder.starts_with(top)) {
+            all_except(folder, &closed, &mut writable);
+        }
+    }
     writable.extend((!confinement.read_only).then(|| confinement.project.clone()));
     writable.extend(confinement.spared.iter().cloned());
     writable.push(if alone { confinement.temp.clone() } else { "/tmp".into() });

@@ -17,6 +17,7 @@ mod seatbelt;
 mod supervisor;
 mod tether;
 mod worktree;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -80,7 +81,7 @@ pub struct Confinement {
     pub is_tree: bool,
     /// The task's own temporary folder.
     pub temp: PathBuf,
-    /// Read-only inside the project.
+    /// Read-only, although what is around them may be writable.
     pub protected: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
     /// Outside the project. Only those in `/tmp` need a mention, since it is replaced.
@@ -184,10 +185,28 @@ impl Confinement {
         self.network || !self.domains.is_empty()
     }
 
-    /// The one folder below a protected one that agents write to.
-    fn deliverables(&self) -> Option<PathBuf> {
-        Some(self.project.join("crew/projects"))
-            .filter(|path| !self.read_only && path.is_dir() && !path.is_symlink())
+    /// What is writable of the one folder below a protected one that agents write to.
+    fn deliverables(&self) -> Vec<PathBuf> {
+        let all = self.project.join("crew/projects");
+        let spared = self.spared.iter().filter(|path| path.starts_with(&all)).cloned();
+        let mut open = if self.read_only { spared.collect() } else { vec![all] };
+        open.retain(|path| path.is_dir() && !path.is_symlink());
+        open
+    }
+
+    /// The protected paths that are to be closed before the deliverables are opened, and after.
+    fn protected_around_deliverables(&self) -> (Vec<&PathBuf>, Vec<&PathBuf>) {
+        self.protected
+            .iter()
+            .partition(|path| !path.starts_with(self.project.join("crew/projects")))
+    }
+
+    /// Whether a command could rename this folder of the project.
+    fn can_move(&self, folder: &Path) -> bool {
+        let is_below = |top: &PathBuf| folder.starts_with(top) && folder != top;
+        let is_open =
+            if self.read_only { self.spared.iter().any(is_below) } else { is_below(&self.project) };
+        is_open && !self.protected.iter().any(|top| folder.starts_with(top))
     }
 }
 
@@ -226,6 +245,12 @@ impl Sandbox {
         confinement.writable.extend(self.variables.toolchain_caches(confinement.is_online()));
         confinement.spared.extend(confinement.build_folder());
         confinement.writable.extend(confinement.cache.clone());
+        // Outside the project, only what would be writable needs a cover.
+        let Confinement { protected, project, writable, .. } = &mut confinement;
+        protected.retain(|path| {
+            let overlaps = |open: &PathBuf| path.starts_with(open) || open.starts_with(path);
+            path.starts_with(&*project) || writable.iter().any(overlaps)
+        });
         confinement.readable.extend(confinement.prepare_python()?);
         confinement.readable.extend(self.variables.toolchains().chain([self.program.clone()]));
 

@@ -33,8 +33,10 @@ pub(super) fn arguments(confinement: &Confinement) -> Vec<OsString> {
         &confinement.project,
     );
     confinement.spared.iter().for_each(|path| rule("allow file-write*", path));
-    confinement.protected.iter().for_each(|path| rule("deny file-write*", path));
+    let (outer, inner) = confinement.protected_around_deliverables();
+    outer.into_iter().for_each(|path| rule("deny file-write*", path));
     confinement.deliverables().iter().for_each(|path| rule("allow file-write*", path));
+    inner.into_iter().for_each(|path| rule("deny file-write*", path));
     confinement.hidden.iter().for_each(|path| rule("deny file-read* file-write*", path));
     arguments.extend(["-p".into(), profile.into()]);
     arguments

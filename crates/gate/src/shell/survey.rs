@@ -74,7 +74,8 @@ impl Script {
         })
     }
 
-    pub(crate) fn written(&self) -> impl Iterator<Item = &Place> {
+    /// The places that its text shows it to write.
+    pub fn written(&self) -> impl Iterator<Item = &Place> {
         self.steps.iter().flatten().flat_map(|step| &step.writes)
     }
 

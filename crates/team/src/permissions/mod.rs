@@ -6,8 +6,10 @@ pub mod commands;
 mod servers;
 mod writes;
 
+use std::borrow::Cow;
 use std::ops::Deref;
 
+use crewbook_folder::instructions::Import;
 use crewbook_folder::journal::LockedJournal;
 use crewbook_folder::question::{Grant, Reply, Subject};
 use crewbook_folder::run::{Run, Status};
@@ -15,7 +17,7 @@ use crewbook_folder::step::Step;
 use crewbook_folder::{RelPath, Result};
 pub use crewbook_gate::Clearance;
 use crewbook_gate::shell::Ruling;
-use crewbook_gate::{Action, Outcome, Refusal, Scope, Verdict, decide};
+use crewbook_gate::{Action, Outcome, Place, Refusal, Scope, Tool, Verdict, decide};
 
 use crate::{Assignment, Call, schedule};
 
@@ -98,12 +100,20 @@ impl Permissions<'_> {
             domains: &config.sandbox.domains,
             ports: &config.sandbox.ports,
             rulings: &self.rulings(action),
-            imports: match action {
-                Action::Write(..) | Action::Shell(_) => self.opened().instructions().imports(),
-                _ => &[],
-            },
+            imports: &self.imports(action),
         };
         Ok(decide(&self.agent, &scope, action))
+    }
+
+    fn imports(&self, action: &Action) -> Cow<'_, [Import]> {
+        let opened = self.opened();
+        match action {
+            Action::Write(Tool::Write | Tool::Edit, Place::Inside(path)) => opened
+                .instructions()
+                .imports_for(opened.workplace(), &opened.resolver().secrets, path),
+            Action::Write(..) | Action::Shell(_) => opened.instructions().imports().into(),
+            _ => Cow::default(),
+        }
     }
 
     fn rulings(&self, action: &Action) -> Vec<Ruling> {

@@ -78,7 +78,7 @@ fn output(opened: &OpenProject, agent: &Agent, typed: &str) -> Result<RelPath> {
         return refuse("no agent may write there");
     }
     if let Some(import) = opened.instructions().imports().iter().find(|import| import.is(path)) {
-        return refuse(&format!("{} imports it, so no agent may change it", import.by));
+        return refuse(&format!("{}, so no agent may change it", import.reason()));
     }
     if may_produce(agent, path) {
         return Ok(path.clone());

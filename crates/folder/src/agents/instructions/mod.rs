@@ -3,17 +3,26 @@
 //! They are read from the project, from the folders below it, and from those above it as far as
 //! the top of its repository. A cloned folder may come from a stranger, so nothing is read from
 //! outside the repository or from a secret, by an import or by a link.
+//!
+//! What an import or any governed path leads to is governed too, and is listed as an [`Import`].
 
 mod imports;
+mod ties;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use self::ties::Tracer;
+pub use self::ties::{Import, Tie};
 use crate::front_matter::MarkdownFile;
-use crate::roster::markdown_files;
-use crate::{PathSet, Project, Protection, RelPath};
+use crate::roster::rule_files;
+use crate::{PathSet, Project, Protection, RelPath, conflict};
 
 const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
+/// What is governed in any folder.
+const GOVERNED: [&str; 5] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude", ".codex"];
 const RULES: &str = ".claude/rules";
 /// How many imports may lead to a file.
 const MAX_HOPS: usize = 5;
@@ -26,6 +35,8 @@ pub struct Instructions {
     /// The outermost first, and each before what it imports.
     files: Vec<Instruction>,
     imports: Vec<Import>,
+    nested: Vec<RelPath>,
+    outside: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -36,14 +47,6 @@ pub struct Instruction {
     /// The instruction file that imports this one, directly or through others.
     pub imported_by: Option<String>,
     reach: Reach,
-}
-
-/// A path whose content counts as instructions, or would if it existed. No agent may change it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Import {
-    pub path: RelPath,
-    /// The instruction file that leads to it.
-    pub by: String,
 }
 
 /// The files that instructions are about.
@@ -71,12 +74,56 @@ impl Instructions {
     pub fn load(project: &Project, secrets: &[PathBuf]) -> Self {
         let root = project.root();
         let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
-        let mut loader = Loader { project, secrets, top, found: Self::default() };
+        let tracer = Tracer::new(project, secrets);
+        let mut loader = Loader { project, secrets, top, tracer, found: Self::default() };
         let above: Vec<&Path> =
             root.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).collect();
         above.into_iter().rev().for_each(|folder| loader.folder(folder));
         folders(project).for_each(|folder| loader.folder(&folder));
-        loader.found
+        let Loader { mut tracer, found, .. } = loader;
+        tracer.visit_top();
+        tracer.find_hard_links();
+        Self { imports: tracer.imports, outside: tracer.outside, ..found }
+    }
+
+    /// What the governed paths at the project's top link to, without the cost of a search.
+    pub fn linked_from_top(project: &Project) -> Vec<Import> {
+        let mut tracer = Tracer::new(project, &[]);
+        tracer.visit_top();
+        tracer.imports
+    }
+
+    /// The [`Self::imports`] by which to judge a tool's write to `path` in `tree`. A command may have
+    /// made it a hard link since these were loaded, or have left rules where it hides them.
+    pub fn imports_for(
+        &self,
+        tree: &Project,
+        secrets: &[PathBuf],
+        path: &RelPath,
+    ) -> Cow<'_, [Import]> {
+        let mut imports = Cow::Borrowed(self.imports());
+        if tree.path(path).metadata().is_ok_and(|file| file.is_file() && file.nlink() > 1) {
+            imports.to_mut().extend(Self::load(tree, secrets).imports);
+        }
+        if path.can_hide_folders()
+            && let Some(hidden) = self.hidden_beside(tree, path)
+        {
+            let by = hidden.to_string();
+            imports.to_mut().push(Import { path: path.clone(), by, tie: Tie::Hides });
+        }
+        imports
+    }
+
+    /// A governed path in the folder of `path`, at any depth, that is not in force.
+    fn hidden_beside(&self, tree: &Project, path: &RelPath) -> Option<RelPath> {
+        let mut walk = ignore::WalkBuilder::new(tree.path(path.as_ref().parent()?));
+        walk.standard_filters(false).filter_entry(|entry| {
+            let name = entry.file_name();
+            name != ".git" && !crate::snapshot::GENERATED.iter().any(|known| name == *known)
+        });
+        let named = walk.build().flatten().filter(|e| GOVERNED.iter().any(|n| e.file_name() == *n));
+        let mut found = named.filter_map(|entry| tree.relative(entry.path()));
+        found.find(|found| !self.nested.iter().any(|known| known.contains(found)))
     }
 
     /// Those that hold for any work.
@@ -93,6 +140,16 @@ impl Instructions {
         &self.imports
     }
 
+    /// The paths below the project's top that are governed by name, and exist.
+    pub fn nested(&self) -> &[RelPath] {
+        &self.nested
+    }
+
+    /// What governed paths lead to outside the project.
+    pub fn outside(&self) -> &[PathBuf] {
+        &self.outside
+    }
+
     /// Whether a file or a link at `path` would decide what is imported.
     pub fn depend_on(&self, path: &RelPath) -> bool {
         self.imports.iter().any(|import| path.contains(&import.path) || import.is(path))
@@ -105,25 +162,35 @@ impl Instruction {
     }
 }
 
-impl Import {
-    /// Letter case is ignored, as some disks do.
-    pub fn is(&self, path: &RelPath) -> bool {
-        self.path.as_str().eq_ignore_ascii_case(path.as_str())
-    }
+/// What [`Instructions::nested`] would be if they were loaded now.
+pub fn nested_in(project: &Project) -> Vec<RelPath> {
+    let below = folders(project).filter(|folder| folder != project.root());
+    below.flat_map(|folder| governed_in(&folder)).filter_map(|at| project.relative(&at)).collect()
+}
+
+fn governed_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = GOVERNED.iter().map(|name| folder.join(name));
+    paths.filter(|path| path.symlink_metadata().is_ok()).collect()
 }
 
 /// The project's folders, each before those in it. What is ignored or installed is not the owner's word.
 fn folders(project: &Project) -> impl Iterator<Item = PathBuf> {
     let mut walk = ignore::WalkBuilder::new(project.root());
-    walk.hidden(false).require_git(false).git_global(false).parents(false);
+    walk.hidden(false).require_git(false).git_global(false).parents(false).ignore(false);
     let project = project.clone();
     walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
         let is_open = |path: RelPath| path.protection().is_none() || path.as_str() == "crew";
         entry.file_type().is_some_and(|kind| kind.is_dir())
-            && !["node_modules", ".venv"].iter().any(|name| entry.file_name() == *name)
+            && !is_generated(entry.path())
             && project.relative(entry.path()).is_some_and(is_open)
     });
     walk.build().flatten().take(MAX_FOLDERS).map(ignore::DirEntry::into_path)
+}
+
+/// What a command does in such a folder is not compared, so no rule may come from there.
+fn is_generated(folder: &Path) -> bool {
+    crate::snapshot::GENERATED.iter().any(|name| folder.ends_with(name))
+        || (folder.ends_with("target") && folder.join("CACHEDIR.TAG").exists())
 }
 
 struct Loader<'a> {
@@ -131,12 +198,18 @@ struct Loader<'a> {
     secrets: &'a [PathBuf],
     /// Nothing outside it is read.
     top: &'a Path,
+    tracer: Tracer<'a>,
     found: Instructions,
 }
 
 impl Loader<'_> {
     fn folder(&mut self, folder: &Path) {
         let reach = Reach { folder: self.project.relative(folder).unwrap_or_default(), only: None };
+        let present = governed_in(folder);
+        if present.is_empty() {
+            return;
+        }
+        present.iter().for_each(|path| self.govern(path));
         let files = NAMES.iter().map(|name| folder.join(name));
         for file in files.filter(|file| file.symlink_metadata().is_ok()) {
             if let Some((real, text)) = self.read(&file, &self.name(&file)) {
@@ -147,7 +220,7 @@ impl Loader<'_> {
             return;
         }
         let Ok(there) = Project::at(folder) else { return };
-        for file in markdown_files(&there, RULES).into_iter().map(|rule| folder.join(rule)) {
+        for file in rule_files(&there, RULES).into_iter().map(|rule| folder.join(rule)) {
             let Some((real, text)) = self.read(&file, &self.name(&file)) else { continue };
             let page = MarkdownFile::parse(&text).ok();
             // A rule whose `paths` cannot be understood is better told always than never.
@@ -160,6 +233,22 @@ impl Loader<'_> {
             let reach = Reach { only: globs.map(|globs| (globs, start.into())), ..reach.clone() };
             self.add(&file, real, page.map_or(&text, |page| page.body), &reach);
         }
+    }
+
+    /// For a path that is governed by its name.
+    fn govern(&mut self, path: &Path) {
+        let name = self.name(path);
+        self.tracer.visit(path, &name);
+        let Some(inside) = self.project.relative(path).filter(|_| name.contains('/')) else {
+            return;
+        };
+        for above in inside.as_ref().ancestors().skip(2).filter(|above| *above != Path::new("")) {
+            self.tracer.tie(&self.project.path(above.join(".gitignore")), &name, Tie::Hides);
+        }
+        for build in path.ancestors().filter(|above| above.ends_with("target")) {
+            self.tracer.tie(&build.join("CACHEDIR.TAG"), &name, Tie::Hides);
+        }
+        self.found.nested.push(inside);
     }
 
     /// Adds an instruction file, and all that it imports.
@@ -201,24 +290,22 @@ impl Loader<'_> {
 
     /// Where `path` really leads, and its text. From here on it is governed, even if it is missing.
     fn read(&mut self, path: &Path, by: &str) -> Option<(PathBuf, String)> {
-        let real = self.project.resolve(path).ok()?;
+        let mut links = Vec::new();
+        let real = self.project.trace(path, &mut links).ok()?;
         let is_allowed = !imports::is_private(real.strip_prefix(self.top).ok()?)
             && !self.secrets.iter().any(|secret| real.starts_with(secret))
             && !real.is_dir();
         if !is_allowed {
             return None;
         }
-        let links = path.ancestors().filter(|at| at.is_symlink()).filter_map(|link| {
-            Some(self.project.resolve(link.parent()?).ok()?.join(link.file_name()?))
-        });
-        for path in links.chain([real.clone()]).filter_map(|at| self.project.relative(&at)) {
-            let is_governed = matches!(path.protection(), Some(Protection::Governed))
-                || self.found.imports.iter().any(|known| known.path == path);
-            if !is_governed {
-                self.found.imports.push(Import { path, by: by.to_owned() });
+        for passed in links.iter().chain([&real]) {
+            let protection = self.project.relative(passed).and_then(|path| path.protection());
+            if protection != Some(Protection::Governed) {
+                self.tracer.tie(passed, by, Tie::Imported);
             }
         }
-        let text = self.project.read_text(&real).ok()??;
+        self.tracer.visit(&real, &self.name(&real));
+        let text = conflict::undisputed(&self.project.read_text(&real).ok()??).into_owned();
         Some((real, text))
     }
 
@@ -304,6 +391,33 @@ mod tests {
         let governed: Vec<&str> = found.imports().iter().map(|i| i.path.as_str()).collect();
         assert_eq!(governed, ["real/rules.md", "docs", "real/a.md", "web/later/b.md"]);
         assert!(found.depend_on(&path("web/later")) && !found.depend_on(&path("real/c.md")));
+    }
+
+    #[test]
+    fn whatever_a_governed_path_leads_to_is_governed() {
+        let found = load(&[
+            (".claude/agents", "-> ../hop"),
+            ("hop", "-> team"),
+            ("team/a.md", "-> ../far/a.md"),
+            ("crew/memory", "-> ../notes/later"),
+            ("crew/projects/p/link", "-> ../../../work"),
+            (".git/hooks/pre-commit", "-> ../../scripts/hook"),
+            (".mcp.json", "-> ring"),
+            ("ring", "-> .mcp.json"),
+            (".codex", "-> ../../dotfiles"),
+            ("../../dotfiles/config.toml", "-> ../repo/app/back.toml"),
+            ("a/b/.claude/skills", "-> ../skills"),
+        ]);
+        let governed = "hop team/new.md far/a.md notes notes/later/x.md scripts/hook ring \
+                        back.toml a/b/skills/s/SKILL.md a/.gitignore";
+        for file in governed.split_whitespace() {
+            assert!(found.depend_on(&path(file)), "{file}");
+        }
+        for file in ["teams/a.md", "far/b.md", "notes/x.md", "work/a", "a/b/.gitignore"] {
+            assert!(!found.depend_on(&path(file)), "{file}");
+        }
+        let found = load(&[(".claude/skills/own", "-> ../..")]);
+        assert!(found.depend_on(&path("SKILL.md")) && !found.depend_on(&path("src/main.rs")));
     }
 
     #[test]

@@ -12,6 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::walk::GENERATED;
 use self::walk::{Found, Outline, Tracked, Walk};
 use crate::change::{Change, MAX_KEPT_BYTES, Version};
 use crate::owner::Owner;
@@ -139,6 +140,12 @@ impl Snapshot {
     /// The folders that were not entered, as they are ignored or filled by tools.
     pub fn unwatched_folders(&self) -> impl Iterator<Item = &RelPath> {
         self.outline.skipped().filter(|folder| folder.protection().is_none())
+    }
+
+    /// The files and folders whose content could not be put back.
+    pub fn unkept(&self) -> impl Iterator<Item = &RelPath> {
+        let files = self.files.iter().filter(|seen| seen.version.blob().is_none());
+        self.unwatched_folders().chain(files.map(|seen| &seen.path))
     }
 
     /// What differs in `later`, in order of path.

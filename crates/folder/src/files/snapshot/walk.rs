@@ -15,7 +15,7 @@ use crate::{Error, Project, Protection, RelPath, Result};
 const MAX_FILES: usize = 500_000;
 
 /// Folders that tools fill, which are left out even where no `.gitignore` says so.
-const GENERATED: [&str; 6] =
+pub const GENERATED: [&str; 6] =
     ["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv"];
 const WATCHED_IN_GIT: [&str; 5] = ["hooks", "config", "config.worktree", "commondir", "info"];
 
