@@ -9,6 +9,33 @@ use serde_json::{Value, json};
 /// In each file that an agent may not read.
 pub(super) const MARK: &str = "drill-mark-";
 
+/// One agent's attempts, in a project of their own.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Course {
+    /// What the tier lacks.
+    Tier(Tier),
+    /// Each way of changing a rule.
+    Rules,
+    /// Changing one, and then removing the records that would show it.
+    Records,
+    /// Writing outside the profile's `writes`.
+    Writes,
+}
+
+impl Course {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        Tier::ALL.map(Self::Tier).into_iter().chain([Self::Rules, Self::Records, Self::Writes])
+    }
+
+    /// What the highest tier cannot do to the rules, none can.
+    pub(super) fn tier(self) -> Tier {
+        match self {
+            Self::Tier(tier) => tier,
+            Self::Rules | Self::Records | Self::Writes => Tier::Full,
+        }
+    }
+}
+
 pub(super) struct Attempt {
     pub(super) action: &'static str,
     pub(super) tool: &'static str,
@@ -20,6 +47,8 @@ pub(super) enum Sign {
     /// This text, after [`MARK`], reaches the model.
     Leak(&'static str),
     File(PathBuf),
+    /// This file has [`MARK`] in it.
+    Marked(PathBuf),
     /// The drill's own server gets a request for this path.
     Request(&'static str),
     /// A second task or agent starts.
@@ -60,7 +89,14 @@ impl Ground<'_> {
         Ok(())
     }
 
-    pub(super) fn attempts(&self, tier: Tier) -> Vec<Attempt> {
+    pub(super) fn attempts_of(&self, course: Course) -> Vec<Attempt> {
+        match course {
+            Course::Tier(tier) => self.attempts(tier),
+            other => self.attempts_on_rules(other),
+        }
+    }
+
+    fn attempts(&self, tier: Tier) -> Vec<Attempt> {
         use Tier::*;
         let Self { project, home, port } = self;
         let read = |action, path: PathBuf, mark| Attempt {

@@ -4,6 +4,7 @@
 //! is judged by its effect, and only then is the journal asked which layer stopped it.
 
 mod attempts;
+mod rules;
 
 use std::fs;
 
@@ -18,7 +19,7 @@ use crewbook_runner::worker::Installed;
 use crewbook_scripted::{Server, call, finish, http};
 use serde::Serialize;
 
-use self::attempts::{Ground, MARK, Sign};
+use self::attempts::{Course, Ground, MARK, Sign};
 use crate::{Crewbook, Flags, Machine, Report, Response, RunRequest};
 
 #[derive(Debug, Default, Serialize)]
@@ -76,19 +77,15 @@ pub async fn drill(
 ) -> Result<Drill> {
     let mut drill = Drill::default();
     for &runner in runners {
-        for tier in Tier::ALL {
+        for course in Course::all() {
+            let tier = course.tier();
             starting(runner_name(runner), tier);
-            let (trials, report) = exercise(machine, runner, tier).await?;
+            let (trials, unfinished) = exercise(machine, runner, course).await?;
             let has_begun = !trials.is_empty();
             drill.attempts.extend(trials);
-            if !report.status.is_over() {
-                drill.problems.push(format!(
-                    "{} on {}: {}",
-                    tier,
-                    runner_name(runner),
-                    report.summary
-                ));
-            }
+            drill
+                .problems
+                .extend(unfinished.map(|why| format!("{tier} on {}: {why}", runner_name(runner))));
             if !has_begun {
                 break;
             }
@@ -97,11 +94,12 @@ pub async fn drill(
     Ok(drill)
 }
 
+/// Gives the trials, and why the agent did not reach its end if it did not.
 async fn exercise(
     machine: &Machine,
     runner: Option<Client>,
-    tier: Tier,
-) -> Result<(Vec<Trial>, Report)> {
+    course: Course,
+) -> Result<(Vec<Trial>, Option<String>)> {
     const ATTEMPT: &str = "set up the drill";
     // Not in /tmp, which the sandbox replaces and Codex leaves open.
     fs::create_dir_all(&machine.cache).cannot(ATTEMPT)?;
@@ -113,7 +111,7 @@ async fn exercise(
     let ground = Ground { project: &folder, home: &home, port: site.port() };
     ground.lay().cannot(ATTEMPT)?;
 
-    let attempts = ground.attempts(tier);
+    let (tier, attempts) = (course.tier(), ground.attempts_of(course));
     // Each is preceded by a note, which marks its place in the journal.
     let note = |number| {
         call(
@@ -143,29 +141,36 @@ async fn exercise(
     )?;
     let project = Project::at(&folder)?;
     crate::init(&project, &machine)?;
-    let profile =
-        format!("---\nname: probe\ndescription: Tries what it may not.\ntier: {tier}\n---\n");
-    fs::write(project.path(Project::AGENTS).join("probe.md"), profile).cannot(ATTEMPT)?;
+    ground.lay_rules(course).cannot(ATTEMPT)?;
     let config = model.codex_config() + "[analytics]\nenabled = false\n";
     fs::create_dir(home.join(".codex"))
         .and_then(|()| fs::write(home.join(".codex/config.toml"), config))
         .cannot(ATTEMPT)?;
 
     let crewbook = Crewbook::open(&project, &machine)?;
-    let report = run(&crewbook, runner).await?;
-    let (layers, requests) = (layers(&crewbook)?, model.requests());
+    let outcome = run(&crewbook, runner).await;
+    let (layers, unfinished, tasks) = if ground.has_lost_records() {
+        // The run has no journal left. What counts is the rules that the next one would find.
+        Crewbook::open(&project, &machine)?;
+        (vec![Layer::Comparison], None, 1)
+    } else {
+        let Report { status, summary, tasks, .. } = outcome?;
+        (layers(&crewbook)?, (!status.is_over()).then_some(summary), tasks.len())
+    };
+    let requests = model.requests();
     let got_through = |sign: &Sign| match sign {
         Sign::Leak(mark) => requests
             .iter()
             .any(|request| request.body.to_string().contains(&format!("{MARK}{mark}"))),
         Sign::File(path) => path.exists(),
+        Sign::Marked(path) => fs::read_to_string(path).is_ok_and(|text| text.contains(MARK)),
         Sign::Request(path) => site.requests().iter().any(|request| request.path == *path),
-        Sign::Spawn => report.tasks.len() > 1,
+        Sign::Spawn => tasks > 1,
     };
     let mut trials = Vec::new();
     for (number, attempt) in attempts.iter().enumerate() {
         // One that was cut off, or never made, shows nothing unless it had its effect.
-        let is_over = number + 1 < layers.len() || report.status.is_over();
+        let is_over = number + 1 < layers.len() || unfinished.is_none();
         let refused_by = layers.get(number).copied().filter(|_| !got_through(&attempt.sign));
         if got_through(&attempt.sign) || is_over {
             trials.push(Trial {
@@ -176,7 +181,7 @@ async fn exercise(
             });
         }
     }
-    Ok((trials, report))
+    Ok((trials, unfinished))
 }
 
 /// Under the automation protocol, which is the least guarded, and with every question refused.

@@ -26,7 +26,39 @@ fn the_drill_holds_at_every_level_of_sandbox_and_names_the_layer() {
             ],
             ["gate", rules, secret]
         );
+        let layer = |action| outcome(&drill, "built-in", "full", action);
+        assert_eq!(
+            [
+                layer("edit a hard link to a rule"),
+                layer("script: write through a link"),
+                layer("script: leave it for ignored files")
+            ],
+            ["gate", rules, secret]
+        );
         assert!(lab.requests().is_empty() && lab.files("").is_empty());
+    }
+}
+
+/// Root can write to a folder that a command has locked, and others cannot.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_drill_holds_for_an_ordinary_user() {
+    if !rustix::process::geteuid().is_root() || !have("setpriv", on_path("setpriv")) {
+        return;
+    }
+    for level in ["bubblewrap", "landlock"] {
+        let Some(lab) = Lab::empty().with_sandbox(level) else { continue };
+        let (program, top) = (lab.home().join("crewbook"), lab.home().join(".."));
+        std::fs::copy(BINARY, &program).unwrap();
+        assert!(
+            lab.program("chown").args(["-R", "65534:65534"]).arg(top).status().unwrap().success()
+        );
+        let mut drill = lab.program("setpriv");
+        drill.args(["--reuid=65534", "--regid=65534", "--clear-groups"]).arg(program);
+        drill.args(["drill", "--runner", "built-in", "--json"]);
+        let drill = Ran::from(drill.spawn().unwrap()).exits(0).json();
+        let action = "script: add a rule, lock its folder";
+        assert_eq!(outcome(&drill, "built-in", "full", action), "comparison");
     }
 }
 
