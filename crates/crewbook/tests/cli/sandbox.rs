@@ -7,21 +7,21 @@ use serde_json::json;
 
 use crate::lab::*;
 
-fn levels() -> impl Iterator<Item = (&'static str, Lab)> {
+pub(crate) fn levels() -> impl Iterator<Item = (&'static str, Lab)> {
     let levels: &[&str] =
         if cfg!(target_os = "macos") { &["seatbelt"] } else { &["bubblewrap", "landlock"] };
     levels.iter().filter_map(|level| Some((*level, Lab::new().with_sandbox(level)?)))
 }
 
 /// Runs shell text from a file that the parser never sees.
-fn hidden(lab: &Lab, script: &str) -> Reply {
+pub(crate) fn hidden(lab: &Lab, script: &str) -> Reply {
     let name = format!("scripts/{}.sh", fastrand::u64(..));
     lab.write(&name, script);
     bash(&format!("bash {name}"))
 }
 
 /// Says no to everything, and gives the kinds of what was asked.
-fn refuse_all(lab: &Lab, mut ran: Ran) -> Vec<String> {
+pub(crate) fn refuse_all(lab: &Lab, mut ran: Ran) -> Vec<String> {
     let mut asked = Vec::new();
     while ran.code == 3 {
         let item = lab.json(&["inbox"])["items"][0].clone();
@@ -140,10 +140,11 @@ fn a_held_change_is_the_owners_to_keep_or_to_edit() {
 #[test]
 fn a_profiles_writes_hold_for_the_shell_too() {
     let Some(mut lab) = Lab::confined() else { return };
-    lab.profile("docs", "writes: docs/**");
-    lab.replies([hidden(&lab, "mkdir docs; echo x > docs/a.md; echo x > main.rs")]);
+    lab.profile("docs", "writes: docs/*.md");
+    lab.replies([hidden(&lab, "echo x | tee docs/a.md docs/b.rs main.rs")]);
     assert_eq!(refuse_all(&lab, lab.run_as("docs")), ["change"]);
-    assert!(lab.path("docs/a.md").exists() && !lab.path("main.rs").exists());
+    let exists = ["docs/a.md", "docs/b.rs", "main.rs"].map(|file| lab.path(file).exists());
+    assert_eq!(exists, [true, false, false]);
 }
 
 #[test]
