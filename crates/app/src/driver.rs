@@ -102,6 +102,8 @@ impl Crewbook {
             let outcome = if trusted { driver.work(&mut interrupt).await } else { Ok(Stop::Idle) };
             let pause = outcome.clone().map_or_else(|error| Some(error.into()), Stop::pause);
             let rested = driver.rest(pause).await;
+            // If the run's records are gone, that is the cause of whatever else went wrong.
+            self.opened.with_run(run, |_| Ok(()))?;
             let was_cut_short =
                 !matches!(outcome.and_then(|stop| rested.map(|()| stop))?, Stop::Idle);
             // The work is done whether or not it can be remembered.

@@ -8,8 +8,10 @@ mod index;
 pub mod spool;
 mod state;
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
 
 use jiff::Timestamp;
 
@@ -34,13 +36,16 @@ pub struct Journal {
     /// `None` until it is first needed, and after a failed commit left it ahead of the file.
     state: Option<State>,
     notices: Vec<String>,
+    /// The runs that this has committed to, each with the place of its first entry.
+    written: HashMap<Id, u64>,
 }
 
 impl Journal {
     pub fn open(project: &Project, owner: &Owner) -> Result<Self> {
         let lock = project.lock_file("journal")?;
         let (project, owner) = (project.clone(), owner.clone());
-        let mut journal = Self { project, owner, lock, state: None, notices: Vec::new() };
+        let (notices, written) = Default::default();
+        let mut journal = Self { project, owner, lock, state: None, notices, written };
         journal.lock()?.save();
         Ok(journal)
     }
@@ -52,6 +57,10 @@ impl Journal {
 
     /// Waits for other writers, and catches up with what they wrote.
     pub fn lock(&mut self) -> Result<LockedJournal<'_>> {
+        // A lock whose file was removed keeps nobody out.
+        if self.lock.metadata().is_ok_and(|file| file.nlink() == 0) {
+            (self.lock, self.state) = (self.project.lock_file("journal")?, None);
+        }
         self.lock.lock().cannot("lock the journal")?;
         let state = self.state.take();
         let mut journal = LockedJournal { journal: self, state: State::default(), sound: false };
@@ -101,8 +110,25 @@ impl LockedJournal<'_> {
     }
 
     pub fn run(&mut self, id: Id) -> Result<&Run> {
-        self.ask(|state| state.load(id))?;
+        self.load(id)?;
         self.state.get(id).ok_or_else(|| Error::failed(format!("run {id} is not in the journal")))
+    }
+
+    /// A run must not go on without its past, which has its spend, its answers and its changes.
+    fn load(&mut self, id: Id) -> Result<()> {
+        self.ask(|state| state.load(id))?;
+        let first = self.state.get(id).map(|run| run.first_seq);
+        if self.journal.written.get(&id).is_none_or(|known| first == Some(*known)) {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "run {id} has stopped, because its records were removed from crew/.local, as \
+             `git clean -x` does"
+        ))
+        .hint(
+            "What it changed is still in your files, but it cannot be resumed or undone. Look \
+             those over, and start a new run.",
+        ))
     }
 
     /// The runs that are unfinished or have a question open, and the `latest` newest. Oldest first.
@@ -122,7 +148,7 @@ impl LockedJournal<'_> {
 
     /// Commits `events` and makes `writes`, with the task and inbox files that follow from them.
     pub fn commit_with(&mut self, run: Id, events: Vec<Event>, writes: Vec<Change>) -> Result<()> {
-        self.ask(|state| state.load(run))?;
+        self.load(run)?;
         let Head { offset, seq, last } = self.state.head;
         let (seq, prev) = (seq.saturating_add(1), last.map(|(_, hash)| hash));
         let mut entry =
@@ -143,6 +169,7 @@ impl LockedJournal<'_> {
         self.state.head =
             Head { offset: offset + line.len() as u64, seq, last: Some((offset, hash)) };
         self.sound = true;
+        self.journal.written.extend(self.state.get(run).map(|run| (run.id, run.first_seq)));
 
         let (own, views) = entry.writes.split_at(own_writes);
         let outcome = change::apply_all(&self.journal.project, own);
