@@ -1,5 +1,7 @@
 //! What waits for the owner.
 
+use std::time::Duration;
+
 use crewbook_folder::journal::{Fact, Kind};
 use crewbook_folder::proposal::Revision;
 use crewbook_folder::question::{Reply, Subject};
@@ -11,6 +13,9 @@ use crewbook_team::undo;
 use serde::Serialize;
 
 use crate::Crewbook;
+
+/// How long an approval waits for its turn to write.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Item {
@@ -59,9 +64,23 @@ impl Crewbook {
         let approved =
             self.waiting(id)?.filter(|_| matches!(response.reply, Reply::Approved { .. }));
         let was_trusted = self.opened.untrusted_settings()?.is_empty();
+        // During another task's command, what this puts in place would count as that command's work.
+        let busy = || {
+            Error::failed("an agent's command or check is changing your files just now").hint(
+                "Nothing was changed. Approve again when that has ended, or stop it with `crewbook \
+                 tasks cancel ID`.",
+            )
+        };
+        let access = match approved.as_ref().map(|item| &item.subject) {
+            Some(Subject::Branch(_) | Subject::Change { .. }) => {
+                Some(self.write_access_within(PATIENCE)?.ok_or_else(busy)?)
+            }
+            _ => None,
+        };
         let run = inbox::answer(&self.opened, id, response, |branch| {
             crewbook_plans::coding::accept(&self.opened, &self.machine.workshop(), branch)
         })?;
+        drop(access);
         let remedy = match approved {
             Some(Item { subject: Subject::Report(report), .. }) => self.queue_remedy(&report)?,
             Some(Item { subject: Subject::Proposal(_), title, details, .. }) => {

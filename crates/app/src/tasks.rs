@@ -209,7 +209,7 @@ impl Crewbook {
         })
     }
 
-    fn write_access_within(&self, patience: Duration) -> Result<Option<WriteAccess>> {
+    pub(crate) fn write_access_within(&self, patience: Duration) -> Result<Option<WriteAccess>> {
         let deadline = Instant::now() + patience;
         loop {
             match WriteAccess::try_take(&self.opened)? {

@@ -296,3 +296,17 @@ fn a_branch_is_not_merged_into_a_rebase_and_needs_no_signature() {
     std::fs::remove_dir(lab.path(".git/rebase-merge")).unwrap();
     lab.crewbook(&["approve", &lab.waiting("branch")]).exits(0).says("on trunk");
 }
+
+#[test]
+fn a_merge_waits_for_another_runs_command_and_is_no_part_of_its_undo() {
+    let Some(mut lab) = repository(&[("a", &[])]) else { return };
+    lab.crewbook(&RUN).exits(0);
+    let branch = lab.waiting("branch");
+    lab.replies([bash("touch started; sleep 1")]);
+    let other = lab.spawn(&["run", "--auto", "--agent", "coder", "Wait"]);
+    wait_until("its command runs", || lab.path("started").exists());
+    lab.crewbook(&["approve", &branch]).exits(0);
+    Ran::from(other).exits(0);
+    lab.crewbook(&["undo", &id(&lab.task_of("coder"))]).exits(0);
+    assert!(lab.path("parts/a.sh").exists() && !lab.path("started").exists());
+}
