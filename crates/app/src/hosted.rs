@@ -99,7 +99,12 @@ impl Crewbook {
         let (step, script) =
             (Id::random().to_string(), Script::survey(command, self.opened.resolver(), level));
         let limit = Duration::from_millis(MAX_MILLIS);
-        active.launch(step.clone(), &script, &script.openings(), Manner::Awaited(limit)).await?;
+        let (grants, manner) = (script.openings(), Manner::Awaited(limit));
+        if active.launch(step.clone(), &script, &grants, manner).await?.stopped().is_some() {
+            let why = "The command did not run: there is no room for the copies that undo needs. It \
+                       can run once the owner has approved that in `crewbook inbox`.";
+            return Ok((why.to_owned(), false));
+        }
         Ok(match active.assignment.permissions().past(&step)? {
             Past::Ran { ok, output } => (output, ok),
             _ => (

@@ -110,19 +110,24 @@ impl ActiveTask {
         loop {
             match self.assignment.permissions().next_for_command(step, &script, level)? {
                 Next::Result(outcome) => return Ok(outcome),
-                Next::Run { step, grants } => self.launch(step, &script, &grants, manner).await?,
+                Next::Run { step, grants } => {
+                    let clearance = self.launch(step, &script, &grants, manner).await?;
+                    if let Clearance::Stopped(outcome) = clearance {
+                        return Ok(outcome);
+                    }
+                }
             }
         }
     }
 
-    /// Runs the command and journals how it went.
+    /// Runs the command and journals how it went, unless the owner must first allow it for lack of room.
     pub(crate) async fn launch(
         &self,
         step: String,
         script: &Script,
         grants: &[Grant],
         manner: Manner,
-    ) -> Result<()> {
+    ) -> Result<Clearance> {
         let mut job = self.job(script, grants, manner)?;
         let harmless = script.only_reads()
             || (job.confinement.read_only && self.sandbox().level != Level::None);
@@ -142,7 +147,13 @@ impl ActiveTask {
                 self.assignment.record(self.start(&step, &job).await?)?;
             }
             (Manner::Awaited(_), Some(access)) => {
-                let watch = access.begin(self.launch_of(&step, &job), Some(launched)).await?;
+                let before = access.lock.snapshot_aside().await?;
+                if let stopped @ Clearance::Stopped(_) =
+                    self.assignment.permissions().clear_shortage(&before)?
+                {
+                    return Ok(stopped);
+                }
+                let watch = access.begin(before, self.launch_of(&step, &job), Some(launched))?;
                 let unkept = Vec::from_iter(watch.tree.before().unkept().cloned());
                 let (agent, tree) = (&self.assignment.agent, self.crewbook.opened.workplace());
                 job.confinement.keep_to_writes(agent, tree, &unkept);
@@ -156,7 +167,7 @@ impl ActiveTask {
                 self.assignment.record(self.outcome(&step, &job, &ran)?)?;
             }
         }
-        Ok(())
+        Ok(Clearance::Allowed)
     }
 
     /// Whether a command that nothing watches may write in this folder.

@@ -88,6 +88,10 @@ impl Hash {
         self.0.as_bytes().first_chunk().map_or(0, |start| i64::from_le_bytes(*start))
     }
 
+    pub(crate) fn first_byte(self) -> u8 {
+        self.0.as_bytes()[0]
+    }
+
     /// A value that cannot be guessed.
     pub fn secret() -> std::io::Result<Self> {
         let mut random = [0; 32];

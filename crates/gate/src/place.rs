@@ -49,6 +49,12 @@ impl PathResolver {
             .map(|path| resolver.resolve(project.root(), &path));
         // A project may itself lie in such a folder, and must stay usable.
         resolver.secrets = all.filter(|secret| !project.root().starts_with(secret)).collect();
+        // Agents can read the project's records, so what is hidden must not be copied there.
+        let mut inside = resolver.clone();
+        inside.secrets.retain(|secret| secret.starts_with(project.root()));
+        resolver.project = project.hiding(move |path| {
+            !inside.secrets.is_empty() && matches!(inside.classify(path), Place::Secret(_))
+        });
         resolver
     }
 

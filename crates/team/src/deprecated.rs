@@ -69,13 +69,13 @@ pub fn standing(run: &Run, check: &Check) -> Result<Option<(CheckResult, Option<
 }
 
 impl crate::watch::WriteAccess {
-    #[deprecated = "use `begin`, which does not hold up the runtime"]
+    #[deprecated = "use `begin`, with a snapshot that is taken off the runtime"]
     pub fn watch(
         &self,
         launch: crewbook_workplace::Launch,
         launched: Option<crewbook_folder::journal::Fact>,
     ) -> Result<crate::watch::Watch<'_>> {
-        self.watch_from(self.lock.snapshot()?, launch, launched)
+        self.begin(self.lock.snapshot()?, launch, launched)
     }
 }
 

@@ -70,16 +70,8 @@ impl WriteAccess {
         Ok(Some(access))
     }
 
-    /// `launched` is journalled before the command can change anything.
-    pub async fn begin(
-        &self,
-        launch: workplace::Launch,
-        launched: Option<Fact>,
-    ) -> Result<Watch<'_>> {
-        self.watch_from(self.lock.snapshot_aside().await?, launch, launched)
-    }
-
-    pub(crate) fn watch_from(
+    /// `before` is the latest snapshot. `launched` is journalled before the command can change anything.
+    pub fn begin(
         &self,
         before: Snapshot,
         launch: workplace::Launch,

@@ -71,6 +71,9 @@ impl WriteLock {
         announce: impl FnOnce() -> Result<()>,
     ) -> Result<Watch<'_>> {
         announce()?;
+        if launch.shielded.iter().all(|folder| folder.as_str() != ".git") {
+            before.pin(&self.tree);
+        }
         let json = serde_json::json!(launch).to_string();
         self.owner.save(&self.tree, &self.tree.own(MARKER), json.as_bytes())?;
         let pulse = pulse(&self.marker()).cannot("write to crew/.local")?;
@@ -100,7 +103,9 @@ impl WriteLock {
 
     /// Says that the last command's changes are on record.
     pub fn settle(&self) -> Result<()> {
-        fs::remove_file(self.marker()).cannot("write to crew/.local")
+        fs::remove_file(self.marker()).cannot("write to crew/.local")?;
+        Snapshot::unpin(&self.tree);
+        Ok(())
     }
 
     /// The folders that no snapshot enters, such as `node_modules`. Writing there needs no lock.
@@ -111,7 +116,7 @@ impl WriteLock {
 
     /// Names what the tree holds.
     pub async fn digest(&self) -> Result<Hash> {
-        Ok(self.snapshot_aside().await?.digest(&[]))
+        Ok(self.snapshot_aside().await?.digest(&self.tree, &[]))
     }
 
     /// As [`Self::snapshot`], on another thread, so that other agents and Ctrl-C need not wait.

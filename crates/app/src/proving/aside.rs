@@ -72,8 +72,8 @@ impl Crewbook {
                 config: &opened.config,
                 workplace: &workplace,
             },
-            base: before.digest(&[]).to_string(),
-            result: Some(after.digest(&[]).to_string()),
+            base: before.digest(project, &[]).to_string(),
+            result: Some(after.digest(project, &[]).to_string()),
             grants: may_run.then_some(&grants),
             announce: &|_| {},
         };

@@ -276,7 +276,13 @@ impl ActiveTask {
             let prepared = bench.prepare(check, &setting)?;
             let mut launch = self.launch_of(&Step::of_check(Id::random()), &prepared.job);
             launch.command.clone_from(&check.command);
-            let watch = access.begin(launch, None).await?;
+            let before = access.lock.snapshot_aside().await?;
+            match self.assignment.permissions().clear_shortage(&before)? {
+                Clearance::Stopped(Outcome::Waiting) => return Err(Halt::Waiting),
+                Clearance::Stopped(_) => return Ok((Trial::bare(Ending::Forbidden), Vec::new())),
+                Clearance::Allowed => {}
+            }
+            let watch = access.begin(before, launch, None)?;
             let Attempt { trial, obstacle, changes } =
                 bench.attempt(check, &setting, prepared, Some(&watch.tree)).await?;
             watch.record(changes.clone(), None)?;
@@ -348,7 +354,10 @@ impl TaskRunner<'_> {
                     .with_run(|run| Ok(run.root().note(&notes::base_of(check))))?;
                 match noted {
                     Some(tree) => Ok(tree),
-                    None => Ok(self.access.lock.snapshot()?.digest(changes).to_string()),
+                    None => {
+                        let tree = self.active.crewbook.opened.workplace();
+                        Ok(self.access.lock.snapshot()?.digest(tree, changes).to_string())
+                    }
                 }
             }
         }

@@ -22,6 +22,7 @@ mod claude_rules;
 mod clients;
 mod code_map;
 mod conflicts;
+mod copies;
 mod crashes;
 mod dashboard;
 mod departments;

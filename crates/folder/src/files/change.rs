@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -36,7 +36,7 @@ pub enum Version {
     Link {
         blob: Hash,
     },
-    /// Huge, ignored or unreadable: a change shows, and cannot be reversed.
+    /// Huge, ignored, hidden or unreadable: a change shows, and cannot be reversed.
     Unkept {
         stamp: Hash,
     },
@@ -58,18 +58,24 @@ impl Version {
         if !metadata.is_file() {
             return Ok(None);
         }
-        let bytes = (metadata.len() <= MAX_KEPT_BYTES).then(|| fs::read(&full).ok()).flatten();
+        let may_keep = metadata.len() <= MAX_KEPT_BYTES && !project.hides(path);
+        let bytes = may_keep.then(|| fs::read(&full).ok()).flatten();
         Ok(Some(match bytes {
             Some(bytes) => {
                 Self::File { blob: blobs::put(project, &bytes)?, mode: metadata.mode() & 0o7777 }
             }
-            None => Self::unkept(&metadata),
+            None => Self::stamped(metadata.len(), metadata.mtime(), metadata.mtime_nsec()),
         }))
     }
 
-    pub(crate) fn unkept(metadata: &Metadata) -> Self {
-        let (size, seconds, nanos) = (metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    /// Of a file that is known only by its size and its time.
+    pub(crate) fn stamped(size: u64, seconds: i64, nanos: i64) -> Self {
         Self::Unkept { stamp: Hash::of(format!("{size} {seconds}.{nanos}")) }
+    }
+
+    /// Of a folder in which a command made too many files to list.
+    pub fn crowd() -> Self {
+        Self::Unkept { stamp: Hash::of("crowd") }
     }
 
     pub fn blob(self) -> Option<Hash> {

@@ -1,6 +1,7 @@
 //! The one place that starts `git`. It runs outside the sandbox, so it starts no hook and no monitor.
 
 use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -69,6 +70,15 @@ impl Git {
         self
     }
 
+    /// For reading objects as they are stored. Git fetches none that it lacks, since a command may
+    /// have changed the settings that say what a fetch runs.
+    #[must_use]
+    pub(crate) fn for_stored_objects(self) -> Self {
+        self.with_variable("GIT_NO_LAZY_FETCH", "1")
+            .with_variable("GIT_ALLOW_PROTOCOL", "none")
+            .with_variable("GIT_NO_REPLACE_OBJECTS", "1")
+    }
+
     /// The settings that name a filter's or a merge driver's command.
     pub fn drivers(&self) -> Vec<(String, String)> {
         let pattern = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$";
@@ -92,6 +102,27 @@ impl Git {
             )));
         }
         Ok(stdout)
+    }
+
+    /// Gives git `input`, and lets `read` have its output as that comes.
+    pub(crate) fn stream<T>(
+        &self,
+        arguments: &[&str],
+        input: &str,
+        read: impl FnOnce(&mut dyn BufRead) -> T,
+    ) -> Result<T> {
+        let mut command = self.command();
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn().cannot("run git")?;
+        let pipes = child.stdin.take().zip(child.stdout.take());
+        let (mut stdin, stdout) = pipes.ok_or_else(|| Error::failed("cannot run git"))?;
+        let outcome = std::thread::scope(|scope| {
+            let feed = move || stdin.write_all(input.as_bytes());
+            let fed = std::thread::Builder::new().spawn_scoped(scope, feed);
+            let mut output = BufReader::new(stdout);
+            fed.cannot("run git").map(|_| read(&mut output))
+        });
+        child.wait().cannot("run git").and(outcome)
     }
 
     /// The entries that a command lists with `-z`.

@@ -1,6 +1,9 @@
+use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::panic::RefUnwindSafe;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use crate::{Context, Error, Hash, RelPath, Result, text};
 
@@ -10,6 +13,17 @@ pub struct Project {
     root: PathBuf,
     /// Whose records it uses. For a worktree, that is the owner's checkout.
     home: PathBuf,
+    hidden: Option<Hidden>,
+}
+
+/// Says of a whole path whether it is hidden from agents.
+#[derive(Clone)]
+struct Hidden(Arc<dyn Fn(PathBuf) -> bool + Send + Sync + RefUnwindSafe>);
+
+impl fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Hidden")
+    }
 }
 
 impl Project {
@@ -31,7 +45,7 @@ impl Project {
             Error::usage(format!("{} is not a folder", dir.display()))
                 .hint("Create it, or name another with -C.")
         })?;
-        let project = Self { home: root.clone(), root };
+        let project = Self { home: root.clone(), root, hidden: None };
         project.refuse_linked_records()?;
         Ok(project)
     }
@@ -62,7 +76,22 @@ impl Project {
     /// This project's files in a worktree at `dir`.
     pub fn in_tree(&self, dir: &Path) -> Result<Self> {
         let root = dir.canonicalize().cannot(format_args!("use the worktree {}", dir.display()))?;
-        Ok(Self { root, home: self.home.clone() })
+        Ok(Self { root, ..self.clone() })
+    }
+
+    /// The same project, in whose records no file that `is_hidden` gets a copy.
+    #[must_use]
+    pub fn hiding(
+        &self,
+        is_hidden: impl Fn(PathBuf) -> bool + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Self {
+        Self { hidden: Some(Hidden(Arc::new(is_hidden))), ..self.clone() }
+    }
+
+    /// A file of rules is copied even so, or a change to it could not be taken back.
+    pub(crate) fn hides(&self, path: &RelPath) -> bool {
+        self.hidden.as_ref().is_some_and(|Hidden(is_hidden)| is_hidden(self.path(path)))
+            && path.protection().is_none()
     }
 
     /// The owner's checkout, if this is a worktree of it.

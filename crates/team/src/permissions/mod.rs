@@ -3,6 +3,7 @@
 mod checks;
 pub(crate) mod claude_rules;
 pub mod commands;
+mod room;
 mod servers;
 mod writes;
 

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirEntry, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Snapshot, Stat};
-use crate::change::Version;
 use crate::git::Git;
-use crate::{Error, Project, Protection, RelPath, Result};
-
-const MAX_FILES: usize = 500_000;
+use crate::{Project, Protection, RelPath};
 
 /// Folders that tools fill, which are left out even where no `.gitignore` says so.
 pub const GENERATED: [&str; 6] =
@@ -68,130 +67,146 @@ impl Tracked {
 pub(super) struct Found {
     pub(super) path: RelPath,
     pub(super) stat: Stat,
-    /// Set for an ignored file, whose content is not kept.
-    pub(super) unkept: Option<Version>,
+    pub(super) mode: u32,
+    pub(super) is_ignored: bool,
 }
 
 pub(super) struct Walk<'a> {
-    project: &'a Project,
+    pub(super) project: &'a Project,
+    pub(super) tracked: Tracked,
     /// The snapshot from before the command, if this walk comes after one.
-    before: Option<&'a Snapshot>,
+    pub(super) before: Option<&'a Snapshot>,
+}
+
+/// A folder that is yet to be listed.
+#[derive(Default)]
+struct Folder {
+    path: RelPath,
+    /// It is entered only for the files in it that git tracks.
+    is_ignored: bool,
     /// The ignore rules in force, outermost first.
-    rules: Vec<Gitignore>,
-    found: Vec<Found>,
+    rules: Vec<Arc<Gitignore>>,
+}
+
+/// What one folder holds.
+#[derive(Default)]
+struct Listing {
+    files: Vec<Found>,
+    folders: Vec<Folder>,
     outline: Outline,
 }
 
-impl<'a> Walk<'a> {
-    pub(super) fn new(
-        project: &'a Project,
-        tracked: Tracked,
-        before: Option<&'a Snapshot>,
-    ) -> Self {
-        Self {
-            project,
-            before,
-            rules: Vec::new(),
-            found: Vec::new(),
-            outline: Outline { tracked, ..Outline::default() },
+impl Walk<'_> {
+    /// The files come in order of path. The folders of one depth are listed side by side.
+    pub(super) fn run(self) -> (Vec<Found>, Outline) {
+        let (mut found, mut outline) = (Vec::new(), Outline::default());
+        let mut folders = vec![Folder::default()];
+        while !folders.is_empty() {
+            let listings: Vec<Listing> = folders.par_drain(..).map(|at| self.list(at)).collect();
+            found.reserve(listings.iter().map(|listing| listing.files.len()).sum());
+            for listing in listings {
+                found.extend(listing.files);
+                folders.extend(listing.folders);
+                outline.rules.extend(listing.outline.rules);
+                outline.ignored.extend(listing.outline.ignored);
+                outline.passed.extend(listing.outline.passed);
+            }
         }
+        // A stable sort makes use of the runs that are in order already.
+        found.sort_by(|a, b| a.path.cmp(&b.path));
+        (found, Outline { tracked: self.tracked, ..outline })
     }
 
-    /// The files come in order of path.
-    pub(super) fn run(mut self) -> Result<(Vec<Found>, Outline)> {
-        self.folder(&RelPath::default(), false)?;
-        self.found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        Ok((self.found, self.outline))
-    }
-
-    /// An `ignored` folder is entered only for the files in it that git tracks.
-    fn folder(&mut self, folder: &RelPath, ignored: bool) -> Result<()> {
-        let entries = self.open(folder).into_iter().flatten().flatten();
-        let entries: Vec<(String, DirEntry)> = entries
+    fn list(&self, mut folder: Folder) -> Listing {
+        let (mut listing, path) = (Listing::default(), folder.path.clone());
+        let Some(entries) = self.open(&path, &mut listing.outline) else { return listing };
+        let mut entries: Vec<(String, DirEntry)> = entries
+            .flatten()
             .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry)))
             .collect();
+        entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         let has = |name: &str| entries.iter().any(|(known, _)| known == name);
-        let known = self.before.filter(|before| folder.is_root() || before.has_files_in(folder));
-        if folder.name() == "target"
+        let known = self.before.filter(|before| path.is_root() || before.has_files_in(&path));
+        if path.name() == "target"
             && has("CACHEDIR.TAG")
             && known.is_none()
-            && folder.protection().is_none()
+            && path.protection().is_none()
         {
-            self.outline.passed.push(folder.clone());
-            return Ok(());
+            listing.outline.passed.push(path);
+            return listing;
         }
 
         let read = |file: &str| {
-            self.project.read_text(folder.as_ref().join(file)).ok().flatten().unwrap_or_default()
+            self.project.read_text(path.as_ref().join(file)).ok().flatten().unwrap_or_default()
         };
         let text = match known {
-            Some(before) => before.outline.rules.get(folder).cloned(),
-            None if folder.is_root() => {
+            Some(before) => before.outline.rules.get(&path).cloned(),
+            None if path.is_root() => {
                 Some(format!("{}\n{}", read(".git/info/exclude"), read(".gitignore")))
             }
             None => has(".gitignore").then(|| read(".gitignore")),
         };
-        let outer = self.rules.len();
-        self.rules.extend(text.as_ref().and_then(|text| rules(folder, text)));
-        self.outline.rules.extend(text.map(|text| (folder.clone(), text)));
+        folder.rules.extend(text.as_ref().and_then(|text| rules(&path, text)).map(Arc::new));
+        listing.outline.rules.extend(text.map(|text| (path.clone(), text)));
+        let has_samples = path.name() == "hooks" && path.protection() == Some(Protection::Git);
+        let is_git = path.name() == ".git";
         for (name, entry) in &entries {
-            let is_sample = folder.name() == "hooks"
-                && name.ends_with(".sample")
-                && folder.protection() == Some(Protection::Git);
-            if !is_sample && (folder.name() != ".git" || WATCHED_IN_GIT.contains(&name.as_str())) {
-                self.entry(folder.child(name), entry, ignored)?;
+            let is_sample = has_samples && name.ends_with(".sample");
+            if !is_sample && (!is_git || WATCHED_IN_GIT.contains(&name.as_str())) {
+                self.add(&mut listing, &folder, path.child(name), entry);
             }
         }
-        self.rules.truncate(outer);
-        Ok(())
+        listing
     }
 
     /// A command must not hide what it did by closing a folder, so such a folder is opened again.
-    fn open(&mut self, folder: &RelPath) -> Option<fs::ReadDir> {
+    fn open(&self, folder: &RelPath, outline: &mut Outline) -> Option<fs::ReadDir> {
         let path = self.project.path(folder);
         let mode = path.metadata().ok()?.mode();
-        let was_open = self.before.is_some_and(|before| !before.outline.passed.contains(folder));
+        let was_open = || self.before.is_some_and(|before| !before.outline.passed.contains(folder));
         let is_open = mode & 0o500 == 0o500
-            || (was_open
+            || (was_open()
                 && fs::set_permissions(&path, Permissions::from_mode(mode | 0o700)).is_ok());
         let entries = fs::read_dir(path).ok().filter(|_| is_open);
-        self.outline.passed.extend(entries.is_none().then(|| folder.clone()));
+        outline.passed.extend(entries.is_none().then(|| folder.clone()));
         entries
     }
 
-    fn entry(&mut self, path: RelPath, entry: &DirEntry, in_ignored: bool) -> Result<()> {
-        let Ok(kind) = entry.file_type() else { return Ok(()) };
+    fn add(&self, listing: &mut Listing, folder: &Folder, path: RelPath, entry: &DirEntry) {
+        let Ok(kind) = entry.file_type() else { return };
         let (ignored, generated) = match path.protection() {
-            Some(Protection::Records) => return Ok(()),
+            Some(Protection::Records) => return,
             // Claude Code keeps whole checkouts there.
-            Some(_) if path.as_str() == ".claude/worktrees" => return Ok(()),
+            Some(_) if path.as_str() == ".claude/worktrees" => return,
             Some(_) => (false, false),
-            None => {
-                (in_ignored || self.ignores(&path, kind.is_dir()), GENERATED.contains(&path.name()))
-            }
+            None => (folder.ignores(&path, kind.is_dir()), GENERATED.contains(&path.name())),
         };
-        let tracked = ignored && self.outline.tracked.files.iter().any(|file| path.contains(file));
+        let tracked = ignored && self.tracked.files.iter().any(|file| path.contains(file));
         if kind.is_dir() {
             match (generated, ignored && !tracked) {
-                (true, _) => self.outline.passed.push(path),
-                (false, true) => self.outline.ignored.push(path),
-                (false, false) => self.folder(&path, ignored)?,
+                (true, _) => listing.outline.passed.push(path),
+                (false, true) => listing.outline.ignored.push(path),
+                (false, false) => {
+                    let rules = folder.rules.clone();
+                    listing.folders.push(Folder { path, is_ignored: ignored, rules });
+                }
             }
-            return Ok(());
+        } else if (kind.is_file() || kind.is_symlink())
+            && let Ok(metadata) = entry.metadata()
+        {
+            let (stat, mode) = (Stat::from(&metadata), metadata.mode());
+            listing.files.push(Found { path, stat, mode, is_ignored: ignored && !tracked });
         }
-        let Ok(metadata) = entry.metadata() else { return Ok(()) };
-        if self.found.len() == MAX_FILES {
-            return Err(Error::failed(format!("the project has over {MAX_FILES} files to watch"))
-                .hint("List its generated folders in .gitignore."));
-        }
-        let unkept = (ignored && !tracked).then(|| Version::unkept(&metadata));
-        self.found.push(Found { path, stat: Stat::from(&metadata), unkept });
-        Ok(())
     }
+}
 
+impl Folder {
     fn ignores(&self, path: &RelPath, is_dir: bool) -> bool {
         let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(path, is_dir));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        self.is_ignored
+            || verdicts
+                .find(|verdict| !verdict.is_none())
+                .is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
