@@ -1,8 +1,8 @@
 //! What a task changed, and how to take it back. An undo is itself a change, and can be undone.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use crewbook_folder::change::{Change, Version};
+use crewbook_folder::change::{self, Change, Version};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::run::{Edit, Run};
 use crewbook_folder::{Error, Id, Project, RelPath, Result, text};
@@ -42,9 +42,22 @@ pub enum LaterEdits {
     Overwrite,
 }
 
-/// The changes of a task and those below it, or of an undo.
+/// The changes of a task and those below it, with what their checks did, or those of an undo.
 pub fn changes_of(run: &Run, id: Id) -> Vec<Change> {
-    run.changes(&authors(run, id))
+    change::net(effects(run, &authors(run, id)).map(|(_, change)| change))
+}
+
+/// What these tasks did to the owner's files, in order. A check runs code that agents wrote, so what
+/// it removes or overwrites counts. A file that only checks have had is their own, such as a report.
+fn effects<'a>(run: &'a Run, authors: &[Id]) -> impl Iterator<Item = (&'a Edit, &'a Change)> {
+    let mut is_of_checks: HashMap<&RelPath, bool> = HashMap::new();
+    let edits = run.edits.iter().filter(|edit| !edit.in_tree);
+    let all = edits.flat_map(|edit| edit.changes.iter().map(move |change| (edit, change)));
+    all.filter(move |(edit, change)| {
+        let is_of_checks = is_of_checks.entry(&change.path).or_insert(change.before.is_none());
+        *is_of_checks &= edit.is_by_check();
+        !*is_of_checks && authors.contains(&edit.by)
+    })
 }
 
 fn authors(run: &Run, id: Id) -> Vec<Id> {
@@ -68,11 +81,22 @@ pub fn undo(opened: &OpenProject, of: Id, later_edits: LaterEdits) -> Result<Und
             .filter(|edit| authors.contains(&edit.by) && edit.changes.iter().any(loses));
         let may_hold_the_lost: HashSet<&RelPath> =
             lossy.flat_map(|edit| &edit.changes).map(|change| &change.path).collect();
+        // A check can take minutes, in which the owner goes on working. To bring back a file that
+        // went meanwhile loses nothing, but to replace one might.
+        let written_during_check: HashSet<&RelPath> = effects(run, &authors)
+            .filter(|(edit, change)| edit.is_by_check() && change.after.is_some())
+            .map(|(_, change)| &change.path)
+            .collect();
         let (mut writes, mut skipped) = (Vec::new(), Vec::new());
-        for history in run.changes(&authors).chunk_by(|a, b| a.path == b.path) {
+        for history in changes_of(run, of).chunk_by(|a, b| a.path == b.path) {
             let [Change { path, before: original, .. }, ..] = history else { continue };
             let skip =
                 |reason, can_be_forced| Skipped { path: path.clone(), reason, can_be_forced };
+            if history.iter().any(|change| change.after == Some(Version::crowd())) {
+                let reason = "a command made too many files there to list, and they are left";
+                skipped.extend(project.path(path).exists().then(|| skip(reason, false)));
+                continue;
+            }
             let Ok(now) = Version::capture(project, path) else {
                 skipped.push(skip("it cannot be read", false));
                 continue;
@@ -94,14 +118,17 @@ pub fn undo(opened: &OpenProject, of: Id, later_edits: LaterEdits) -> Result<Und
                     "it is ignored or was touched after a crash, so a later edit cannot be ruled \
                      out",
                 )
+            } else if !matches!(history, [only] if only.after == now) {
+                Some("someone else has changed it since")
             } else {
-                (!matches!(history, [only] if only.after == now))
-                    .then_some("someone else has changed it since")
+                (now.is_some() && written_during_check.contains(path))
+                    .then_some("it changed while a check ran, either by the check or by your hand")
             };
             match doubt.filter(|_| later_edits == LaterEdits::Keep) {
                 _ if now == *original => {}
                 _ if !restorable => skipped.push(skip(
-                    "no copy is kept: it is ignored or over 20 MB, or the copy was deleted",
+                    "no copy is kept: it is ignored, hidden or over 20 MB, or there was no room, \
+                     or the copy was deleted",
                     false,
                 )),
                 Some(doubt) => skipped.push(skip(doubt, true)),
@@ -194,8 +221,8 @@ fn diff_of(project: &Project, change: &Change) -> String {
     };
     let (Some(old), Some(new)) = (content(before), content(after)) else {
         return format!(
-            "{diff}The file was {}, and no copy is kept: it is ignored, huge or was touched after \
-             a crash\n",
+            "{diff}The file was {}, and no copy is kept: it is ignored, hidden or huge, or was \
+             touched after a crash\n",
             change.verb()
         );
     };

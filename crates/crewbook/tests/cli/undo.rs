@@ -173,6 +173,33 @@ fn an_edit_made_during_a_check_or_a_pause_is_the_owners() {
 }
 
 #[test]
+fn what_an_agents_test_destroys_is_listed_and_undone() {
+    let Some(mut lab) = Lab::confined() else { return };
+    lab.write("crew/crew.toml", "[[checks]]\nname = \"t\"\ncommand = \"sh run.sh\"");
+    lab.write(".gitignore", "*.db\n");
+    lab.write("run.sh", "date +%N > report.txt\n");
+    ["data/customers.csv", "orders.csv", "local.db"]
+        .iter()
+        .for_each(|path| lab.write(path, "mine"));
+    let test = "date +%N > report.txt; rm -rf data local.db; echo > orders.csv\n";
+    lab.replies([read("run.sh"), write("run.sh", test)]);
+    let ran = lab.run_as("coder").says("data/customers.csv");
+    assert!(!lab.path("data").exists(), "{ran:?}");
+    let listed = lab.json(&["tasks", "diff", &id(&lab.task_of("coder"))]);
+    let listed =
+        Vec::from_iter(listed["files"].as_array().unwrap().iter().map(|file| &file["path"]));
+    assert_eq!(listed, ["data/customers.csv", "local.db", "orders.csv", "run.sh"]);
+
+    lab.crewbook(&["undo"])
+        .exits(1)
+        .says("orders.csv: it changed while a check ran")
+        .says("local.db: no copy is kept");
+    assert_eq!(["data/customers.csv", "orders.csv"].map(|path| lab.read(path)), ["mine", "\n"]);
+    lab.crewbook(&["undo", "--force"]).exits(1);
+    assert_eq!(lab.read("orders.csv"), "mine");
+}
+
+#[test]
 fn force_finishes_an_undo_that_skipped_a_file() {
     let mut lab = Lab::new();
     lab.replies([write("a.txt", "agent"), write("b.txt", "agent")]);

@@ -349,8 +349,8 @@ impl Run {
         total
     }
 
-    /// The net effect of the edits made by these tasks. What changed while a check ran is left out:
-    /// a check can take minutes, in which the owner goes on working.
+    /// The net effect of the edits made by these tasks. What changed while a check ran is left out,
+    /// as it is not their own work.
     pub fn changes(&self, by: &[Id]) -> Vec<Change> {
         change::net(
             self.edits
