@@ -8,6 +8,7 @@
 )]
 
 mod code;
+mod first_command;
 mod governance;
 mod hooks;
 #[expect(dead_code, reason = "shared with the tests")]
@@ -47,6 +48,7 @@ fn main() {
         ("prompt", prompt),
         ("journals", journals),
         ("snapshots", snapshots),
+        ("first-command", first_command::measure),
         ("sandboxes", sandboxes),
         ("hooks", hooks::measure),
         ("sessions", sessions::measure),
