@@ -30,6 +30,8 @@ mod documents;
 mod drill;
 mod faults;
 mod finishing;
+mod fuzzed;
+mod gate_files;
 mod hiring;
 mod hooks;
 mod hosted;
