@@ -44,6 +44,7 @@ mod manual;
 mod mcp;
 mod memory;
 mod other_hands;
+mod privacy;
 mod profiles;
 mod proof;
 mod questions;

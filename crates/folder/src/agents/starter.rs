@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::config::Config;
+use crate::files::ignoring::keep_records_ignored;
 use crate::files::project::create_parent;
 use crate::owner::Owner;
 use crate::roster::Roster;
@@ -65,6 +66,7 @@ pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
     for folder in ["crew/memory", "crew/projects", "crew/tasks"] {
         std::fs::create_dir_all(project.path(folder)).cannot(format_args!("create {folder}"))?;
     }
+    keep_records_ignored(project);
     added.sort();
     Ok(added)
 }

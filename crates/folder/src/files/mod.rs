@@ -8,6 +8,7 @@ pub mod conflict;
 pub mod db;
 pub mod document;
 pub mod git;
+pub(crate) mod ignoring;
 pub mod markdown;
 pub(crate) mod path;
 pub(crate) mod project;
