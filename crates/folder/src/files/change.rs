@@ -200,6 +200,15 @@ impl Change {
 
     /// Puts `after` in place. A link in the path's folders is refused, not followed.
     pub fn apply(&self, project: &Project) -> Result<()> {
+        self.apply_with(project, |version| version.bytes(project))
+    }
+
+    /// As [`Self::apply`], for content that is not in a blob.
+    pub(crate) fn apply_with(
+        &self,
+        project: &Project,
+        content: impl FnOnce(Version) -> Option<Vec<u8>>,
+    ) -> Result<()> {
         let full = project.path(&self.path);
         let folder = full.parent().unwrap_or(project.root());
         if project.resolve(folder).ok().as_deref() != Some(folder) {
@@ -211,8 +220,7 @@ impl Change {
             });
             return removed.cannot(format_args!("remove {}", self.path));
         };
-        let bytes = version
-            .bytes(project)
+        let bytes = content(version)
             .ok_or_else(|| Error::failed(format!("no copy of {} is kept", self.path)))?;
         put(project, &full, version, &bytes).cannot(format_args!("write {}", self.path))
     }

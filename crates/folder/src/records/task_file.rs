@@ -9,6 +9,7 @@ use crate::files::redact::REDACTED;
 use crate::records::fact::{Fact, Progress};
 use crate::run::Task;
 use crate::signal::Debrief;
+use crate::views::Updates;
 use crate::{Id, Project, RelPath, Result, blobs, redact, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -129,10 +130,14 @@ impl TaskFile {
         self.sections[section as usize] = redact(text).into_owned();
     }
 
-    /// The writes that bring the file up to date with `facts`, which `task` already reflects.
-    pub(crate) fn update(project: &Project, task: &Task, facts: &[&Fact]) -> Result<Vec<Change>> {
+    /// Adds the writes that bring the file up to date with `facts`, which `task` already reflects.
+    pub(crate) fn update(
+        project: &Project,
+        task: &Task,
+        facts: &[&Fact],
+        updates: &mut Updates,
+    ) -> Result<()> {
         let [open, _] = Self::places(task);
-        let mut writes = Vec::new();
         let file = match Self::read(project, task) {
             OnDisk::Sound(mut file) => {
                 for fact in facts {
@@ -141,22 +146,29 @@ impl TaskFile {
                     }
                 }
                 file.add_ending(project, task);
+                if !task.status.is_over() && project.path(&open).is_file() {
+                    return updates.rewrite(project, open, file.render(task));
+                }
                 file
             }
             OnDisk::Damaged => {
                 let damaged = Change::removing(project, open.clone())?;
                 let name = format!("{}.{}", open.name(), Id::random());
                 let path = RelPath::trusted("crew/.local/backups").child(&name);
-                writes.push(Change { path, before: None, after: damaged.before });
+                updates.writes.push(Change { path, before: None, after: damaged.before });
                 Self::from_journal(project, task)
             }
             OnDisk::Gone => Self::from_journal(project, task),
         };
-        writes.push(Change::writing(project, Self::path(task), file.render(task).as_bytes())?);
+        updates.writes.push(Change::writing(
+            project,
+            Self::path(task),
+            file.render(task).as_bytes(),
+        )?);
         if task.status.is_over() {
-            writes.push(Change::removing(project, open)?);
+            updates.writes.push(Change::removing(project, open)?);
         }
-        Ok(writes)
+        Ok(())
     }
 
     fn from_journal(project: &Project, task: &Task) -> Self {

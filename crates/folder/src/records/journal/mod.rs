@@ -24,6 +24,7 @@ pub use crate::deprecated::journal::*;
 use crate::files::ignoring::keep_records_ignored;
 use crate::owner::Owner;
 use crate::run::Run;
+use crate::views::Updates;
 use crate::{Context, Error, ErrorKind, Hash, Id, Project, Result, views};
 
 /// Holds an entry's hash while its writes may be incomplete.
@@ -158,11 +159,10 @@ impl LockedJournal<'_> {
 
         self.sound = false;
         self.state.apply(&entry, true).map_err(|Doubt| unusable_index())?;
+        let updates = self.updates_for(&entry)?;
         let Journal { project, owner, .. } = &*self.journal;
         let own_writes = entry.writes.len();
-        if let Some(run) = self.state.get(run) {
-            entry.writes.extend(views::follow(project, run, &entry.events)?);
-        }
+        entry.writes.extend_from_slice(&updates.writes);
         let (hash, line) = chain::encode(&entry, owner)?;
         if !entry.writes.is_empty() {
             fs::write(project.local(PENDING), hash.to_string()).cannot("write to crew/.local")?;
@@ -179,9 +179,14 @@ impl LockedJournal<'_> {
             return outcome;
         }
         if !entry.writes.is_empty() {
-            self.complete(views)?;
+            self.complete(views, &updates)?;
         }
         outcome
+    }
+
+    fn updates_for(&self, entry: &Entry) -> Result<Updates> {
+        let follow = |run| views::follow(&self.journal.project, run, &entry.events);
+        self.state.get(entry.run).map_or(Ok(Updates::default()), follow)
     }
 
     /// Brings the index up to date, so that the next start has nothing to replay.
@@ -283,26 +288,30 @@ impl LockedJournal<'_> {
     /// Only this owner's entry is replayed, and never over a file that has changed since.
     fn replay_writes(&mut self) -> Result<()> {
         let Journal { project, owner, .. } = &*self.journal;
-        let Ok(pending) = fs::read(project.local(PENDING)) else { return Ok(()) };
-        let mut due = Vec::new();
+        let pending = fs::read(project.local(PENDING)).ok();
+        let Some(pending) = pending else { return Ok(()) };
+        let (mut due, mut updates) = (Vec::new(), Updates::default());
         if let Some((start, _)) = self.state.head.last
             && let Some(Ok(link)) = Lines::from(project, start)?.next().transpose()?.map(|l| l.link)
             && link.is_sealed_by(owner)
             && Hash::from_hex(pending) == Some(link.hash)
         {
+            if self.state.load(link.entry.run).is_ok() {
+                updates = self.updates_for(&link.entry)?;
+            }
             for write in link.entry.writes {
                 if write.is_current(project)? {
                     due.push(write);
                 }
             }
         }
-        self.complete(&due)
+        self.complete(&due, &updates)
     }
 
     /// Makes the last writes of a transaction. Only a full disk is worth trying again.
-    fn complete(&mut self, writes: &[Change]) -> Result<()> {
+    fn complete(&mut self, writes: &[Change], updates: &Updates) -> Result<()> {
         for write in writes {
-            match write.apply(&self.journal.project) {
+            match updates.apply(&self.journal.project, write) {
                 Err(error) if error.kind == ErrorKind::DiskFull => return Err(error),
                 Err(error) => self.journal.notices.push(error.to_string()),
                 Ok(()) => {}

@@ -176,3 +176,25 @@ fn a_brief_cannot_pass_for_the_task_files_structure() {
     assert_eq!((file.section(Section::Brief), file.section(Section::NextStep)), (brief, "go on"));
     assert!(!fixture.project.local("backups").exists());
 }
+
+#[test]
+fn a_progress_note_stores_no_copy_and_is_replayed_once() {
+    let fixture = Fixture::new();
+    let (run, project) = (fixture.start("Write"), &fixture.project);
+    let file = project.path(TaskFile::path(fixture.run(run).root()));
+    let stored = blobs::all(project).count();
+    fixture.commit(run, progress(10));
+    let before = fs::read_to_string(&file).unwrap();
+    fixture.commit(run, progress(20));
+    let after = fs::read_to_string(&file).unwrap();
+    assert_eq!(blobs::all(project).count(), stored);
+
+    let last = Lines::from(project, 0).unwrap().last().unwrap().unwrap().link.unwrap();
+    let edited = before.replace("go on", "stop");
+    for (at_the_crash, expected) in [(&before, &after), (&after, &after), (&edited, &edited)] {
+        fs::write(&file, at_the_crash).unwrap();
+        fs::write(project.local(PENDING), last.hash.to_string()).unwrap();
+        assert!(fixture.journal("me").take_notices().is_empty());
+        assert_eq!(fs::read_to_string(&file).unwrap(), *expected);
+    }
+}
