@@ -46,3 +46,42 @@ fn the_owner_can_still_choose_to_commit_a_record() {
     let new = lab.git(&["status", "--porcelain", "-uall"]);
     assert!(new.contains("BOARD.md") && new.contains("crew/sessions/") && !new.contains(".local"));
 }
+
+#[test]
+fn a_key_in_any_words_of_an_agent_stays_in_the_private_records() {
+    let (mut lab, key) = (Lab::new(), format!("sk-ant-{}", "a1".repeat(20)));
+    let said = format!("It is:\n{key}");
+    let debrief = json!({ "task": said, "discovered": said, "patterns": said, "next_time": said });
+    let writer = [
+        call("progress", json!({ "percent": 5, "notes": said, "next_step": said })),
+        call("propose", json!({ "text": said, "reason": said })),
+        call(
+            "finish",
+            json!({ "signal": "blocked", "summary": said, "blockers": [said], "debrief": debrief }),
+        ),
+    ];
+    let lead = [delegate(&[("writer", &said, &[])])];
+    let (command, question) = (format!("make {key}"), json!({ "question": said }));
+    lab.script(move |request| match request.agent().as_str() {
+        "writer" => nth(request, &writer),
+        "coder" => nth(request, &[bash(&command)]),
+        "researcher" => nth(request, &[call("ask_owner", question.clone())]),
+        _ => nth(request, &lead),
+    });
+    lab.write("crew/.cache/runs-3.db", &said);
+    lab.crewbook(&["run", &said]);
+    for agent in ["coder", "researcher"] {
+        lab.crewbook(&["run", "--agent", agent, &said]).exits(3);
+    }
+    lab.crewbook(&["search", "it"]).exits(0);
+
+    let grep = lab.program("grep").args(["-rl", "--exclude-dir=.local", &key, "."]).spawn();
+    assert_eq!(Ran::from(grep.unwrap()).stdout, "");
+    let inbox = lab.json(&["inbox"]);
+    let shows_key = |kind: &str| {
+        let item = inbox["items"].as_array().unwrap().iter().find(|item| item["kind"] == kind);
+        item.unwrap_or_else(|| panic!("no {kind} in {inbox}")).to_string().contains(&key)
+    };
+    // The owner must see all of a command to approve it.
+    assert_eq!(["question", "memory", "permission"].map(shows_key), [false, false, true]);
+}

@@ -37,7 +37,7 @@ const RULES: [(&[&str], &str); 11] = [
             "ya29.",
         ],
         concat!(
-            r"(?-u:\b)(?<s>(sk-|[sr]k_(live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-",
+            r"(?:(?-u:\b)|\\[nrt])(?<s>(sk-|[sr]k_(live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-",
             r"|xox[a-z]-|xapp-|pypi-|gsk_|xai-|ya29\.)[A-Za-z0-9_-]{16,}",
             r"|(hf|npm)_[A-Za-z0-9]{30,})"
         ),
@@ -45,7 +45,7 @@ const RULES: [(&[&str], &str); 11] = [
     (
         &["akia", "asia", "aiza", "eyj", "sg.", "hooks.slack.com"],
         concat!(
-            r"(?-u:\b)(?<s>A[KS]IA[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}",
+            r"(?:(?-u:\b)|\\[nrt])(?<s>A[KS]IA[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}",
             r"|(eyJ|SG\.)[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,}",
             r"|hooks\.slack\.com/services/[A-Za-z0-9/]+)"
         ),
@@ -151,6 +151,7 @@ mod tests {
         for (before, secret, after) in [
             ("use ", format!("sk-ant-api03-{long}"), " here"),
             ("", format!("ghp_{long}"), ""),
+            (r#"{"said": "It is:\n"#, format!("ghp_{long}"), r#"\n"}"#),
             ("id ", format!("AKIA{}", "A1".repeat(8)), "."),
             ("postgres://app:", "p@ss".into(), "@db/x"),
             ("Authorization: Bearer ", long.clone(), "'"),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::change::Change;
 use crate::playbook::Rule;
-use crate::text;
+use crate::{redact, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
@@ -104,7 +104,7 @@ impl Proposal {
         let why = if self.reason.is_empty() {
             String::new()
         } else {
-            format!("\nWhy: {}", text::headline(&self.reason, 1000))
+            format!("\nWhy: {}", text::headline(&redact(&self.reason), 1000))
         };
         match &self.amendment {
             Amendment::Files(Revision { title, review, rails, .. }) => {

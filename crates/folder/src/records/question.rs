@@ -8,7 +8,7 @@ use crate::change::Change;
 use crate::config::Check;
 use crate::finding::{Report, Severity};
 use crate::proposal::Proposal;
-use crate::{Hash, Id, text};
+use crate::{Hash, Id, redact, text};
 
 /// Of a report, beside any more that are red.
 const FINDINGS_SHOWN: usize = 12;
@@ -232,11 +232,21 @@ impl Subject {
             Self::Server { name, .. } => format!("Trust the MCP server {name}"),
             Self::Trust { .. } => "Trust the settings in crew/crew.toml".to_owned(),
         };
-        text::headline(&title, 100)
+        text::headline(&redact(&title), 100)
     }
 
-    /// All that the owner needs in order to decide. Nothing that an approval would do is cut.
+    /// All that the owner needs in order to decide. Nothing that an approval would do is cut, so
+    /// secrets are taken out only where the text is no more than an agent's words.
     pub fn details(&self) -> String {
+        match self {
+            Self::Question { .. } | Self::Report(_) | Self::Branch(_) | Self::Proof { .. } => {
+                redact(&self.verbatim()).into_owned()
+            }
+            _ => self.verbatim(),
+        }
+    }
+
+    fn verbatim(&self) -> String {
         let needs = text::list(self.grants());
         match self {
             Self::Decision(Decision { title, text, items, .. }) => {

@@ -95,7 +95,7 @@ fn inbox_path(question: Id) -> RelPath {
 
 fn inbox_page(asked: &Inquiry) -> String {
     let (id, subject) = (asked.question.id, &asked.question.subject);
-    let details = subject.details().replace('\n', "\n    ");
+    let details = redact(&subject.details()).replace('\n', "\n    ");
     let reply = match subject {
         Subject::Question { .. } => format!("`crewbook answer {id} TEXT`"),
         _ => format!("`crewbook approve {id}`"),

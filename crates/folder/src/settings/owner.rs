@@ -33,6 +33,11 @@ impl Owner {
         Hash(blake3::keyed_hash(&self.key, bytes.as_ref()))
     }
 
+    /// A key of this owner's that serves one `purpose`, and tells nothing about any other.
+    pub(crate) fn key_for(&self, purpose: &'static str) -> [u8; 32] {
+        blake3::derive_key(purpose, &self.key)
+    }
+
     /// Writes a private record that steers later writes, so that nobody else can supply it.
     pub fn save(&self, project: &Project, name: &str, bytes: &[u8]) -> Result<()> {
         let sealed = [self.seal(bytes).0.as_bytes(), bytes].concat();

@@ -1,10 +1,13 @@
 //! The state of every run at some point of the journal, so that a start need not replay it all.
 //!
-//! It is only a cache. Its rows carry the owner's seal, since a clone could bring a forged one,
-//! and any doubt is settled by building it again.
+//! It is only a cache, and any doubt is settled by building it again. Its rows are encrypted with the
+//! owner's key: a clone could bring a forged one, and a run holds commands and answers to the letter,
+//! with any secret that is in them.
 
 use std::fs;
 
+use chacha20poly1305::aead::Aead;
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
@@ -15,13 +18,16 @@ use crate::run::Run;
 use crate::{Hash, Id, Project};
 
 /// The number changes whenever [`Run`] does.
-const FILE: &str = "runs-4.db";
+const FILE: &str = "runs-5.db";
+
+/// Each row starts with its own.
+const NONCE_BYTES: usize = 24;
 
 const SCHEMA: &str = "
     PRAGMA synchronous = NORMAL;
-    CREATE TABLE IF NOT EXISTS head (only INTEGER PRIMARY KEY, state TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS head (only INTEGER PRIMARY KEY, state BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS runs
-        (id TEXT PRIMARY KEY, first INTEGER NOT NULL, open INTEGER NOT NULL, state TEXT NOT NULL);
+        (id TEXT PRIMARY KEY, first INTEGER NOT NULL, open INTEGER NOT NULL, state BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS runs_by_age ON runs (first);
     CREATE INDEX IF NOT EXISTS open_runs ON runs (first) WHERE open;
     CREATE TABLE IF NOT EXISTS ids (id TEXT PRIMARY KEY, run TEXT NOT NULL) WITHOUT ROWID;";
@@ -47,33 +53,40 @@ impl From<rusqlite::Error> for Doubt {
 
 pub(super) struct Index {
     db: Connection,
-    owner: Owner,
+    cipher: XChaCha20Poly1305,
 }
 
 impl Index {
     /// `None` if the index cannot be used. Everything is then kept in memory.
     pub(super) fn open(project: &Project, owner: &Owner) -> Option<Self> {
         fs::create_dir_all(project.cache("")).ok()?;
+        if !project.cache(FILE).exists() {
+            // Earlier indexes were not encrypted.
+            Self::discard(project);
+        }
         let db = Connection::open(project.cache(FILE)).ok()?;
         db.execute_batch(SCHEMA).ok()?;
-        Some(Self { db, owner: owner.clone() })
+        let key = owner.key_for("Crewbook index of runs");
+        Some(Self { db, cipher: XChaCha20Poly1305::new(&key.into()) })
     }
 
+    /// With those of every other version.
     pub(super) fn discard(project: &Project) {
-        for name in [FILE.to_owned(), format!("{FILE}-journal")] {
-            let _ = fs::remove_file(project.cache(name));
+        let files = fs::read_dir(project.cache("")).into_iter().flatten().flatten();
+        for file in files.filter(|file| file.file_name().to_string_lossy().starts_with("runs-")) {
+            let _ = fs::remove_file(file.path());
         }
     }
 
     pub(super) fn head(&self) -> Result<Head, Doubt> {
         let state = self.db.query_row("SELECT state FROM head", [], |row| row.get(0)).optional()?;
-        state.map_or(Ok(Head::default()), |state: String| unseal(&self.owner, &state))
+        state.map_or(Ok(Head::default()), |state: Vec<u8>| unseal(&self.cipher, &state))
     }
 
     pub(super) fn run(&self, id: Id) -> Result<Option<Run>, Doubt> {
         let mut query = self.db.prepare_cached("SELECT state FROM runs WHERE id = ?")?;
-        let state: Option<String> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
-        state.map(|state| unseal_run(&self.owner, &state)).transpose()
+        let state: Option<Vec<u8>> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
+        state.map(|state| unseal_run(&self.cipher, &state)).transpose()
     }
 
     /// The run that has a task, question or undo with this id.
@@ -97,13 +110,13 @@ impl Index {
         let (mut rows, mut sealed) =
             (query.query([i64::try_from(latest).unwrap_or(i64::MAX)])?, Vec::new());
         while let Some(row) = rows.next()? {
-            let text = |column: usize| row.get_ref(column)?.as_str().map_err(|_| Doubt);
-            if !known(text(0)?.parse().map_err(|_| Doubt)?) {
-                sealed.push(text(1)?.to_owned());
+            let id = row.get_ref(0)?.as_str().map_err(|_| Doubt)?;
+            if !known(id.parse().map_err(|_| Doubt)?) {
+                sealed.push(row.get(1)?);
             }
         }
-        let owner = &self.owner;
-        let open = |row: String| unseal_run(owner, &row);
+        let cipher = &self.cipher;
+        let open = |row: Vec<u8>| unseal_run(cipher, &row);
         // A few are not worth starting threads for.
         if sealed.len() < 500 {
             sealed.into_iter().map(open).collect()
@@ -132,23 +145,24 @@ impl Index {
         Ok(transaction.commit()?)
     }
 
-    fn seal(&self, value: &impl Serialize) -> Result<String, Doubt> {
-        let json = serde_json::to_string(value).map_err(|_| Doubt)?;
-        Ok(format!("{} {json}", self.owner.seal(&json)))
+    fn seal(&self, value: &impl Serialize) -> Result<Vec<u8>, Doubt> {
+        let json = serde_json::to_vec(value).map_err(|_| Doubt)?;
+        let mut nonce = [0; NONCE_BYTES];
+        getrandom::fill(&mut nonce).map_err(|_| Doubt)?;
+        let encrypted = self.cipher.encrypt(&nonce.into(), &json[..]).map_err(|_| Doubt)?;
+        Ok([&nonce[..], &encrypted].concat())
     }
 }
 
 /// Most runs have fewer tasks than a vector makes room for, and a listing holds thousands.
-fn unseal_run(owner: &Owner, row: &str) -> Result<Run, Doubt> {
-    let mut run: Run = unseal(owner, row)?;
+fn unseal_run(cipher: &XChaCha20Poly1305, row: &[u8]) -> Result<Run, Doubt> {
+    let mut run: Run = unseal(cipher, row)?;
     run.tasks.shrink_to_fit();
     Ok(run)
 }
 
-fn unseal<T: DeserializeOwned>(owner: &Owner, row: &str) -> Result<T, Doubt> {
-    let (seal, json) = row.split_once(' ').ok_or(Doubt)?;
-    if Hash::from_hex(seal) != Some(owner.seal(json)) {
-        return Err(Doubt);
-    }
-    serde_json::from_str(json).map_err(|_| Doubt)
+fn unseal<T: DeserializeOwned>(cipher: &XChaCha20Poly1305, row: &[u8]) -> Result<T, Doubt> {
+    let (nonce, encrypted) = row.split_first_chunk::<NONCE_BYTES>().ok_or(Doubt)?;
+    let json = cipher.decrypt(nonce.into(), encrypted).map_err(|_| Doubt)?;
+    serde_json::from_slice(&json).map_err(|_| Doubt)
 }
