@@ -140,6 +140,8 @@ impl Pass<'_> {
         output: &Output,
         bytes: &[u8],
     ) -> crewbook_folder::Result<crewbook_folder::change::Change> {
+        let defused = listing::defused(&output.path, bytes);
+        let bytes = defused.as_ref().map_or(bytes, String::as_bytes);
         let kept =
             self.bytes_of(&output.path).filter(|kept| output.appends && kept.trim_ascii() != b"[]");
         match kept {

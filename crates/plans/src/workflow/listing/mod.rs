@@ -1,10 +1,13 @@
 //! Handoffs that are lists: YAML, JSON, CSV, and Markdown's tables and lists.
 
+mod formulas;
+mod numbers;
 mod write;
 
 use crewbook_folder::{pattern, text};
 use serde_json::{Map, Value};
 
+pub(super) use self::formulas::defused;
 pub(super) use self::write::{joined, render, render_like};
 
 /// What a Markdown file with no entries holds.
@@ -34,27 +37,13 @@ impl Format {
 fn parse(path: &str, page: &str) -> Result<Value, String> {
     let value = match Format::of(path) {
         Format::Json => {
-            serde_json::from_str(page).map_err(|error| format!("is not valid JSON: {error}"))?
+            numbers::from_json(page).map_err(|error| format!("is not valid JSON: {error}"))?
         }
-        Format::Yaml => serde_saphyr::from_str_with_options(
-            page,
-            serde_saphyr::options! { strict_booleans: true },
-        )
-        .map_err(|error| {
+        Format::Yaml => numbers::from_yaml(page).map_err(|error| {
             format!("is not valid YAML: {}", text::headline(&error.to_string(), 200))
         })?,
         Format::Csv => {
-            let rows = csv::ReaderBuilder::new()
-                .has_headers(false)
-                .flexible(true)
-                .delimiter(delimiter(page))
-                .from_reader(page.as_bytes())
-                .into_records();
-            let rows: Vec<Vec<String>> = rows
-                .map(|row| Ok(row?.iter().map(str::to_owned).collect()))
-                .collect::<csv::Result<_>>()
-                .map_err(|error| format!("is not valid CSV: {error}"))?;
-            table(&rows)
+            table(&csv_rows(page).map_err(|error| format!("is not valid CSV: {error}"))?)
         }
         Format::Markdown => markdown(page),
     };
@@ -65,6 +54,16 @@ fn parse(path: &str, page: &str) -> Result<Value, String> {
         }
         other => other,
     })
+}
+
+fn csv_rows(page: &str) -> csv::Result<Vec<Vec<String>>> {
+    let rows = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter(page))
+        .from_reader(page.as_bytes())
+        .into_records();
+    rows.map(|row| Ok(row?.iter().map(str::to_owned).collect())).collect()
 }
 
 /// Spreadsheets in much of the world save with semicolons.
@@ -216,10 +215,8 @@ pub(super) fn flaw(path: &str, page: &str, fields: &[String]) -> Option<String> 
 }
 
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(
-        || value.to_string(),
-        |text| text.split_whitespace().collect::<Vec<_>>().join(" "),
-    )
+    let text = numbers::text_of(value);
+    if value.is_string() { text.split_whitespace().collect::<Vec<_>>().join(" ") } else { text }
 }
 
 /// An entry on one line, for the owner.

@@ -3,7 +3,7 @@
 use crewbook_folder::pattern;
 use serde_json::{Map, Value};
 
-use super::{Format, NONE, SEPARATOR, delimiter, entries, frame, plain};
+use super::{Format, NONE, SEPARATOR, delimiter, entries, frame, numbers, plain};
 
 pub(crate) fn render(path: &str, entries: &[Value]) -> String {
     render_like(path, "", entries)
@@ -18,11 +18,11 @@ pub(crate) fn render_like(path: &str, page: &str, entries: &[Value]) -> String {
                 Some(list) => *list = entries.into(),
                 None => whole = entries.into(),
             }
-            format!("{whole:#}\n")
+            numbers::unmarked(&format!("{whole:#}\n"))
         }
         Format::Yaml if entries.is_empty() => "[]\n".to_owned(),
-        Format::Yaml => entries.iter().map(yaml).collect(),
-        Format::Csv => csv(entries, char::from(delimiter(page))),
+        Format::Yaml => numbers::unmarked(&entries.iter().map(yaml).collect::<String>()),
+        Format::Csv => csv(rows(entries, numbers::text_of), delimiter(page)),
         Format::Markdown if entries.is_empty() => NONE.to_owned(),
         Format::Markdown => {
             let [before, after] = frame(path, page);
@@ -53,13 +53,12 @@ fn yaml(entry: &Value) -> String {
     }
 }
 
-fn csv(entries: &[Value], delimiter: char) -> String {
-    let whole = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+pub(super) fn csv(rows: Vec<Vec<String>>, delimiter: u8) -> String {
     let line = |row: Vec<String>| {
         let cells = row.iter().map(|cell| format!("\"{}\"", cell.replace('"', "\"\"")));
-        Vec::from_iter(cells).join(&delimiter.to_string()) + "\n"
+        Vec::from_iter(cells).join(&char::from(delimiter).to_string()) + "\n"
     };
-    rows(entries, whole).into_iter().map(line).collect()
+    rows.into_iter().map(line).collect()
 }
 
 fn markdown(entries: &[Value]) -> String {
