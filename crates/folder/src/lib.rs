@@ -36,7 +36,7 @@ pub use self::records::{
     caveat, finding, handoff, journal, legacy, note, pause, picks, proposal, question, run, signal,
     step, task_file, views,
 };
-pub use self::settings::{config, detect, domain, limits, owner, price, servers, spec};
+pub use self::settings::{ceilings, config, detect, domain, limits, owner, price, servers, spec};
 
 /// The newest format of `crew.toml` that this build reads, and the one that it writes. The journal
 /// has [its own](journal::FORMAT).

@@ -59,8 +59,9 @@ impl Workplace {
     /// Call it on a thread that lasts: bubblewrap dies with the thread that started it.
     pub async fn run(&self, job: &Job, watch: Option<&Watch<'_>>) -> Result<Ran> {
         let (process, gateway) = self.launch(job).await?;
-        let finished =
+        let mut finished =
             process.finish(job.limit, job.kept_bytes).await.cannot("read the command's output")?;
+        obstacle::explain_file_size(job, &mut finished);
         let changes = match watch {
             Some(watch) => watch.changes().await?,
             None => Vec::new(),

@@ -88,6 +88,7 @@ impl Machine {
         };
         let mut confinement = Confinement::new(resolver, &made(self.temp(task))?);
         confinement.cache = Some(made(self.workshop().build_caches(project))?);
+        confinement.ceilings = Some(crewbook_gate::sandbox::ceilings(settings));
         confinement.ports.clone_from(&settings.ports);
         confinement.domains.clone_from(&settings.domains);
         for folder in &settings.writable {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use crewbook_folder::ceilings::Resource;
 use crewbook_folder::question::Grant;
 use crewbook_folder::{pattern, text};
 use crewbook_gate::PathResolver;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::network::served_here;
+use crate::process::Finished;
 use crate::{Job, Ran, Workplace};
 
 /// What the sandbox seems to have kept from a command. Much of this is read from the command's own
@@ -157,6 +159,23 @@ impl Workplace {
             Some(Obstacle::new(line, [Grant::Variable(name.to_owned())]))
         })
     }
+}
+
+/// Names the limit on file size, if the command seems to have reached it. Only the process that
+/// writes hears of that, by a signal or an error.
+pub(crate) fn explain_file_size(job: &Job, finished: &mut Finished) {
+    const SIGXFSZ: i32 = 25;
+    let Some(ceilings) = job.confinement.ceilings else { return };
+    let ceiling = ceilings.of(Resource::FileSize);
+    let complaint = pattern!(r"(?i)file size limit exceeded|file too large|\b(?:EFBIG|SIGXFSZ)\b");
+    let notice = match finished.code {
+        Some(0) => return,
+        Some(code) if code == 128 + SIGXFSZ => ceiling.notice(),
+        // A program may say the same of an upload that it refuses.
+        _ if complaint.is_match(&finished.output) => ceiling.suspicion(),
+        _ => return,
+    };
+    finished.output += &format!("\n{notice}");
 }
 
 fn line_with<'a>(output: &'a str, sign: &crewbook_folder::Regex) -> Option<&'a str> {

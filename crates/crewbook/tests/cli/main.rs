@@ -15,6 +15,7 @@ mod briefings;
 mod budgets;
 #[cfg(feature = "local")]
 mod built_in;
+mod ceilings;
 mod chat;
 mod cheats;
 mod checks;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ceilings::Ceilings;
 use crate::limits::Limits;
 use crate::price::Price;
 use crate::spec::{ModelSpec, Provider};
@@ -78,6 +79,21 @@ pub struct Sandbox {
     pub ports: Vec<u16>,
     /// The hosts that commands may reach through the proxy: `pypi.org`, `*.example.com`, `db:8080`.
     pub domains: Vec<String>,
+    /// Read these three with [`Self::ceilings`].
+    pub memory_percent: Option<f64>,
+    pub processes: Option<u64>,
+    pub file_mb: Option<u64>,
+}
+
+impl Sandbox {
+    pub fn ceilings(&self) -> Ceilings {
+        let usual = Ceilings::default();
+        Ceilings {
+            memory_percent: self.memory_percent.unwrap_or(usual.memory_percent),
+            processes: self.processes.unwrap_or(usual.processes),
+            file_mb: self.file_mb.unwrap_or(usual.file_mb),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -292,6 +308,9 @@ impl Config {
         if let Some(mistake) = self.sandbox.domains.iter().find_map(|host| domain::mistake(host)) {
             return Some(mistake);
         }
+        if let Some(mistake) = self.sandbox.ceilings().mistake() {
+            return Some(mistake);
+        }
         for (at, check) in self.checks.iter().enumerate() {
             let name = &check.name;
             if let Err(error) = check.covers() {
@@ -354,6 +373,8 @@ impl Config {
         lines.extend(
             self.sandbox.domains.iter().map(|host| format!("let commands connect to {host:?}")),
         );
+        let raised = self.sandbox.ceilings().above(Ceilings::default());
+        lines.extend(raised.map(|ceiling| format!("let a command use {ceiling}")));
         let raised = self.limits.iter().filter(|limit| limit.is_above_default());
         lines.extend(raised.map(|limit| format!("raise the limit to {limit}")));
         if self.parallel > Self::default().parallel {
@@ -434,6 +455,8 @@ mod tests {
                 "crew/crew.toml:2: invalid value: integer `70000`, expected a port",
             ),
             ("[sandbox]\ndomains = [\"*\"]", "crew/crew.toml: `sandbox.domains` has \"*\""),
+            ("[sandbox]\nfile_mb = 0", "crew/crew.toml: `sandbox.file_mb` must be a number above"),
+            ("[sandbox]\nmemory_percent = nan", "crew/crew.toml: `sandbox.memory_percent` must"),
             ("format = 2\nnew_key = 1", "crew/crew.toml is in format 2"),
             (
                 "[[checks]]\nname = \"t\"\ncommand = \"x\"\npaths = [\"[\"]",
@@ -450,5 +473,9 @@ mod tests {
         let sensitive = |text| Config::parse(text).unwrap().sensitive();
         assert!(sensitive("[limits]\nturns = 5\n[shell]\ndeny = [\"rm\"]").is_empty());
         assert_eq!(sensitive("[limits]\ndollars = 500"), ["raise the limit to dollars=500"]);
+        assert_eq!(
+            sensitive("[sandbox]\nmemory_percent = 50\nprocesses = 5000"),
+            ["let a command use 5000 processes"]
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! What the owner sets, in `crew.toml` and `.mcp.json`, and what they have agreed to.
 
+pub mod ceilings;
 pub mod config;
 pub mod detect;
 pub mod domain;

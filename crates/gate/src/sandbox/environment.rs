@@ -62,6 +62,8 @@ impl Variables {
         // Python would take an edit within the same second for its cached self.
         set("PYTHONDONTWRITEBYTECODE", "1");
         set("GIT_OPTIONAL_LOCKS", "0");
+        // .NET would map its code through a file of 2 TB, and die of the limit on file size.
+        set("DOTNET_EnableWriteXorExecute", "0");
         set(INSIDE, "1");
         if !confinement.is_online() {
             set("CARGO_NET_OFFLINE", "true");

@@ -16,6 +16,7 @@ mod probe;
 mod seatbelt;
 mod supervisor;
 mod tether;
+mod usage;
 mod worktree;
 mod writes;
 
@@ -26,6 +27,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fmt, io};
 
+use crewbook_folder::ceilings::Ceilings;
 use crewbook_folder::question::Grant;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +37,7 @@ pub use self::environment::{INSIDE, Variables};
 pub use self::probe::{Findings, Probe};
 pub use self::supervisor::supervise;
 pub use self::tether::{Input, Tether};
+pub use self::usage::ceilings;
 use crate::PathResolver;
 
 /// The hidden subcommand that must call [`supervise`] with its arguments.
@@ -108,6 +111,9 @@ pub struct Confinement {
     /// In a worktree: the project's folder in the owner's checkout.
     #[serde(default)]
     pub checkout: Option<PathBuf>,
+    /// With none, it may use all that the owner may.
+    #[serde(default)]
+    pub ceilings: Option<Ceilings>,
 }
 
 impl Confinement {

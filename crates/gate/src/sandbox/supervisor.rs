@@ -3,13 +3,14 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc;
 use std::thread;
 
 use rustix::process::{Pid, Signal};
 
 #[cfg(target_os = "linux")]
 use super::linux;
-use super::{Confinement, Input, Orders, control, hosts};
+use super::{Confinement, Input, Orders, control, hosts, usage};
 
 /// Runs `program` under `orders`, leaves no process behind, and gives the program's exit code.
 pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
@@ -19,7 +20,8 @@ pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::R
     #[cfg(target_os = "linux")]
     linux::adopt_orphans();
 
-    let controlled = orders.controlled;
+    let (controlled, ceilings) = (orders.controlled, orders.confinement.ceilings);
+    ceilings.map(usage::limit_file_size).transpose()?;
     let proxy = if controlled { control::obey()? } else { None };
     // Only the thread that starts the shell is confined, so the shell cannot signal the rest.
     let started =
@@ -28,6 +30,11 @@ pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::R
     let (pid, input) = (Pid::from_child(&child), child.stdin.take());
     let end_group = move || {
         let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+    };
+    let end_shell = move || {
+        end_group();
+        // The shell may have left its group.
+        let _ = rustix::process::kill_process(pid, Signal::KILL);
     };
     // A quick command must not end before this answer. If nobody hears it, the input has ended too.
     if controlled {
@@ -39,15 +46,24 @@ pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::R
         } else {
             relay(input);
         }
-        end_group();
-        // The shell may have left its group.
-        let _ = rustix::process::kill_process(pid, Signal::KILL);
+        end_shell();
+    });
+    let (report, reached) = mpsc::channel();
+    thread::spawn(move || {
+        if let Some(ceiling) = ceilings.and_then(usage::wait_for_excess) {
+            let _ = report.send(ceiling);
+            end_shell();
+        }
     });
 
     let status = child.wait()?;
     end_group();
     #[cfg(target_os = "linux")]
     linux::end_children();
+    if let Ok(ceiling) = reached.try_recv() {
+        // This is the command's own output, which is all that leaves the sandbox.
+        let _ = writeln!(io::stderr(), "\n{}", ceiling.notice());
+    }
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
 }
@@ -55,7 +71,7 @@ pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::R
 /// Passes the standard input on, until it ends.
 fn relay(input: Option<ChildStdin>) {
     // A program that has stopped reading must not keep the end of the input from being noticed.
-    let (relay, chunks) = std::sync::mpsc::channel::<Vec<u8>>();
+    let (relay, chunks) = mpsc::channel::<Vec<u8>>();
     if let Some(mut input) = input {
         thread::spawn(move || chunks.iter().try_for_each(|chunk| input.write_all(&chunk)));
     }

@@ -107,6 +107,12 @@ fn in_settings(old: &Config, new: &Config) -> Vec<String> {
             new.limits.get(kind)
         )
     }));
+    // One that passes its default is told above.
+    let ceilings = new.sandbox.ceilings();
+    let raised = ceilings.above(old.sandbox.ceilings());
+    let raised =
+        raised.filter(|raised| ceilings.above(Default::default()).all(|told| told != *raised));
+    rails.extend(raised.map(|ceiling| format!("Crewbook would let a command use {ceiling}")));
     for (what, old, new) in [
         ("denied", &old.shell.deny, &new.shell.deny),
         ("asked about", &old.shell.ask, &new.shell.ask),
