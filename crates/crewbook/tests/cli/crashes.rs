@@ -152,3 +152,30 @@ fn what_the_owner_does_after_a_crash_hides_nothing_that_the_command_did() {
     assert!(!ran.stdout.contains("mine.txt"));
     assert_eq!(["data.txt", "both.txt"].map(|file| lab.read(file)), ["old", "owner"]);
 }
+
+#[test]
+fn the_time_after_a_kill_is_not_time_at_work() {
+    let Some(mut lab) = Lab::confined() else { return };
+    lab.replies([bash("echo 1 > a.txt; sleep 600")]);
+    let mut child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
+    wait_until("the command has written", || lab.path("a.txt").exists());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    lab.assert_no_process_is_left();
+
+    let times = || {
+        let time = |line: &str| {
+            let line: serde_json::Value = serde_json::from_str(line).unwrap();
+            line["entry"]["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap()
+        };
+        Vec::from_iter(lab.read("crew/.local/journal.jsonl").lines().map(time))
+    };
+    let span = |times: &[jiff::Timestamp]| times[times.len() - 1].duration_since(times[0]);
+    let before_the_kill = times();
+    lab.crewbook(&["tasks", "diff", &id(&lab.task_of("coder"))]).says("a.txt");
+    let settled = times().len();
+    assert!(settled > before_the_kill.len());
+
+    let seconds = lab.json(&["resume"])["seconds"].as_f64().unwrap();
+    let driven = span(&before_the_kill) + span(&times()[settled..]);
+    assert!(seconds > 0.0 && seconds <= driven.as_secs_f64(), "{seconds} s of {driven}");
+}

@@ -29,7 +29,7 @@ pub struct Run {
     pub own: bool,
     /// Time spent under a driving process.
     pub active_ms: u64,
-    /// The time of the last entry, while a process drives the run.
+    /// The last sign of life from the process that drives the run, until that lets go.
     pub driven_at: Option<Timestamp>,
     pub inquiries: Vec<Inquiry>,
     pub baselines: Vec<(String, CheckResult)>,
@@ -115,15 +115,7 @@ impl Run {
     /// An entry that is not the owner's `own` tells what happened, and grants nothing.
     pub fn apply(&mut self, entry: &Entry, own: bool) {
         self.last_seq = entry.seq;
-        // Other processes append these to a run whose driver may have died long ago.
-        let from_outside = entry.events.iter().any(|event| {
-            use Fact::*;
-            matches!(
-                event.fact,
-                Driven { .. } | Withdrawn { .. } | Answered { .. } | Undone { .. } | Cancelled
-            )
-        });
-        if let Some(since) = self.driven_at.filter(|_| !from_outside) {
+        if let Some(since) = self.driven_at.filter(|_| is_from_driver(entry)) {
             let elapsed = entry.at.duration_since(since).as_millis();
             self.active_ms = self.active_ms.saturating_add(elapsed.try_into().unwrap_or(0));
             self.driven_at = Some(entry.at);
@@ -390,6 +382,29 @@ impl Run {
         let questions = self.inquiries.iter().map(|asked| asked.question.id);
         self.tasks.iter().map(|task| task.id).chain(questions).chain(undos)
     }
+}
+
+/// Whether it shows that the driver was still at work. Any process may append the other facts, long
+/// after the driver died. If it lives, its next entry counts the time in between.
+fn is_from_driver(entry: &Entry) -> bool {
+    use Fact::*;
+    let facts = || entry.events.iter().map(|event| &event.fact);
+    !facts().any(|fact| matches!(fact, Driven { .. }))
+        && facts().any(|fact| {
+            matches!(
+                fact,
+                Started { .. }
+                    | Reserved { .. }
+                    | Spent { .. }
+                    | Called { .. }
+                    | Launched { .. }
+                    | Ran { .. }
+                    | Progress(_)
+                    | Baseline { .. }
+                    | Checked { .. }
+                    | Rested
+            )
+        })
 }
 
 #[cfg(test)]

@@ -173,3 +173,21 @@ fn a_fact_names_each_blob_in_its_stored_form() {
         assert_eq!(HashSet::from_iter(fact.blobs()), named, "{stored}");
     }
 }
+
+#[test]
+fn only_the_drivers_entries_keep_the_clock_running() {
+    let (driven, started, asked, changed) = (4, 6, 14, 17);
+    let mut run = begun(true);
+    let mut seconds_after = |second, kind| {
+        run.apply(&entry(second, vec![fact(kind, 0).on(id(0))]), true);
+        run.active_ms / 1000
+    };
+    assert_eq!(seconds_after(10, driven), 0);
+    assert_eq!(seconds_after(12, changed), 0);
+    assert_eq!(seconds_after(15, started), 5);
+    // The driver is killed. Hours later, another process settles what its command left.
+    assert_eq!(seconds_after(9000, changed), 5);
+    assert_eq!(seconds_after(9100, asked), 5);
+    assert_eq!(seconds_after(9200, driven), 5);
+    assert_eq!(seconds_after(9201, started), 6);
+}
