@@ -48,7 +48,8 @@ pub async fn audit(project: &Project, machine: &Machine) -> Result<Audited> {
         Ok(_) => Crewbook::find(project, machine)?,
         Err(_) => None,
     };
-    if let Some(crewbook) = &crewbook {
+    let recorder = crewbook.as_ref().filter(|_| !project.is_read_only());
+    if let Some(crewbook) = recorder {
         crewbook.notice_changes(&[])?;
     }
     let mut audit = crewbook
@@ -82,7 +83,7 @@ pub async fn audit(project: &Project, machine: &Machine) -> Result<Audited> {
     let (waivers, clean) = (Waivers::load(project)?, audit.clean());
     let (waived, findings): (Vec<_>, Vec<_>) =
         audit.findings.into_iter().partition(|finding| waivers.cover(finding));
-    if let Some(crewbook) = crewbook {
+    if let Some(crewbook) = recorder {
         crewbook.deliver(&findings, |_| true, |_| true)?;
     }
     Ok(Audited { findings, clean, waived: waived.len(), matrix: audit.matrix, deep: None })

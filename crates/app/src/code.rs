@@ -34,7 +34,10 @@ pub struct Learnt {
 
 fn fresh(project: &Project, observer: &Observer) -> Result<(CodeMap, Status)> {
     // In a folder with no team, nothing else keeps the index out of git.
-    if !project.cache("").exists() && !project.path(Project::CONFIG).exists() {
+    if !project.cache("").exists()
+        && !project.path(Project::CONFIG).exists()
+        && !project.is_read_only()
+    {
         project.replace(&project.cache(".gitignore"), b"*\n").cannot("create crew/.cache")?;
     }
     CodeMap::fresh(project, &|done, total| {

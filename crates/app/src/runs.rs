@@ -71,6 +71,7 @@ impl Crewbook {
 
     /// Journals a new run. Nothing is spent until it is driven.
     pub fn start(&self, request: &RunRequest, flags: Flags) -> Result<RunLock> {
+        self.project().require_writable()?;
         self.notice_changes(&[])?;
         let lead = self.lead(request)?;
         let order =

@@ -86,7 +86,8 @@ impl Crewbook {
     }
 
     pub fn session(&self, name: &str) -> Result<(Session, Vec<Message>)> {
-        let sessions = self.opened.sessions()?;
+        let kept = Sessions::find(self.project(), &self.opened.config.memory)?;
+        let sessions = kept.map_or_else(|| self.opened.sessions(), Ok)?;
         let session = sessions.get(name)?;
         sessions.messages(&session, 0).map(|messages| (session, messages))
     }

@@ -97,7 +97,9 @@ impl Crewbook {
 
     /// What a task and those below it changed, or what an undo did.
     pub fn diff(&self, id: Id) -> Result<Diff> {
-        WriteAccess::try_take(&self.opened)?;
+        if !self.project().is_read_only() {
+            WriteAccess::try_take(&self.opened)?;
+        }
         let changes = self.opened.with_journal(|journal| {
             let run = journal.run_of(id)?;
             let in_tree = run
@@ -134,6 +136,7 @@ impl Crewbook {
 
     /// With no id: the latest run or, if that was just undone, that undo.
     pub fn undo(&self, id: Option<Id>, later_edits: LaterEdits) -> Result<Undone> {
+        self.project().require_writable()?;
         let busy = || {
             Error::failed("agents are still at work")
                 .hint("Wait for them, or stop them with Ctrl-C or `crewbook tasks cancel ID`.")

@@ -49,7 +49,10 @@ impl Crewbook {
     /// Also brings the index up to date.
     pub fn workflows(&self) -> Result<Vec<WorkflowFile>> {
         let pages = workflow::load_all(self.project(), self.opened.roster(), self.opened.skills());
-        workflow::write_index(self.project(), &pages, self.opened.skills()).map(|()| pages)
+        if !self.project().is_read_only() {
+            workflow::write_index(self.project(), &pages, self.opened.skills())?;
+        }
+        Ok(pages)
     }
 
     pub fn rehearse(&self, start: Start) -> Result<Rehearsal> {

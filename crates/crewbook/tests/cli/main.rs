@@ -50,6 +50,7 @@ mod profiles;
 mod proof;
 mod questions;
 mod reach;
+mod read_only;
 mod real_model;
 mod released;
 mod released_items;

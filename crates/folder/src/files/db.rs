@@ -1,17 +1,41 @@
 //! SQLite databases that many processes share.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode};
 
+use crate::files::project::{is_absent, is_read_only};
 use crate::{Context, Error, ErrorKind, Result};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Opens a database that many processes share, and brings it through the `migrations` that it lacks.
-/// Its version is the number that it has had.
+/// Its version is the number that it has had. In a read-only folder it opens a copy, which is lost
+/// with the connection.
 pub fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    if !is_read_only(path.parent().unwrap_or(path)) {
+        return open_in_place(path, migrations);
+    }
+    let name = path.file_name().unwrap_or_default().display().to_string();
+    let scratch = tempfile::tempdir().cannot(format_args!("copy {name}"))?;
+    for name in [name.clone(), format!("{name}-wal")] {
+        let copied = File::open(path.with_file_name(&name)).and_then(|mut original| {
+            io::copy(&mut original, &mut File::create(scratch.path().join(&name))?)
+        });
+        if !copied.as_ref().is_err_and(is_absent) {
+            copied.cannot(format_args!("copy {name}"))?;
+        }
+    }
+    let db = open_in_place(&scratch.path().join(&name), migrations)?;
+    // It then needs no file beside the one that it has open, so the folder can go.
+    db.pragma_update(None, "journal_mode", "memory").in_db(&name)?;
+    Ok(db)
+}
+
+fn open_in_place(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let name = path.file_name().unwrap_or_default().display().to_string();
     std::fs::create_dir_all(path.parent().unwrap_or(path)).cannot(format_args!("create {name}"))?;
     let mut db = Connection::open(path).in_db(&name)?;

@@ -5,6 +5,9 @@ use std::panic::RefUnwindSafe;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::Access;
+use rustix::io::Errno;
+
 use crate::{Context, Error, Hash, RelPath, Result, text};
 
 /// A project's folder, and where things are in it.
@@ -136,6 +139,20 @@ impl Project {
         self.home.join("crew/.cache").join(name)
     }
 
+    /// Whether its records cannot be written. What only reads them then skips all upkeep.
+    pub fn is_read_only(&self) -> bool {
+        is_read_only(&self.local(""))
+    }
+
+    /// Refuses work that would have to be recorded, before any of it is done.
+    pub fn require_writable(&self) -> Result<()> {
+        if self.is_read_only() {
+            return Err(Error::failed(format!("{} is read-only", self.home.display()))
+                .hint("Commands that only read work there. For this one, use a copy that you can write to."));
+        }
+        Ok(())
+    }
+
     /// Where `path` really leads: `..` and every link followed, whether or not its end exists.
     pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         self.trace(path.as_ref(), &mut Vec::new())
@@ -207,12 +224,26 @@ impl Project {
         let path = self.local("locks").join(name);
         create_parent(&path)
             .and_then(|()| File::options().create(true).append(true).open(&path))
+            .or_else(|error| {
+                // A reader can lock too. Nobody holds a lock that has no file.
+                let for_reading = || File::open(&path).or_else(|_| tempfile::tempfile());
+                if self.is_read_only() { for_reading() } else { Err(error) }
+            })
             .cannot(format_args!("open crew/.local/locks/{name}"))
     }
 }
 
 pub(crate) fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// Whether this process may not create files in `folder`, or may not create that.
+pub(crate) fn is_read_only(folder: &Path) -> bool {
+    let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
+    matches!(
+        rustix::fs::access(nearest, Access::WRITE_OK),
+        Err(Errno::ROFS | Errno::ACCESS | Errno::PERM)
+    )
 }
 
 pub(crate) fn is_absent(error: &io::Error) -> bool {
@@ -227,7 +258,7 @@ fn follow(mut at: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Result<
             Component::ParentDir => drop(at.pop()),
             Component::RootDir | Component::Prefix(_) => at.push(component),
             Component::Normal(name) => match fs::read_link(at.join(name)) {
-                Ok(_) if links.len() == MAX_LINKS => return Err(rustix::io::Errno::LOOP.into()),
+                Ok(_) if links.len() == MAX_LINKS => return Err(Errno::LOOP.into()),
                 Ok(target) => {
                     links.push(at.join(name));
                     at = follow(at, &target, links)?;

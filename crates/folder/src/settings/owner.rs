@@ -63,6 +63,7 @@ impl Owner {
         if self.agreements(project)?.iter().any(|known| known == agreement) {
             return Ok(());
         }
+        project.require_writable()?;
         let path = self.agreements_file(project)?;
         let line = format!("{}\n", serde_json::Value::from(agreement));
         let file = File::options().create(true).append(true).open(&path);
@@ -72,7 +73,13 @@ impl Owner {
 
     /// Named after a random id that moves with the folder and stays out of git.
     pub fn agreements_file(&self, project: &Project) -> Result<PathBuf> {
-        let folder = secret(&project.local("id")).cannot("use crew/.local/id")?;
+        let id = project.local("id");
+        // Nothing has been agreed for a folder that has no id, and cannot be given one.
+        let folder = if !id.exists() && project.is_read_only() {
+            Hash::of("")
+        } else {
+            secret(&id).cannot("use crew/.local/id")?
+        };
         Ok(self.state.join(format!("agreed-{folder:.32}.txt")))
     }
 }

@@ -103,7 +103,7 @@ impl Sessions {
                 for message in self.messages(&session, 0)? {
                     self.link(session.number, &mut session.digest, &message.text)?;
                 }
-                if session.digest.links.len() > before {
+                if session.digest.links.len() > before && !self.project.is_read_only() {
                     self.store(&mut session)?;
                 }
             }

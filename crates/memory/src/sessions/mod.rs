@@ -86,6 +86,11 @@ pub struct Message {
 
 impl Sessions {
     pub fn open(project: &Project, settings: &config::Memory) -> Result<Self> {
+        project.require_writable()?;
+        Self::connect(project, settings)
+    }
+
+    fn connect(project: &Project, settings: &config::Memory) -> Result<Self> {
         let linker = Linker::new(project, &settings.ids)?;
         Ok(Self {
             db: db::open(&project.local(FILE), &MIGRATIONS)?,
@@ -97,7 +102,7 @@ impl Sessions {
     /// `None` if no conversation was ever kept. Nothing is created in that case.
     pub fn find(project: &Project, settings: &config::Memory) -> Result<Option<Self>> {
         if project.local(FILE).exists() {
-            Self::open(project, settings).map(Some)
+            Self::connect(project, settings).map(Some)
         } else {
             Ok(None)
         }

@@ -151,6 +151,7 @@ impl LockedJournal<'_> {
 
     /// Commits `events` and makes `writes`, with the task and inbox files that follow from them.
     pub fn commit_with(&mut self, run: Id, events: Vec<Event>, writes: Vec<Change>) -> Result<()> {
+        self.journal.project.require_writable()?;
         self.load(run)?;
         let Head { offset, seq, last } = self.state.head;
         let (seq, prev) = (seq.saturating_add(1), last.map(|(_, hash)| hash));
@@ -209,7 +210,8 @@ impl LockedJournal<'_> {
         // A newer format must be refused before anything is removed.
         Lines::from(project, 0)?.next().transpose()?;
         Index::discard(project);
-        self.state = State::open(project, owner).unwrap_or_default();
+        let fresh = (!project.is_read_only()).then(|| State::open(project, owner).ok());
+        self.state = fresh.flatten().unwrap_or_default();
         Ok(())
     }
 
@@ -236,7 +238,7 @@ impl LockedJournal<'_> {
             let Line { start, mut end, complete, link } = line?;
             match link {
                 Ok(link) => {
-                    if !complete {
+                    if !complete && !self.journal.project.is_read_only() {
                         append(&self.journal.project, end, b"\n")?;
                         end += 1;
                     }
@@ -250,6 +252,7 @@ impl LockedJournal<'_> {
                     }
                 }
                 Err(_) if complete => damaged = true,
+                Err(_) if self.journal.project.is_read_only() => break,
                 Err(_) => {
                     self.set_aside_torn_line(start)?;
                     break;
@@ -288,7 +291,7 @@ impl LockedJournal<'_> {
     /// Only this owner's entry is replayed, and never over a file that has changed since.
     fn replay_writes(&mut self) -> Result<()> {
         let Journal { project, owner, .. } = &*self.journal;
-        let pending = fs::read(project.local(PENDING)).ok();
+        let pending = fs::read(project.local(PENDING)).ok().filter(|_| !project.is_read_only());
         let Some(pending) = pending else { return Ok(()) };
         let (mut due, mut updates) = (Vec::new(), Updates::default());
         if let Some((start, _)) = self.state.head.last

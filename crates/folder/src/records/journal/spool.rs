@@ -37,7 +37,7 @@ pub fn drain(
     owner: &Owner,
     take: impl FnOnce(Vec<Note>) -> Result<()>,
 ) -> Result<()> {
-    if project.local(FILE).metadata().map_or(0, |file| file.len()) == 0 {
+    if project.local(FILE).metadata().map_or(0, |file| file.len()) == 0 || project.is_read_only() {
         return Ok(());
     }
     let (mut file, mut bytes) = (open(project).cannot("read crew/.local/spool")?, Vec::new());
