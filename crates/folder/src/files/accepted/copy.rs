@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,33 @@ impl RulesCopy {
             }
         }
         breaches
+    }
+
+    /// Makes hard links again of the rules that were, once all of them are back. They get a new
+    /// inode, since the command may have kept a name for the old one.
+    pub(super) fn rejoin(&self, project: &Project) {
+        let mut shared = Vec::from_iter(self.listing.files.iter().filter(|(_, old)| old.names > 1));
+        shared.sort_by_key(|(_, old)| old.inode);
+        for names in shared.chunk_by(|(_, a), (_, b)| a.inode == b.inode) {
+            let [(first, old), others @ ..] = names else { continue };
+            let Some(body @ Body::File { .. }) = self.bodies.get(*first) else { continue };
+            let mut paths = names.iter().map(|(path, _)| project.path(path));
+            let is_whole = paths.clone().all(|path| {
+                Stamp::at(&path).is_ok_and(|now| now.is_some_and(|now| now.inode == old.inode))
+            });
+            if is_whole || others.is_empty() || paths.any(|path| Body::read(&path) != *body) {
+                continue;
+            }
+            let link = |at: &Path| fs::hard_link(project.path(first), at);
+            let join = |path: &Path| {
+                Ok(tempfile::Builder::new()
+                    .make_in(path.with_file_name(""), link)?
+                    .persist(path)?)
+            };
+            let _ = reaching(project, first, |path| body.replace(path)).and_then(|()| {
+                others.iter().try_for_each(|(path, _)| reaching(project, path, join))
+            });
+        }
     }
 
     /// Removes the empty folders that the command made for the file at `path`.

@@ -50,7 +50,12 @@ impl Extent {
             }
         }
         trees.retain(|path| !is_in_lost_repository(project, path));
-        Self { trees, files, shielded: shielded.to_vec() }
+        // A hard link leads into a folder from outside it, and so past its shield.
+        let is_shared = |path: &RelPath| {
+            Stamp::at(&project.path(path)).is_ok_and(|file| file.is_some_and(|file| file.names > 1))
+        };
+        let has_hard_links = rules.imports().iter().any(|import| is_shared(&import.path));
+        Self { trees, files, shielded: if has_hard_links { Vec::new() } else { shielded.to_vec() } }
     }
 
     pub(super) fn list(&self, project: &Project) -> Listing {

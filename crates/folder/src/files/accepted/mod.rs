@@ -162,6 +162,7 @@ impl AcceptedRules {
         let Some(copy) = record.copy.take() else { return self.put_back(record) };
         record.breaches.extend(copy.breaches(&self.project, ending));
         let outcome = self.put_back(record);
+        copy.rejoin(&self.project);
         for breach in record.breaches.iter().filter(|breach| breach.is_new_file()) {
             copy.tidy(&self.project, &breach.path);
         }

@@ -10,7 +10,7 @@ struct Ground {
 
 /// All of the project, with each file's kind, mode, number of names and content.
 const DESCRIBE: &str = "find . ! -type d ! -path './crew/.local/*' | sort | while read -r file; do \
-    ls -ld \"$file\" | awk '{print $1, $2, $NF}'; cat \"$file\" 2>&1; done; true";
+    ls -ld \"$file\" | awk '{print $1, $2, $NF}'; cat \"$file\" 2>&1 || true; done";
 
 impl Ground {
     fn new() -> Self {
@@ -60,6 +60,7 @@ fn whatever_a_command_does_to_the_rules_is_put_back_even_after_a_kill() {
         "rm crew/charter.md; mkdir crew/charter.md; echo agent > crew/charter.md/a",
         "rm crew/charter.md; mkfifo crew/charter.md",
         "rm -r docs; ln -s web docs",
+        "rm -r crew/memory",
         "chmod 0 crew/charter.md; echo web > web/../.gitignore",
     ] {
         let ground = Ground::new();
@@ -84,6 +85,13 @@ fn a_name_that_a_command_gives_to_a_rule_no_longer_leads_to_it() {
     ground.sh("ln crew/charter.md alias");
     guard.conclude(&[]).unwrap();
     assert_eq!(ground.sh("echo agent > alias; cat crew/charter.md"), "owner\n");
+
+    let shielded = [RelPath::trusted("crew")];
+    let guard = ground.rules.guard(&Instructions::load(&ground.project, &[]), &shielded).unwrap();
+    ground.sh("mv memo moved");
+    guard.conclude(&[]).unwrap();
+    let script = "echo agent > moved; echo later >> memo; cat crew/memory/a.md";
+    assert_eq!(ground.sh(script), "owner\nlater\n");
 }
 
 #[test]
