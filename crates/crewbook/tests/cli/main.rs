@@ -49,6 +49,7 @@ mod privacy;
 mod profiles;
 mod proof;
 mod questions;
+mod random_folders;
 mod reach;
 mod read_only;
 mod real_model;
