@@ -159,6 +159,7 @@ impl ActiveTask {
         confinement.read_only = self.assignment.agent.tier == Tier::ReadMostly;
         confinement.keep_to_writes(&self.assignment.agent, worktree, &[]);
         confinement.hidden.extend(usual.hidden);
+        confinement.hidden.extend(opened.resolver().dotenv_files());
         confinement.readable.push(usual.project);
         confinement.open(&script.openings());
         let mut job = Job::new(command, confinement, Duration::from_millis(MAX_MILLIS));

@@ -121,7 +121,8 @@ fn look(
     let progress =
         |Progress { what, done, total }| observer(Activity::Counting { what, done, total });
     let (index, notes) = Index::fresh(project, sessions.as_ref(), kinds, &progress)?;
-    let resolver = (!config.sandbox.hidden.is_empty()).then(|| machine.resolver(project, config));
+    let hides_some = config.hide_dotenv || !config.sandbox.hidden.is_empty();
+    let resolver = hides_some.then(|| machine.resolver(project, config));
     let readable = |path: &RelPath| {
         readable(path)
             && resolver.as_ref().is_none_or(|resolver| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::Grant;
-use crewbook_folder::{ErrorKind, Id, Result, blobs, text};
+use crewbook_folder::{ErrorKind, Id, Result, blobs, dotenv, text};
 use crewbook_gate::sandbox::{Confinement, Level, Sandbox};
 use crewbook_gate::shell::Script;
 use crewbook_gate::{Action, Outcome, Tool, input};
@@ -28,6 +28,9 @@ pub(crate) const SHOWN: usize = 20_000;
 const OWN_LOOPBACK: &str = "\n[A connection was refused. The sandbox has a localhost of its own, \
                             with only the servers that this command or run_in_background started. \
                             The owner can open this machine's ports with `sandbox.ports`.]";
+
+const NO_DOTENV: &str = "\n[The project's .env files were hidden from this command. Only the \
+                         exact command of one of its checks can read them.]";
 
 /// How long a command runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -182,6 +185,10 @@ impl ActiveTask {
     fn job(&self, script: &Script, grants: &[Grant], manner: Manner) -> Result<Job> {
         let mut confinement = self.confinement()?;
         confinement.open(grants);
+        let opened = &self.crewbook.opened;
+        if opened.config.checks.iter().all(|check| check.command != script.text.trim()) {
+            confinement.hidden.extend(opened.resolver().dotenv_files());
+        }
         if !script.only_reads() {
             confinement.open(&self.assignment.permissions().opened_for_commands()?);
         }
@@ -235,6 +242,10 @@ impl ActiveTask {
         if let Some(globs) = self.assignment.agent.writes() {
             said +=
                 &format!("\n[Your profile lets commands write only to: {}.]", text::list(globs));
+        }
+        let Confinement { hidden, project, .. } = &job.confinement;
+        if hidden.iter().any(|path| path.starts_with(project) && dotenv::is_one(path)) {
+            said += NO_DOTENV;
         }
         if ran.refused.loopback {
             said += OWN_LOOPBACK;

@@ -27,9 +27,9 @@ pub use self::files::backup::backup;
 pub use self::files::path::{PathSet, Protection, RelPath, plain_brackets};
 pub use self::files::project::Project;
 pub use self::files::redact::redact;
-pub use self::files::replacement::Replacement;
+pub use self::files::replacement::{Replacement, rewrite};
 pub use self::files::{
-    accepted, blobs, change, conflict, db, document, git, markdown, snapshot, text,
+    accepted, blobs, change, conflict, db, document, dotenv, git, markdown, snapshot, text,
 };
 pub use self::id::{Hash, Id};
 pub use self::records::{

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crewbook_folder::{Project, RelPath, text};
+use crewbook_folder::{Project, RelPath, dotenv, text};
 
 /// Where a path really leads. The gate judges only these, so no link or `..` can mislead it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,6 +31,9 @@ pub struct PathResolver {
 }
 
 impl PathResolver {
+    /// Among the secrets, this stands for every `.env` file. Unlike the others, checks may read those.
+    pub const DOTENV_FILES: &str = "**/.env";
+
     /// Where credentials usually are, below the home folder. Shell profiles often export keys.
     const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass \
         .git-credentials .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud \
@@ -62,6 +65,9 @@ impl PathResolver {
     pub fn place(&self, path: impl AsRef<Path>) -> Place {
         let resolve = |path: &Path| self.resolve(self.project.root(), path);
         let typed = resolve(path.as_ref());
+        if self.is_hidden_dotenv(&self.project.path(&path)) {
+            return Place::Secret(typed);
+        }
         let accented = path.as_ref().to_str().filter(|path| !path.is_ascii() && !typed.exists());
         let respelt = accented
             .into_iter()
@@ -69,6 +75,20 @@ impl PathResolver {
             .map(|path| resolve(path.as_ref()))
             .find(|path| path.exists());
         self.classify(respelt.unwrap_or(typed))
+    }
+
+    /// The `.env` files to hide from an agent's commands, in its tree and in the owner's checkout.
+    pub fn dotenv_files(&self) -> Vec<PathBuf> {
+        let tops = [self.project.root()].into_iter().chain(self.project.home());
+        tops.filter(|_| self.hides_dotenv()).flat_map(dotenv::find).collect()
+    }
+
+    fn is_hidden_dotenv(&self, path: &Path) -> bool {
+        dotenv::is_one(path) && self.hides_dotenv()
+    }
+
+    fn hides_dotenv(&self) -> bool {
+        self.secrets.iter().any(|secret| secret.ends_with(Self::DOTENV_FILES))
     }
 
     /// A loop of links leads to a path that is outside, and does not exist.
@@ -80,7 +100,9 @@ impl PathResolver {
 
     /// For a path that is already resolved.
     pub fn classify(&self, resolved: PathBuf) -> Place {
-        if self.secrets.iter().any(|secret| resolved.starts_with(secret)) {
+        if self.secrets.iter().any(|secret| resolved.starts_with(secret))
+            || self.is_hidden_dotenv(&resolved)
+        {
             return Place::Secret(resolved);
         }
         self.project.relative(&resolved).map_or(Place::Outside(resolved), Place::Inside)

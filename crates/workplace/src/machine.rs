@@ -101,8 +101,9 @@ impl Machine {
     }
 
     pub fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
-        let hidden: Vec<PathBuf> =
-            config.sandbox.hidden.iter().map(Into::into).chain([self.state.clone()]).collect();
+        let mut hidden: Vec<PathBuf> = config.sandbox.hidden.iter().map(Into::into).collect();
+        hidden.push(self.state.clone());
+        hidden.extend(config.hide_dotenv.then(|| PathResolver::DOTENV_FILES.into()));
         PathResolver::new(project, &self.home, &hidden)
     }
 

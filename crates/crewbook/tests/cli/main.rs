@@ -30,6 +30,7 @@ mod departments;
 mod documents;
 mod drill;
 mod faults;
+mod file_forms;
 mod finishing;
 mod fuzzed;
 mod gate_files;

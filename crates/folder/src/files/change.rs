@@ -1,17 +1,16 @@
 //! A change to one file, precise enough to replay after a crash and to reverse.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
-use crate::files::project::{create_parent, is_absent};
+use crate::files::project::is_absent;
+use crate::files::put;
 use crate::{Context, Error, Hash, Project, RelPath, Result, blobs};
 
 /// A larger file is watched by its size and time, and its content is not kept.
@@ -154,8 +153,9 @@ impl Change {
         let before = Version::capture(project, &path)?;
         let mode = match before {
             Some(Version::File { mode, .. }) => mode,
-            _ => 0o644,
+            _ => put::usual_mode(project).cannot(format_args!("write {path}"))?,
         };
+        put::keep_other_names(project, &path).cannot(format_args!("write {path}"))?;
         let after = Some(Version::File { blob: blobs::put(project, bytes)?, mode });
         Ok(Self { path, before, after })
     }
@@ -222,7 +222,7 @@ impl Change {
         };
         let bytes = content(version)
             .ok_or_else(|| Error::failed(format!("no copy of {} is kept", self.path)))?;
-        put(project, &full, version, &bytes).cannot(format_args!("write {}", self.path))
+        put::put(project, &self.path, version, &bytes).cannot(format_args!("write {}", self.path))
     }
 }
 
@@ -241,39 +241,6 @@ pub(crate) fn apply_all(project: &Project, changes: &[Change]) -> Result<()> {
             .try_for_each(fs::remove_dir);
     }
     outcomes.into_iter().collect()
-}
-
-/// Fails at the first thing in `folder` that is not a folder.
-pub(crate) fn remove_empty(folder: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(folder)?
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-    {
-        remove_empty(&entry.path())?;
-    }
-    fs::remove_dir(folder)
-}
-
-fn put(project: &Project, path: &Path, version: Version, bytes: &[u8]) -> io::Result<()> {
-    create_parent(path)?;
-    if path.is_dir() && !path.is_symlink() {
-        remove_empty(path)?;
-    }
-    let Version::File { mode, .. } = version else {
-        let _ = fs::remove_file(path);
-        return symlink(OsStr::from_bytes(bytes), path);
-    };
-    let place = |mut staged: tempfile::NamedTempFile| {
-        staged.write_all(bytes)?;
-        staged.as_file().set_permissions(Permissions::from_mode(mode))?;
-        staged.persist(path).map(drop).map_err(|error| error.error)
-    };
-    match place(project.stage()?) {
-        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-            place(tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?)
-        }
-        other => other,
-    }
 }
 
 /// The net effect, in order of path.

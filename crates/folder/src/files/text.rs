@@ -1,66 +1,13 @@
-//! Text as people save it, and as prompts and terminals need it.
+//! Text as prompts and terminals need it.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use unicode_normalization::UnicodeNormalization;
 
+pub use super::encoding::{Decoded, decode};
 pub use crate::deprecated::text::*;
 use crate::markdown::{self, Part};
-
-/// A file's text, with what it takes to write it back the way it was saved.
-#[derive(Debug)]
-pub struct Decoded {
-    pub text: String,
-    encoding: &'static Encoding,
-    bom: Vec<u8>,
-}
-
-impl Decoded {
-    /// Reads UTF-8, UTF-16 or, failing those, Windows-1252. `None` means that it is not text.
-    pub fn new(bytes: &[u8]) -> Option<Self> {
-        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
-        let (bom, body) = bytes.split_at(bom);
-        let text = encoding.decode_without_bom_handling(body).0.into_owned();
-        (!text.contains('\0')).then(|| Self { text, encoding, bom: bom.to_vec() })
-    }
-
-    /// `text` in this file's encoding, or `None` if that lacks one of its characters.
-    pub fn encode(&self, text: &str) -> Option<Vec<u8>> {
-        let mut bytes = self.bom.clone();
-        if self.encoding == UTF_16LE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
-        } else if self.encoding == UTF_16BE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
-        } else {
-            let (body, _, lossy) = self.encoding.encode(text);
-            if lossy {
-                return None;
-            }
-            bytes.extend_from_slice(&body);
-        }
-        Some(bytes)
-    }
-}
-
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    // UTF-16 of mostly Latin text has a zero in every other byte, and nowhere else.
-    let zeros = |at: usize| bytes.iter().skip(at).step_by(2).take(256).filter(|b| **b == 0).count();
-    let most = (bytes.len() / 2).min(256) * 3 / 4;
-    match (zeros(0), zeros(1)) {
-        (0, odd) if odd > most => UTF_16LE,
-        (even, 0) if even > most => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    }
-}
-
-/// The text of a file, with `\n` line ends. `None` means that it is not text.
-pub fn decode(bytes: &[u8]) -> Option<String> {
-    let text = Decoded::new(bytes)?.text;
-    Some(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
-}
 
 /// At most `limit` characters, ending in an ellipsis if some were cut.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
@@ -207,19 +154,6 @@ pub fn marked(words: &str) -> Vec<Span<'_>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_file_is_written_back_as_it_was_saved() {
-        let utf16: Vec<u8> = "café\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let marked = [&[0xff, 0xfe], &utf16[..]].concat();
-        for bytes in ["\u{feff}café\r\n".as_bytes(), b"caf\xe9\r\n", &utf16, &marked] {
-            assert_eq!(decode(bytes).unwrap(), "café\n");
-            let file = Decoded::new(bytes).unwrap();
-            assert_eq!(file.encode(&file.text).unwrap(), bytes);
-        }
-        assert!(Decoded::new(b"caf\xe9").unwrap().encode("Łódź").is_none());
-        assert!(decode(b"\x7fELF\0\0\x01\0\0\0").is_none());
-    }
 
     #[test]
     fn cuts_fall_between_characters() {

@@ -17,6 +17,8 @@ pub struct Config {
     pub model: Option<ModelSpec>,
     /// How many agents work at once.
     pub parallel: usize,
+    /// Whether `.env` files are hidden from agents. Checks see them either way.
+    pub hide_dotenv: bool,
     /// What a profile's `model: opus` and the like mean.
     pub aliases: BTreeMap<String, ModelSpec>,
     pub models: BTreeMap<ModelSpec, ModelSettings>,
@@ -250,6 +252,7 @@ impl Default for Config {
             format: FORMAT,
             model: None,
             parallel: 20,
+            hide_dotenv: false,
             aliases: BTreeMap::new(),
             models: BTreeMap::new(),
             endpoints: BTreeMap::new(),

@@ -72,6 +72,16 @@ impl<D: Desk> Stretch<'_, D> {
         }
         let work =
             Work { outlook: &outlook, tools, conversation, exchanges: conversation.exchanges() };
+        // Nobody may replace a file unread.
+        let in_the_way = outlook.unwritten.first().filter(|output| {
+            work.last_read(output).is_none()
+                && !outlook.inputs.contains(output)
+                && self.resolver.project.path(output).metadata().is_ok_and(|file| file.len() > 0)
+        });
+        if let Some(output) = in_the_way.filter(|_| tools.contains(&Tool::Read)) {
+            let choice = Choice::new(Tool::Read, json!({ "file_path": { "enum": [output] } }));
+            return Ok(Menu(only(format!("Read {output}."), choice)));
+        }
         // A small model cannot keep notes over a full window, so it works from the part that fits.
         let has_room = conversation.tokens + 2 * self.job.part_tokens() < self.job.room();
         let is_written = !outlook.outputs.is_empty() && outlook.unwritten.is_empty();
@@ -188,7 +198,12 @@ impl Work<'_> {
                 );
             }
             Some(output) if choices.is_empty() && !failed => {
-                return Offer::Draft(Draft::new(&self.outlook.brief, output, &self.exchanges));
+                // Shown what it is to replace, it would copy that.
+                let mut sources = self.exchanges.clone();
+                sources.retain(|(call, _)| {
+                    inputs.contains(output) || call.input["file_path"] != output.as_str()
+                });
+                return Offer::Draft(Draft::new(&self.outlook.brief, output, &sources));
             }
             Some(output) => {
                 let content = json!({ "type": "string", "minLength": 1 });

@@ -36,10 +36,10 @@ impl<D: Desk> Toolbox<'_, D> {
             return blocking(move || {
                 let document = readable(&project, &kind, &bytes)
                     .map_err(|why| mistake(format!("{url} is unreadable: {why}.")))?;
-                let part = parts::part(&typed, &document, &selection, style).map_err(mistake)?;
                 let copy =
-                    Some(blobs::put(&project, serde_json::json!(document).to_string().as_bytes())?);
-                Ok(Made::reading(part, copy))
+                    blobs::put(&project, serde_json::json!(document).to_string().as_bytes())?;
+                let part = parts::part(&typed, document.into(), &selection, style);
+                Ok(Made::reading(part.map_err(mistake)?, Some(copy)))
             })
             .await;
         }

@@ -1,16 +1,15 @@
 //! `Glob` and `Grep`.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crewbook_folder::document::Document;
+use crewbook_folder::document::{Document, Reader};
 use crewbook_folder::{PathSet, Project, Protection, RelPath, plain_brackets, text};
-use crewbook_gate::input::{Glob, Grep, OutputMode, Paging};
+use crewbook_gate::input::{Glob, Grep, Paging};
 use crewbook_gate::{Action, Outcome};
 use globset::GlobBuilder;
-use regex::{Regex, RegexBuilder};
+use regex::RegexBuilder;
 
+use super::matches::Search;
 use super::{Attempt, Worked, blocking, mistake, parts};
 use crate::{Desk, Toolbox};
 
@@ -119,74 +118,31 @@ impl<D: Desk> Toolbox<'_, D> {
                 only.as_ref().is_none_or(|only| only.matches(path) || only.matches(below))
                     && readable(path)
             };
+            let search = Search { regex: &regex, pages: &pages, input: &input };
             let mut unreadable = Vec::new();
-            let found = list_files(&project, &top).filter(wanted).flat_map(|path| {
-                match Document::open(&project, &path) {
-                    Ok(document) => {
-                        unreadable.extend(blank_pages(&path, &document));
-                        matches_in(&path, &document, &regex, &pages, &input)
+            let found = list_files(&project, &top).filter(wanted).filter_map(|path| {
+                match Reader::open(&project, &path) {
+                    Ok(reader) => {
+                        let (lines, blank) = search.lines(reader);
+                        if blank > 0 {
+                            let pages = text::count(blank, "page");
+                            unreadable.push(format!("{pages} of {path}, scanned or blank"));
+                        }
+                        Some(search.results(path, lines))
                     }
                     Err(error) => {
-                        unreadable.extend(
-                            (Document::is_named_like_one(&path) || path == top)
-                                .then_some(error.message),
-                        );
-                        Vec::new()
+                        if Document::is_named_like_one(&path) || path == top {
+                            unreadable.push(error.message);
+                        }
+                        None
                     }
                 }
             });
-            let mut text = page(found, input.paging, tokens);
+            let mut text = page(found.flatten(), input.paging, tokens);
             text.extend(unreadable.iter().take(20).map(|why| format!("\n[not searched: {why}]")));
             Ok(text)
         });
         Ok(Outcome::Done(text.await?).into())
-    }
-}
-
-fn blank_pages(path: &RelPath, document: &Document) -> Option<String> {
-    let Document::Pages(pages) = document else { return None };
-    let blank = pages.iter().filter(|page| page.is_empty()).count();
-    (blank > 0).then(|| format!("{} of {path}, scanned or blank", text::count(blank, "page")))
-}
-
-fn matches_in(
-    path: &RelPath,
-    document: &Document,
-    regex: &Regex,
-    pages: &RangeInclusive<usize>,
-    input: &Grep,
-) -> Vec<String> {
-    let (label, lines): (&str, Vec<(usize, &str)>) = match document {
-        Document::Text(text) => ("", (1..).zip(text.lines()).collect()),
-        Document::Pages(all) => {
-            let wanted = (1..).zip(all).filter(|(number, _)| pages.contains(number));
-            (
-                "page ",
-                wanted
-                    .flat_map(|(number, page)| page.lines().map(move |line| (number, line)))
-                    .collect(),
-            )
-        }
-    };
-    let hits: Vec<usize> = (0..lines.len()).filter(|at| regex.is_match(lines[*at].1)).collect();
-    match input.output_mode.unwrap_or(OutputMode::Content) {
-        _ if hits.is_empty() => Vec::new(),
-        OutputMode::FilesWithMatches => vec![path.to_string()],
-        OutputMode::Count => vec![format!("{path}:{}", hits.len())],
-        OutputMode::Content => {
-            let [before, after] =
-                [input.before, input.after].map(|side| side.or(input.around).unwrap_or(0).min(50));
-            let shown: BTreeSet<usize> =
-                hits.iter().flat_map(|at| at.saturating_sub(before)..=at + after).collect();
-            let show = |&(number, line): &(usize, &str)| {
-                // In a long line, such as a paragraph of a .docx, the match must stay in sight.
-                let found = regex.find(line).map_or(0, |found| found.start());
-                let start = line.floor_char_boundary(found.saturating_sub(150));
-                let cut = if start > 0 { "…" } else { "" };
-                format!("{path}:{label}{number}:{cut}{}", text::clip(&line[start..], 400))
-            };
-            shown.into_iter().filter_map(|at| lines.get(at)).map(show).collect()
-        }
     }
 }
 

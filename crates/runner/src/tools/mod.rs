@@ -2,13 +2,14 @@
 
 mod fetch;
 mod find;
+mod matches;
 mod parts;
 mod remote;
 mod search;
 mod write;
 
 use crewbook_folder::change::MAX_KEPT_BYTES;
-use crewbook_folder::document::Document;
+use crewbook_folder::document::Reader;
 use crewbook_folder::journal::{Duty, Reading};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::{Error, Hash, RelPath, Result, text};
@@ -233,8 +234,8 @@ impl<D: Desk> Toolbox<'_, D> {
             let small =
                 full.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_KEPT_BYTES);
             let copy = small.then(|| std::fs::read(&full).ok()).flatten().map(Hash::of);
-            let document = Document::open(&project, &path).map_err(mistake)?;
-            let part = parts::part(path.as_str(), &document, &selection, style).map_err(mistake)?;
+            let reader = Reader::open(&project, &path).map_err(mistake)?;
+            let part = parts::part(path.as_str(), reader, &selection, style).map_err(mistake)?;
             Ok(Made::reading(part, copy))
         })
         .await

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
-use crewbook_folder::document::Document;
+use crewbook_folder::document::Reader;
 use crewbook_folder::journal::{Reading, Unit};
 use crewbook_folder::text;
 use crewbook_gate::input::Selection;
@@ -25,15 +25,10 @@ pub(super) struct Part {
 
 pub(super) fn part(
     source: &str,
-    document: &Document,
+    Reader { unit, items, encoding }: Reader,
     selection: &Selection,
     style: Style,
 ) -> Result<Part, String> {
-    let (unit, items): (Unit, Vec<&str>) = match document {
-        Document::Text(text) => (Unit::Lines, text.lines().collect()),
-        Document::Pages(pages) => (Unit::Pages, pages.iter().map(String::as_str).collect()),
-    };
-    let total = items.len();
     let wanted = match unit {
         Unit::Pages => pages(selection.pages.as_ref())?,
         Unit::Lines => {
@@ -42,13 +37,12 @@ pub(super) fn part(
         }
     };
     let first = *wanted.start();
-    if first > total.max(1) {
-        return Err(format!("{source} has only {total} {unit}."));
-    }
+    let mut total = 0;
+    let mut items = items.inspect(|_| total += 1).fuse();
 
     let (mut shown, mut room, mut last, mut column) =
         (String::new(), style.tokens, first - 1, None);
-    for (number, item) in (first..=*wanted.end()).zip(&items[first - 1..]) {
+    for (number, item) in (first..=*wanted.end()).zip(items.by_ref().skip(first - 1)) {
         let skipped = if number == first { selection.column.unwrap_or(0) } else { 0 };
         let item = item.char_indices().nth(skipped).map_or("", |(at, _)| &item[at..]);
         let fits = text::within_tokens(item, room);
@@ -70,6 +64,11 @@ pub(super) fn part(
         (room, last) = (room.saturating_sub(text::tokens(item) + 2), number);
     }
 
+    items.for_each(drop);
+    if first > total.max(1) {
+        return Err(format!("{source} has only {total} {unit}."));
+    }
+
     let mut next = match unit {
         Unit::Lines => json!({ "offset": last + 1 }),
         Unit::Pages => json!({ "pages": format!("{}-{total}", last + 1) }),
@@ -88,6 +87,9 @@ pub(super) fn part(
         }
         None => write!(shown, "[{source}: {unit} {first}-{last} of {total}, to the end]"),
     };
+    if let Some(encoding) = encoding {
+        let _ = write!(shown, " [Its encoding seems to be {encoding}, which Write and Edit keep.]");
+    }
     Ok(Part {
         text: shown,
         reading: Reading { source: source.to_owned(), unit, first, last, total, copy: None },
@@ -112,6 +114,8 @@ pub(super) fn pages(typed: Option<&Value>) -> Result<RangeInclusive<usize>, Stri
 
 #[cfg(test)]
 mod tests {
+    use crewbook_folder::document::Document;
+
     use super::*;
 
     #[test]
@@ -121,8 +125,13 @@ mod tests {
             let (mut next, mut read) = (Some(json!({})), String::new());
             while let Some(fields) = next {
                 let style = Style { tokens: 25, numbered: false };
-                let Part { text, rest, .. } =
-                    part("a", &document, &serde_json::from_value(fields).unwrap(), style).unwrap();
+                let Part { text, rest, .. } = part(
+                    "a",
+                    document.clone().into(),
+                    &serde_json::from_value(fields).unwrap(),
+                    style,
+                )
+                .unwrap();
                 read.extend(text.lines().filter(|line| !line.starts_with('[')));
                 next = rest;
             }

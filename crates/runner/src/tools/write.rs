@@ -3,7 +3,7 @@
 use std::fs;
 
 use crewbook_folder::change::{Change, MAX_KEPT_BYTES};
-use crewbook_folder::{Context, Error, Project, RelPath, Result};
+use crewbook_folder::{Context, Error, Project, RelPath, Result, rewrite};
 use crewbook_gate::{Action, input};
 
 use super::{Attempt, Worked};
@@ -16,7 +16,7 @@ impl<D: Desk> Toolbox<'_, D> {
         if self.job.traits.small && !content.is_empty() && !content.ends_with('\n') {
             content.push('\n');
         }
-        self.change(attempt, &path, |_| Ok(content.into_bytes())).await
+        self.change(attempt, &path, |old| rewrite(old.unwrap_or_default(), &content)).await
     }
 
     pub(super) async fn edit(&self, attempt: &Attempt<'_>) -> Worked {

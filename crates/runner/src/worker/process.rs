@@ -129,6 +129,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         let inside =
             toolbox.resolver.secrets.iter().filter(|path| path.starts_with(project.root()));
         let private = ["crew/.local", "crew/.cache"].map(|path| project.path(path));
+        let private = private.into_iter().chain(toolbox.resolver.dotenv_files());
         let invocation = Launch {
             program: &toolbox.tether.program,
             scratch,

@@ -58,7 +58,12 @@ impl Briefer<'_> {
                 members
                     .retain(|profile| is_maker(profile) || mentions::names(&brief, &profile.name));
             }
+            let is_replaced = |name: &str| {
+                outputs.iter().any(|path| path.as_str() == name && !inputs.contains(path))
+            };
+            let mut sources = task.sources.iter().filter(|source| !is_replaced(&source.name));
             Ok(Outlook {
+                partly_read: sources.any(|source| source.read() < source.total),
                 inputs,
                 unwritten: outputs.iter().filter(|path| !is_written(path)).cloned().collect(),
                 agents: members
@@ -68,7 +73,6 @@ impl Briefer<'_> {
                     .collect(),
                 delegated: run.children(self.task).count(),
                 setback: setbacks(run, self.task).last().map(|child| child.status),
-                partly_read: task.sources.iter().any(|source| source.read() < source.total),
                 brief,
                 outputs,
             })

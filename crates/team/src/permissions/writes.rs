@@ -2,7 +2,7 @@
 
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::journal::Fact;
-use crewbook_folder::{ErrorKind, RelPath, Result};
+use crewbook_folder::{ErrorKind, Hash, RelPath, Result};
 use crewbook_gate::{Action, Outcome, Place, Tool, Verdict};
 use jiff::Timestamp;
 
@@ -46,11 +46,10 @@ impl Permissions<'_> {
                 Err(error) => return Ok(Outcome::Failed(error.to_string())),
             };
             let seen = run.task(self.task)?.seen.get(path.as_str()).copied();
-            let found = change.before.and_then(Version::blob);
-            if tool == Tool::Write && seen.zip(found).is_some_and(|(seen, found)| seen != found) {
-                return Ok(Outcome::Failed(format!(
-                    "{path} has changed since you read it. Read it again."
-                )));
+            if tool == Tool::Write
+                && let Some(why) = would_lose_unseen(&change, seen)
+            {
+                return Ok(Outcome::Failed(format!("{path} {why}")));
             }
             let fact = Fact::Changed {
                 step: call.step.to_owned(),
@@ -82,5 +81,17 @@ impl Permissions<'_> {
             let fact = Fact::Editing { step: step.to_owned(), since: Timestamp::now(), before };
             journal.commit(self.run, vec![fact.on(self.task)]).map(|()| Clearance::Allowed)
         })
+    }
+}
+
+/// Why a whole file may not be replaced by an agent that last saw `seen` in it.
+fn would_lose_unseen(change: &Change, seen: Option<Hash>) -> Option<&'static str> {
+    let found = change.before.filter(|_| change.before != change.after)?.blob()?;
+    match seen {
+        Some(seen) if seen != found => Some("has changed since you read it. Read it again."),
+        None if found != Hash::of("") => Some(
+            "already exists, and you have not read it. Read it first, and keep what should stay.",
+        ),
+        _ => None,
     }
 }

@@ -114,7 +114,7 @@ impl Body {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
         if path.is_dir() && !path.is_symlink() {
-            crate::change::remove_empty(path)?;
+            crate::files::put::remove_empty(path)?;
         }
         // Not staged in crew/.local, which a command may have ruined.
         match self {

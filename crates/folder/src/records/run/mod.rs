@@ -14,7 +14,7 @@ use crate::price::Spend;
 use crate::question::{Answer, Question, Reply, Subject};
 use crate::records::fact::{CheckResult, Entry, Event, Fact, Kind, Options, Order};
 use crate::step::Step;
-use crate::{Error, Id, Result, legacy};
+use crate::{Error, Hash, Id, Result, legacy};
 
 /// One request, and every task that it led to.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -244,9 +244,10 @@ impl Run {
         for task in self.tasks.iter_mut().filter(|task| lineage.contains(&task.id)) {
             for Change { path, before, after } in &edit.changes {
                 let known = task.seen.get(path.as_str()).copied();
+                let was_empty = before.is_none_or(|old| old.blob() == Some(Hash::of("")));
                 match after.and_then(Version::blob) {
                     _ if known.is_some() && known != before.and_then(Version::blob) => {}
-                    Some(blob) if known.is_some() || !edit.by_command => {
+                    Some(blob) if known.is_some() || was_empty => {
                         _ = task.seen.insert(path.to_string(), blob)
                     }
                     _ => _ = task.seen.remove(path.as_str()),
