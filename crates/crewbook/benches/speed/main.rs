@@ -15,6 +15,7 @@ mod hooks;
 #[path = "../../tests/cli/lab/mod.rs"]
 mod lab;
 mod plans;
+mod reading;
 mod sessions;
 mod verify;
 mod worktrees;
@@ -45,6 +46,7 @@ fn main() {
     let groups: [(&str, fn()); _] = [
         ("turns", turns),
         ("memory", memory),
+        ("reading", reading::measure),
         ("prompt", prompt),
         ("journals", journals),
         ("snapshots", snapshots),
