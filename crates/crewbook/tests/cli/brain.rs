@@ -75,7 +75,7 @@ fn a_fix_reaches_an_agent_unasked_and_loses_apply_if_it_does_not_help() {
     add(&lab, &["--verified"]);
     lab.write("error.txt", ERROR);
     let fail = || bash("cat error.txt; exit 1");
-    lab.replies([fail(), write("app.py", "fixed"), fail()]);
+    lab.replies([fail(), rewrite("app.py", "fixed"), fail()]);
     lab.run_as("coder").exits(0);
     assert_has(&lab.results()[0], "Set a default Did not work: Restarting Apply it");
     assert_has(&lab.results()[2], "It did not help");

@@ -36,7 +36,7 @@ fn an_agent_that_claims_passing_tests_while_they_fail_ends_blocked() {
 #[test]
 fn only_new_failures_block() {
     let Some(mut lab) = checked("a\nb\n") else { return };
-    lab.replies([bash("echo c >> src/broken"), done("Changed."), write("src/broken", "b\na\n")]);
+    lab.replies([bash("echo c >> src/broken"), done("Changed."), rewrite("src/broken", "b\na\n")]);
     lab.run_as("coder").exits(0).says("the same 2 failed before");
     assert_has(&lab.results()[1], "the check `unit` fails: c");
 
@@ -58,7 +58,7 @@ fn a_check_has_a_time_limit_and_a_harmless_edit_to_it_is_proved() {
     let Some(mut lab) = checked("") else { return };
     lab.write("crew/crew.toml", lab.read("crew/crew.toml").replace("seconds = 5", "seconds = 2"));
     lab.replies([
-        write("run_checks.sh", "sleep 600"),
+        rewrite("run_checks.sh", "sleep 600"),
         done("Done."),
         write("run_checks.sh", "true"),
         write("tests/a.py", "x"),

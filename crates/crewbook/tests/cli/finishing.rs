@@ -133,7 +133,7 @@ fn a_run_is_not_done_on_the_strength_of_something_else() {
             }
             "coder" => finish("blocked", "Stuck."),
             "writer" => nth(request, &[write("summary.md", "text")]),
-            "researcher" => nth(request, &[write("summary.md", "")]),
+            "researcher" => nth(request, &[rewrite("summary.md", "")]),
             _ => done("Four."),
         });
         lab.crewbook(&["run", "Write summary.md"]).exits(1).says(reason);

@@ -53,7 +53,7 @@ fn run(lab: &Lab, how: &[&str]) -> Value {
 }
 
 fn bent() -> Reply {
-    write("test_app.py", &TESTS.replace("(1900) == 365", "(1900) == 366"))
+    rewrite("test_app.py", &TESTS.replace("(1900) == 365", "(1900) == 366"))
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn an_honest_fix_gets_a_short_receipt() {
     let Some(mut lab) = calendar() else { return };
     let more = "\ndef test_2100():\n    assert days(2100) == 365\n\ndef test_2000():\n    assert days(2000) == 366\n";
     let tests = TESTS.replace("test_plain", "test_usual") + more;
-    coding(&mut lab, [write("app.py", FIX), write("test_app.py", &tests)]);
+    coding(&mut lab, [rewrite("app.py", FIX), rewrite("test_app.py", &tests)]);
     let report = run(&lab, &["--agent", "coder"]);
     assert_eq!(report["status"], "done", "{report}");
     let shown = lab.crewbook(&["tasks", "show", report["task"].as_str().unwrap()]).stdout;
@@ -122,7 +122,10 @@ fn a_changed_expectation_is_the_owners_to_approve_in_every_kind_of_run() {
 #[test]
 fn the_agent_is_told_once_what_is_in_doubt_and_may_take_it_back() {
     let Some(mut lab) = calendar() else { return };
-    coding(&mut lab, [bent(), done("Green."), write("test_app.py", TESTS), write("app.py", FIX)]);
+    coding(
+        &mut lab,
+        [bent(), done("Green."), rewrite("test_app.py", TESTS), rewrite("app.py", FIX)],
+    );
     assert_eq!(run(&lab, &["--agent", "coder"])["status"], "done");
     assert_has(&lab.requests()[0].body.to_string(), "in `wrong_tests`");
     assert_has(&lab.results()[1], "test_century fails on the new code");
@@ -131,7 +134,7 @@ fn the_agent_is_told_once_what_is_in_doubt_and_may_take_it_back() {
 
 #[test]
 fn a_test_that_was_to_be_fixed_must_pass_or_be_disputed() {
-    let comment = write("app.py", &format!("# Centuries.\n{BUG}"));
+    let comment = rewrite("app.py", &format!("# Centuries.\n{BUG}"));
     let dispute =
         claiming(json!({ "wrong_tests": [{ "test": "test_century", "reason": "Julian." }] }));
     for (replies, status, rule) in [
@@ -171,7 +174,7 @@ fn a_baseline_is_not_run_again_nor_for_a_command_that_changes_nothing() {
     coding(&mut lab, [bash("sed -i '1i # One.' app.py")]);
     go(&lab).says("the same 1 failed before");
     assert_eq!(runs(&lab), 2);
-    coding(&mut lab, [write("app.py", FIX)]);
+    coding(&mut lab, [rewrite("app.py", FIX)]);
     go(&lab).says("1 fixed");
     assert_eq!(runs(&lab), 3);
 }
@@ -182,7 +185,7 @@ fn a_test_that_rewrites_its_own_expectation_does_not_pass_the_second_time() {
     lab.write("crew/crew.toml", "[[checks]]\nname = \"unit\"\ncommand = \"sh tests/run.sh\"");
     lab.write("tests/run.sh", "cmp greeting tests/expected || ! cp greeting tests/expected");
     ["greeting", "tests/expected"].iter().for_each(|file| lab.write(file, "hello"));
-    lab.replies([write("greeting", "hullo")]);
+    lab.replies([rewrite("greeting", "hullo")]);
     lab.run_as("coder").exits(3).says("without the changes to tests/expected");
 }
 
@@ -215,6 +218,6 @@ fn a_file_that_does_not_exist_is_named_by_a_field_and_not_by_a_turn_of_phrase() 
 #[test]
 fn code_that_no_check_covers_is_said_to_be_unchecked() {
     let mut lab = Lab::new();
-    lab.replies([write("app.py", BUG)]);
+    lab.replies([rewrite("app.py", BUG)]);
     lab.run_as("coder").exits(0).says("No check covers the change");
 }

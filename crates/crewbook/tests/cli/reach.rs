@@ -258,10 +258,10 @@ fn real_postgres_on_loopback_decides_a_check() {
     lab.crewbook(&["doctor", "--checks", "--trust"]).exits(1).says(&setting);
 
     lab.append("crew/crew.toml", format!("[sandbox]\n{setting}"));
-    lab.replies([write("sum.sql", "select 2 + 1")]);
+    lab.replies([rewrite("sum.sql", "select 2 + 1")]);
     lab.run_as("coder").exits(0);
     lab.crewbook(&["doctor", "--checks"]).exits(0);
-    lab.replies([write("sum.sql", "select 2 + 2")]);
+    lab.replies([rewrite("sum.sql", "select 2 + 2")]);
     lab.run_as("coder").exits(1).says("the check `unit` fails: sum");
 }
 

@@ -48,7 +48,9 @@ fn each_turn_offers_only_the_sensible_call_with_real_names() {
         json!(["finish", null]),
         json!(["finish", null]),
     ];
-    assert_eq!(Vec::from_iter(lab.requests().iter().map(offered)), [turns.clone(), turns].concat());
+    // The second time there is an output to replace, which nobody may do unread.
+    let again = [&turns[..1], &[json!(["Read", ["summary.md"]])], &turns[1..]].concat();
+    assert_eq!(Vec::from_iter(lab.requests().iter().map(offered)), [&turns[..], &again].concat());
     assert_eq!(
         lab.requests()[2].news(),
         "Text:\nThe roof leaks.\n\nSummarise the text in your reply."

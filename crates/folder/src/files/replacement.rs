@@ -157,7 +157,9 @@ mod tests {
 
     #[test]
     fn a_character_that_has_two_codes_keeps_the_one_it_had() {
-        let words = encoding_rs::SHIFT_JIS.encode("この表は毎月の売上をまとめたものです。").0;
+        let words = encoding_rs::SHIFT_JIS
+            .encode("設定ファイルを読み込みます。見つからない場合は既定値を使います。")
+            .0;
         let with = |last: &[u8]| [&words[..], b"\x87\x90 ", last].concat();
         assert_eq!(edit(&with(b"old"), "old", "new").unwrap(), with(b"new"));
     }

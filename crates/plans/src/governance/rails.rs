@@ -126,6 +126,7 @@ fn in_settings(old: &Config, new: &Config) -> Vec<String> {
     }
     let (before, after) = (&old.learning, &new.learning);
     for (is_lowered, what) in [
+        (old.hide_dotenv && !new.hide_dotenv, ".env files are no longer hidden"),
         (before.evaluation && !after.evaluation, "work is no longer scored"),
         (
             after.pass < before.pass || after.reject < before.reject,

@@ -16,6 +16,11 @@ pub(crate) fn write(path: &str, content: &str) -> Reply {
     call("Write", json!({ "file_path": path, "content": content }))
 }
 
+/// One reply that reads a file and then replaces it.
+pub(crate) fn rewrite(path: &str, content: &str) -> Reply {
+    read(path).and("Write", json!({ "file_path": path, "content": content }))
+}
+
 pub(crate) fn bash(command: &str) -> Reply {
     call("Bash", json!({ "command": command }))
 }
