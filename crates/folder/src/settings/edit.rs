@@ -22,10 +22,13 @@ impl Config {
             document = with_example;
         }
         let (setting, mut value) = (&mut document["model"], Value::from(model.to_string()));
-        if let Some(old) = setting.as_value() {
-            value.decor_mut().clone_from(old.decor());
+        if let Some(comment) = setting.as_value().and_then(|old| old.decor().suffix()) {
+            value.decor_mut().set_suffix(comment.clone());
         }
         *setting = Item::Value(value);
+        if let Some(mut key) = document.key_mut("model") {
+            key.leaf_decor_mut().set_suffix(" ");
+        }
         Ok(document.to_string())
     }
 }
