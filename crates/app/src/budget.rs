@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crewbook_folder::journal::Fact;
 use crewbook_folder::limits::LimitKind;
-use crewbook_folder::price::{Price, Spend, Usage};
+use crewbook_folder::price::{Spend, Tariff, Usage};
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Error, Id, Result};
+use crewbook_folder::{Error, Id, Result, catalog};
 use crewbook_runner::Budget;
 use crewbook_team::OpenProject;
 use crewbook_team::budget::{self, Admission, ModelCall};
@@ -22,14 +22,14 @@ pub(crate) struct RunBudget {
     pub(crate) task: Id,
     pub(crate) model: ModelSpec,
     /// A worker may change models as it goes.
-    pub(crate) price: Mutex<Option<Price>>,
+    pub(crate) tariff: Mutex<Option<Tariff>>,
     /// Signalled when any call of the run is settled.
     pub(crate) settled: Arc<Notify>,
 }
 
 impl RunBudget {
-    fn price(&self) -> MutexGuard<'_, Option<Price>> {
-        self.price.lock().unwrap_or_else(PoisonError::into_inner)
+    fn tariff(&self) -> MutexGuard<'_, Option<Tariff>> {
+        self.tariff.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` while the call must wait for others to be settled.
@@ -65,7 +65,7 @@ impl RunBudget {
 
 impl Budget for RunBudget {
     fn admit(&self, prompt: u64, output: RangeInclusive<u64>) -> BoxFuture<'_, Result<u64>> {
-        let call = ModelCall { prompt, output, price: *self.price() };
+        let call = ModelCall { prompt, output, price: self.tariff().map(|it| it.at(prompt)) };
         Box::pin(async move {
             loop {
                 let settled = self.settled.notified();
@@ -78,7 +78,9 @@ impl Budget for RunBudget {
     }
 
     fn settle(&self, usage: Option<Usage>) -> Result<()> {
-        let spend = usage.map(|usage| Spend::of(&usage, self.price().as_ref())).unwrap_or_default();
+        let price = |usage: &Usage| self.tariff().map(|tariff| tariff.at(usage.prompt()));
+        let spend =
+            usage.map(|usage| Spend::of(&usage, price(&usage).as_ref())).unwrap_or_default();
         let spent =
             Fact::Spent { model: self.model.clone(), usage: usage.unwrap_or_default(), spend };
         self.opened.with_journal(|journal| journal.commit(self.run, vec![spent.on(self.task)]))?;
@@ -90,7 +92,7 @@ impl Budget for RunBudget {
         // Claude Code marks a larger window as in `claude-opus-5-6[1m]`.
         let serving =
             ModelSpec { id: model.split('[').next().unwrap_or(model).to_owned(), ..self.model };
-        let set = |spec| self.opened.config.models.get(spec)?.price;
-        *self.price() = set(&serving).or(set(&self.model)).or(Price::listed(&serving));
+        let set = |spec| self.opened.config.models.get(spec)?.tariff();
+        *self.tariff() = set(&serving).or(set(&self.model)).or(catalog::listing(&serving).tariff());
     }
 }

@@ -1,6 +1,6 @@
 //! The models that run in this process: `--model local`, and those of `search`.
 
-use crewbook_folder::price::Price;
+use crewbook_folder::price::Tariff;
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Result};
 use crewbook_local::store::{self, Progress, Store, pins};
@@ -34,7 +34,7 @@ pub(crate) async fn start(
         // A profile is not among the settings that the owner is asked to trust.
         if !store::is_pinned(&spec.id)
             && chosen != Some(spec)
-            && !opened.config.aliases.values().any(|alias| alias == spec)
+            && !opened.config.aliases.values().chain(&opened.config.fallback).any(|set| set == spec)
         {
             return Err(Error::failed(format!("a profile cannot start the download of {spec}"))
                 .hint(
@@ -47,7 +47,7 @@ pub(crate) async fn start(
     Ok(Engine {
         traits: model.traits(),
         runner: Box::new(BuiltInLoop(Box::new(model))),
-        price: Some(Price::FREE),
+        tariff: Some(Tariff::FREE),
         search: None,
     })
 }

@@ -51,7 +51,7 @@ impl Crewbook {
             run,
             task: run,
             model: spec.clone(),
-            price: engine.price.into(),
+            tariff: engine.tariff.into(),
             settled: Arc::default(),
         };
         let job = Job {

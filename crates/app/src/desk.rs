@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crewbook_folder::change::Change;
+use crewbook_folder::delay::{Delay, Outage};
 use crewbook_folder::journal::{Duty, Fact, Reading};
 use crewbook_folder::price::Usage;
 use crewbook_folder::{Context, Error, RelPath, Result, blobs};
@@ -16,10 +17,12 @@ use serde_json::Value;
 use crate::Activity;
 use crate::active::ActiveTask;
 use crate::budget::RunBudget;
+use crate::outages::Ways;
 
 pub(crate) struct TeamDesk {
     pub(crate) active: ActiveTask,
     pub(crate) budget: RunBudget,
+    pub(crate) ways: Ways,
 }
 
 impl TeamDesk {
@@ -83,6 +86,18 @@ impl Desk for TeamDesk {
 
     fn settle(&self, usage: Option<Usage>) -> Result<()> {
         self.budget.settle(usage)
+    }
+
+    fn delayed(&self, delay: Delay) -> Result<()> {
+        self.active.assignment.record(Fact::Delayed(delay))
+    }
+
+    fn recovered(&self) -> Result<()> {
+        self.active.assignment.record(Fact::Recovered)
+    }
+
+    fn has_way_round(&self, outage: Outage, failures: u32) -> bool {
+        self.ways.beat_trying_again(outage, failures)
     }
 
     fn served_by(&self, model: &str) {

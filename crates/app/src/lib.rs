@@ -28,6 +28,7 @@ mod log;
 mod mcp;
 pub mod memory;
 mod models;
+mod outages;
 mod owner;
 mod plans;
 mod proving;
@@ -62,7 +63,7 @@ pub use crewbook_workplace::Machine;
 use crewbook_workplace::Workplace;
 use tokio::sync::Mutex;
 
-pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, doctor};
+pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, ModelTrial, doctor, try_model};
 pub use self::driver::{Activity, Observer, unobserved};
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};
@@ -105,12 +106,16 @@ impl Crewbook {
         let opened = OpenProject::open(machine.resolver(project, &config), config, owner)?
             .with_claude_settings(crewbook_clients::own_folder(machine, Client::Claude));
         crewbook_team::hosted::take_in(&opened)?;
-        Ok(Some(Self {
+        Ok(Some(Self::of(opened, machine)))
+    }
+
+    fn of(opened: OpenProject, machine: &Machine) -> Self {
+        Self {
             opened: Arc::new(opened),
             machine: Arc::new(machine.clone()),
             workplace: Arc::default(),
             engines: Arc::default(),
-        }))
+        }
     }
 
     pub fn open(project: &Project, machine: &Machine) -> Result<Self> {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crewbook_folder::config::Config;
-use crewbook_folder::price::Price;
+use crewbook_folder::price::Tariff;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::spec::{ModelSpec, Provider};
-use crewbook_folder::{Error, Project, Result};
+use crewbook_folder::{Error, Project, Result, catalog};
 use crewbook_hosts::Client;
 use crewbook_model::{Api, Endpoint, Traits};
 use crewbook_runner::worker::Installed;
@@ -29,7 +29,7 @@ const OPENAI: &str = "gpt-6.2-sol";
 pub(crate) struct Engine {
     pub(crate) runner: Box<dyn Runner<TeamDesk>>,
     pub(crate) traits: Traits,
-    pub(crate) price: Option<Price>,
+    pub(crate) tariff: Option<Tariff>,
     pub(crate) search: Option<Search>,
 }
 
@@ -52,14 +52,16 @@ impl Crewbook {
         let found = match (spec.provider, Client::of(spec.provider)) {
             #[cfg(feature = "local")]
             (Provider::Local, _) => crate::built_in::start(self, spec, chosen, observer).await?,
-            (_, Some(client)) => Engine::of_worker(
-                spec,
-                Installed::find(client, &self.machine.tether(), self.project()).await?,
-            ),
+            (_, Some(client)) => {
+                let tether = self.machine.tether();
+                let installed = Installed::find(client, &tether, self.project()).await?;
+                installed.warnings(&tether).iter().for_each(|it| observer(Activity::Notice(it)));
+                Engine::of_worker(spec, installed)
+            }
             _ => Engine::of_api(connect(spec, &self.machine, config)?).await,
         };
         let engine = Arc::new(found.with_settings(spec, config));
-        if engine.price.is_none() {
+        if engine.tariff.is_none() {
             observer(Activity::Notice(&format!(
                 "The price of {spec} is unknown, so the limits on tokens and turns bound it, and \
                  not the one on dollars."
@@ -75,7 +77,7 @@ impl Engine {
         let search = api.searches().then_some(Search::Provider);
         Self {
             traits: api.traits().await,
-            price: api.price(),
+            tariff: api.tariff(),
             search,
             runner: Box::new(BuiltInLoop(Box::new(api))),
         }
@@ -89,13 +91,13 @@ impl Engine {
         Self {
             runner: Box::new(installed),
             traits: Traits { context: 200_000, max_output: 16_000, small: false, thinks: true },
-            price: Price::listed(&ModelSpec { id: id.to_owned(), ..*spec }),
+            tariff: catalog::listing(&ModelSpec { id: id.to_owned(), ..*spec }).tariff(),
             search: Some(Search::Provider),
         }
     }
 
     fn with_settings(self, spec: &ModelSpec, config: &Config) -> Self {
-        let settings = config.models.get(spec).cloned().unwrap_or_default();
+        let settings = config.settings_of(spec);
         let context = settings.context.unwrap_or(self.traits.context);
         let traits = Traits {
             context,
@@ -116,7 +118,7 @@ impl Engine {
             .clone()
             .map(Search::Searxng)
             .or(by_provider.then_some(Search::Provider));
-        Self { price: settings.price.or(self.price), traits, search, ..self }
+        Self { tariff: settings.tariff().or(self.tariff), traits, search, ..self }
     }
 }
 
@@ -137,15 +139,15 @@ pub(crate) fn check(
 fn connect(spec: &ModelSpec, machine: &Machine, config: &Config) -> Result<Api> {
     let (key_name, url_name) = spec.provider.variables();
     let variable = |name| machine.variable(name).map(str::to_owned);
+    let settings = config.settings_of(spec);
     let endpoint = Endpoint {
         base_url: variable(url_name).or_else(|| config.endpoints.get(&spec.provider).cloned()),
         key: variable(key_name),
         bearer: variable("ANTHROPIC_AUTH_TOKEN").filter(|_| spec.provider == Provider::Anthropic),
-        stall: config
-            .models
-            .get(spec)
-            .and_then(|model| model.stall_seconds)
-            .map(Duration::from_secs),
+        stall: settings.stall_seconds.map(Duration::from_secs),
+        headers: custom_headers(spec.provider, machine),
+        api: settings.api,
+        images: settings.images,
     };
     // A server of the owner's own may need no key.
     if matches!(spec.provider, Provider::Anthropic | Provider::OpenAi)
@@ -154,6 +156,22 @@ fn connect(spec: &ModelSpec, machine: &Machine, config: &Config) -> Result<Api> 
         return Err(Error::usage(format!("{spec} needs a key")).hint(format!("Set {key_name}.")));
     }
     Api::new(spec.clone(), endpoint)
+}
+
+/// From the variables that the provider's own SDK reads.
+fn custom_headers(provider: Provider, machine: &Machine) -> Vec<(String, String)> {
+    let (lines, single): (_, &[(&str, &str)]) = match provider {
+        Provider::Anthropic => ("ANTHROPIC_CUSTOM_HEADERS", &[]),
+        Provider::OpenAi => (
+            "OPENAI_CUSTOM_HEADERS",
+            &[("OpenAI-Organization", "OPENAI_ORG_ID"), ("OpenAI-Project", "OPENAI_PROJECT_ID")],
+        ),
+        _ => return Vec::new(),
+    };
+    let single = single.iter().filter_map(|&(name, from)| Some((name, machine.variable(from)?)));
+    let lines = machine.variable(lines).into_iter().flat_map(str::lines);
+    let headers = single.chain(lines.filter_map(|line| line.split_once(':')));
+    headers.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect()
 }
 
 /// The model of a run that was given none.

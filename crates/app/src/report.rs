@@ -1,6 +1,7 @@
 //! What the owner is told of a run.
 
 use crewbook_folder::change::Change;
+use crewbook_folder::delay::{Delay, Next};
 use crewbook_folder::journal::Kind;
 use crewbook_folder::limits::Limit;
 use crewbook_folder::price::Spend;
@@ -60,6 +61,9 @@ pub struct TaskRow {
     /// The higher limit that would let it go on.
     #[serde(skip)]
     pub wanted_limit: Option<Limit>,
+    /// What keeps its model from answering, and what happens next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Delay>,
     pub file: RelPath,
     pub created: Timestamp,
     #[serde(flatten)]
@@ -137,6 +141,10 @@ impl TaskRow {
                 .map(str::to_owned)
                 .collect(),
             wanted_limit: task.wanted_limit(),
+            // Only a pause outlasts the process that was to take the next step.
+            delay: task.delay.clone().filter(|delay| {
+                !task.status.is_over() && (driven || matches!(delay.next, Next::Pause { .. }))
+            }),
             file: TaskFile::path(task),
             created: task.created,
             cost: task.spend.into(),

@@ -35,6 +35,8 @@ pub struct Flags {
     pub project: Option<String>,
     /// The orchestrator is reminded of the turns before this one.
     pub chat: bool,
+    /// The run goes on by itself when a usage limit lifts.
+    pub wait: bool,
 }
 
 /// The sole right to drive one run.
@@ -101,6 +103,7 @@ impl Crewbook {
             limits: flags.limits,
             project: self.enter_project(flags.project)?,
             chat: flags.chat,
+            wait: flags.wait,
         };
         let run_lock = RunLock { run, options: options.clone(), _lock: self.take_run(run)? };
         self.trust_if(flags.trust)?;
@@ -143,6 +146,7 @@ impl Crewbook {
             limits: kept.limits.with(&flags.limits),
             project: self.enter_project(flags.project)?.or(kept.project),
             chat: kept.chat,
+            wait: kept.wait || flags.wait,
         };
         Ok(RunLock { run, options, _lock: lock })
     }
@@ -166,7 +170,8 @@ impl Crewbook {
 
     pub(crate) fn is_driven(&self, run: &Run) -> bool {
         let is_locked = || matches!(self.project().try_lock(&lock_name(run.id)), Ok(None));
-        run.is_in_client() || (run.driven_at.is_some() && !run.status().is_over() && is_locked())
+        let may_be = run.driven_at.is_some() || run.options.wait;
+        run.is_in_client() || (may_be && !run.status().is_over() && is_locked())
     }
 
     pub(crate) fn take_run(&self, run: Id) -> Result<File> {

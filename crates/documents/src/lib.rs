@@ -1,10 +1,12 @@
-//! The text of PDF and Word files.
+//! The text of PDF and Word files, and images as models take them.
 //!
 //! [`Format::of`] tells what some bytes are. [`pdf::pages`] and [`docx::text`] then give their text,
-//! or say why they are [`Unreadable`]. This crate works on bytes alone, and knows no project.
+//! or say why they are [`Unreadable`]. A [`picture::Picture`] is an image that every provider takes.
+//! This crate works on bytes alone, and knows no project.
 
 pub mod docx;
 pub mod pdf;
+pub mod picture;
 
 use std::fmt;
 
@@ -40,6 +42,8 @@ pub enum Unreadable {
     ScannedDocx,
     OtherArchive,
     UnpacksTooLarge,
+    DamagedImage,
+    HugeImage,
 }
 
 impl Unreadable {
@@ -57,6 +61,8 @@ impl Unreadable {
             Self::ScannedDocx => "it has no text, and may hold only scanned images",
             Self::OtherArchive => "it is an archive, not text, PDF or .docx",
             Self::UnpacksTooLarge => "it unpacks to over the limit of 100 MB",
+            Self::DamagedImage => "the image is damaged",
+            Self::HugeImage => "the image is over the limit of 512 MB once it is unpacked",
         }
     }
 }

@@ -33,10 +33,12 @@ pub use self::files::{
 };
 pub use self::id::{Hash, Id};
 pub use self::records::{
-    caveat, finding, handoff, journal, legacy, note, pause, picks, proposal, question, run, signal,
-    step, task_file, views,
+    caveat, delay, finding, handoff, journal, legacy, note, pause, picks, proposal, question, run,
+    signal, step, task_file, views,
 };
-pub use self::settings::{ceilings, config, detect, domain, limits, owner, price, servers, spec};
+pub use self::settings::{
+    catalog, ceilings, config, detect, domain, limits, owner, price, servers, spec,
+};
 
 /// The newest format of `crew.toml` that this build reads, and the one that it writes. The journal
 /// has [its own](journal::FORMAT).

@@ -3,10 +3,12 @@
 use crewbook_folder::journal::{Reading, Unit};
 use crewbook_folder::price::Usage;
 use crewbook_folder::spec::Provider;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
 use crate::description::{Description, Files, Hooks, Protocol, ServerFile, Tools};
 use crate::hook::Event;
+use crate::settings::Kept;
 use crate::worker::{self, Ending, Invocation, Launch, PATIENCE_SECONDS, Report, items, text};
 use crate::{Client, HookFault, Version, settings};
 
@@ -58,6 +60,24 @@ pub(crate) static DESCRIPTION: Description = Description {
         reports,
         usage_in_transcript: None,
         server_name: |name, _| name.to_owned(),
+        kept_settings: &[
+            "apiKeyHelper",
+            "awsAuthRefresh",
+            "awsCredentialExport",
+            "gcpAuthRefresh",
+            "forceLoginMethod",
+            "forceLoginOrgUUID",
+            "model",
+            "modelOverrides",
+            "otelHeadersHelper",
+        ],
+        key_variable: "ANTHROPIC_API_KEY",
+        cloud_variables: &[
+            "CLAUDE_CODE_USE_BEDROCK",
+            "CLAUDE_CODE_USE_VERTEX",
+            "CLAUDE_CODE_USE_FOUNDRY",
+        ],
+        sandbox_trial: None,
     },
 };
 
@@ -82,18 +102,21 @@ fn faults_in(files: &[(String, Value)]) -> Vec<HookFault> {
 
 /// In `dontAsk` a tool that changes anything runs only on a hook's word. With no setting sources,
 /// no hook runs but these.
-fn invocation(launch: &Launch) -> Invocation {
+fn invocation(launch: &Launch, kept: &Kept) -> Invocation {
     use Event::*;
     let events = [SessionStart, PreToolUse, PostToolUse, PostToolUseFailure, PostToolBatch];
     let hidden = launch.hidden.iter().flat_map(|path| {
         ["", "/**"].map(|below| format!("Read(/{}{below})", literal(&path.to_string_lossy())))
     });
-    let settings = json!({
+    let mut settings = json!({
         "hooks": worker::hooks(Client::Claude, launch.program, &events),
         "disableAllHooks": false,
         "autoMemoryEnabled": false,
         "permissions": { "deny": hidden.collect::<Vec<_>>() },
     });
+    for (key, value) in &kept.settings {
+        settings[key] = value.clone();
+    }
     let servers: Map<String, Value> =
         launch.servers.iter().map(|&name| (name.to_owned(), launch.server(name))).collect();
 
@@ -147,7 +170,21 @@ fn reports(event: &Value, usage: &mut Usage) -> Vec<Report> {
             vec![Report::Session(text(&event["session_id"])), Report::Model(text(&event["model"]))]
         }
         ("system", Some("model_fallback")) => vec![Report::Model(text(&event["fallback_model"]))],
-        ("system", Some("api_retry")) => vec![Report::Retrying(text(&event["error"]))],
+        ("system", Some("api_retry")) => {
+            let wait =
+                event["retry_delay_ms"].as_f64().map(|ms| SignedDuration::from_millis(ms as i64));
+            let next = wait.and_then(|wait| Timestamp::now().checked_add(wait).ok());
+            next.map(Report::NextTry)
+                .into_iter()
+                .chain([Report::Retrying(text(&event["error"]))])
+                .collect()
+        }
+        ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
+            let end = event["rate_limit_info"]["resetsAt"].as_i64();
+            Vec::from_iter(
+                end.and_then(|end| Timestamp::from_second(end).ok()).map(Report::NextTry),
+            )
+        }
         ("stream_event", _) => streamed(&event["event"], usage).into_iter().collect(),
         ("assistant", _) => blocks()
             .filter_map(|block| match block["type"].as_str()? {
@@ -208,6 +245,7 @@ fn total(result: &Value) -> Usage {
         cache_read: sum("cacheReadInputTokens"),
         cache_write: sum("cacheCreationInputTokens"),
         searches: sum("webSearchRequests"),
+        ..Usage::default()
     }
 }
 

@@ -6,9 +6,10 @@ use crewbook_folder::price::Usage;
 use crewbook_folder::spec::Provider;
 use serde_json::{Map, Value, json};
 
-use crate::description::{Description, Files, Hooks, Protocol, ServerFile, Tools};
+use crate::description::{Description, Files, Hooks, Protocol, SandboxTrial, ServerFile, Tools};
 use crate::hook::Event;
 use crate::install::ROLES;
+use crate::settings::Kept;
 use crate::worker::{
     self, Ending, Invocation, LINE, Launch, PATIENCE_SECONDS, Report, items, text,
 };
@@ -58,6 +59,16 @@ pub(crate) static DESCRIPTION: Description = Description {
         reports: |event, _| report(event).into_iter().collect(),
         usage_in_transcript: Some(usage_in),
         server_name,
+        kept_settings: &[],
+        key_variable: "CODEX_API_KEY",
+        cloud_variables: &[],
+        sandbox_trial: Some(SandboxTrial {
+            arguments: &["sandbox", "--", "true"],
+            remedy: "It needs user namespaces. On Ubuntu 24.04, run `sudo apt install bubblewrap \
+                     apparmor-profiles`, copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict \
+                     to /etc/apparmor.d, and load it with `sudo apparmor_parser -r`. In a container, \
+                     allow them when you start it. Then run `crewbook resume`.",
+        }),
     },
 };
 
@@ -69,7 +80,7 @@ const EVENTS: [Event; 3] = [Event::SessionStart, Event::PreToolUse, Event::PostT
 const SWITCHED_OFF: &str = "apps browser_use computer_use goals image_generation memories multi_agent \
     plugins shell_snapshot sleep_tool tool_suggest unbounded_connection_retries";
 
-fn invocation(launch: &Launch) -> Invocation {
+fn invocation(launch: &Launch, _: &Kept) -> Invocation {
     let has = |tool| launch.tools.contains(&tool);
     let writes = has("Write") || has("Edit") || has("Bash");
     let mut settings = json!({
@@ -233,7 +244,10 @@ pub fn usage_in(line: &[u8]) -> Option<Usage> {
     let record: Value = crate::json::parse(line).ok()?;
     let count = |name: &str| record["payload"]["usage"][name].as_u64().unwrap_or(0);
     (record["type"] == "token_usage_record").then(|| Usage {
-        input: count("input_tokens").saturating_sub(count("cached_input_tokens")),
+        input: count("input_tokens")
+            .saturating_sub(count("cached_input_tokens"))
+            .saturating_sub(count("cache_write_input_tokens")),
+        cache_write: count("cache_write_input_tokens"),
         cache_read: count("cached_input_tokens"),
         output: count("output_tokens"),
         ..Usage::default()

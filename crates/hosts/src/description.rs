@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::Version;
 use crate::fault::HookFault;
+use crate::settings::Kept;
 use crate::worker::{Invocation, Launch, Report};
 
 pub struct Description {
@@ -100,13 +101,26 @@ pub struct Tools {
 
 /// How a client is started as a worker, and how what it reports is read.
 pub struct Protocol {
-    pub(crate) invocation: fn(&Launch) -> Invocation,
+    pub(crate) invocation: fn(&Launch, &Kept) -> Invocation,
     /// Reads one event. The usage is that of the reply that is arriving.
     pub(crate) reports: fn(&Value, &mut Usage) -> Vec<Report>,
     /// Reads a model call's use from a line of the transcript, where the stream does not give it.
     pub usage_in_transcript: Option<UsageReader>,
     /// A project's MCP server as it stands in tool names, given the owner's own servers.
     pub server_name: fn(&str, &[String]) -> String,
+    /// What a worker keeps of the owner's `settings.json`, if it does not load that file itself.
+    pub(crate) kept_settings: &'static [&'static str],
+    /// A key in this variable pays in place of the login, unless one of the clouds' is set.
+    pub key_variable: &'static str,
+    pub cloud_variables: &'static [&'static str],
+    pub sandbox_trial: Option<SandboxTrial>,
+}
+
+/// How to find out whether a client's own sandbox starts.
+#[derive(Clone, Copy)]
+pub struct SandboxTrial {
+    pub arguments: &'static [&'static str],
+    pub remedy: &'static str,
 }
 
 pub type UsageReader = fn(&[u8]) -> Option<Usage>;

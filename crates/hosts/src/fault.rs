@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crewbook_folder::delay::Outage;
 use crewbook_folder::{Error, text};
 
 use crate::Client;
@@ -99,6 +100,16 @@ impl fmt::Display for HookFault {
 /// A client gives no code for these, only its provider's words.
 const LIMITED: [&str; 6] =
     ["usage limit", "hit your", "limit reached", "quota", "credit balance", "429"];
+const DOWN: [&str; 8] = [
+    "overloaded",
+    "api error: 5",
+    "status 5",
+    "high demand",
+    "at capacity",
+    "unable to connect",
+    "connection",
+    "stream disconnected",
+];
 const SIGNED_OUT: [&str; 7] =
     ["login", "log in", "sign in", "401", "authenticat", "api key", "unauthorized"];
 
@@ -122,9 +133,22 @@ impl Ending {
             .hint(format!("{first} `crewbook resume`."))
     }
 
+    /// `None` unless the model is down or limited.
+    pub fn outage(&self) -> Option<Outage> {
+        if self.says(&["credit balance", "billing"]) {
+            Some(Outage::NoCredit)
+        } else {
+            (self.says(&LIMITED) || self.says(&DOWN)).then_some(Outage::Indefinite)
+        }
+    }
+
+    /// What the client said of its failure.
+    pub fn words(&self) -> &str {
+        if let Self::Failed(said) = self { said } else { "" }
+    }
+
     fn says(&self, signs: &[&str]) -> bool {
-        let Self::Failed(said) = self else { return false };
-        let said = text::headline(said, 400).to_lowercase();
+        let said = text::headline(self.words(), 400).to_lowercase();
         signs.iter().any(|sign| said.contains(sign))
     }
 }

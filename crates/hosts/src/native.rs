@@ -29,7 +29,9 @@ pub enum Native<'a> {
 
 const HARMLESS: &str = "ToolSearch StructuredOutput TodoWrite TaskCreate TaskUpdate TaskList TaskGet \
     TaskOutput TaskStop ListAgents AskUserQuestion ReportFindings EnterPlanMode ExitPlanMode update_plan clockcurr_time \
-    clocksleep collaborationwait_agent collaborationlist_agents";
+    clocksleep collaborationwait_agent collaborationlist_agents CronList ListMcpResourcesTool \
+    RefreshMcpTools ReadNotifications ShowOnboardingRolePicker list_mcp_resources list_mcp_resource_templates \
+    request_user_input";
 
 impl<'a> Native<'a> {
     pub fn of(tool: &'a str, input: &'a Value) -> Self {

@@ -1,10 +1,49 @@
 //! Reading a client's settings.
 
-use std::fmt::Display;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-use crewbook_folder::{Error, Result};
-use serde_json::Value;
+use crewbook_folder::{Context, Error, Result};
+use serde_json::{Map, Value};
+
+use crate::Client;
+
+/// What says how the owner's client reaches its model: the login, a gateway or a cloud.
+#[derive(Default)]
+pub struct Kept {
+    pub(crate) settings: Map<String, Value>,
+    /// They may hold a key, so they are passed as variables and written to no file.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Kept {
+    /// `own` is the user's folder for the client. A file that cannot be read is an error, since
+    /// work would otherwise go round their gateway.
+    pub fn load(client: Client, own: &Path) -> Result<Self> {
+        let (wanted, file) = (client.describe().worker.kept_settings, own.join("settings.json"));
+        if wanted.is_empty() || !file.exists() {
+            return Ok(Self::default());
+        }
+        let name = file.display().to_string();
+        let all =
+            parse(&name, &std::fs::read_to_string(&file).cannot(format_args!("read {name}"))?)?;
+        let settings =
+            wanted.iter().filter_map(|&key| Some((key.to_owned(), all.get(key)?.clone())));
+        let variables = all["env"].as_object().into_iter().flatten();
+        let variables =
+            variables.filter(|(name, _)| !name.starts_with("CREWBOOK_")).map(|(name, value)| {
+                (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            });
+        Ok(Self { settings: settings.collect(), variables: variables.collect() })
+    }
+}
+
+impl fmt::Debug for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.settings.keys().chain(self.variables.keys())).finish()
+    }
+}
 
 /// Strictly, as the clients do. An empty file has no settings.
 pub fn parse(file: &str, text: &str) -> Result<Value> {

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Effort;
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use crate::Client;
 use crate::hook::{self, Event};
+use crate::settings::Kept;
 use crate::shell::{failing_closed, quote};
 
 /// Holds the address at which a worker's hooks and MCP servers reach their task.
@@ -73,6 +75,8 @@ pub enum Report {
     /// The provider searched the web, which passes no hook.
     Searched(String),
     Retrying(String),
+    /// The model is not to be tried again before this.
+    NextTry(Timestamp),
     /// All that the conversation has used, with the client's calls on the side.
     Total(Usage),
     Ended(Ending),
@@ -108,7 +112,11 @@ impl Stream {
 
 impl Launch<'_> {
     pub fn invocation(&self, client: Client) -> Invocation {
-        (client.describe().worker.invocation)(self)
+        self.invocation_keeping(client, &Kept::default())
+    }
+
+    pub fn invocation_keeping(&self, client: Client, kept: &Kept) -> Invocation {
+        (client.describe().worker.invocation)(self, kept)
     }
 
     pub(crate) fn effort_name(&self) -> Option<String> {

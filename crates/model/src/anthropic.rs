@@ -5,13 +5,18 @@ use std::collections::BTreeMap;
 use crewbook_folder::price::Usage;
 use serde_json::{Map, Value, json};
 
-use crate::http::{Events, items, number, text};
-use crate::{Block, Call, Fault, FaultKind, Message, OnText, Reply, Request, Stop};
+use crate::http::{items, number, text};
+use crate::stream::Stream;
+use crate::{Block, Call, CallResult, Fault, FaultKind, Image, Message, Reply, Request, Stop};
+
+/// The longest reply to a search. A model that thinks spends much of it before it searches.
+pub const SEARCH_OUTPUT: u64 = 8000;
 
 pub(crate) fn body(model: &str, request: &Request) -> Value {
     let cached = json!({ "type": "ephemeral" });
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    for (role, content) in request.messages.iter().map(message) {
+    for at in 0..request.messages.len() {
+        let (role, content) = message(request, at);
         match messages.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(content),
             _ if content.is_empty() => {}
@@ -67,7 +72,7 @@ fn needs_thinking_budget(model: &str) -> bool {
     ["claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"].iter().any(|old| model.contains(old))
 }
 
-fn message(message: &Message) -> (&'static str, Vec<Value>) {
+fn message(request: &Request, at: usize) -> (&'static str, Vec<Value>) {
     let block = |block: &Block| match block {
         Block::Text(text) if text.trim().is_empty() => None,
         Block::Text(text) => Some(json!({ "type": "text", "text": text })),
@@ -76,48 +81,56 @@ fn message(message: &Message) -> (&'static str, Vec<Value>) {
         ),
         Block::Opaque(block) => Some(block.clone()),
     };
-    match message {
+    match &request.messages[at] {
         Message::User(text) => ("user", vec![json!({ "type": "text", "text": text })]),
         Message::Assistant(blocks) => ("assistant", blocks.iter().filter_map(block).collect()),
-        Message::Results(results) => {
-            let result = |r: &crate::CallResult| {
-                json!({
-                    "type": "tool_result",
-                    "tool_use_id": r.id,
-                    "content": r.text,
-                    "is_error": r.is_error,
-                })
-            };
-            ("user", results.iter().map(result).collect())
-        }
+        Message::Results(results) => ("user", request.results(at, results).map(result).collect()),
     }
 }
 
-pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Reply, Fault> {
-    let mut drafts: BTreeMap<u64, Draft> = BTreeMap::new();
-    let (mut usage, mut reason) = (Usage::default(), String::new());
-    loop {
-        let event = events.next().await.map_err(|fault| Fault { usage, ..fault })?;
+fn result((result, images): (&CallResult, Vec<&Image>)) -> Value {
+    let shown = images.iter().map(|Image { media_type, base64, .. }| {
+        let source = json!({ "type": "base64", "media_type": media_type, "data": base64 });
+        json!({ "type": "image", "source": source })
+    });
+    let content = if images.is_empty() {
+        json!(result.text)
+    } else {
+        [json!({ "type": "text", "text": result.text })].into_iter().chain(shown).collect()
+    };
+    json!({
+        "type": "tool_result",
+        "tool_use_id": result.id,
+        "content": content,
+        "is_error": result.is_error,
+    })
+}
+
+pub(crate) async fn read(stream: &mut Stream<'_>) -> Result<(Vec<Block>, Stop), Fault> {
+    let (mut drafts, mut reason) = (BTreeMap::<u64, Draft>::new(), String::new());
+    while let Some(event) = stream.next().await? {
         match text(&event["type"]) {
-            "message_start" => count(&mut usage, &event["message"]["usage"]),
+            "message_start" => count(&mut stream.usage, &event["message"]["usage"]),
             "content_block_start" => {
                 let block = event["content_block"].as_object().cloned().unwrap_or_default();
                 drafts.insert(number(&event["index"]), Draft { block, input: String::new() });
             }
             "content_block_delta" => {
-                if let Some(draft) = drafts.get_mut(&number(&event["index"])) {
-                    on_text(draft.extend(&event["delta"]));
-                }
+                let delta = &event["delta"];
+                drafts.entry(number(&event["index"])).and_modify(|draft| draft.extend(delta));
+                stream.say(text(&delta["text"]));
+                stream.count(text(&delta["thinking"]));
+                stream.count(text(&delta["partial_json"]));
             }
             "message_delta" => {
-                count(&mut usage, &event["usage"]);
+                count(&mut stream.usage, &event["usage"]);
                 reason = text(&event["delta"]["stop_reason"]).to_owned();
             }
             "message_stop" => break,
             _ => {}
         }
     }
-    let failed = |kind, message| Err(Fault { usage, ..Fault::new(kind, message) });
+    let failed = |kind, message| Err(Fault::new(kind, message));
     let stop = match reason.as_str() {
         "max_tokens" => Stop::Length,
         "pause_turn" => Stop::Paused,
@@ -130,7 +143,7 @@ pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Repl
         }
         _ => Stop::Ended,
     };
-    Ok(Reply { blocks: drafts.into_values().map(Draft::finish).collect(), stop, usage })
+    Ok((drafts.into_values().map(Draft::finish).collect(), stop))
 }
 
 /// Counts are cumulative, and an event has only those that it knows.
@@ -152,19 +165,15 @@ struct Draft {
 }
 
 impl Draft {
-    /// Adds a delta, and gives what it adds to the reply's prose.
-    fn extend<'a>(&mut self, delta: &'a Value) -> &'a str {
-        if let Some(piece) = delta["partial_json"].as_str() {
-            self.input.push_str(piece);
-            return "";
+    fn extend(&mut self, delta: &Value) {
+        self.input.push_str(text(&delta["partial_json"]));
+        for field in ["text", "thinking", "signature"] {
+            if let Some(piece) = delta[field].as_str()
+                && let Value::String(so_far) = self.block.entry(field).or_insert_with(|| "".into())
+            {
+                so_far.push_str(piece);
+            }
         }
-        let field =
-            ["text", "thinking", "signature"].into_iter().find(|field| delta[field].is_string());
-        let Some(field) = field else { return "" };
-        if let Value::String(so_far) = self.block.entry(field).or_insert_with(|| "".into()) {
-            so_far.push_str(text(&delta[field]));
-        }
-        text(&delta["text"])
     }
 
     fn finish(self) -> Block {
@@ -191,7 +200,7 @@ impl Draft {
 pub(crate) fn search_body(model: &str, query: &str) -> Value {
     json!({
         "model": model,
-        "max_tokens": 1500,
+        "max_tokens": SEARCH_OUTPUT,
         "stream": true,
         "system": "Search the web once for the user's query, and say briefly what each result holds.",
         "messages": [{ "role": "user", "content": query }],

@@ -7,6 +7,7 @@ use reqwest::{ClientBuilder, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use crate::fault::Refusal;
 use crate::{Fault, FaultKind};
 
 /// Far above any real reply.
@@ -51,7 +52,7 @@ pub(crate) const DONE: &str = "[DONE]";
 
 impl Events {
     /// `stall` bounds every silence, the one before the first byte too.
-    pub(crate) async fn open(request: RequestBuilder, stall: Duration) -> Result<Self, Fault> {
+    pub(crate) async fn open(request: RequestBuilder, stall: Duration) -> Result<Self, Refusal> {
         let response = timeout(stall, request.send()).await.map_err(|_| stalled(stall))?;
         let response = response.map_err(|error| {
             let url = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
@@ -74,14 +75,15 @@ impl Events {
             return Err(Fault::new(
                 FaultKind::UnknownModel,
                 format!("{} is a web page, not a model's API", events.response.url()),
-            ));
+            )
+            .into());
         }
         if status.is_success() {
             return Ok(events);
         }
         while events.received < MAX_ERROR_BYTES && events.fill().await.unwrap_or(false) {}
         let body = String::from_utf8_lossy(&events.buffer);
-        Err(Fault::from_response(status.as_u16(), events.response.headers(), &body))
+        Err(Refusal::of(status.as_u16(), events.response.headers(), &body))
     }
 
     /// The whole body, for an answer that is not streamed.

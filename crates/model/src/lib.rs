@@ -4,30 +4,39 @@
 //! offer. It gives a [`Reply`] of [`Block`]s, some of which are [`Call`]s, or a [`Fault`] whose
 //! [`FaultKind`] says what went wrong. Its [`Traits`] are what a loop must know of it. [`Api`] is
 //! the model behind an [`Endpoint`]. A conversation is stored in one form, and converted to a
-//! provider's only at the call.
+//! provider's only at the call. A server that refuses part of that form is asked again without it.
 //!
 //! This crate knows no tasks, and runs no tools.
 
+mod adjust;
 mod anthropic;
 mod api;
+mod chat;
 mod fault;
 mod http;
+mod lifting;
 mod message;
 mod ollama;
-mod openai;
+mod responses;
+mod schema;
+mod stream;
 
 use std::pin::Pin;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use anthropic::SEARCH_OUTPUT;
 pub use api::{Api, Endpoint};
 pub use fault::{Fault, FaultKind};
 pub use http::{client_builder, describe};
-pub use message::{Block, Call, CallResult, Message, Reply, Request, Stop, ToolSpec};
+pub use lifting::lifts_at;
+pub use message::{Block, Call, CallResult, Image, Message, Reply, Request, Stop, ToolSpec};
+pub use schema::portable_schema;
 
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, Fault>> + Send + 'a>>;
 
-/// Called with each piece of a reply as it arrives.
+/// Called with each piece of a reply as it arrives, and with none at any other sign of life.
 pub type OnText<'a> = &'a (dyn Fn(&str) + Sync);
 
 pub trait Model: Send + Sync {
@@ -37,6 +46,16 @@ pub trait Model: Send + Sync {
     /// The provider's own web search. The reply's text lists the results.
     fn search<'a>(&'a self, _query: &'a str) -> Pending<'a, Reply> {
         Box::pin(async { Err(Fault::fatal("this model has no web search")) })
+    }
+
+    /// Whether it can be shown images, as far as is known.
+    fn sees(&self) -> bool {
+        false
+    }
+
+    /// How long a call may stay silent before it is given up.
+    fn patience(&self) -> Option<Duration> {
+        None
     }
 }
 

@@ -13,6 +13,37 @@ pub struct Request<'a> {
     pub max_output: u64,
     pub context: u64,
     pub effort: Option<Effort>,
+    pub images: &'a [Image],
+}
+
+impl Request<'_> {
+    /// Each result of the message at this position, with its images.
+    pub(crate) fn results<'a>(
+        &'a self,
+        at: usize,
+        results: &'a [CallResult],
+    ) -> impl Iterator<Item = (&'a CallResult, Vec<&'a Image>)> {
+        results.iter().enumerate().map(move |(result, said)| {
+            let images = self.images.iter();
+            (said, images.filter(|image| (image.message, image.result) == (at, result)).collect())
+        })
+    }
+}
+
+/// An image that belongs to a call's result.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Image {
+    /// The positions of the message in its conversation, and of the result in that message.
+    pub message: usize,
+    pub result: usize,
+    pub media_type: String,
+    pub base64: String,
+}
+
+impl Image {
+    pub(crate) fn url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,10 +1,11 @@
 //! Ollama's native API, the only one of its APIs that can set the context size.
 
-use crewbook_folder::price::Usage;
 use serde_json::{Value, json};
 
-use crate::http::{Events, items, number, text};
-use crate::{Block, Call, Fault, OnText, Reply, Request, Stop, Traits, openai};
+use crate::chat::{self, Dialect};
+use crate::http::{items, number, text};
+use crate::stream::Stream;
+use crate::{Block, Call, Fault, Request, Stop, Traits};
 
 /// `OLLAMA_HOST` may leave out the scheme and the port.
 pub(crate) fn base_url(host: &str) -> String {
@@ -28,7 +29,7 @@ pub(crate) fn body(model: &str, request: &Request) -> Value {
         "shift": false,
         "options": { "num_ctx": request.context, "num_predict": request.max_output },
     });
-    openai::add_conversation(&mut body, request, Call::object);
+    chat::add_conversation(&mut body, request, Dialect::Ollama);
     if let Some(schema) = request.schema {
         body["format"] = schema.clone();
         body["options"]["temperature"] = 0.into();
@@ -41,41 +42,44 @@ pub(crate) fn body(model: &str, request: &Request) -> Value {
     body
 }
 
-pub(crate) async fn read(mut events: Events, on_text: OnText<'_>) -> Result<Reply, Fault> {
-    let (mut content, mut calls) = (String::new(), Vec::new());
-    let last = loop {
-        let event = events.next().await?;
+pub(crate) async fn read(stream: &mut Stream<'_>) -> Result<(Vec<Block>, Stop), Fault> {
+    let (mut said, mut thinking, mut calls) = (String::new(), String::new(), Vec::new());
+    let mut stop = Stop::Ended;
+    while let Some(event) = stream.next().await? {
         let message = &event["message"];
-        content.push_str(text(&message["content"]));
-        on_text(text(&message["content"]));
-        calls.extend(items(&message["tool_calls"]).iter().map(|call| {
+        said.push_str(text(&message["content"]));
+        stream.say(text(&message["content"]));
+        thinking.push_str(text(&message["thinking"]));
+        stream.count(text(&message["thinking"]));
+        for call in items(&message["tool_calls"]) {
             let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);
             let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
-            Block::Call(Call::from_text(text(&call["id"]).into(), text(name).into(), &arguments))
-        }));
-        if event["done"] == true {
-            break event;
+            stream.count(&arguments);
+            calls.push(Call::from_text(text(&call["id"]).into(), text(name).into(), &arguments));
         }
-    };
-    let content = (!content.is_empty()).then_some(Block::Text(content));
-    Ok(Reply {
-        blocks: content.into_iter().chain(calls).collect(),
-        stop: if last["done_reason"] == "length" { Stop::Length } else { Stop::Ended },
-        usage: Usage {
-            input: number(&last["prompt_eval_count"]),
-            output: number(&last["eval_count"]),
-            ..Usage::default()
-        },
-    })
+        if event["done"] == true {
+            stream.usage.input = number(&event["prompt_eval_count"]);
+            stream.usage.output = number(&event["eval_count"]);
+            stop = if event["done_reason"] == "length" { Stop::Length } else { Stop::Ended };
+            break;
+        }
+    }
+    let thought = || Block::Opaque(json!({ "message": { "thinking": thinking } }));
+    let blocks = (!thinking.is_empty()).then(thought).into_iter();
+    let blocks = blocks.chain((!said.is_empty()).then_some(Block::Text(said)));
+    Ok((blocks.chain(calls.into_iter().map(Block::Call)).collect(), stop))
+}
+
+/// `None` if `/api/show` has not said.
+pub(crate) fn can(shown: &Value, what: &str) -> Option<bool> {
+    shown["capabilities"].as_array().map(|all| all.iter().any(|can| can == what))
 }
 
 /// What `/api/show` says, and `guess` where it says nothing.
 pub(crate) fn traits(shown: &Value, guess: Traits, small_billions: f64, local: bool) -> Traits {
     let info = &shown["model_info"];
-    let can =
-        |what: &str| shown["capabilities"].as_array().map(|all| all.iter().any(|c| c == what));
     let size = info["general.parameter_count"].as_f64();
-    let small = can("tools") == Some(false)
+    let small = can(shown, "tools") == Some(false)
         || size.map_or(guess.small, |size| size <= small_billions * 1e9);
     // A window costs memory on the owner's machine, whether or not it is filled.
     let affordable = match (small, local) {
@@ -89,7 +93,7 @@ pub(crate) fn traits(shown: &Value, guess: Traits, small_billions: f64, local: b
         context,
         max_output: (context / 4).min(16_000),
         small,
-        thinks: can("thinking").unwrap_or(guess.thinks),
+        thinks: can(shown, "thinking").unwrap_or(guess.thinks),
     }
 }
 

@@ -1,12 +1,17 @@
 //! One model call: within the budget, and tried again where that can help.
 
 use std::ops::RangeInclusive;
+use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
+use crewbook_folder::delay::{Delay, Next};
 use crewbook_folder::price::Usage;
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Result, text};
 use crewbook_model::{Block, Fault, FaultKind, Message, Reply, Request, Stop};
+use jiff::Timestamp;
+use tokio::sync::Notify;
 
 use crate::conversation::Conversation;
 use crate::guide::MENU_TOKENS;
@@ -14,18 +19,20 @@ use crate::{Desk, Stretch};
 
 /// A call is not worth making if the budget leaves less than this for its reply.
 const SHORTEST_REPLY: u64 = 256;
+/// A silence of this length is recorded.
+const NOTICEABLE: Duration = Duration::from_secs(30);
 
 pub(crate) enum Answer {
     Reply(Reply),
-    /// The conversation has outgrown the window.
-    Overflow,
+    /// The conversation has outgrown the window, by the provider's word if there is a fault.
+    Overflow(Option<Fault>),
 }
 
 impl<D: Desk> Stretch<'_, D> {
     pub(crate) async fn ask(&self, conversation: &Conversation) -> Result<Answer> {
         // For a first request the provider's own count decides: the estimate is a high one.
         if conversation.tokens > self.job.room() && conversation.messages.len() > 1 {
-            return Ok(Answer::Overflow);
+            return Ok(Answer::Overflow(None));
         }
         let traits = self.job.traits;
         let menu = if traits.small { Some(self.menu(conversation)?) } else { None };
@@ -39,10 +46,12 @@ impl<D: Desk> Stretch<'_, D> {
             max_output: traits.max_output,
             context: traits.context,
             effort: self.job.effort.filter(|_| traits.thinks && !traits.small),
+            images: if guided.is_some() { &[] } else { &conversation.images },
         };
 
         let prompt = conversation.tokens + if traits.small { MENU_TOKENS } else { 0 };
         let (mut shortest, mut failures) = (SHORTEST_REPLY.min(traits.max_output), 0);
+        let mut failing_since = None;
         loop {
             let (allowed, outcome) =
                 self.attempt(request, prompt, shortest..=traits.max_output).await?;
@@ -63,17 +72,28 @@ impl<D: Desk> Stretch<'_, D> {
                         menu.iter().fold(reply, |reply, menu| menu.interpret(reply)),
                     ));
                 }
-                Err(fault) if fault.kind == FaultKind::Overflow => return Ok(Answer::Overflow),
+                Err(fault) if fault.kind == FaultKind::Overflow => {
+                    return Ok(Answer::Overflow(Some(fault)));
+                }
                 Err(fault) => {
                     failures += 1;
-                    let delay =
-                        fault.delay(failures).ok_or_else(|| explain(&self.job.model, &fault))?;
-                    self.desk
-                        .show(&format!("tries again in {:.1} s: {fault}", delay.as_secs_f64()));
-                    tokio::time::sleep(delay).await;
+                    let since = *failing_since.get_or_insert_with(Timestamp::now);
+                    self.wait_out(&fault, failures, since).await?
                 }
             }
         }
+    }
+
+    /// Fails if there is to be no other attempt.
+    async fn wait_out(&self, fault: &Fault, failures: u32, since: Timestamp) -> Result<()> {
+        let is_avoidable = fault.outage().is_some_and(|it| self.desk.has_way_round(it, failures));
+        let wait = fault.delay(failures).filter(|_| !is_avoidable);
+        let wait = wait.ok_or_else(|| explain(&self.job.model, fault))?;
+        let next = Next::Retry { until: after(Timestamp::now(), wait) };
+        self.desk.delayed(Delay { since, cause: fault.to_string(), next })?;
+        self.desk.show(&format!("tries again in {:.1} s: {fault}", wait.as_secs_f64()));
+        tokio::time::sleep(wait).await;
+        Ok(())
     }
 
     /// One question with no tools and no second try, for Crewbook's own errands.
@@ -81,13 +101,19 @@ impl<D: Desk> Stretch<'_, D> {
         let (traits, messages) = (self.job.traits, [Message::User(prompt.to_owned())]);
         let request =
             Request { system, messages: &messages, context: traits.context, ..Request::default() };
-        let longest = traits.max_output.min(2000);
-        let (_, outcome) = self
-            .attempt(request, text::tokens(system) + text::tokens(prompt), longest..=longest)
-            .await?;
-        outcome
-            .map(|reply| Block::text_of(&reply.blocks))
-            .map_err(|fault| Error::failed(format!("{}: {fault}", self.job.model)))
+        // A model that thinks may spend much of its reply on that.
+        let output = traits.max_output.min(2000)..=traits.max_output;
+        let size = text::tokens(system) + text::tokens(prompt);
+        let (allowed, outcome) = self.attempt(request, size, output).await?;
+        let why = match outcome {
+            Ok(Reply { stop: Stop::Length, .. }) => {
+                format!("its reply was cut off at {allowed} tokens")
+            }
+            Ok(Reply { stop: Stop::Refused, .. }) => "it refused to answer".to_owned(),
+            Ok(reply) => return Ok(Block::text_of(&reply.blocks)),
+            Err(fault) => fault.to_string(),
+        };
+        Err(Error::failed(format!("{}: {why}", self.job.model)))
     }
 
     /// Gives the output that the budget allowed, and what came of the call.
@@ -98,34 +124,72 @@ impl<D: Desk> Stretch<'_, D> {
         output: RangeInclusive<u64>,
     ) -> Result<(u64, Result<Reply, Fault>)> {
         let max_output = self.desk.admit(prompt, output).await?;
-        let arrived = Mutex::new(String::new());
+        let (arrived, heard) = (Mutex::new(String::new()), Notify::new());
         let on_text = |piece: &str| {
-            let mut arrived = arrived.lock().unwrap_or_else(PoisonError::into_inner);
-            arrived.push_str(piece);
-            self.desk.show_reply(&arrived);
+            heard.notify_one();
+            if !piece.is_empty() {
+                let mut arrived = arrived.lock().unwrap_or_else(PoisonError::into_inner);
+                arrived.push_str(piece);
+                self.desk.show_reply(&arrived);
+            }
         };
-        on_text("");
-        let outcome = self.model.complete(&Request { max_output, ..request }, &on_text).await;
+        self.desk.show_reply("");
+        let request = Request { max_output, ..request };
+        let outcome = self.listen(self.model.complete(&request, &on_text), &heard).await?;
 
         // A server that reports no usage must still run into the limits.
         let arrived = text::tokens(&arrived.into_inner().unwrap_or_else(PoisonError::into_inner));
-        let estimate = Usage { input: prompt, output: arrived, ..Usage::default() };
-        self.desk.settle(match &outcome {
-            Ok(reply) if reply.usage.total() > 0 => Some(reply.usage),
-            Err(fault) if fault.usage.total() > 0 => {
-                Some(Usage { output: fault.usage.output.max(estimate.output), ..fault.usage })
-            }
-            Err(_) if arrived == 0 => None,
-            _ => Some(estimate),
-        })?;
+        let mut usage = outcome.as_ref().map_or_else(|fault| fault.usage, |reply| reply.usage);
+        if usage.output == 0 && arrived > 0 {
+            usage = Usage { output: arrived, estimated: true, ..usage };
+        }
+        let was_turned_away = outcome.is_err() && usage.total() == 0;
+        if usage.prompt() == 0 {
+            usage = Usage { input: prompt, estimated: true, ..usage };
+        }
+        self.desk.settle((!was_turned_away).then_some(usage))?;
         Ok((max_output, outcome))
     }
+
+    /// Awaits a call, and records each long silence in it as it happens.
+    async fn listen<T>(&self, call: impl Future<Output = T>, heard: &Notify) -> Result<T> {
+        let Some(patience) = self.model.patience() else { return Ok(call.await) };
+        let (mut call, noticeable) = (pin!(call), NOTICEABLE.min(patience / 2));
+        let (mut since, mut is_silent) = (Timestamp::now(), false);
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut call => return Ok(outcome),
+                () = heard.notified() => {
+                    since = Timestamp::now();
+                    if std::mem::take(&mut is_silent) {
+                        self.desk.recovered()?;
+                    }
+                }
+                () = tokio::time::sleep(noticeable), if !is_silent => {
+                    is_silent = true;
+                    let cause = format!("{} has not answered for a while", self.job.model);
+                    let next = Next::Listen { until: after(since, patience) };
+                    let delay = Delay { since, cause, next };
+                    self.desk.show(&format!("waits, as {delay}"));
+                    self.desk.delayed(delay)?;
+                }
+            }
+        }
+    }
+}
+
+fn after(start: Timestamp, wait: Duration) -> Timestamp {
+    start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
 fn explain(model: &ModelSpec, fault: &Fault) -> Error {
     let (key, url) = model.provider.variables();
     let ollama = model.provider == Provider::Ollama;
     let hint = match fault.kind {
+        FaultKind::Unauthorised if ollama && model.id.ends_with("cloud") => {
+            "Sign in with `ollama signin`".to_owned()
+        }
         FaultKind::Unauthorised => format!("Check the key in {key}"),
         FaultKind::SpendLimit => "Raise the spend limit or add credit with the provider".to_owned(),
         FaultKind::Unreachable if ollama => format!("Start it with `ollama serve`, or check {url}"),
@@ -139,5 +203,7 @@ fn explain(model: &ModelSpec, fault: &Fault) -> Error {
             "Put that right, or choose another model with --model".to_owned()
         }
     };
-    Error::failed(format!("{model}: {fault}")).hint(format!("{hint}, then run `crewbook resume`."))
+    let error = Error::failed(format!("{model}: {fault}"));
+    let error = error.hint(format!("{hint}, then run `crewbook resume`."));
+    fault.outage().into_iter().fold(error, Error::caused_by)
 }

@@ -5,9 +5,11 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use crewbook_folder::document::Picture;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Context, Id, Project, Result, text};
-use crewbook_model::{Block, Call, CallResult, Message, ToolSpec};
+use crewbook_folder::{Context, Hash, Id, Project, Result, blobs, text};
+use crewbook_model::{Block, Call, CallResult, Image, Message, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -21,9 +23,11 @@ const CUT_OFF: [&str; 2] = [
 ];
 
 pub(crate) struct Conversation {
+    project: Project,
     path: PathBuf,
     pub(crate) header: Header,
     pub(crate) messages: Vec<Message>,
+    pub(crate) images: Vec<Image>,
     /// The last reply, until it has been dealt with.
     pub(crate) pending: Option<Pending>,
     /// A high estimate of the next request's size.
@@ -66,9 +70,18 @@ enum Record {
         is_error: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         rest: Option<Value>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<StoredImage>,
     },
     Told(String),
     CutOff,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredImage {
+    blob: Hash,
+    media_type: String,
+    tokens: u64,
 }
 
 impl Conversation {
@@ -76,17 +89,14 @@ impl Conversation {
         project.local(format!("conversations/{task}.jsonl"))
     }
 
-    /// The saved conversation, unless it is gone, damaged or was held with another model.
-    pub(crate) fn resume(project: &Project, job: &Job) -> Option<Self> {
-        let path = Self::path(project, job.task);
+    /// The saved conversation, unless it is gone or damaged.
+    pub(crate) fn resume(project: &Project, task: Id) -> Option<Self> {
+        let path = Self::path(project, task);
         let bytes = fs::read(&path).ok().filter(|_| !path.is_symlink())?;
         let whole = bytes.iter().rposition(|byte| *byte == b'\n')?;
         let mut lines = bytes[..whole].split(|byte| *byte == b'\n');
         let header: Header = serde_json::from_slice(lines.next()?).ok()?;
-        if header.model != job.model || header.small != job.traits.small {
-            return None;
-        }
-        let mut conversation = Self::new(path, header);
+        let mut conversation = Self::new(project, path, header);
         for line in lines {
             conversation.apply(serde_json::from_slice(line).ok()?);
         }
@@ -103,15 +113,22 @@ impl Conversation {
     pub(crate) fn begin(project: &Project, task: Id, header: Header) -> Result<Self> {
         let path = Self::path(project, task);
         project.replace(&path, &line(&header)?).cannot("save the conversation")?;
-        Ok(Self::new(path, header))
+        Ok(Self::new(project, path, header))
     }
 
-    fn new(path: PathBuf, header: Header) -> Self {
+    /// One model cannot go on with another's, which holds reasoning that only that one takes.
+    pub(crate) fn suits(&self, job: &Job) -> bool {
+        self.header.model == job.model && self.header.small == job.traits.small
+    }
+
+    fn new(project: &Project, path: PathBuf, header: Header) -> Self {
         let Opening { system, task } = &header.opening;
         let tools = serde_json::json!(header.tools).to_string();
         let tokens = [system, task, &tools].into_iter().map(|part| text::tokens(part)).sum();
         Self {
+            project: project.clone(),
             path,
+            images: Vec::new(),
             messages: vec![Message::User(task.clone())],
             header,
             pending: None,
@@ -131,8 +148,18 @@ impl Conversation {
         text: String,
         is_error: bool,
         rest: Option<Value>,
+        pictures: &[Picture],
     ) -> Result<()> {
-        self.add(Record::Result { call, text, is_error, rest })
+        let store = |picture: &Picture| {
+            let blob = blobs::put(&self.project, &picture.bytes)?;
+            Ok(StoredImage {
+                blob,
+                media_type: picture.media_type.into(),
+                tokens: picture.tokens(),
+            })
+        };
+        let images = pictures.iter().map(store).collect::<Result<_>>()?;
+        self.add(Record::Result { call, text, is_error, rest, images })
     }
 
     pub(crate) fn add_cut_off(&mut self) -> Result<()> {
@@ -168,7 +195,12 @@ impl Conversation {
                 self.pending = Some(Pending { key, text: Block::text_of(&blocks), calls });
                 self.messages.push(Message::Assistant(blocks));
             }
-            Record::Result { call, text, is_error, rest } => {
+            Record::Result { call, mut text, is_error, rest, images } => {
+                for image in images {
+                    if !self.attach(call, image) {
+                        text.push_str("\n[The image is no longer kept.]");
+                    }
+                }
                 self.tokens = self.tokens.saturating_add(text::tokens(&text) + 10);
                 if let Some((call, slot)) =
                     self.pending.as_mut().and_then(|p| p.calls.get_mut(call))
@@ -201,6 +233,15 @@ impl Conversation {
                 self.apply(Record::Told(advice));
             }
         }
+    }
+
+    /// Adds an image to a result of the pending reply. False if its blob is gone.
+    fn attach(&mut self, result: usize, image: StoredImage) -> bool {
+        let Some(bytes) = blobs::get(&self.project, image.blob) else { return false };
+        let (message, base64) = (self.messages.len(), BASE64_STANDARD.encode(bytes));
+        self.tokens = self.tokens.saturating_add(image.tokens);
+        self.images.push(Image { message, result, media_type: image.media_type, base64 });
+        true
     }
 
     pub(crate) fn was_told(&self, text: &str) -> bool {

@@ -1,4 +1,5 @@
 use crewbook_folder::change::Change;
+use crewbook_folder::delay::{Delay, Outage};
 use crewbook_folder::journal::Reading;
 use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Effort;
@@ -90,6 +91,21 @@ pub trait Desk: Send + Sync {
 
     /// Settles the reserved call. `None` is a call that the provider turned away.
     fn settle(&self, usage: Option<Usage>) -> Result<()>;
+
+    /// Records that the model is silent or has failed, and what happens next.
+    fn delayed(&self, _: Delay) -> Result<()> {
+        Ok(())
+    }
+
+    /// Records that a silent model has begun to answer.
+    fn recovered(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether to end the stretch sooner than try again, because the team has a better way out.
+    fn has_way_round(&self, _: Outage, _failures: u32) -> bool {
+        false
+    }
 
     /// A worker says which model answers it, and that model's price applies from here on.
     fn served_by(&self, model: &str);

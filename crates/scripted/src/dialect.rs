@@ -11,9 +11,7 @@ pub(crate) fn answer(
     request: &ReceivedRequest,
     script: impl Fn(&ReceivedRequest) -> Reply,
 ) -> Reply {
-    let from =
-        |client: &str| request.header("user-agent").is_some_and(|agent| agent.starts_with(client));
-    let (claude, codex) = (from("claude"), from("codex"));
+    let (claude, codex) = (request.is_from("claude"), request.is_from("codex"));
     if (claude || codex) && !request.is_model_call() {
         return http(404, "{}");
     }
@@ -75,6 +73,6 @@ fn in_javascript(name: &str, input: &str) -> String {
     };
     format!(
         "try {{ const r = await tools.{tool}({input}); text(r.content?.[0]?.text ?? r.output ?? \
-         r); }} catch (e) {{ text(`Error: ${{e}}`); }}\n"
+         r); r.content?.filter(c => c.type == 'image').forEach(c => image(c)); }} catch (e) {{ text(`Error: ${{e}}`); }}\n"
     )
 }

@@ -51,6 +51,10 @@ impl ReceivedRequest {
         self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
+    pub(crate) fn is_from(&self, client: &str) -> bool {
+        self.header("user-agent").is_some_and(|agent| agent.starts_with(client))
+    }
+
     pub fn is_model_call(&self) -> bool {
         self.messages().len() > 0 && !self.path.contains("count_tokens")
     }
@@ -58,7 +62,10 @@ impl ReceivedRequest {
     pub fn system(&self) -> String {
         let instructions =
             self.messages().filter(|m| m["role"] == "system" || m["role"] == "developer");
-        let parts = self.body.get("system").into_iter().chain(instructions.map(|m| &m["content"]));
+        let parts = ["system", "instructions"]
+            .iter()
+            .filter_map(|name| self.body.get(name))
+            .chain(instructions.map(|m| &m["content"]));
         parts.map(text_of).collect::<Vec<_>>().join("\n")
     }
 
@@ -89,7 +96,12 @@ impl ReceivedRequest {
 
     /// How many of the script's replies the conversation already has.
     pub fn turn(&self) -> usize {
-        self.messages().filter(|message| is_scripted(message)).count()
+        // In the Responses API, each call of a reply is an item of its own.
+        let parts: Vec<bool> = self.messages().map(is_scripted).collect();
+        let is_one = |a: &bool, b: &bool| {
+            a == b && self.body["instructions"].is_string() && !self.is_from("codex")
+        };
+        parts.chunk_by(is_one).filter(|reply| reply[0]).count()
     }
 
     /// All that follows the last reply: tool results, and reminders.

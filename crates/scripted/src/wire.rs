@@ -21,7 +21,8 @@ pub(crate) fn encode(request: &ReceivedRequest, reply: &Reply) -> String {
         .collect();
     let mut events = match request.path.split('?').next().unwrap_or_default() {
         "/v1/messages" => named(&anthropic(reply, &calls, serial, &request.body["model"])),
-        "/v1/responses" => named(&responses(reply, &calls, serial)),
+        "/v1/responses" if request.is_from("codex") => named(&codex(reply, &calls, serial)),
+        "/v1/responses" => named(&responses(reply, &calls, serial, &request.body["model"])),
         "/v1/chat/completions" => openai(reply, &calls),
         _ => ollama(reply, &calls),
     };
@@ -99,8 +100,42 @@ fn anthropic(reply: &Reply, calls: &[Call], serial: usize, model: &Value) -> Vec
     events
 }
 
-/// A call named `SPACE.NAME` is a function, and any other takes free text.
-fn responses(reply: &Reply, calls: &[Call], serial: usize) -> Vec<Value> {
+fn responses(reply: &Reply, calls: &[Call], serial: usize, model: &Value) -> Vec<Value> {
+    let mut output = Vec::new();
+    if let Some((_, signature)) = &reply.thinking {
+        output.push(json!({ "type": "reasoning", "summary": [], "encrypted_content": signature }));
+    }
+    if !reply.text.is_empty() {
+        let part = match reply.ending {
+            Ending::Refusal => json!({ "type": "refusal", "refusal": reply.text }),
+            _ => json!({ "type": "output_text", "text": reply.text, "annotations": [] }),
+        };
+        output.push(json!({ "type": "message", "role": "assistant", "content": [part] }));
+    }
+    output.extend(calls.iter().map(|Call { id, name, arguments }| {
+        json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments })
+    }));
+    for (at, item) in output.iter_mut().enumerate() {
+        (item["id"], item["status"]) = (format!("item_{serial}_{at}").into(), "completed".into());
+    }
+    let usage = json!({ "input_tokens": reply.usage.0, "output_tokens": reply.usage.1 });
+    let mut response = json!({ "id": format!("resp_{serial}"), "model": model, "usage": usage });
+    let end = if reply.ending == Ending::Length {
+        response["incomplete_details"]["reason"] = "max_output_tokens".into();
+        "response.incomplete"
+    } else {
+        "response.completed"
+    };
+    let pieces =
+        halves(&reply.text).map(|it| json!({ "type": "response.output_text.delta", "delta": it }));
+    let items =
+        output.iter().map(|item| json!({ "type": "response.output_item.done", "item": item }));
+    pieces.into_iter().chain(items).chain([json!({ "type": end, "response": response })]).collect()
+}
+
+/// The Responses API as Codex uses it. A call named `SPACE.NAME` is a function, and any other
+/// takes free text.
+fn codex(reply: &Reply, calls: &[Call], serial: usize) -> Vec<Value> {
     let content = json!([{ "type": "output_text", "text": reply.text }]);
     let said = json!({
         "type": "message",
@@ -144,6 +179,9 @@ fn named(events: &[Value]) -> Vec<String> {
 
 fn openai(reply: &Reply, calls: &[Call]) -> Vec<String> {
     let mut deltas: Vec<Value> = halves(&reply.text).map(|text| json!({ "content": text })).into();
+    if let Some((thinking, _)) = &reply.thinking {
+        deltas.splice(..0, halves(thinking).map(|text| json!({ "reasoning_content": text })));
+    }
     for (index, Call { id, name, arguments }) in calls.iter().enumerate() {
         let [start, rest] = halves(arguments);
         let function = json!({ "name": name, "arguments": start });
@@ -154,10 +192,11 @@ fn openai(reply: &Reply, calls: &[Call]) -> Vec<String> {
             .push(json!({ "tool_calls": [{ "index": index, "function": { "arguments": rest } }] }));
     }
     let reason = match reply.ending {
-        Ending::Length => "length",
-        Ending::Refusal => "content_filter",
-        _ if calls.is_empty() => "stop",
-        _ => "tool_calls",
+        Ending::Cut | Ending::Stalled => None,
+        Ending::Length => Some("length"),
+        Ending::Refusal => Some("content_filter"),
+        Ending::Whole if calls.is_empty() => Some("stop"),
+        Ending::Whole => Some("tool_calls"),
     };
     let chunks = deltas
         .into_iter()
@@ -189,8 +228,10 @@ fn ollama(reply: &Reply, calls: &[Call]) -> Vec<String> {
         })
     };
     let texts = halves(&reply.text).map(|text| json!({ "role": "assistant", "content": text }));
-    let lines = texts
-        .into_iter()
+    let thinking =
+        reply.thinking.iter().map(|(text, _)| json!({ "role": "assistant", "thinking": text }));
+    let lines = thinking
+        .chain(texts)
         .chain(calls.iter().map(call))
         .map(|message| json!({ "message": message, "done": false }));
     let reason = if reply.ending == Ending::Length { "length" } else { "stop" };

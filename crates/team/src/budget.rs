@@ -41,9 +41,17 @@ pub fn admit(run: &Run, limits: &Limits, call: &ModelCall, now: Timestamp) -> Ad
     let mut held = settled;
     run.tasks.iter().filter_map(|task| task.reserved).for_each(|(most, _)| held += most);
 
+    let has_calls_under_way = held != settled;
+    // Dollars bound what has a price. By default, tokens bound only the rest.
+    if !limits.is_set(LimitKind::Tokens) {
+        let priced = run.tasks.iter().filter(|task| !task.spend.unpriced);
+        let priced = priced.fold(0, |sum, task| task.spend.tokens.saturating_add(sum));
+        held.tokens = held.tokens.saturating_sub(priced);
+    }
+
     let (shortest, longest) = (*call.output.start(), *call.output.end());
     let (kind, room) = room(limits, held, call);
-    if room < longest && held != settled {
+    if room < longest && has_calls_under_way {
         return Admission::Wait;
     }
     if room < shortest {
@@ -62,7 +70,9 @@ fn room(limits: &Limits, spent: Spend, call: &ModelCall) -> (LimitKind, u64) {
     let left = |kind, used: f64| limits.get(kind) - used;
     let turns = if left(LimitKind::Turns, spent.turns as f64) >= 1.0 { f64::MAX } else { 0.0 };
     let tokens = left(LimitKind::Tokens, spent.tokens as f64 + call.prompt as f64);
-    let dollars = call.price.map_or(f64::MAX, |price| {
+    // A provider may say what a call cost only afterwards.
+    let is_overspent = spent.micros as f64 / 1e6 > limits.get(LimitKind::Dollars);
+    let dollars = call.price.map_or(if is_overspent { 0.0 } else { f64::MAX }, |price| {
         let prompt = call.prompt as f64 * price.dearest_input();
         let micros =
             (limits.get(LimitKind::Dollars) * 1e6).floor() - spent.micros as f64 - prompt.ceil();

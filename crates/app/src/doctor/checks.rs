@@ -35,12 +35,8 @@ pub struct CheckTrial {
 impl Crewbook {
     /// `announce` is given each command before it runs.
     pub async fn try_checks(&self, trust: bool, announce: impl Fn(&str)) -> Result<CheckTrials> {
-        self.trust_if(trust)?;
+        self.require_trust(trust)?;
         let (opened, project) = (&self.opened, self.project());
-        if !opened.untrusted_settings()?.is_empty() {
-            return Err(Error::failed("you have not yet trusted the settings in crew/crew.toml")
-                .hint("`crewbook doctor` lists them. Add --trust to accept them."));
-        }
         let workplace = Workplace::new(self.machine.probe(&opened.config.sandbox).0);
         let bench = Bench {
             project,

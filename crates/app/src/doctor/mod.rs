@@ -1,6 +1,7 @@
 //! What is enforced on this machine, and how to get the rest.
 
 mod checks;
+mod model;
 
 use std::path::PathBuf;
 
@@ -8,12 +9,13 @@ use crewbook_folder::config::{Check, Config};
 use crewbook_folder::question::Grant;
 use crewbook_folder::roster::{Problem, Roster};
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Project, Result};
+use crewbook_folder::{Error, Project, Result};
 use crewbook_gate::sandbox::{Level, Probe};
 use crewbook_hosts::Client;
 use serde::Serialize;
 
 pub use self::checks::{CheckTrial, CheckTrials};
+pub use self::model::{ModelTrial, try_model};
 use crate::install::{Health, health};
 use crate::{Crewbook, Machine, models};
 
@@ -61,6 +63,18 @@ pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {
         agreements_file: opened.map(|opened| opened.owner.agreements_file(project)).transpose()?,
         problems: Roster::load(project).problems,
     })
+}
+
+impl Crewbook {
+    /// A trial asks no question, so `trust` must answer for settings that are not yet trusted.
+    fn require_trust(&self, trust: bool) -> Result<()> {
+        self.trust_if(trust)?;
+        if self.opened.untrusted_settings()?.is_empty() {
+            return Ok(());
+        }
+        Err(Error::failed("you have not yet trusted the settings in crew/crew.toml")
+            .hint("`crewbook doctor` lists them. Add --trust to accept them."))
+    }
 }
 
 fn advice(probe: &Probe, has_bubblewrap: bool) -> Option<&'static str> {

@@ -211,10 +211,13 @@ pub(crate) enum Command {
     /// Say what is enforced on this machine
     Doctor {
         /// Try every check in the sandbox and in a worktree
-        #[arg(long)]
+        #[arg(long, group = "trial")]
         checks: bool,
+        /// Give this model one small task, and say what works: tools, usage, caching, images and price
+        #[arg(long, group = "trial", value_name = "SPEC", value_parser = parsed::<ModelSpec>)]
+        model: Option<ModelSpec>,
         /// Trust the checks and other settings in crew/crew.toml
-        #[arg(long, requires = "checks")]
+        #[arg(long, requires = "trial")]
         trust: bool,
     },
     /// Have a scripted agent of each tier try what it may not do, at no cost
@@ -363,10 +366,13 @@ pub(crate) struct RunFlags {
     /// Work in crew/projects/NAME, which is created if it is new
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
+    /// When a model is limited or down, wait and go on by itself
+    #[arg(long)]
+    wait: bool,
 }
 
 impl From<RunFlags> for crewbook_app::Flags {
-    fn from(RunFlags { model, auto, trust, limit, project }: RunFlags) -> Self {
+    fn from(RunFlags { model, auto, trust, limit, project, wait }: RunFlags) -> Self {
         // On the command line a path starts where the owner is, and elsewhere at the project's top.
         let model = model.map(|spec| match std::path::absolute(&spec.id) {
             Ok(path) if spec.is_file() && path.exists() => {
@@ -374,7 +380,7 @@ impl From<RunFlags> for crewbook_app::Flags {
             }
             _ => spec,
         });
-        Self { model, auto, trust, limits: limit.into_iter().collect(), project, chat: false }
+        Self { model, auto, trust, limits: limit.into_iter().collect(), project, chat: false, wait }
     }
 }
 

@@ -15,11 +15,13 @@ mod workflow;
 
 use std::collections::BTreeMap;
 use std::env;
+use std::sync::Arc;
 
 use clap::CommandFactory;
 use crewbook_app::{Crewbook, LaterEdits, Machine, Response, RunRequest};
 use crewbook_folder::journal::{Fact, Journal};
 use crewbook_folder::question::{Channel, Reply};
+use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
@@ -27,6 +29,7 @@ use crate::cli::{
     BrainAction, Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction,
     WorkflowAction,
 };
+use crate::live::Live;
 use crate::output::{self, Output, PLAIN};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
@@ -143,7 +146,10 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         }
         Command::Host { action: HostAction::Uninstall { host } } => context.uninstall(host),
         Command::Hook(_) => Err(Error::usage("a hook is answered before any command")),
-        Command::Doctor { checks: true, trust } => block_on(context.try_checks(trust)),
+        Command::Doctor { checks: true, trust, .. } => block_on(context.try_checks(trust)),
+        Command::Doctor { model: Some(model), trust, .. } => {
+            block_on(context.try_model(model, trust))
+        }
         Command::Doctor { .. } => context.done(
             &block_on(crewbook_app::doctor(&context.project, &context.machine))?,
             render::diagnosis,
@@ -230,6 +236,20 @@ impl Context {
         self.output.show(&trials, render::check_trials);
         let is_sound = trials.checks.iter().all(|trial| trial.problem.is_none());
         Ok(if is_sound { Exit::Done } else { Exit::Failed })
+    }
+
+    async fn try_model(&self, model: ModelSpec, trust: bool) -> Result<Exit> {
+        let (live, mut interrupts) = (Arc::<Live>::default(), Interrupts::listen()?);
+        let trial =
+            crewbook_app::try_model(&self.project, &self.machine, model, trust, live.observer());
+        let trial = tokio::select! {
+            trial = trial => Some(trial),
+            () = interrupts.next() => None,
+        };
+        live.clear();
+        let Some(trial) = trial.transpose()? else { return Ok(Exit::Waiting) };
+        self.output.show(&trial, render::model_trial);
+        Ok(if trial.tools { Exit::Done } else { Exit::Failed })
     }
 
     fn tasks(&self, last: Option<usize>) -> Result<Exit> {

@@ -19,5 +19,5 @@ pub(crate) use self::log::{log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::receipt::receipt;
 pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
-pub(crate) use self::setup::{added, check_trials, diagnosis, team};
+pub(crate) use self::setup::{added, check_trials, diagnosis, model_trial, team};
 pub(crate) use self::workflow::{mermaid, rehearsal, workflow, workflows};

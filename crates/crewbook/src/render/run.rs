@@ -158,6 +158,9 @@ fn rows(out: &mut Printout, tasks: &[TaskRow]) {
         out.put(DIM, task.id).put(style_of(task.status), format_args!("  {status:<12}"));
         out.put(BOLD, format_args!("  {:<width$}  ", name(task)))
             .line(PLAIN, text::clip(&task.title, 70));
+        if let Some(delay) = &task.delay {
+            out.line(WARN, format_args!("  {delay}"));
+        }
     }
 }
 

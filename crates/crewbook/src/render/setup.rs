@@ -1,5 +1,6 @@
-use crewbook_app::{CheckTrials, Diagnosis, Team};
+use crewbook_app::{CheckTrials, Diagnosis, ModelTrial, Team};
 use crewbook_folder::journal::CheckResult;
+use crewbook_folder::price::Price;
 use crewbook_folder::roster::Problem;
 use crewbook_folder::text;
 use crewbook_gate::sandbox::Level;
@@ -157,4 +158,40 @@ pub(crate) fn check_trials(out: &mut Printout, trials: &CheckTrials) {
             (None, None) => {}
         }
     }
+}
+
+pub(crate) fn model_trial(out: &mut Printout, trial: &ModelTrial) {
+    let rates = |price: Price| format!("${} in and ${} out", price.input, price.output);
+    let price = trial.price.map_or_else(String::new, |tariff| {
+        let long = tariff
+            .long_prompt
+            .map(|long| format!(", or {} above {} tokens", rates(long.price), long.above));
+        format!("{} for a million tokens{}", rates(tariff.price), long.unwrap_or_default())
+    });
+    out.line(BOLD, format_args!("{}, with a window of {} tokens", trial.model, trial.context));
+    for (what, works, if_so, if_not) in [
+        (
+            "tools",
+            trial.tools,
+            "it called one, and took its result",
+            "no call came back with its result",
+        ),
+        (
+            "usage",
+            trial.usage,
+            "the provider counts tokens",
+            "not reported, so the budget uses a high estimate",
+        ),
+        ("caching", trial.caching, "a later call read from the cache", "no call read from a cache"),
+        ("images", trial.images, "it named the colour of one", "it did not name the colour of one"),
+        ("price", trial.price.is_some(), &price, "unknown. Set `price` for it in crew/crew.toml"),
+    ] {
+        let (style, mark, how) = if works { (GOOD, '✓', if_so) } else { (WARN, '✗', if_not) };
+        out.put(style, format_args!("  {mark} {what}: ")).line(PLAIN, how);
+    }
+    if let Some(problem) = &trial.problem {
+        out.line(BAD, format_args!("  {problem}"));
+    }
+    let (calls, cost) = (text::count(trial.cost.turns as usize, "call"), trial.cost.spend.cost());
+    out.line(DIM, format_args!("{calls}, {cost}. List prices are from {}.", trial.prices_from));
 }

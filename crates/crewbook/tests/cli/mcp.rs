@@ -109,23 +109,27 @@ fn a_projects_server_starts_once_trusted_and_its_calls_pass_the_gate() {
 }
 
 #[test]
-fn a_server_over_http_gets_its_headers() {
+fn a_server_over_http_gets_its_headers_and_no_other_address_does() {
     let Some(mut lab) = with_sdk(Lab::new()) else { return };
     let mut server =
         lab.program("node").args(["server.cjs", "http"]).stdin(Stdio::piped()).spawn().unwrap();
     wait_until("the server listens", || {
         std::fs::read(lab.path("port")).is_ok_and(|port| !port.is_empty())
     });
-    let entry = json!({
-        "type": "http",
-        "url": format!("http://127.0.0.1:{}/mcp", lab.read("port")),
-        "headers": { "x-word": "${WORD}" },
-    });
-    lab.write(".mcp.json", json!({ "mcpServers": { "notes": entry } }).to_string());
     lab.variables.insert("WORD", "ahoy".to_owned());
     lab.replies([call("mcp__notes__add", json!({ "text": "one" }))]);
-    lab.run_as("clerk").exits(0);
-    assert_has(&lab.results()[0], "ahoy");
+    let run_with = |kind: &str, path: &str| {
+        let url = format!("http://127.0.0.1:{}/{path}", lab.read("port"));
+        let entry = json!({ "type": kind, "url": url, "headers": { "x-word": "${WORD}" } });
+        lab.write(".mcp.json", json!({ "mcpServers": { "notes": entry } }).to_string());
+        lab.run_as("clerk").exits(0)
+    };
+    for path in ["mcp", "old"] {
+        run_with("http", path);
+        assert_has(lab.results().last().unwrap(), "ahoy");
+    }
+    run_with("http", "away").says("it redirects to http://127.0.0.1:1/mcp");
+    run_with("sse", "sse").says("does not speak the older transport");
     server.wait().unwrap();
 }
 
@@ -160,4 +164,41 @@ fn a_worker_uses_a_projects_server_through_the_gate() {
         assert_has(&lab.results()[0], "hello");
         assert_eq!(lab.read("notes.txt"), "one\n");
     });
+}
+
+#[test]
+fn a_bad_tool_stops_no_other_and_an_image_arrives() {
+    let mut lab = Lab::new();
+    let tools = json!([
+        { "name": "a.b", "inputSchema": { "oneOf": [{ "properties": { "n": { "type": "integer" } } }] } },
+        { "name": "a_b" },
+        { "name": "odd", "inputSchema": { "properties": { "two words": {} } } },
+        { "description": 7 },
+    ]);
+    let gif = "R0lGODlhAQABAIAAAP8AAAAAACwAAAAAAQABAAACAkQBADs=";
+    let answers = json!({
+        "initialize": { "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "s", "version": "1" } },
+        "tools/list": { "tools": tools },
+        "tools/call": { "content": [{ "type": "image", "mimeType": "image/gif", "data": gif }] },
+    });
+    if !have("Node", on_path("node")) {
+        return;
+    }
+    let server = format!(
+        "require('readline').createInterface(process.stdin).on('line', line => {{
+           const {{ id, method }} = JSON.parse(line), result = {answers}[method];
+           const body = result ? {{ result }} : {{ error: {{ code: -32601, message: 'No' }} }};
+           require('fs').appendFileSync('heard', line);
+           if (id !== undefined) console.log(JSON.stringify({{ jsonrpc: '2.0', id, ...body }}));
+         }})"
+    );
+    let entry = json!({ "command": "node", "args": ["-e", server] });
+    lab.write(".mcp.json", json!({ "mcpServers": { "shop": entry } }).to_string());
+    lab.profile("clerk", "tools: mcp__shop");
+    lab.replies([call("mcp__shop__a_b", json!({ "n": "7" }))]);
+    lab.run_as("clerk").exits(0).says("without an MCP tool: `odd`");
+    let last = lab.requests().pop().unwrap();
+    assert_eq!(last.tools().iter().filter(|name| name.starts_with("mcp__shop__a_b")).count(), 2);
+    assert_has(&last.body.to_string(), r#""media_type":"image/png""#);
+    assert_has(&lab.read("heard"), r#""name":"a.b","arguments":{"n":7}"#);
 }

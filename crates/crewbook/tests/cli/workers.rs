@@ -12,7 +12,7 @@ use crate::lab::*;
 
 #[test]
 fn a_whole_team_works_on_each_client_and_is_undone() {
-    on_each_client(|mut lab, client| {
+    on_each_client(|mut lab, _| {
         lab.write("notes.txt", "old\n");
         lab.write(
             "crew/crew.toml",
@@ -56,7 +56,7 @@ fn a_whole_team_works_on_each_client_and_is_undone() {
         let report = lab.json(&["resume"]);
         let calls = lab.requests().len();
         assert_eq!((&report["turns"], &report["tokens"]), (&json!(calls), &json!(110 * calls)));
-        assert_eq!(report["dollars"].is_null(), client == "codex");
+        assert!(report["dollars"].as_f64().unwrap() > 0.0);
         lab.crewbook(&["undo"]).exits(0);
         assert_eq!(lab.files(""), before);
         lab.assert_no_process_is_left();

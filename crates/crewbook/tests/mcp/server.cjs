@@ -23,6 +23,9 @@ function notes(greeting) {
 fs.writeFileSync("started", "");
 if (process.argv[2] === "http") {
   const listener = http.createServer(async (request, response) => {
+    const moved = { "/old": "/mcp", "/away": "http://127.0.0.1:1/mcp" }[request.url];
+    if (moved) return response.writeHead(307, { location: moved }).end();
+    if (request.url === "/sse") return response.writeHead(405).end();
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
     await notes(request.headers["x-word"]).connect(transport);
     await transport.handleRequest(request, response);

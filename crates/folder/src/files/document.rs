@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 
 pub use crewbook_documents::MAX_BYTES;
 pub use crewbook_documents::pdf::READER_THREAD;
+pub use crewbook_documents::picture::Picture;
 use crewbook_documents::{Format, Unreadable, docx, pdf};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -94,6 +95,16 @@ impl From<Document> for Reader {
         };
         Self { unit, items: Box::new(items.into_iter()), encoding: None }
     }
+}
+
+/// `None` if the file is not an image.
+pub fn picture(project: &Project, path: &RelPath) -> Result<Option<Picture>> {
+    let (mut file, mut bytes) = (BufReader::new(open(project, path)?), Vec::new());
+    if !Picture::starts(file.fill_buf().cannot(format_args!("read {path}"))?) {
+        return Ok(None);
+    }
+    file.read_to_end(&mut bytes).cannot(format_args!("read {path}"))?;
+    Picture::fit(&bytes).map(Some).map_err(|why| unreadable(path, why.reason()))
 }
 
 fn open(project: &Project, path: &RelPath) -> Result<File> {

@@ -1,10 +1,11 @@
 //! The journal, the facts in it, and the views that follow from them.
 //!
-//! Imports go one way. The parts of a fact (`step`, `signal`, `finding`, `proposal`, `question`) come
+//! Imports go one way. The parts of a fact (`step`, `delay`, `signal`, `finding`, `proposal`, `question`) come
 //! first, and then `fact`. `run` folds facts, `task_file` and `views` show a run, and `journal`
 //! stores the facts and keeps the views up to date.
 
 pub mod caveat;
+pub mod delay;
 mod fact;
 pub mod finding;
 pub mod handoff;

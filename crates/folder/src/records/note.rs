@@ -9,9 +9,13 @@ use serde::Serialize;
 use crate::Id;
 use crate::limits::Limit;
 use crate::records::fact::Fact;
+use crate::spec::ModelSpec;
 
 /// The higher limit that would let a paused task go on.
 pub(crate) const WANTED_LIMIT: NoteKey<Limit> = NoteKey::new("wanted limit");
+
+/// The model that a task was meant for, and the fallback that it has moved to.
+pub const MOVED: NoteKey<(ModelSpec, ModelSpec)> = NoteKey::new("moved");
 
 /// The step at which the owner was asked about this blocked task.
 pub fn escalated(blocked: Id) -> NoteKey<String> {

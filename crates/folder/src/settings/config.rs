@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::model;
+pub use super::model::{ModelSettings, OpenAiApi};
 use crate::ceilings::Ceilings;
 use crate::limits::Limits;
 use crate::price::Price;
@@ -15,12 +17,15 @@ use crate::{Error, FORMAT, Hash, PathSet, Project, RelPath, Result, domain, patt
 pub struct Config {
     pub format: u32,
     pub model: Option<ModelSpec>,
+    /// The models that a task moves to, in order, when its own is down or limited.
+    pub fallback: Vec<ModelSpec>,
     /// How many agents work at once.
     pub parallel: usize,
     /// Whether `.env` files are hidden from agents. Checks see them either way.
     pub hide_dotenv: bool,
     /// What a profile's `model: opus` and the like mean.
     pub aliases: BTreeMap<String, ModelSpec>,
+    #[serde(deserialize_with = "model::table")]
     pub models: BTreeMap<ModelSpec, ModelSettings>,
     /// Base URLs, for providers whose variable is not set.
     pub endpoints: BTreeMap<Provider, String>,
@@ -34,20 +39,6 @@ pub struct Config {
     pub departments: Departments,
     pub learning: Learning,
     pub checks: Vec<Check>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ModelSettings {
-    /// The context window, in tokens.
-    pub context: Option<u64>,
-    /// The longest reply, in tokens.
-    pub max_output: Option<u64>,
-    /// Whether to guide the model through one constrained call a turn.
-    pub small: Option<bool>,
-    /// How long a reply may stay silent before it counts as stalled.
-    pub stall_seconds: Option<u64>,
-    pub price: Option<Price>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -251,6 +242,7 @@ impl Default for Config {
         Self {
             format: FORMAT,
             model: None,
+            fallback: Vec::new(),
             parallel: 20,
             hide_dotenv: false,
             aliases: BTreeMap::new(),
@@ -331,20 +323,14 @@ impl Config {
                 return Some(format!("two checks are named `{name}`"));
             }
         }
-        self.models.iter().find_map(|(spec, model)| {
-            let rates = model.price.iter().flat_map(|p| {
-                [Some(p.input), Some(p.output), p.cache_read, p.cache_write].into_iter().flatten()
-            });
-            if rates.into_iter().any(|rate| !rate.is_finite() || rate < 0.0) {
-                Some(format!("{spec}: a price must be zero or more"))
-            } else if model.context.is_some_and(|size| !(2048..=100_000_000).contains(&size)) {
-                Some(format!("{spec}: `context` must be between 2048 and 100000000"))
-            } else if model.max_output == Some(0) || model.stall_seconds == Some(0) {
-                Some(format!("{spec}: `max_output` and `stall_seconds` must be above zero"))
-            } else {
-                None
-            }
-        })
+        self.models.iter().find_map(|(spec, model)| Some(format!("{spec}: {}", model.mistake()?)))
+    }
+
+    /// What the owner has set for a model.
+    pub fn settings_of(&self, spec: &ModelSpec) -> ModelSettings {
+        let own = self.models.get(spec).cloned().unwrap_or_default();
+        let api = own.api.or_else(|| self.models.get(&model::ANY_OPENAI)?.api);
+        ModelSettings { api, ..own }
     }
 
     /// The settings that take effect only once the owner trusts them, a line each.
@@ -391,6 +377,9 @@ impl Config {
         lines.extend(
             self.memory.model.iter().map(|spec| format!("send what is to be remembered to {spec}")),
         );
+        lines.extend(
+            self.fallback.iter().map(|spec| format!("send work to {spec} when a model is down")),
+        );
         let is_download = |spec: &&ModelSpec| {
             spec.provider == Provider::Local && !spec.is_file() && spec.id != ModelSpec::BUILT_IN
         };
@@ -405,6 +394,8 @@ impl Config {
         for (spec, model) in &self.models {
             if let (Some(price), Some(_)) = (model.price, Price::listed(spec)) {
                 lines.push(format!("price {spec} at {}", serde_json::json!(price)));
+                let long = model.long_prompt.map(|long| serde_json::json!(long));
+                lines.extend(long.map(|long| format!("price {spec}'s long prompts at {long}")));
             }
         }
         lines
@@ -469,6 +460,16 @@ mod tests {
             let message = Config::parse(text).unwrap_err().message;
             assert!(message.starts_with(expected), "{message}");
         }
+    }
+
+    #[test]
+    fn the_api_is_chosen_for_one_model_or_for_all() {
+        let config =
+            Config::parse("[models]\napi = 'responses'\n[models.'openai:a']\napi = 'chat'")
+                .unwrap();
+        let chosen =
+            ["openai:a", "openai:b"].map(|id| config.settings_of(&id.parse().unwrap()).api);
+        assert_eq!(chosen, [Some(OpenAiApi::Chat), Some(OpenAiApi::Responses)]);
     }
 
     #[test]

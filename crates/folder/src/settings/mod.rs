@@ -1,11 +1,13 @@
 //! What the owner sets, in `crew.toml` and `.mcp.json`, and what they have agreed to.
 
+pub mod catalog;
 pub mod ceilings;
 pub mod config;
 pub mod detect;
 pub mod domain;
 mod edit;
 pub mod limits;
+mod model;
 pub mod owner;
 pub mod price;
 pub mod servers;

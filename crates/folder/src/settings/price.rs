@@ -4,7 +4,8 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::spec::{ModelSpec, Provider};
+use crate::catalog;
+use crate::spec::ModelSpec;
 
 /// Token counts. `input` leaves out what was read from or written to the provider's cache.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +17,12 @@ pub struct Usage {
     pub cache_write: u64,
     /// Web searches that the provider ran and bills for.
     pub searches: u64,
+    /// Millionths of a dollar, where the provider says what the call cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billed: Option<u64>,
+    /// The provider left a count out, and Crewbook's high estimate stands in for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
 }
 
 impl Usage {
@@ -36,6 +43,7 @@ impl Usage {
             cache_read: combine(self.cache_read, other.cache_read),
             cache_write: combine(self.cache_write, other.cache_write),
             searches: combine(self.searches, other.searches),
+            ..Self::default()
         }
     }
 }
@@ -56,31 +64,9 @@ impl Price {
     pub const FREE: Self = Self { input: 0.0, output: 0.0, cache_read: None, cache_write: None };
     const MICROS_A_SEARCH: f64 = 10_000.0;
 
-    /// The list price, where this build knows it. A date at the end of the id is ignored.
+    /// The list price of a short prompt, where this build knows it.
     pub fn listed(spec: &ModelSpec) -> Option<Self> {
-        let undated = spec.id.split_once("-20").map_or(spec.id.as_str(), |(id, _)| id);
-        let (input, output, cache_read) = match undated {
-            "claude-fable-5-2" => (8.0, 40.0, 0.2),
-            "claude-sonnet-5-6" => (2.0, 10.0, 0.1),
-            "claude-haiku-5-5" => (0.1, 0.5, 0.01),
-            "claude-fable-5-1" => (10.0, 50.0, 0.25),
-            "claude-opus-5-6" | "claude-opus-5-5" => (4.0, 20.0, 0.2),
-            "claude-opus-5" | "claude-opus-4-7" | "claude-opus-4-6" | "claude-opus-4-5" => {
-                (5.0, 25.0, 0.5)
-            }
-            "claude-sonnet-5-5" | "claude-sonnet-5" => (2.0, 10.0, 0.2),
-            "claude-sonnet-4-6" | "claude-sonnet-4-5" => (3.0, 15.0, 0.3),
-            "claude-haiku-4-5" => (1.0, 5.0, 0.1),
-            "gpt-5" => (1.25, 10.0, 0.125),
-            "gpt-5-mini" => (0.25, 2.0, 0.025),
-            "gpt-4.1" => (2.0, 8.0, 0.5),
-            "gpt-4o" => (2.5, 10.0, 1.25),
-            "gpt-4o-mini" => (0.15, 0.6, 0.075),
-            _ => return None,
-        };
-        let cache_write =
-            matches!(spec.provider, Provider::Anthropic | Provider::Claude).then_some(input * 1.25);
-        Some(Self { input, output, cache_read: Some(cache_read), cache_write })
+        catalog::listing(spec).price
     }
 
     /// The cost in millionths of a dollar.
@@ -99,6 +85,30 @@ impl Price {
     }
 }
 
+/// A model's prices, for a prompt of any length.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Tariff {
+    pub price: Price,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub long_prompt: Option<LongPrompt>,
+}
+
+/// The price of a whole call whose prompt has more than `above` tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LongPrompt {
+    pub above: u64,
+    pub price: Price,
+}
+
+impl Tariff {
+    pub const FREE: Self = Self { price: Price::FREE, long_prompt: None };
+
+    pub fn at(&self, prompt: u64) -> Price {
+        self.long_prompt.filter(|long| prompt > long.above).map_or(self.price, |long| long.price)
+    }
+}
+
 /// A sum over model calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spend {
@@ -113,8 +123,13 @@ pub struct Spend {
 impl Spend {
     /// One call.
     pub fn of(usage: &Usage, price: Option<&Price>) -> Self {
-        let micros = price.map_or(0, |price| price.of(usage));
-        Self { turns: 1, tokens: usage.total(), micros, unpriced: price.is_none() }
+        let micros = usage.billed.or(price.map(|price| price.of(usage)));
+        Self {
+            turns: 1,
+            tokens: usage.total(),
+            micros: micros.unwrap_or(0),
+            unpriced: micros.is_none(),
+        }
     }
 
     /// `None` if a price was unknown.

@@ -24,6 +24,9 @@ pub struct Server {
     pub url: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// It starts nothing, so it is no part of what the owner trusts.
+    #[serde(rename = "type", skip_serializing)]
+    pub transport: Option<String>,
 }
 
 /// In order of name.

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Read a text, PDF or .docx file. Long files come in parts, and the last line says how much you
-/// have read.
+/// Read a text, PDF or .docx file, or look at an image. Long files come in parts, and the last line
+/// says how much you have read.
 #[derive(Deserialize, JsonSchema)]
 pub struct Read {
     /// Relative to the project

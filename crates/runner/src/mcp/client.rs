@@ -1,25 +1,29 @@
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crewbook_folder::servers::{self, Server};
 use crewbook_folder::spec::Provider;
 use crewbook_folder::{Context, Error, Hash, Project, Result, text};
 use crewbook_gate::sandbox::{Input, Tether};
-use crewbook_model::{ToolSpec, client_builder};
+use crewbook_model::{ToolSpec, client_builder, portable_schema};
 use crewbook_workplace::process::Companion;
+use reqwest::redirect::Policy;
 use rmcp::RoleClient;
-use rmcp::model::{CallToolRequestParams, ProtocolVersion, Tool};
+use rmcp::model::{CallToolRequestParams, ClientRequest, ListToolsRequest, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::Said;
+
 const START_LIMIT: Duration = Duration::from_secs(60);
 const CALL_LIMIT: Duration = Duration::from_secs(600);
+const MOST_PAGES: usize = 100;
 
 /// The servers that a stretch has started. They end with it.
 #[derive(Default)]
@@ -27,8 +31,10 @@ pub(crate) struct Connections(Mutex<HashMap<String, Arc<Connection>>>);
 
 pub(crate) struct Connection {
     service: RunningService<RoleClient, ()>,
-    /// Each under the name that agents know it by.
-    tools: Vec<(String, Tool)>,
+    /// Each by the server's name for it, and as agents are offered it.
+    tools: Vec<(String, ToolSpec)>,
+    /// What is wrong with each tool that cannot be offered.
+    pub(crate) left_out: Vec<String>,
     _process: Option<Companion>,
 }
 
@@ -65,7 +71,11 @@ impl Connection {
                 for provider in Provider::ALL {
                     command.env_remove(provider.variables().0);
                 }
-                command.env_remove("ANTHROPIC_AUTH_TOKEN");
+                for name in
+                    ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"]
+                {
+                    command.env_remove(name);
+                }
                 command.args(server.args.iter().map(expand).collect::<Result<Vec<_>>>()?);
                 for (name, value) in &server.env {
                     command.env(name, expand(value)?);
@@ -89,56 +99,112 @@ impl Connection {
                 }
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(headers);
-                let http = client_builder(&url).build().map_err(failed)?;
-                (greet(StreamableHttpClientTransport::with_client(http, config)).await?, None)
+                let moved = Arc::new(OnceLock::new());
+                let http = client_builder(&url).redirect(within_origin(Arc::clone(&moved)));
+                let http = http.build().map_err(failed)?;
+                let service = greet(StreamableHttpClientTransport::with_client(http, config)).await;
+                (service.map_err(|error| unreachable(server, moved.get(), error))?, None)
             }
             (None, None) => return Err(Error::failed("it has neither `command` nor `url`")),
         };
-        let tools = service.list_all_tools().await.map_err(failed)?;
-        let tools =
-            tools.into_iter().map(|tool| (full_name(&server.name, &tool.name), tool)).collect();
-        Ok(Self { service, tools, _process: process })
+        let mut connection =
+            Self { service, tools: Vec::new(), left_out: Vec::new(), _process: process };
+        for tool in connection.listed().await? {
+            connection.add(&server.name, &tool);
+        }
+        Ok(connection)
+    }
+
+    /// As plain JSON, since one malformed tool would fail a typed list.
+    async fn listed(&self) -> Result<Vec<Value>> {
+        let (mut tools, mut params) = (Vec::new(), None);
+        for _ in 0..MOST_PAGES {
+            let request = ListToolsRequest { params, ..ListToolsRequest::default() };
+            let page = self.service.send_request(ClientRequest::ListToolsRequest(request)).await;
+            let page = json!(page.map_err(failed)?);
+            tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
+            let Some(cursor) = page["nextCursor"].as_str().filter(|it| !it.is_empty()) else {
+                break;
+            };
+            params = serde_json::from_value(json!({ "cursor": cursor })).map_err(failed)?;
+        }
+        Ok(tools)
+    }
+
+    fn add(&mut self, server: &str, tool: &Value) {
+        let Some(own) = tool["name"].as_str() else { return };
+        if self.tools.iter().any(|(known, _)| known == own) {
+            return;
+        }
+        match portable_schema(&tool["inputSchema"]) {
+            Ok(schema) => {
+                let mut name = format!("mcp__{server}__{}", servers::tool_name(own));
+                // Providers allow 64 characters, and `a.b` must not pass for `a_b`.
+                if name.len() > 64 || self.tools.iter().any(|(_, known)| known.name == name) {
+                    name = format!("{name:.56}{:.8}", Hash::of(own));
+                }
+                let description = tool["description"].as_str().unwrap_or_default();
+                let description = text::clip(description, 2000).into_owned();
+                self.tools.push((own.to_owned(), ToolSpec { name, description, schema }));
+            }
+            Err(why) => self.left_out.push(format!("`{own}` of `{server}`, as {why}")),
+        }
     }
 
     pub(crate) fn tools(&self) -> impl Iterator<Item = ToolSpec> {
-        self.tools.iter().map(|(name, tool)| ToolSpec {
-            name: name.clone(),
-            description: text::clip(tool.description.as_deref().unwrap_or_default(), 2000)
-                .into_owned(),
-            schema: Value::Object((*tool.input_schema).clone()),
-        })
+        self.tools.iter().map(|(_, tool)| tool.clone())
     }
 
-    /// What the tool said, and whether it succeeded.
-    pub(crate) async fn call(&self, name: &str, input: &Value) -> (String, bool) {
-        let (Some((_, tool)), Some(arguments)) =
-            (self.tools.iter().find(|(known, _)| known == name), input.as_object())
-        else {
-            let names = text::list(self.tools.iter().take(50).map(|(name, _)| name));
-            return (format!("Send a JSON object to one of: {names}."), false);
+    fn find(&self, name: &str) -> Option<&(String, ToolSpec)> {
+        self.tools.iter().find(|(_, tool)| tool.name == name)
+    }
+
+    pub(crate) fn schema(&self, name: &str) -> &Value {
+        self.find(name).map_or(&Value::Null, |(_, tool)| &tool.schema)
+    }
+
+    pub(crate) async fn call(&self, name: &str, input: &Value) -> Said {
+        let (Some((own, _)), Some(arguments)) = (self.find(name), input.as_object()) else {
+            let names = text::list(self.tools.iter().take(50).map(|(_, tool)| &tool.name));
+            return Said::failure(format_args!("Send a JSON object to one of: {names}."));
         };
-        let request =
-            CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments.clone());
+        let request = CallToolRequestParams::new(own.clone()).with_arguments(arguments.clone());
         match timeout(CALL_LIMIT, self.service.call_tool(request)).await {
+            // Scaling an image would hold up every other agent.
             Ok(Ok(result)) => {
-                let parts = result.content.iter().map(|part| {
-                    part.as_text()
-                        .map_or("[content that is not text is left out]", |part| &part.text)
-                });
-                let said = parts.collect::<Vec<_>>().join("\n");
-                let said = match result.structured_content {
-                    _ if !said.trim().is_empty() => said,
-                    Some(structured) => structured.to_string(),
-                    None => "[no output]".to_owned(),
-                };
-                (said, result.is_error != Some(true))
+                tokio::task::spawn_blocking(|| result.into()).await.unwrap_or_else(Said::failure)
             }
-            Ok(Err(error)) => (format!("The server failed: {error}."), false),
-            Err(_) => (
-                "The server did not answer in time. The call's outcome is unknown.".to_owned(),
-                false,
-            ),
+            Ok(Err(error)) => Said::failure(format_args!("The server failed: {error}.")),
+            Err(_) => {
+                Said::failure("The server did not answer in time. The call's outcome is unknown.")
+            }
         }
+    }
+}
+
+/// The owner trusted one address with the entry's headers, so those go to no other.
+/// `moved` gets the address of a redirect that is not followed.
+fn within_origin(moved: Arc<OnceLock<url::Url>>) -> Policy {
+    Policy::custom(move |attempt| {
+        let from = attempt.previous().first().map(url::Url::origin);
+        let keeps_request = matches!(attempt.status().as_u16(), 307 | 308);
+        if keeps_request && from == Some(attempt.url().origin()) && attempt.previous().len() < 5 {
+            return attempt.follow();
+        }
+        let _ = moved.set(attempt.url().clone());
+        attempt.stop()
+    })
+}
+
+fn unreachable(server: &Server, moved: Option<&url::Url>, error: Error) -> Error {
+    match (moved, server.transport.as_deref()) {
+        (Some(to), _) => Error::failed(format!("it redirects to {to}"))
+            .hint("If you trust that address, make it the `url` in .mcp.json."),
+        (None, Some("sse")) => {
+            Error::failed("Crewbook does not speak the older transport, \"sse\"")
+                .hint("Use the server's streamable HTTP address, which often ends in /mcp.")
+        }
+        _ => error,
     }
 }
 
@@ -153,12 +219,6 @@ where
         legacy_version: None,
     };
     serve_client_with_lifecycle((), transport, lifecycle).await.map_err(failed)
-}
-
-/// Providers allow 64 characters.
-fn full_name(server: &str, tool: &str) -> String {
-    let name = format!("mcp__{server}__{}", servers::tool_name(tool));
-    if name.len() <= 64 { name } else { format!("{name:.56}{:.8}", Hash::of(tool)) }
 }
 
 fn failed(error: impl Display) -> Error {

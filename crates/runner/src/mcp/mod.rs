@@ -1,7 +1,9 @@
 //! The Model Context Protocol, both ways.
 
 mod client;
+mod said;
 mod server;
 
 pub(crate) use self::client::Connections;
-pub use self::server::{Invocation, serve};
+pub(crate) use self::said::Said;
+pub use self::server::{Content, Invocation, serve};

@@ -13,11 +13,22 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
 
 /// A call of one of a server's tools.
-pub struct Invocation {
+pub struct Invocation<T = String> {
     pub name: String,
     pub input: Value,
     /// Takes the result, or what went wrong. It closes if the client gives the call up.
-    pub reply: oneshot::Sender<Result<String, String>>,
+    pub reply: oneshot::Sender<Result<T, String>>,
+}
+
+/// What a tool can give back.
+pub trait Content: Send + 'static {
+    fn blocks(self) -> Vec<ContentBlock>;
+}
+
+impl Content for String {
+    fn blocks(self) -> Vec<ContentBlock> {
+        vec![ContentBlock::text(self)]
+    }
 }
 
 /// Offers `tools` to one client until it leaves, and hands their calls to `calls`. A client may
@@ -26,7 +37,7 @@ pub async fn serve(
     wire: (impl AsyncRead + Send + Unpin + 'static, impl AsyncWrite + Send + Unpin + 'static),
     tools: Vec<ToolSpec>,
     only_looks: impl Fn(&str) -> bool,
-    calls: mpsc::UnboundedSender<Invocation>,
+    calls: mpsc::UnboundedSender<Invocation<impl Content>>,
 ) {
     let tool = |ToolSpec { name, description, schema }| {
         let annotations = ToolAnnotations::new().read_only(only_looks(&name));
@@ -39,12 +50,12 @@ pub async fn serve(
     }
 }
 
-struct Handler {
+struct Handler<T> {
     tools: Vec<Tool>,
-    calls: mpsc::UnboundedSender<Invocation>,
+    calls: mpsc::UnboundedSender<Invocation<T>>,
 }
 
-impl ServerHandler for Handler {
+impl<T: Content> ServerHandler for Handler<T> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(
             Implementation::new(crewbook_hosts::SERVER, env!("CARGO_PKG_VERSION")),
@@ -74,11 +85,10 @@ impl ServerHandler for Handler {
         let _ = self.calls.send(Invocation {
             name: request.name.into_owned(),
             input: request.arguments.unwrap_or_default().into(),
-
             reply,
         });
         Ok(match context.ct.run_until_cancelled(result).await {
-            Some(Ok(Ok(text))) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Some(Ok(Ok(result))) => CallToolResult::success(result.blocks()),
             Some(Ok(Err(text))) => CallToolResult::error(vec![ContentBlock::text(text)]),
             _ => CallToolResult::error(vec![ContentBlock::text("Crewbook stopped.")]),
         }

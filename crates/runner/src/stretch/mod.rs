@@ -2,7 +2,7 @@
 
 use crewbook_folder::{Error, Result, text};
 use crewbook_gate::{Outcome, PathResolver, Tool};
-use crewbook_model::{Block, Call, Message, Model, Stop, ToolSpec};
+use crewbook_model::{Block, Call, Fault, Message, Model, Stop, ToolSpec};
 
 use crate::ask::Answer;
 use crate::conversation::{Conversation, Header};
@@ -22,6 +22,8 @@ const REPEATING: &str =
     "You have made this same call three times. Do something else, or finish as blocked.";
 const FILLING: &str = "Your context is nearly full, and will then be cleared. Call progress now \
                        with all that you need to go on.";
+const CLEARED: &str = "Your context was full and has been cleared. Your last calls were:";
+const HANDED_OVER: &str = "Another model began this task. Its last calls were:";
 
 /// Why a stretch ended. An error pauses the task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,9 +48,9 @@ impl<'a, D: Desk> Stretch<'a, D> {
 
     pub async fn run(self) -> Result<Rest> {
         let (mut conversation, mut amendment) =
-            match Conversation::resume(&self.resolver.project, self.job) {
-                Some(saved) => (saved, self.desk.amendment()?),
-                None => (self.begin(None).await?, None),
+            match Conversation::resume(&self.resolver.project, self.job.task) {
+                Some(saved) if saved.suits(self.job) => (saved, self.desk.amendment()?),
+                other => (self.begin(other.as_ref()).await?, None),
             };
         let mut cut_off = 0;
         loop {
@@ -84,14 +86,18 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 Answer::Reply(reply) => {
                     conversation.add_reply(reply.blocks, reply.usage.total())?
                 }
-                Answer::Overflow if conversation.messages.len() > 1 => {
+                Answer::Overflow(fault) if conversation.messages.len() > 1 => {
+                    let said = in_brackets(fault);
+                    self.desk
+                        .show(&format!("goes on from its task file, as its context is full{said}"));
                     conversation = self.begin(Some(&conversation)).await?
                 }
-                Answer::Overflow => {
+                Answer::Overflow(fault) => {
                     let (model, context) = (&self.job.model, self.job.traits.context);
                     return Err(Error::failed(format!(
                         "the briefing alone does not fit the window of {model}, taken to be \
-                         {context} tokens"
+                         {context} tokens{}",
+                        in_brackets(fault)
                     ))
                     .hint(format!(
                         "Shorten the brief, choose another model, or set `context` under \
@@ -103,15 +109,19 @@ impl<'a, D: Desk> Stretch<'a, D> {
     }
 
     /// Opens a conversation from the briefing, which holds what the task file says so far.
-    async fn begin(&self, outgrown: Option<&Conversation>) -> Result<Conversation> {
+    async fn begin(&self, earlier: Option<&Conversation>) -> Result<Conversation> {
         let traits = self.job.traits;
         let budget = if traits.small { 1000 } else { (traits.context / 4).min(24_000) };
         let mut opening = self.desk.briefing(budget).await?;
         let room = if traits.small { 300 } else { self.job.room() / 4 };
         opening.task.extend(self.untold(room, |_| false)?.iter().flat_map(|text| ["\n\n", text]));
-        if let Some(outgrown) = outgrown {
-            self.desk.show("goes on from its task file, as its context is full");
-            opening.task.push_str(&self.recap(outgrown));
+        let outgrown = earlier.filter(|earlier| earlier.suits(self.job));
+        match (outgrown, earlier) {
+            (Some(outgrown), _) => opening.task.push_str(&self.recap(CLEARED, outgrown)),
+            (None, Some(others)) if !traits.small && !others.exchanges().is_empty() => {
+                opening.task.push_str(&self.recap(HANDED_OVER, others))
+            }
+            _ => {}
         }
         let header = Header {
             model: self.job.model.clone(),
@@ -144,13 +154,12 @@ impl<'a, D: Desk> Stretch<'a, D> {
     }
 
     /// The last calls. The results of the very last were never shown, so they come whole if they fit.
-    fn recap(&self, outgrown: &Conversation) -> String {
+    fn recap(&self, heading: &str, outgrown: &Conversation) -> String {
         let (exchanges, mut room) = (outgrown.exchanges(), self.job.room() / 3);
         let unseen = exchanges.len().saturating_sub(
             outgrown.replies().next().map_or(0, |blocks| Block::calls_of(blocks).count()),
         );
-        let mut recap =
-            "\n\nYour context was full and has been cleared. Your last calls were:".to_owned();
+        let mut recap = format!("\n\n{heading}");
         for (at, (call, result)) in exchanges.iter().enumerate().skip(unseen.saturating_sub(10)) {
             let shown = match room.checked_sub(text::tokens(&result.text)) {
                 _ if at < unseen => {
@@ -195,7 +204,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
             }
             let mut failed = result.as_ref().is_some_and(|result| result.is_error);
             if result.is_none() {
-                let mut rest = None;
+                let (mut rest, mut pictures) = (None, Vec::new());
                 let outcome = if at >= MAX_CALLS {
                     Outcome::Failed(format!("Not run: a reply may have at most {MAX_CALLS} calls."))
                 } else if at > 0 && !self.has_room_for(conversation, call) {
@@ -209,13 +218,13 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 } else {
                     let step = format!("{key}.{at}");
                     let made = self.toolbox.make(&step, &call.name, &call.input).await?;
-                    rest = made.rest;
+                    (rest, pictures) = (made.rest, made.pictures);
                     made.outcome
                 };
                 failed = matches!(outcome, Outcome::Failed(_));
                 match outcome {
                     Outcome::Done(text) | Outcome::Failed(text) => {
-                        conversation.add_result(at, text, failed, rest)?
+                        conversation.add_result(at, text, failed, rest, &pictures)?
                     }
                     Outcome::Waiting if is(call, Tool::Delegate) => waiting = true,
                     Outcome::Waiting => return Ok(Some(Rest::Waiting)),
@@ -255,6 +264,10 @@ impl<'a, D: Desk> Stretch<'a, D> {
             matches!(Tool::named(&call.name), Some(Tool::Read | Tool::Grep | Tool::WebFetch));
         !is_long || conversation.tokens + self.job.part_tokens() * 3 / 2 < self.job.room()
     }
+}
+
+fn in_brackets(fault: Option<Fault>) -> String {
+    fault.map(|fault| format!(" ({fault})")).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The work tools. Each says what it would do, and the desk's gate answers.
 
+mod coerce;
 mod fetch;
 mod find;
 mod matches;
@@ -9,7 +10,7 @@ mod search;
 mod write;
 
 use crewbook_folder::change::MAX_KEPT_BYTES;
-use crewbook_folder::document::Reader;
+use crewbook_folder::document::{self, Picture, Reader};
 use crewbook_folder::journal::{Duty, Reading};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::{Error, Hash, RelPath, Result, text};
@@ -25,6 +26,8 @@ pub(crate) use self::find::list_files;
 use self::parts::{Part, Style};
 use crate::mcp::Connections;
 use crate::{Desk, Job};
+
+const BLIND: &str = "Your model cannot see images, so do not guess what it shows.";
 
 /// The tools of one stretch, whichever runner calls them.
 pub struct Toolbox<'a, D> {
@@ -118,19 +121,28 @@ pub(crate) struct Made {
     pub(crate) outcome: Outcome,
     /// For part of a long text, the fields that read on.
     pub(crate) rest: Option<Value>,
+    pub(crate) pictures: Vec<Picture>,
     reading: Option<Reading>,
 }
 
 impl From<Outcome> for Made {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, rest: None, reading: None }
+        Self { outcome, rest: None, pictures: Vec::new(), reading: None }
     }
 }
 
 impl Made {
     /// `copy` names the content that was read.
     fn reading(Part { text, reading, rest }: Part, copy: Option<Hash>) -> Self {
-        Self { outcome: Outcome::Done(text), rest, reading: Some(Reading { copy, ..reading }) }
+        Self { rest, reading: Some(Reading { copy, ..reading }), ..Outcome::Done(text).into() }
+    }
+
+    fn showing(path: &RelPath, picture: Picture) -> Self {
+        let ((width, height), (wide, high)) = (picture.full_size, picture.size);
+        let scaled = format!(", shown at {wide} × {high}");
+        let scaled = if picture.size == picture.full_size { "" } else { &scaled };
+        let text = format!("[{path}: an image of {width} × {height} pixels{scaled}]");
+        Self { pictures: vec![picture], ..Outcome::Done(text).into() }
     }
 }
 
@@ -152,8 +164,9 @@ impl Attempt<'_> {
 impl<D: Desk> Toolbox<'_, D> {
     pub(crate) async fn make(&self, step: &str, name: &str, input: &Value) -> Result<Made> {
         let Some(tool) = Tool::named(name) else {
-            return self.call_server(step, name, input).await.map(Made::from);
+            return self.call_server(step, name, input).await;
         };
+        let input = &coerce::to_schema(input, &tool.described().schema);
         let target = target(input);
         let attempt = Attempt { step, tool, target: &target, input };
         let mut made = match self.work(&attempt).await {
@@ -213,6 +226,11 @@ impl<D: Desk> Toolbox<'_, D> {
         }
     }
 
+    /// A worker's client knows for itself whether its model can.
+    fn sees(&self) -> bool {
+        !self.job.traits.small && self.model.is_none_or(Model::sees)
+    }
+
     fn style(&self) -> Style {
         Style { tokens: self.job.part_tokens(), numbered: !self.job.traits.small }
     }
@@ -222,6 +240,7 @@ impl<D: Desk> Toolbox<'_, D> {
         let path = self.enter(attempt, &file_path, Action::Read)?;
         let (project, style, readable) =
             (self.resolver.project.clone(), self.style(), self.desk.readable(Tool::Read));
+        let sees = self.sees();
         blocking(move || {
             let full = project.path(&path);
             if full.is_dir() {
@@ -229,6 +248,11 @@ impl<D: Desk> Toolbox<'_, D> {
             }
             if !full.exists() {
                 return Err(mistake(find::no_such_file(&project, &path, readable)));
+            }
+            match document::picture(&project, &path).map_err(mistake)? {
+                Some(picture) if sees => return Ok(Made::showing(&path, picture)),
+                Some(_) => return Err(mistake(format!("{path} is an image. {BLIND}"))),
+                None => {}
             }
             // Taken first, so that an edit in between can only make the agent read again.
             let small =

@@ -2,7 +2,7 @@
 
 use crewbook_folder::text;
 use crewbook_gate::{Outcome, input};
-use crewbook_model::{Block, client_builder};
+use crewbook_model::{Block, SEARCH_OUTPUT, Stop, client_builder};
 use serde::Deserialize;
 use url::Url;
 
@@ -11,7 +11,7 @@ use super::{Attempt, Halt, Worked, mistake};
 use crate::{Desk, Search, Toolbox};
 
 /// About what a provider's search puts into its own prompt, and what it writes.
-const PROVIDER_TOKENS: (u64, u64) = (15_000, 1500);
+const PROVIDER_TOKENS: (u64, u64) = (15_000, SEARCH_OUTPUT);
 
 #[derive(Deserialize)]
 struct Found {
@@ -43,9 +43,13 @@ impl<D: Desk> Toolbox<'_, D> {
                 self.desk.admit(prompt, output..=output).await?;
                 let reply = model.search(&query).await;
                 self.desk.settle(reply.as_ref().ok().map(|reply| reply.usage))?;
-                Block::text_of(
-                    &reply.map_err(|fault| mistake(format!("The search failed: {fault}.")))?.blocks,
-                )
+                let reply =
+                    reply.map_err(|fault| mistake(format!("The search failed: {fault}.")))?;
+                let found = Block::text_of(&reply.blocks);
+                if reply.stop != Stop::Ended && found.trim().is_empty() {
+                    return Err(mistake("The search ended before it had results. Try it again."));
+                }
+                found
             }
         };
         let results = text::within_tokens(results.trim(), self.style().tokens);

@@ -9,11 +9,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 
-use super::calls::Told;
 use super::line::Caller;
 use super::process::ClientProcess;
 use crate::Desk;
-use crate::mcp::{self, Invocation};
+use crate::mcp::{self, Invocation, Said};
 use crate::stretch::INSTRUCTION_TOKENS;
 
 /// A hook that waits for its answer.
@@ -39,7 +38,7 @@ impl<D: Desk> ClientProcess<'_, D> {
     pub(super) async fn answer(
         &self,
         stream: UnixStream,
-        calls: mpsc::UnboundedSender<Invocation>,
+        calls: mpsc::UnboundedSender<Invocation<Said>>,
     ) -> Result<()> {
         let mut stream = BufReader::new(stream);
         match self.line.identify(&mut stream).await {
@@ -67,7 +66,7 @@ impl<D: Desk> ClientProcess<'_, D> {
         &self,
         stream: BufReader<UnixStream>,
         name: &str,
-        calls: mpsc::UnboundedSender<Invocation>,
+        calls: mpsc::UnboundedSender<Invocation<Said>>,
     ) {
         let Some((_, tools)) = self.servers.iter().find(|(known, _)| *known == name) else {
             return;
@@ -75,7 +74,7 @@ impl<D: Desk> ClientProcess<'_, D> {
         let prefix = if name == SERVER { String::new() } else { format!("mcp__{name}__") };
         let mut tools = tools.clone();
         tools.iter_mut().for_each(|tool| tool.name = tool.name.replacen(&prefix, "", 1));
-        let (sender, mut called) = mpsc::unbounded_channel::<Invocation>();
+        let (sender, mut called) = mpsc::unbounded_channel::<Invocation<Said>>();
         let forward = async {
             while let Some(call) = called.recv().await {
                 let _ = calls.send(Invocation { name: format!("{prefix}{}", call.name), ..call });
@@ -84,12 +83,15 @@ impl<D: Desk> ClientProcess<'_, D> {
         tokio::join!(mcp::serve(tokio::io::split(stream), tools, |_| false, sender), forward);
     }
 
-    pub(super) async fn invoke(&self, Invocation { name, input, reply }: Invocation) -> Result<()> {
+    pub(super) async fn invoke(
+        &self,
+        Invocation { name, input, reply }: Invocation<Said>,
+    ) -> Result<()> {
         let result = match self.out_of_turn(&name, &input)? {
             Some(refusal) => Err(refusal.to_owned()),
             None => match self.make(&name, &input).await? {
-                Told { text, ok: true } => Ok(text),
-                Told { text, ok: false } => Err(text),
+                said if said.ok => Ok(said),
+                said => Err(said.text),
             },
         };
         // With no batches, no hook may follow a call that failed.

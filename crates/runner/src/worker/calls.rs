@@ -8,22 +8,18 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::process::{ClientProcess, SLOWEST, State};
+use crate::mcp::Said;
 use crate::stuck::Move;
+use crate::tools::Made;
 use crate::{Desk, Rest};
 
 const QUEUED: &str = "Queued. End your turn now, and you will be given the result.";
 const WAITING: &str = "Not run: an earlier call has no result yet. End your turn now.";
 const OVER: &str = "Your task is over. End your turn now.";
 
-/// What the agent is told of a call.
-pub(super) struct Told {
-    pub(super) text: String,
-    pub(super) ok: bool,
-}
-
 impl<D: Desk> ClientProcess<'_, D> {
     /// Makes a call with Crewbook's own tools, and gives what to tell the agent.
-    pub(super) async fn make(&self, tool: &str, input: &Value) -> Result<Told> {
+    pub(super) async fn make(&self, tool: &str, input: &Value) -> Result<Said> {
         // What is checked, or run, must include the edits before it.
         self.until(SLOWEST, |state| state.edits.is_empty()).await;
         // A client may let its agent go on while a command runs.
@@ -32,14 +28,14 @@ impl<D: Desk> ClientProcess<'_, D> {
         {}
         let (step, record) = (Id::random().to_string(), &self.worker.record);
         record.owe(&step, tool, input)?;
-        let outcome = self.worker.toolbox.make(&step, tool, input).await?.outcome;
+        let Made { outcome, pictures, .. } = self.worker.toolbox.make(&step, tool, input).await?;
         if let Outcome::Done(text) | Outcome::Failed(text) = &outcome {
             record.answer(&step, text)?;
         }
-        Ok(self.in_words(outcome))
+        Ok(Said { pictures, ..self.in_words(outcome) })
     }
 
-    pub(super) fn in_words(&self, outcome: Outcome) -> Told {
+    pub(super) fn in_words(&self, outcome: Outcome) -> Said {
         let (mut state, ok) = (self.state(), !matches!(outcome, Outcome::Failed(_)));
         let text = match outcome {
             Outcome::Done(text) | Outcome::Failed(text) => text,
@@ -52,7 +48,7 @@ impl<D: Desk> ClientProcess<'_, D> {
                 OVER.to_owned()
             }
         };
-        Told { text, ok }
+        Said { text, ok, pictures: Vec::new() }
     }
 
     /// Why no call can be made now. Delegations wait side by side.

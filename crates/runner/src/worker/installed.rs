@@ -4,6 +4,7 @@ use std::time::Duration;
 use crewbook_folder::{Context, Error, Project, Result, text};
 use crewbook_gate::sandbox::{Input, Tether};
 use crewbook_hosts::codex::{self, Listed};
+use crewbook_hosts::settings::Kept;
 use crewbook_hosts::{Client, Version};
 use crewbook_workplace::process::{self, Companion};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -20,6 +21,9 @@ pub struct Installed {
     pub(super) trust: Option<String>,
     /// The MCP servers in the owner's own configuration of Codex.
     pub(super) own_servers: Vec<String>,
+    pub(super) kept: Kept,
+    /// Why the client's own sandbox cannot start, without which it changes and runs nothing.
+    pub(super) sandbox_fault: Option<Error>,
 }
 
 impl Installed {
@@ -58,7 +62,15 @@ impl Installed {
             ))
             .hint(update));
         }
-        let mut installed = Self { client, version, path, trust: None, own_servers: Vec::new() };
+        let mut installed = Self {
+            client,
+            version,
+            kept: Self::kept(client, tether)?,
+            sandbox_fault: Self::try_sandbox(client, &path, tether, project).await.err(),
+            path,
+            trust: None,
+            own_servers: Vec::new(),
+        };
         if client.describe().hooks.trusted_by_hash {
             let hooks;
             (hooks, installed.own_servers) =
@@ -67,6 +79,51 @@ impl Installed {
                 Some(codex::hook_trust(&hooks).ok_or_else(|| installed.ungoverned())?);
         }
         Ok(installed)
+    }
+
+    /// What the owner should know before anything is spent.
+    pub fn warnings(&self, tether: &Tether) -> Vec<String> {
+        let (client, worker) = (self.client, &self.client.describe().worker);
+        let is_set = |name: &str| {
+            let value = self.kept.variables.get(name).or(tether.variables.all.get(name));
+            value.is_some_and(|value| !["", "0"].contains(&value.as_str()))
+        };
+        let key = worker.key_variable;
+        let is_billed = is_set(key) && !worker.cloud_variables.iter().any(|name| is_set(name));
+        let billed = format!(
+            "{key} is set, so {client} bills that key, and not your subscription. Unset it to use \
+             your login."
+        );
+        let faults = self.sandbox_fault.iter().map(ToString::to_string);
+        is_billed.then_some(billed).into_iter().chain(faults).collect()
+    }
+
+    /// Only from the owner's own file. A project's could send the key elsewhere, or run a command.
+    fn kept(client: Client, tether: &Tether) -> Result<Kept> {
+        let (about, variables) = (client.describe(), &tether.variables.all);
+        let usual = || Some(Path::new(variables.get("HOME")?).join(format!(".{}", client.name())));
+        let folder =
+            variables.get(about.files.own_folder_variable).map(PathBuf::from).or_else(usual);
+        folder.map_or(Ok(Kept::default()), |folder| Kept::load(client, &folder))
+    }
+
+    async fn try_sandbox(
+        client: Client,
+        path: &Path,
+        tether: &Tether,
+        project: &Project,
+    ) -> Result<()> {
+        let Some(trial) = client.describe().worker.sandbox_trial else { return Ok(()) };
+        let attempt = format!("try the sandbox of {client}");
+        let mut command = tether.command(path, project.root(), Input::Empty).cannot(&attempt)?;
+        command.args(trial.arguments);
+        let printed = process::run(command, PATIENCE).await.cannot(&attempt)?;
+        if printed.code == Some(0) {
+            return Ok(());
+        }
+        let said = text::headline(&printed.output, 300);
+        let why = format!("the sandbox of {client} cannot start, so it can change no file: {said}");
+        Err(Error::failed(why).hint(trial.remedy))
     }
 
     /// Codex's hooks in this project, with those of a worker for `program`, and its MCP servers. None of them runs.

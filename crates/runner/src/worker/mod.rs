@@ -18,9 +18,13 @@ mod shell;
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use crewbook_folder::{Id, Result, text};
+use crewbook_folder::delay::Outage;
+use crewbook_folder::{Error, Id, Result, text};
 use crewbook_gate::{Outcome, Tool};
 use crewbook_hosts::SERVER;
+use crewbook_hosts::worker::Ending;
+use crewbook_model::lifts_at;
+use jiff::Timestamp;
 
 pub use self::installed::Installed;
 use self::process::{ClientProcess, Exit};
@@ -56,7 +60,12 @@ impl<'a, D: Desk> Worker<'a, D> {
     }
 
     pub async fn run(self) -> Result<Rest> {
-        let desk = self.toolbox.desk;
+        let (desk, tools) = (self.toolbox.desk, &self.toolbox.job.tools);
+        if let Some(fault) = &self.installed.sandbox_fault
+            && [Tool::Bash, Tool::Write, Tool::Edit].iter().any(|tool| tools.contains(tool))
+        {
+            return Err(fault.clone());
+        }
         let mut news = match self.catch_up().await? {
             Next::Tell(news) => news,
             Next::Rest(rest) => return Ok(rest),
@@ -79,9 +88,8 @@ impl<'a, D: Desk> Worker<'a, D> {
                         desk.show("goes on from its task file, as its conversation is gone");
                         continue;
                     }
-                    Exit::NeverBegan(ending) | Exit::Failed(ending) => {
-                        return Err(ending.explained(self.installed.client));
-                    }
+                    Exit::NeverBegan(ending) => return Err(self.failure(&ending, None)),
+                    Exit::Failed(ending, next_try) => return Err(self.failure(&ending, next_try)),
                     Exit::Said(said) => said,
                 };
             // A command that was still running has been cut off, and the agent must hear of that.
@@ -103,6 +111,13 @@ impl<'a, D: Desk> Worker<'a, D> {
             let reminder = if is_kept { KEPT } else { REMINDER };
             (session, news) = (self.record.session(), format!("{news}\n\n{reminder}"));
         }
+    }
+
+    fn failure(&self, ending: &Ending, next_try: Option<Timestamp>) -> Error {
+        let (error, now) = (ending.explained(self.installed.client), Timestamp::now());
+        let Some(outage) = ending.outage() else { return error };
+        let end = next_try.filter(|moment| *moment > now).or_else(|| lifts_at(ending.words(), now));
+        error.caused_by(end.map_or(outage, Outage::Until))
     }
 
     fn note(&self, made: Move) {
@@ -133,7 +148,7 @@ impl<'a, D: Desk> Worker<'a, D> {
     pub async fn consult(&self, system: &str, prompt: &str) -> Result<String> {
         match ClientProcess::work(self, system, prompt, None).await? {
             Exit::Said(said) => Ok(said),
-            Exit::Failed(ending) | Exit::NeverBegan(ending) => {
+            Exit::Failed(ending, _) | Exit::NeverBegan(ending) => {
                 let mut error = ending.explained(self.installed.client);
                 error.hint = None;
                 Err(error)

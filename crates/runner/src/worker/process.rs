@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crewbook_folder::delay::{Delay, Next};
 use crewbook_folder::{Context, Result, text};
 use crewbook_gate::Tool;
 use crewbook_gate::sandbox::Input;
@@ -16,6 +17,7 @@ use crewbook_model::ToolSpec;
 use crewbook_workplace::process::Companion;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use jiff::Timestamp;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::mpsc;
@@ -35,7 +37,8 @@ pub(super) enum Exit {
     Rest(Rest),
     /// The agent ended its turn with these words, and its task is not over.
     Said(String),
-    Failed(Ending),
+    /// With the last time that the client named for its next try.
+    Failed(Ending, Option<Timestamp>),
     /// The client ended before it had a conversation.
     NeverBegan(Ending),
 }
@@ -62,6 +65,9 @@ pub(super) struct State {
     pub(super) edits: HashMap<String, bool>,
     pub(super) stand_ins: HashMap<String, StandIn>,
     refused_logins: usize,
+    /// When the model first failed, and when the client or its provider will next let it be tried.
+    failing_since: Option<Timestamp>,
+    next_try: Option<Timestamp>,
     /// How many commands are under way.
     pub(super) commands: usize,
     /// Set once a call waits: how many replies there had been by then.
@@ -143,7 +149,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
             trust: installed.trust.as_deref(),
             own_servers: &installed.own_servers,
         }
-        .invocation(self.client);
+        .invocation_keeping(self.client, &installed.kept);
         invocation.files.iter().try_for_each(|(path, content)| fs::write(path, content))?;
         // Claude Code takes a prompt that starts with a slash for one of its own commands.
         let label = if prompt.trim_start().starts_with(['/', '!']) { "Your task: " } else { "" };
@@ -153,6 +159,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         let mut command = toolbox.tether.command(&installed.path, project.root(), input)?;
         command
             .args(invocation.arguments)
+            .envs(&installed.kept.variables)
             .envs(invocation.variables)
             .env(LINE, self.line.address());
         Ok(command)
@@ -198,7 +205,9 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
                 state.session = Some(id);
             }
             Report::Model(model) => self.desk.served_by(&model),
+            Report::NextTry(moment) => state.next_try = Some(moment),
             Report::Replying => {
+                state.failing_since = None;
                 state.arriving.clear();
                 state.said.clear();
                 self.desk.show_reply("");
@@ -231,6 +240,10 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
             )?,
             Report::Retrying(why) => {
                 self.desk.show(&format!("tries again: {why}"));
+                let (now, cause) = (Timestamp::now(), text::headline(&why, 400));
+                let next = Next::Retry { until: state.next_try.unwrap_or(now).max(now) };
+                let since = *state.failing_since.get_or_insert(now);
+                self.desk.delayed(Delay { since, cause, next })?;
                 // One more try may renew a login. Claude Code would go on for three minutes.
                 state.refused_logins += usize::from(why == "authentication_failed");
                 if state.refused_logins == 2 && state.ending.is_none() {
@@ -282,7 +295,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
             (None, ending) if state.session.is_none() => {
                 Exit::NeverBegan(ending.unwrap_or_else(died))
             }
-            (None, ending) => Exit::Failed(ending.unwrap_or_else(died)),
+            (None, ending) => Exit::Failed(ending.unwrap_or_else(died), state.next_try),
         })
     }
 

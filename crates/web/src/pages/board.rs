@@ -129,6 +129,9 @@ fn card(run: &[TaskRow]) -> Markup {
                     (task.agent) " " progress max="100" value=[task.percent] aria-label="Progress" {}
                 }
             }
+            @if let Some(delay) = run.iter().find_map(|task| task.delay.as_ref()) {
+                p.small { (delay) }
+            }
             p.small.dim {
                 (badge(status)) " " (clock(root.created, "%-d %b %H:%M")) " · "
                 (tokens(run.iter().map(|task| task.cost.tokens).sum()))

@@ -41,6 +41,8 @@ impl Fact {
             | Self::Progress(_)
             | Self::Reserved { .. }
             | Self::Spent { .. }
+            | Self::Delayed(_)
+            | Self::Recovered
             | Self::Refused { .. }
             | Self::Launched { .. }
             | Self::Noticed { .. }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, Version};
+use crate::delay::Delay;
 use crate::limits::Limits;
 use crate::price::{Spend, Usage};
 use crate::question::{Answer, Question};
@@ -98,6 +99,10 @@ pub enum Fact {
         usage: Usage,
         spend: Spend,
     },
+    /// The task's model is silent, or has failed.
+    Delayed(Delay),
+    /// It has begun to answer after a silence.
+    Recovered,
     Called {
         tool: String,
         target: String,
@@ -299,6 +304,9 @@ pub struct Options {
     /// It is a turn in the owner's conversation with the orchestrator.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub chat: bool,
+    /// The run goes on by itself when a usage limit lifts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wait: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -29,6 +29,7 @@ impl Fact {
                 "spent",
                 format!("{} tokens in, {} out, {}", usage.prompt(), usage.output, spend.cost()),
             ),
+            Self::Delayed(delay) => ("delayed", delay.to_string()),
             Self::Called { tool, target, ok, .. } => {
                 ("called", format!("{tool} {target}{}", if *ok { "" } else { " (failed)" }))
             }
@@ -70,6 +71,7 @@ impl Fact {
             | Self::Woken
             | Self::Noted { .. }
             | Self::Rested
+            | Self::Recovered
             | Self::Waiting
             | Self::Reserved { .. }
             | Self::Ran { .. }

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Version;
+use crate::delay::Delay;
 use crate::limits::Limit;
 use crate::note::{NoteKey, WANTED_LIMIT};
 use crate::price::Spend;
@@ -31,6 +32,9 @@ pub struct Task {
     pub critique: String,
     /// Why it is paused.
     pub pause: Option<String>,
+    /// What keeps its model from answering just now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Delay>,
     pub signal: Option<Signal>,
     pub debrief: Option<Hash>,
     /// The journal entries that created and ended it.
@@ -119,6 +123,7 @@ impl Task {
             score: None,
             critique: String::new(),
             pause: None,
+            delay: None,
             signal: None,
             debrief: None,
             span: (entry.seq, None),
@@ -136,6 +141,9 @@ impl Task {
     pub(super) fn apply(&mut self, fact: &Fact, seq: u64) {
         if matches!(fact, Fact::Paused { .. } | Fact::Cancelled) {
             self.abandon_call();
+        }
+        if matches!(fact, Fact::Reserved { .. } | Fact::Recovered | Fact::Spent { .. }) {
+            self.delay = None;
         }
         match fact {
             Fact::Reserved { most, least } => self.reserved = Some((*most, *least)),
@@ -166,6 +174,7 @@ impl Task {
             Fact::Started { model } => {
                 (self.status, self.model) = (Status::Running, Some(model.clone()))
             }
+            Fact::Delayed(delay) => self.delay = Some(delay.clone()),
             Fact::Briefed(basis) => self.basis = Some(basis.clone()),
             Fact::Woken => (self.status, self.has_news) = (Status::Running, false),
             Fact::Noted { name, value } => _ = self.notes.insert(name.clone(), value.clone()),
@@ -212,7 +221,7 @@ impl Task {
         self.has_news = true;
         self.abandon_call();
         if matches!(self.status, Status::Running | Status::Paused) {
-            (self.status, self.pause) = (Status::Queued, None);
+            (self.status, self.pause, self.delay) = (Status::Queued, None, None);
             self.notes.remove(WANTED_LIMIT.name());
         }
     }

@@ -1,5 +1,7 @@
 //! Carries a run out: asks the scheduler, starts stretches, and records how each ends.
 
+mod detours;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs;
@@ -28,6 +30,7 @@ use crate::active::ActiveTask;
 use crate::budget::RunBudget;
 use crate::desk::TeamDesk;
 use crate::models;
+use crate::outages::Outages;
 use crate::runs::lock_name;
 use crate::{Crewbook, Report, RunLock};
 
@@ -96,6 +99,7 @@ impl Crewbook {
                 stretches: JoinSet::new(),
                 running: HashMap::new(),
                 plans: HashMap::new(),
+                outages: Outages::default(),
                 settled: Arc::default(),
             };
             let trusted = self.begin_driving(run_lock)?;
@@ -180,6 +184,7 @@ struct Driver<'a> {
     stretches: JoinSet<Result<Rest>>,
     running: HashMap<Id, AbortHandle>,
     plans: HashMap<Id, Arc<Mutex<Conductor>>>,
+    outages: Outages,
     /// Signalled when a model call is settled, for those that wait on the budget.
     settled: Arc<Notify>,
 }
@@ -190,6 +195,7 @@ impl Driver<'_> {
         // Settles what a command or an edit left when the last process died.
         WriteAccess::try_take(opened)?;
         edits::close_abandoned(opened, self.run)?;
+        self.warn_of_fallbacks();
 
         let (mut interrupt, mut tidied) = (pin!(interrupt), 0);
         let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
@@ -209,12 +215,19 @@ impl Driver<'_> {
                         let why = format!("the task failed inside Crewbook: {error}");
                         self.stopped(error.id(), Err(Error::failed(why)))?;
                     }
-                    None => return Ok(Stop::Idle),
+                    None => tokio::select! {
+                        biased;
+                        () = &mut interrupt => return Ok(Stop::Interrupted),
+                        has_waited = self.wait_for_a_model() => if !has_waited? {
+                            return Ok(Stop::Idle);
+                        },
+                    },
                 },
                 _ = tick.tick() => {
                     if let Some(limit) = self.watch()? {
                         return Ok(Stop::OutOfTime(limit));
                     }
+                    self.wake_the_due()?;
                     let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
                         opened.tidy()?;
@@ -279,6 +292,7 @@ impl Driver<'_> {
         let profile = opened.roster().require(&order.agent)?;
         let model = models::for_profile(profile, self.options.model.as_ref(), &opened.config)
             .ok_or_else(models::none_chosen)?;
+        let (model, ways) = self.route(task, model)?;
         let engine =
             self.crewbook.engine(&model, self.options.model.as_ref(), &self.observer).await?;
 
@@ -330,11 +344,11 @@ impl Driver<'_> {
             run: self.run,
             task,
             model,
-            price: engine.price.into(),
+            tariff: engine.tariff.into(),
             settled: Arc::clone(&self.settled),
         };
         let active = ActiveTask { crewbook, assignment, observer: Arc::clone(&self.observer) };
-        let desk = TeamDesk { active, budget };
+        let desk = TeamDesk { active, budget, ways };
         let stretch = self.stretches.spawn(async move {
             let ActiveTask { crewbook, assignment, .. } = &desk.active;
             crewbook.await_accepted_rules().await?;
@@ -403,13 +417,13 @@ impl Driver<'_> {
         else {
             return Ok(());
         };
-        let opened = &self.crewbook.opened;
+        let (opened, run) = (&self.crewbook.opened, self.run);
         edits::close_abandoned(opened, task)?;
-        let status = || opened.with_run(self.run, |run| Ok(run.task(task)?.status));
+        let status = || opened.with_run(run, |run| Ok(run.task(task)?.status));
         match outcome {
             _ if status()?.is_over() => {}
             Ok(Rest::Waiting | Rest::Finished) => self.commit(task, Fact::Waiting)?,
-            Err(error) => self.pause(task, error)?,
+            Err(error) => self.failed(task, error)?,
         }
         if status()? != Status::Waiting {
             self.crewbook.dismiss(|other| other == task);

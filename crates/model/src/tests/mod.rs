@@ -1,21 +1,26 @@
+mod compatible;
+
 use std::time::Duration;
 
+use crewbook_folder::config::OpenAiApi;
 use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Effort;
 use crewbook_scripted::{self as scripted, Server};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
-const PROVIDERS: [&str; 3] = ["anthropic", "openai", "ollama"];
+const PROVIDERS: [&str; 4] = ["anthropic", "openai", "responses", "ollama"];
 
 fn api(provider: &str, server: &Server) -> Api {
     let endpoint = Endpoint {
         base_url: Some(server.url()),
         key: Some("dummy".into()),
         stall: Some(Duration::from_secs(1)),
+        api: (provider == "responses").then_some(OpenAiApi::Responses),
         ..Endpoint::default()
     };
+    let provider = provider.replace("responses", "openai");
     Api::new(format!("{provider}:m").parse().unwrap(), endpoint).unwrap()
 }
 
@@ -88,27 +93,7 @@ async fn faults_are_told_apart() {
 async fn thinking_goes_back_as_it_came_and_the_prefix_is_cached() {
     let server =
         Server::start(|_| scripted::call("Read", json!({})).thinking("hmm", "signed")).unwrap();
-    let api = api("anthropic", &server);
-    let mut messages = vec![Message::User("hi".into())];
-    for _ in 0..2 {
-        let request = Request {
-            system: "s",
-            messages: &messages,
-            effort: Some(Effort::XHigh),
-            ..Request::default()
-        };
-        let blocks = api.complete(&request, &|_| {}).await.unwrap().blocks;
-        let result = |call: &Call| CallResult {
-            id: call.id.clone(),
-            name: call.name.clone(),
-            text: "ok".into(),
-            is_error: false,
-        };
-        let results = Block::calls_of(&blocks).map(result).collect();
-        messages.extend([Message::Assistant(blocks), Message::Results(results)]);
-    }
-
-    let body = &server.requests()[1].body;
+    let body = second_request(&api("anthropic", &server), &server, &[]).await;
     assert_eq!(
         body["messages"][1]["content"][0],
         json!({ "type": "thinking", "thinking": "hmm", "signature": "signed" })
@@ -140,4 +125,59 @@ async fn ollama_is_given_the_context_size_and_the_key_and_may_drop_nothing() {
         (&json!(4096), &json!(false))
     );
     assert_eq!(sent.header("authorization"), Some("Bearer dummy"));
+}
+
+#[tokio::test]
+async fn a_reply_that_ignores_its_limit_is_cut_off_and_charged() {
+    for provider in PROVIDERS {
+        let reply = ask(provider, scripted::say(&"word ".repeat(2000))).await.unwrap();
+        assert_eq!(reply.stop, Stop::Length, "{provider}");
+        assert!(reply.usage.estimated && (1000..2000).contains(&reply.usage.output), "{provider}");
+    }
+}
+
+#[tokio::test]
+async fn reasoning_items_go_back_with_the_ids_of_what_followed_them() {
+    let script = scripted::say("Looking.").and("Read", json!({ "a": 1 })).thinking("", "sealed");
+    let server = Server::start(move |_| script.clone()).unwrap();
+    let input = &second_request(&api("responses", &server), &server, &[]).await["input"];
+    let fields = |name: &str| Value::from_iter((1..5).map(|at| input[at][name].clone()));
+    assert_eq!(
+        fields("type"),
+        json!(["reasoning", "message", "function_call", "function_call_output"])
+    );
+    assert!((1..4).all(|at| input[at]["id"].is_string()));
+    assert_eq!(input[1]["encrypted_content"], "sealed");
+    assert_eq!(input[2]["content"][0]["text"], "Looking.");
+    assert_eq!(
+        (&input[3]["arguments"], &input[3]["call_id"]),
+        (&json!("{\"a\":1}"), &input[4]["call_id"])
+    );
+}
+
+#[tokio::test]
+async fn ollama_gets_its_thinking_and_each_tools_name_back() {
+    let server = Server::start(|_| scripted::call("Read", json!({})).thinking("hmm", "")).unwrap();
+    let messages = &second_request(&api("ollama", &server), &server, &[]).await["messages"];
+    assert_eq!([&messages[2]["thinking"], &messages[3]["tool_name"]], ["hmm", "Read"]);
+}
+
+/// Answers each call of a first reply, and gives the body of the request that carries the results.
+async fn second_request(api: &Api, server: &Server, images: &[Image]) -> Value {
+    let mut messages = vec![Message::User("hi".into())];
+    for images in [&[], images] {
+        let (max_output, effort) = (9000, Some(Effort::XHigh));
+        let request =
+            Request { messages: &messages, images, max_output, effort, ..Request::default() };
+        let blocks = api.complete(&request, &|_| {}).await.unwrap().blocks;
+        let result = |Call { id, name, .. }: &Call| CallResult {
+            id: id.clone(),
+            name: name.clone(),
+            text: "ok".into(),
+            is_error: false,
+        };
+        let results = Block::calls_of(&blocks).map(result).collect();
+        messages.extend([Message::Assistant(blocks), Message::Results(results)]);
+    }
+    server.requests().pop().unwrap().body
 }
