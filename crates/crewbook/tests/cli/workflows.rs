@@ -27,7 +27,7 @@ const START: [&str; 4] = ["workflow", "run", "flow", "source_file=in.txt"];
 fn deliver(request: &ReceivedRequest, content: &str) -> Reply {
     let task = request.task();
     let outputs = task.lines().filter_map(|line| line.strip_prefix("Output: `")?.split('`').next());
-    nth(request, &outputs.map(|path| write(path, content)).collect::<Vec<_>>())
+    nth(request, &outputs.map(|path| rewrite(path, content)).collect::<Vec<_>>())
 }
 
 fn lab(steps: &str, script: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) -> Lab {
