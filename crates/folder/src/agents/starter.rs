@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::config::Config;
-use crate::files::ignoring::keep_records_ignored;
+use crate::files::ignoring::{Occasion, keep_records_ignored};
 use crate::files::project::create_parent;
 use crate::owner::Owner;
 use crate::roster::Roster;
@@ -66,7 +66,7 @@ pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
     for folder in ["crew/memory", "crew/projects", "crew/tasks"] {
         std::fs::create_dir_all(project.path(folder)).cannot(format_args!("create {folder}"))?;
     }
-    keep_records_ignored(project);
+    keep_records_ignored(project, Occasion::Init);
     added.sort();
     Ok(added)
 }

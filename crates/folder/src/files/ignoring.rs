@@ -17,8 +17,15 @@ const FILES: [&str; 2] = ["BOARD.md", "INDEX.md"];
 
 const ALL_OF_IT: &str = "# Crewbook's private records stay out of git, on every branch.\n*\n";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    Init,
+    Opening,
+}
+
 /// Where it cannot write, `crew/.gitignore` still holds, so nothing here is an error.
-pub(crate) fn keep_records_ignored(project: &Project) {
+/// `.git` is touched only at `init`, and when the records' own rules are found missing.
+pub(crate) fn keep_records_ignored(project: &Project, occasion: Occasion) {
     let crew = project.home().unwrap_or(project.root()).join("crew");
     let rules = crew.join(".gitignore");
     let rules = rules.is_file().then(|| Gitignore::new(rules).0);
@@ -28,6 +35,7 @@ pub(crate) fn keep_records_ignored(project: &Project) {
             .as_ref()
             .is_none_or(|rules| rules.matched_path_or_any_parents(path, false).is_ignore())
     };
+    let is_first_time = occasion == Occasion::Init || !crew.join(".local/.gitignore").exists();
     for folder in FOLDERS {
         let own_rules = crew.join(folder).join(".gitignore");
         let is_there = own_rules.metadata().is_ok_and(|file| file.len() > 0);
@@ -35,10 +43,10 @@ pub(crate) fn keep_records_ignored(project: &Project) {
             let _ = project.replace(&own_rules, ALL_OF_IT.as_bytes());
         }
     }
-    let _ = exclude(
-        FILES.into_iter().map(|name| crew.join(name)).filter(|file| is_private(file)),
-        &crew,
-    );
+    if is_first_time {
+        let files = FILES.into_iter().map(|name| crew.join(name));
+        let _ = exclude(files.filter(|file| is_private(file)), &crew);
+    }
 }
 
 /// Lists `files` in the repository's `info/exclude`, as they share a folder with tracked ones.

@@ -21,7 +21,7 @@ use self::state::State;
 pub use super::fact::*;
 use crate::change::{self, Change};
 pub use crate::deprecated::journal::*;
-use crate::files::ignoring::keep_records_ignored;
+use crate::files::ignoring::{Occasion, keep_records_ignored};
 use crate::owner::Owner;
 use crate::run::Run;
 use crate::views::Updates;
@@ -44,7 +44,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn open(project: &Project, owner: &Owner) -> Result<Self> {
-        keep_records_ignored(project);
+        keep_records_ignored(project, Occasion::Opening);
         let lock = project.lock_file("journal")?;
         let (project, owner) = (project.clone(), owner.clone());
         let (notices, written) = Default::default();
