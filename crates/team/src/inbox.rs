@@ -119,12 +119,10 @@ pub fn answer(
                 events.extend(cancellation(run, run.id))
             }
             (Subject::Proposal(proposal), Reply::Approved { .. }) => {
-                if let Some(rail) = proposal
-                    .revision()
-                    .and_then(|revision| revision.rails.first())
-                    .filter(|_| !response.lowers_rail)
-                {
-                    return Err(Error::failed(format!("{id} lowers a safety rail: {rail}"))
+                let rails = proposal.revision().map_or(&[][..], |revision| &revision.rails);
+                if !rails.is_empty() && !response.lowers_rail {
+                    let rails = rails.join(", and ");
+                    return Err(Error::failed(format!("{id} lowers a safety rail: {rails}"))
                         .hint(format!("Confirm that with `crewbook approve {id} --lower-rail`.")));
                 }
                 let writes = proposals::writes(opened, id, proposal, response.edited.as_deref())?;
