@@ -110,8 +110,9 @@ pub(crate) async fn read(stream: &mut Stream<'_>) -> Result<(Vec<Block>, Stop), 
                     "content_filter" => Stop::Refused,
                     _ => Stop::Length,
                 };
-                if output.is_empty() {
-                    output = items(&response["output"]).to_vec();
+                // A gateway may seal the reasoning only here.
+                if let whole @ [_, ..] = items(&response["output"]) {
+                    output = whole.to_vec();
                 }
                 break;
             }
