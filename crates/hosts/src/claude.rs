@@ -16,7 +16,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     title: "Claude Code",
     provider: Provider::Claude,
     package: "@anthropic-ai/claude-code",
-    oldest: Version([2, 1, 358]),
+    oldest: Version([2, 1, 281]),
     built_in_agents: &["general-purpose", "Explore", "Plan", "claude", "statusline-setup", "fork"],
     default_model: Some("opus"),
     sign_in: "Sign in again with `claude auth login`, or correct ANTHROPIC_API_KEY if it is set. \

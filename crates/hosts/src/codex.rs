@@ -19,7 +19,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     title: "Codex",
     provider: Provider::Codex,
     package: "@openai/codex",
-    oldest: Version([0, 177, 3]),
+    oldest: Version([0, 170, 0]),
     built_in_agents: &["default", "explorer", "worker"],
     default_model: None,
     sign_in: "Sign in again with `codex login`, then run",

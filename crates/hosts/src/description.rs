@@ -19,7 +19,7 @@ pub struct Description {
     pub provider: Provider,
     /// Its package on npm.
     pub package: &'static str,
-    /// The oldest version that is known to block a call whose hook failed.
+    /// The oldest version on which the gate and the budget are known to hold.
     pub oldest: Version,
     /// The subagents that it comes with.
     pub built_in_agents: &'static [&'static str],

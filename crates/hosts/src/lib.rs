@@ -80,7 +80,7 @@ impl Client {
         self.describe().built_in_agents.contains(&agent)
     }
 
-    /// The oldest version that is known to block a call whose hook failed.
+    /// The oldest version on which the gate and the budget are known to hold.
     pub fn oldest(self) -> Version {
         self.describe().oldest
     }

@@ -58,7 +58,7 @@ impl Installed {
         if version < client.oldest() {
             let needed = client.oldest();
             return Err(Error::failed(format!(
-                "{client} {version} is too old: before {needed} it may run a tool whose hook has failed"
+                "{client} {version} is too old: before {needed}, the rules are not known to hold on it"
             ))
             .hint(update));
         }
