@@ -1,8 +1,8 @@
 //! The journal, the facts in it, and the views that follow from them.
 //!
-//! Imports go one way. The parts of a fact (`step`, `delay`, `signal`, `finding`, `proposal`, `question`) come
-//! first, and then `fact`. `run` folds facts, `task_file` and `views` show a run, and `journal`
-//! stores the facts and keeps the views up to date.
+//! Imports go one way. The parts of a fact (`step`, `delay`, `signal`, `finding`, `proposal`,
+//! `question`) come first, and then `fact`. `run` folds facts, `task_file` and `views` show a run,
+//! and `journal` stores the facts and keeps the views up to date.
 
 pub mod caveat;
 pub mod delay;
@@ -20,6 +20,7 @@ pub mod run;
 pub mod signal;
 pub mod step;
 pub mod task_file;
+mod updates;
 pub mod views;
 
 #[cfg(test)]

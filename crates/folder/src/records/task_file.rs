@@ -7,9 +7,9 @@ use jiff::ZonedDateTime;
 use crate::change::Change;
 use crate::files::redact::REDACTED;
 use crate::records::fact::{Fact, Progress};
+use crate::records::updates::Updates;
 use crate::run::Task;
 use crate::signal::Debrief;
-use crate::views::Updates;
 use crate::{Id, Project, RelPath, Result, blobs, redact, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

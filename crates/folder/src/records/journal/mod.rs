@@ -23,8 +23,8 @@ use crate::change::{self, Change};
 pub use crate::deprecated::journal::*;
 use crate::files::ignoring::{Occasion, keep_records_ignored};
 use crate::owner::Owner;
+use crate::records::updates::Updates;
 use crate::run::Run;
-use crate::views::Updates;
 use crate::{Context, Error, ErrorKind, Hash, Id, Project, Result, views};
 
 /// Holds an entry's hash while its writes may be incomplete.
