@@ -14,10 +14,10 @@ use crewbook_team::commands::Past;
 use crewbook_team::{Call, Claim, Clearance, edits};
 use serde_json::Value;
 
-use crate::Activity;
 use crate::active::ActiveTask;
 use crate::budget::RunBudget;
 use crate::outages::Ways;
+use crate::{Activity, Update};
 
 pub(crate) struct TeamDesk {
     pub(crate) active: ActiveTask,
@@ -34,6 +34,10 @@ impl TeamDesk {
             let briefing = assignment.briefer().briefing_with_state(budget, &workshop)?;
             Ok(Opening { system: briefing.system, task: briefing.task })
         }
+    }
+
+    fn show_conclusion(&self) {
+        self.active.crewbook.publish(Update::Concluded { task: self.active.assignment.task });
     }
 
     /// A planner hears of it at once, while it still knows what it has read.
@@ -73,6 +77,7 @@ impl Desk for TeamDesk {
     }
 
     fn keep_answer(&self, text: &str) -> Result<bool> {
+        self.show_conclusion();
         self.active.assignment.completion().keep_answer(text).map(|()| true)
     }
 
@@ -142,12 +147,14 @@ impl Desk for TeamDesk {
         if let Some(waiting) = self.active.take_baselines(&access, path).await? {
             return Ok(waiting);
         }
-        self.active.assignment.permissions().write(
+        let outcome = self.active.assignment.permissions().write(
             Call { step, tool: tool.name(), target: path.as_str() },
             tool,
             path,
             change,
-        )
+        )?;
+        self.active.show_refusal(&outcome);
+        self.active.show_edits(step).map(|()| outcome)
     }
 
     async fn lend(
@@ -173,8 +180,8 @@ impl Desk for TeamDesk {
             self.active.assignment.run,
             self.active.assignment.task,
             step,
-        )
-        .map(|()| None)
+        )?;
+        self.active.show_edits(step).map(|()| None)
     }
 
     async fn once(
@@ -265,7 +272,10 @@ impl Desk for TeamDesk {
 
     async fn conclude(&self, step: &str, text: &str) -> Result<Option<Outcome>> {
         match self.active.assignment.completion().claim_in(text) {
-            Some(claim) => self.active.finish(step, claim).await.map(Some),
+            Some(claim) => {
+                self.show_conclusion();
+                self.active.finish(step, claim).await.map(Some)
+            }
             None => Ok(None),
         }
     }

@@ -2,13 +2,16 @@
 //!
 //! A front end opens a [`Crewbook`] for a project and a [`Machine`]. Starting or resuming a run gives
 //! a [`RunLock`], and [`Crewbook::drive`] takes that to a [`Report`], telling an [`Observer`] of each
-//! [`Activity`]. The driver gives each task to a runner with a desk, which joins the task's
-//! assignment in `team` to the workplace and the budget. What waits for the owner is an [`Item`].
+//! [`Activity`] and a [`Follower`] of each [`Update`]. The driver gives each task to a runner with a
+//! desk, which joins the task's assignment in `team` to the workplace and the budget. What waits for
+//! the owner is an [`Item`].
 //!
 //! This crate knows no terminal and no browser, and the front ends decide nothing.
 
 mod active;
+mod activity;
 mod administrator;
+mod alerts;
 pub mod audit;
 mod budget;
 #[cfg(feature = "local")]
@@ -42,6 +45,7 @@ mod shell;
 pub mod sweep;
 mod tasks;
 mod team;
+mod updates;
 pub mod workflows;
 
 use std::collections::BTreeMap;
@@ -63,8 +67,9 @@ pub use crewbook_workplace::Machine;
 use crewbook_workplace::Workplace;
 use tokio::sync::Mutex;
 
+pub use self::activity::{Activity, Observer, unobserved};
+pub use self::alerts::{Alert, Occasion};
 pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, ModelTrial, doctor, try_model};
-pub use self::driver::{Activity, Observer, unobserved};
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};
 pub use self::mcp::serve_mcp;
@@ -75,6 +80,7 @@ pub use self::report::{Cost, FileRow, Report, TaskRow};
 pub use self::runs::{Flags, RunLock, RunRequest, Unfinished};
 pub use self::tasks::{Diff, TaskDetail, TaskList};
 pub use self::team::{AgentRow, Team, team};
+pub use self::updates::{Excerpt, FileEdit, Follower, Update};
 pub use crewbook_memory::search::{Hit, Kind};
 
 /// One project, open. Clones share it.
@@ -85,6 +91,7 @@ pub struct Crewbook {
     /// Probed when the first command needs it.
     workplace: Arc<OnceLock<Workplace>>,
     engines: Arc<Mutex<BTreeMap<ModelSpec, Arc<models::Engine>>>>,
+    follower: Option<Follower>,
 }
 
 /// Adds `crew/` and the starter roles that are missing, and lists what it added.
@@ -115,6 +122,7 @@ impl Crewbook {
             machine: Arc::new(machine.clone()),
             workplace: Arc::default(),
             engines: Arc::default(),
+            follower: None,
         }
     }
 

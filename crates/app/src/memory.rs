@@ -54,6 +54,7 @@ impl Crewbook {
                     resolutions.clear();
                     return Ok(None);
                 }
+                self.publish(crate::Update::Remembering { what: "picking lessons" });
                 self.consult(&adviser, run, include_str!("../assets/curate.md"), &material.notes)
                     .await
                     .map(Some)

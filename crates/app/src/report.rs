@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::{Crewbook, Item};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Report {
     pub task: Id,
     pub status: Status,
@@ -43,7 +43,7 @@ pub struct Report {
     pub seconds: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct TaskRow {
     pub id: Id,
     pub parent: Option<Id>,
@@ -70,7 +70,7 @@ pub struct TaskRow {
     pub cost: Cost,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Cost {
     pub turns: u64,
     pub tokens: u64,
@@ -80,7 +80,7 @@ pub struct Cost {
     pub spend: Spend,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct FileRow {
     pub path: RelPath,
     /// `created`, `modified` or `deleted`.

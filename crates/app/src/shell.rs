@@ -163,6 +163,7 @@ impl ActiveTask {
                 let ran = self.workplace().run(&job, Some(&watch.tree)).await?;
                 let outcome = self.outcome(&step, &job, &ran)?;
                 watch.record(ran.changes, Some(outcome))?;
+                self.show_edits(&step)?;
             }
             (Manner::Awaited(_), None) => {
                 self.assignment.record(launched)?;
@@ -213,6 +214,7 @@ impl ActiveTask {
                     [] => String::new(),
                     ports => format!(", on port {} of localhost", text::list(ports)),
                 };
+                self.show(&format!("leaves it running{serves}"));
                 let said = format!(
                     "{}\n[It runs until your task ends{serves}. Its output goes to $TMPDIR/{log}.]",
                     text::clip(output.trim_end(), SHOWN)
@@ -229,6 +231,7 @@ impl ActiveTask {
     /// What the agent is to read of a command that has ended.
     fn outcome(&self, step: &str, job: &Job, ran: &Ran) -> Result<Fact> {
         let finished = &ran.finished;
+        self.show_output(finished);
         let mut said = finished.excerpt(SHOWN);
         match finished.code {
             Some(0) if said.trim().is_empty() => return self.ran(step, true, "[no output]"),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
-use crewbook_app::{Crewbook, Flags, Machine, Observer, RunLock};
+use crewbook_app::{Crewbook, Flags, Follower, Machine, Observer, RunLock};
 use crewbook_folder::{Context, Hash, Project, Result};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -22,6 +22,7 @@ pub struct Dashboard {
     listener: TcpListener,
     site: Arc<Site>,
     runs: mpsc::UnboundedReceiver<(Crewbook, RunLock)>,
+    follower: Follower,
 }
 
 /// What every request is answered from.
@@ -69,7 +70,13 @@ impl Dashboard {
             base: format!("/{:.12}/", secret()?),
             runs: sender,
         };
-        Ok(Self { listener, site: site.into(), runs })
+        Ok(Self { listener, site: site.into(), runs, follower: Arc::new(|_| {}) })
+    }
+
+    /// Tells `follower` of each update in the runs that start here.
+    #[must_use]
+    pub fn followed_by(self, follower: Follower) -> Self {
+        Self { follower, ..self }
     }
 
     pub fn url(&self) -> String {
@@ -85,6 +92,7 @@ impl Dashboard {
         let (stop, stopped) = watch::channel(false);
         let drive = |(crewbook, run_lock): (Crewbook, RunLock)| {
             let (observer, mut stopped) = (Arc::clone(&observer), stopped.clone());
+            let crewbook = crewbook.followed_by(Arc::clone(&self.follower));
             async move {
                 let outcome = crewbook
                     .drive(&run_lock, Arc::clone(&observer), async { _ = stopped.changed().await })

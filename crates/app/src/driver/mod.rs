@@ -15,7 +15,7 @@ use crewbook_folder::pause::Pause;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::{Ending, Payload};
-use crewbook_folder::{Error, Id, Result, servers};
+use crewbook_folder::{Error, Id, Result, servers, text};
 use crewbook_gate::Tool;
 use crewbook_plans::{CheckOrder, Conductor};
 use crewbook_runner::{Job, Rest, Toolbox};
@@ -27,57 +27,16 @@ use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::active::ActiveTask;
+use crate::alerts::Alerts;
 use crate::budget::RunBudget;
 use crate::desk::TeamDesk;
 use crate::models;
 use crate::outages::Outages;
 use crate::runs::lock_name;
-use crate::{Crewbook, Report, RunLock};
+use crate::{Activity, Crewbook, Observer, Report, RunLock, Update};
 
 /// How often the driver looks for what other processes have appended, and refreshes the board.
 const TICK: Duration = Duration::from_millis(200);
-
-/// What happens during a run, for a front end to show.
-#[derive(Debug, Clone, Copy)]
-pub enum Activity<'a> {
-    Started {
-        task: Id,
-        agent: &'a str,
-        title: &'a str,
-        again: bool,
-    },
-    Doing {
-        task: Id,
-        what: &'a str,
-    },
-    /// A reply is arriving.
-    Replying {
-        task: Id,
-        so_far: &'a str,
-    },
-    Stopped {
-        task: Id,
-        status: Status,
-    },
-    /// The built-in model is being fetched.
-    Downloading {
-        bytes: u64,
-        total: u64,
-    },
-    /// A slow step outside a run has come this far.
-    Counting {
-        what: &'static str,
-        done: usize,
-        total: usize,
-    },
-    Notice(&'a str),
-}
-
-pub type Observer = Arc<dyn Fn(Activity) + Send + Sync>;
-
-pub fn unobserved() -> Observer {
-    Arc::new(|_| {})
-}
 
 impl Crewbook {
     /// Drives the run until it ends, pauses or waits for the owner, or until `interrupt` completes.
@@ -101,6 +60,7 @@ impl Crewbook {
                 plans: HashMap::new(),
                 outages: Outages::default(),
                 settled: Arc::default(),
+                alerts: Alerts::new(self, &observer),
             };
             let trusted = self.begin_driving(run_lock)?;
             let outcome = if trusted { driver.work(&mut interrupt).await } else { Ok(Stop::Idle) };
@@ -108,15 +68,32 @@ impl Crewbook {
             let rested = driver.rest(pause).await;
             // If the run's records are gone, that is the cause of whatever else went wrong.
             self.opened.with_run(run, |_| Ok(()))?;
-            let was_cut_short =
-                !matches!(outcome.and_then(|stop| rested.map(|()| stop))?, Stop::Idle);
-            // The work is done whether or not it can be remembered.
-            let remembered = tokio::select! {
-            biased;
-            remembered = self.remember_run(run_lock, was_cut_short, &observer) => remembered,
-            () = &mut interrupt, if !was_cut_short => Ok(()),
+            let was_interrupted = matches!(outcome, Ok(Stop::Interrupted));
+            let stop = outcome.and_then(|stop| rested.map(|()| stop));
+            let (report, mut alerts) = (self.report(run)?, driver.alerts);
+            self.publish(Update::Rested(&report));
+            // Whoever interrupts a run is there to see it pause.
+            if !was_interrupted {
+                alerts.announce_rest(&report);
+            }
+            let remembering = async {
+                let Ok(stop) = &stop else { return };
+                let was_cut_short = !matches!(stop, Stop::Idle);
+                // The work is done whether or not it can be remembered.
+                if let Err(error) = self.remember_run(run_lock, was_cut_short, &observer).await {
+                    observer(Activity::Notice(&error.to_string()));
+                }
             };
-            remembered.unwrap_or_else(|error| observer(Activity::Notice(&error.to_string())));
+            if was_interrupted {
+                remembering.await;
+            } else {
+                tokio::select! {
+                    biased;
+                    _ = async { tokio::join!(remembering, alerts.delivered()) } => {}
+                    () = &mut interrupt => {}
+                }
+            }
+            stop?;
         }
         self.clean_up(run)?;
         self.report(run)
@@ -135,6 +112,7 @@ impl Crewbook {
         }
         self.curate(run_lock.run, &run_lock.options, observer).await?;
         if self.opened.config.memory.summarise {
+            self.publish(Update::Remembering { what: "summarising the conversation" });
             self.save(None, 3, run_lock.options.model.clone(), observer).await?;
         }
         Ok(())
@@ -187,6 +165,7 @@ struct Driver<'a> {
     outages: Outages,
     /// Signalled when a model call is settled, for those that wait on the budget.
     settled: Arc<Notify>,
+    alerts: Alerts,
 }
 
 impl Driver<'_> {
@@ -228,9 +207,11 @@ impl Driver<'_> {
                         return Ok(Stop::OutOfTime(limit));
                     }
                     self.wake_the_due()?;
+                    self.show_spend()?;
                     let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
                         opened.tidy()?;
+                        self.alerts.announce_questions(self.run)?;
                     }
                 }
             }
@@ -399,12 +380,18 @@ impl Driver<'_> {
         let opened = &crewbook.opened;
         let check: CheckOrder = crewbook_plans::spec_of(opened, self.run, task)?;
         let assignment = Assignment::of_check(opened, self.run, task);
-        let active = ActiveTask { crewbook, assignment, observer: crate::unobserved() };
+        let active = ActiveTask { crewbook, assignment, observer: Arc::clone(&self.observer) };
         self.commit(task, Fact::Woken)?;
+        let title = match &check {
+            CheckOrder::Run(check) => check.name.clone(),
+            CheckOrder::Baseline { check, .. } => format!("{}, before the change", check.name),
+            CheckOrder::Prove(owed) if owed.demands.is_empty() => order.title.clone(),
+            CheckOrder::Prove(owed) => text::list(owed.demands.iter().map(|it| &it.check().name)),
+        };
         (self.observer)(Activity::Started {
             task,
             agent: &order.agent,
-            title: &order.title,
+            title: &title,
             again: false,
         });
         self.running
@@ -430,6 +417,16 @@ impl Driver<'_> {
         }
         self.settled.notify_waiters();
         (self.observer)(Activity::Stopped { task, status: status()? });
+        Ok(())
+    }
+
+    fn show_spend(&self) -> Result<()> {
+        let (spend, minutes) = self
+            .crewbook
+            .opened
+            .with_run(self.run, |run| Ok((run.spend(), run.minutes(Timestamp::now()))))?;
+        let (run, cost) = (self.run, &spend.into());
+        self.crewbook.publish(Update::Spent { run, cost, seconds: minutes * 60.0 });
         Ok(())
     }
 

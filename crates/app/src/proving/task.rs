@@ -297,6 +297,7 @@ impl ActiveTask {
                     Consent::Given | Consent::Refused => {}
                 }
             }
+            self.show_trial(&check.name, &trial);
             self.note_failure(check, &trial)?;
             return Ok((trial, changes));
         }

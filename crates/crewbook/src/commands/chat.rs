@@ -5,7 +5,6 @@ use std::sync::Arc;
 use clap::{CommandFactory, Parser};
 use crewbook_app::{Crewbook, Flags, LaterEdits, Route, RunLock, RunRequest};
 use crewbook_folder::profile::Tier;
-use crewbook_folder::run::Status;
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Context as _, Error, Id, Result, pattern, starter, text};
 
@@ -229,24 +228,9 @@ impl Context {
         run_lock: RunLock,
         owner: &mut Interrupts,
     ) -> Result<Exit> {
-        let live = Arc::new(Live::speaking_for(run_lock.run));
-        let mut report = run::drive(crewbook, run_lock, owner, &live).await?;
-        let was_said = live.has_said(&report.summary);
-        let is_only_talk = report.status == Status::Done
-            && report.tasks.len() == 1
-            && report.files.is_empty()
-            && report.proposals.is_empty();
-        report.tasks.iter_mut().take(1).filter(|_| was_said).for_each(|root| root.summary.clear());
-        self.done(&report, |out, report| match (is_only_talk, was_said) {
-            (true, true) => {}
-            (true, false) => _ = out.prose(&report.summary),
-            _ => {
-                render::report(out, report);
-                if !report.status.is_over() {
-                    out.line(DIM, "Here, /resume goes on, and /cancel gives it up.");
-                }
-            }
-        })
+        let live = Arc::new(Live::speaking_for(run_lock.run, self.output));
+        live.conclude(&run::drive(crewbook, run_lock, owner, &live).await?);
+        Ok(Exit::Done)
     }
 }
 

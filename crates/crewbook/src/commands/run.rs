@@ -72,7 +72,7 @@ impl Context {
         }
         let route = lane.map_or(Route::Agent, |lane| Route::Lane(lane, plan));
         let run_lock = crewbook.take_request(&request, route, flags)?;
-        self.conclude(&drive(&crewbook, run_lock, &mut owner, &Arc::default()).await?)
+        self.conclude(&crewbook, run_lock, &mut owner).await
     }
 
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {
@@ -82,17 +82,22 @@ impl Context {
         if let Some(run) = unfinished.iter().find(|run| run.task == run_lock.run) {
             output::note(format_args!("Resuming {}: {}.", run.task, run.state));
         }
-        self.conclude(&drive(&crewbook, run_lock, &mut owner, &Arc::default()).await?)
+        self.conclude(&crewbook, run_lock, &mut owner).await
     }
 
     pub(super) async fn see_through(&self, crewbook: &Crewbook, run_lock: RunLock) -> Result<Exit> {
-        self.conclude(
-            &drive(crewbook, run_lock, &mut Interrupts::listen()?, &Arc::default()).await?,
-        )
+        self.conclude(crewbook, run_lock, &mut Interrupts::listen()?).await
     }
 
-    fn conclude(&self, report: &Report) -> Result<Exit> {
-        self.output.show(report, render::report);
+    async fn conclude(
+        &self,
+        crewbook: &Crewbook,
+        run_lock: RunLock,
+        owner: &mut Interrupts,
+    ) -> Result<Exit> {
+        let live = Arc::new(Live::answering(self.output));
+        let report = drive(crewbook, run_lock, owner, &live).await?;
+        live.conclude(&report);
         Ok(report.status.into())
     }
 }
@@ -114,7 +119,7 @@ pub(super) async fn drive(
     owner: &mut Interrupts,
     live: &Arc<Live>,
 ) -> Result<Report> {
-    let mut crewbook = crewbook.clone();
+    let mut crewbook = crewbook.followed_by(live.follower());
     loop {
         let mut interrupted = false;
         let interrupt = async {

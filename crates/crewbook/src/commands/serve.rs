@@ -49,7 +49,9 @@ impl Context {
                 output::note("No browser could be opened.");
             }
         }
-        let outcome = dashboard.serve(Arc::new(Live::default()).observer(), owner.next()).await;
+        let live = Arc::new(Live::default());
+        let outcome =
+            dashboard.followed_by(live.follower()).serve(live.observer(), owner.next()).await;
         doorway.iter().for_each(|doorway| _ = std::fs::remove_file(doorway));
         outcome.map(|()| Exit::Done)
     }

@@ -18,6 +18,8 @@ pub(crate) use self::learning::{chart, stats};
 pub(crate) use self::log::{log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
 pub(crate) use self::receipt::receipt;
-pub(crate) use self::run::{diff, inbox, item, report, task, tasks, undone, unfinished};
+pub(crate) use self::run::{
+    answer, closing, cost, diff, duration, inbox, item, report, task, tasks, undone, unfinished,
+};
 pub(crate) use self::setup::{added, check_trials, diagnosis, model_trial, team};
 pub(crate) use self::workflow::{mermaid, rehearsal, workflow, workflows};

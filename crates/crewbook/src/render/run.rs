@@ -12,6 +12,12 @@ use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout, WARN, style_of};
 const MAX_FILES_SHOWN: usize = 50;
 
 pub(crate) fn report(out: &mut Printout, report: &Report) {
+    answer(out, report);
+    closing(out, report);
+}
+
+/// The part of a report that is known as soon as the work is over.
+pub(crate) fn answer(out: &mut Printout, report: &Report) {
     // The specialists first, and the orchestrator's word on them last.
     let (root, specialists) = report.tasks.split_at(report.tasks.len().min(1));
     let mut results: Vec<&TaskRow> =
@@ -44,6 +50,10 @@ pub(crate) fn report(out: &mut Printout, report: &Report) {
         );
     }
     report.receipt.iter().for_each(|receipt| super::receipt(out.end(), receipt));
+}
+
+/// What waits for the owner, and what the run has cost.
+pub(crate) fn closing(out: &mut Printout, report: &Report) {
     for item in &report.questions {
         self::item(out.end(), item);
         reply_hint(out, item);
@@ -126,13 +136,13 @@ fn files(out: &mut Printout, heading: &str, files: &[FileRow]) {
     }
 }
 
-pub(super) fn cost(cost: &Cost) -> String {
+pub(crate) fn cost(cost: &Cost) -> String {
     let digits = cost.tokens.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     format!("{} tokens · {}", groups.join(","), cost.spend.cost())
 }
 
-fn duration(seconds: f64) -> String {
+pub(crate) fn duration(seconds: f64) -> String {
     match seconds as u64 {
         0..60 => format!("{seconds:.1} s"),
         whole => format!("{} min {} s", whole / 60, whole % 60),

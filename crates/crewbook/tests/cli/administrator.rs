@@ -111,6 +111,10 @@ fn a_lowered_rail_must_be_confirmed_as_such() {
             edit("crew/crew.toml", "format = 1", "format = 1\n[limits]\nturns = 500"),
             "rises from 300 to 500",
         ),
+        (
+            edit("crew/crew.toml", "format = 1", "format = 1\nnotify.command = 'true'"),
+            "to notify you",
+        ),
         (edit(".claude/agents/reviewer.md", "read-mostly", "restricted"), "reviewer gains"),
         (
             edit(".claude/agents/reviewer.md", "tier:", "permissionMode: bypassPermissions\ntier:"),

@@ -10,7 +10,7 @@ const HOSTILE: &str = "Done <script>document.title='owned'</script><img src=x \
                        onerror=\"document.title='owned'\">\u{1b}]0;owned\u{7}";
 
 /// Where the board's form goes, and the headers that the owner's browser sends with it.
-fn start_form(url: &str) -> (String, [String; 2]) {
+pub(crate) fn start_form(url: &str) -> (String, [String; 2]) {
     let ((bare, token), page) = (url.split_once("?token=").unwrap(), fetch(url, &["GET"]));
     let base = page.split("<base href=\"/").nth(1).unwrap().split('"').next().unwrap();
     let origin = format!("Origin: {}", bare.trim_end_matches('/'));

@@ -62,10 +62,12 @@ fn the_owner_sees_who_did_what_and_at_what_cost() {
     settings.add_filter(r"[\d.]+ s\n", "[time]\n");
     settings.bind(|| {
         insta::assert_snapshot!(format!("{}---{}", ran.stderr, ran.stdout), @r"
-        orchestrator  Summarise my notes
-              writer  Summarise notes.txt
+        orchestrator  Summarise my notes · [id]
+              writer  Summarise notes.txt · [id]
               writer  Read notes.txt
               writer  Write out/résumé.md
+              writer  created out/résumé.md (+1 -0)
+                      │ +Leak.
               writer  done
         orchestrator  goes on
         orchestrator  done

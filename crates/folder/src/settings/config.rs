@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::model;
 pub use super::model::{ModelSettings, OpenAiApi};
+pub use super::notify::Notify;
 use crate::ceilings::Ceilings;
 use crate::limits::Limits;
 use crate::price::Price;
@@ -38,6 +39,7 @@ pub struct Config {
     pub governance: Governance,
     pub departments: Departments,
     pub learning: Learning,
+    pub notify: Notify,
     pub checks: Vec<Check>,
 }
 
@@ -257,6 +259,7 @@ impl Default for Config {
             governance: Governance::default(),
             departments: Departments::default(),
             learning: Learning::default(),
+            notify: Notify::default(),
             checks: Vec::new(),
         }
     }
@@ -306,6 +309,9 @@ impl Config {
         if let Some(mistake) = self.sandbox.ceilings().mistake() {
             return Some(mistake);
         }
+        if let Some(mistake) = self.notify.mistake() {
+            return Some(mistake.to_owned());
+        }
         for (at, check) in self.checks.iter().enumerate() {
             let name = &check.name;
             if let Err(error) = check.covers() {
@@ -351,6 +357,7 @@ impl Config {
                 .map(|setup| format!("run {setup:?} in each worktree, with the network")),
         );
         lines.extend(self.web.searxng.iter().map(|url| format!("send searches to {url:?}")));
+        lines.extend(self.notify.sensitive());
         lines.extend(self.shell.allow.iter().map(|rule| format!("run {rule:?} without asking")));
         lines.extend(
             self.sandbox.writable.iter().map(|path| format!("let commands write to {path:?}")),

@@ -8,6 +8,7 @@ pub mod domain;
 mod edit;
 pub mod limits;
 mod model;
+mod notify;
 pub mod owner;
 pub mod price;
 pub mod servers;

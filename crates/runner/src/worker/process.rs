@@ -216,7 +216,13 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
                 state.arriving.push_str(&piece);
                 self.desk.show_reply(&state.arriving);
             }
-            Report::Said(said) => state.said = said,
+            Report::Said(said) => {
+                // Some clients give no pieces, only the whole.
+                if !state.arriving.ends_with(&said) {
+                    self.desk.show_reply(&said);
+                }
+                state.said = said;
+            }
             Report::Calls { .. } if !state.greeted => {
                 return Err(self.worker.installed.ungoverned());
             }
