@@ -96,12 +96,16 @@ impl ReceivedRequest {
 
     /// How many of the script's replies the conversation already has.
     pub fn turn(&self) -> usize {
-        // In the Responses API, each call of a reply is an item of its own.
-        let parts: Vec<bool> = self.messages().map(is_scripted).collect();
-        let is_one = |a: &bool, b: &bool| {
-            a == b && self.body["instructions"].is_string() && !self.is_from("codex")
+        // In the Responses API, a reply's words and each of its calls are items of their own.
+        let parts = Vec::from_iter(self.messages());
+        let is_one = |a: &&Value, b: &&Value| {
+            let joins = match self.is_from("codex") {
+                true => a["type"] == "message",
+                false => self.body["instructions"].is_string(),
+            };
+            joins && is_scripted(a) == is_scripted(b)
         };
-        parts.chunk_by(is_one).filter(|reply| reply[0]).count()
+        parts.chunk_by(is_one).filter(|reply| is_scripted(reply[0])).count()
     }
 
     /// All that follows the last reply: tool results, and reminders.

@@ -157,7 +157,8 @@ fn codex(reply: &Reply, calls: &[Call], serial: usize) -> Vec<Value> {
             json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": arguments })
         }
     };
-    let items = calls.is_empty().then_some(said).into_iter().chain(calls.iter().map(call));
+    let said = (calls.is_empty() || !reply.text.is_empty()).then_some(said);
+    let items = said.into_iter().chain(calls.iter().map(call));
     let (id, (input, output)) = (format!("resp_{serial}"), reply.usage);
     let usage =
         json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input + output });

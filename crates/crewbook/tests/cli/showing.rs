@@ -12,7 +12,8 @@ use crate::lab::*;
 use crate::terminal::Terminal;
 
 fn mending(narration: &str) -> [Reply; 3] {
-    let edit = json!({ "file_path": "notes.txt", "old_string": "leaks", "new_string": "holds" });
+    let (old, new) = ("The roof leaks.", "The roof holds.");
+    let edit = json!({ "file_path": "notes.txt", "old_string": old, "new_string": new });
     [read("notes.txt"), say(narration).and("Edit", edit), bash("seq 7; exit 3")]
 }
 
@@ -27,6 +28,8 @@ fn a_pipe_gets_narration_diffs_output_and_checks_by_name() {
         &ran.stderr,
         "       coder  > I will mend it.
        coder  Edit notes.txt
+       coder  runs the check `roof` for a baseline
+       coder  `roof` did not pass
        coder  modified notes.txt (+1 -1)
               │ @@ -1,2 +1,2 @@
               │  Notes
