@@ -22,6 +22,8 @@ const NARRATION_LINES: usize = 12;
 /// The footer's rows for tasks, and for the words that are arriving from them all.
 const FOOTER_TASKS: usize = 8;
 const FOOTER_WORDS: usize = 6;
+/// A reply is wrapped anew for each piece, so a long one loses its start, this much at a time.
+const FOOTER_BYTES: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -158,7 +160,8 @@ impl Transcript {
         {
             let state = if *is_thinking { "is thinking" } else { "is working" };
             rows.push(format!("{}{state} · {title}", margin(agent)));
-            let lines = wrap(words, room(MARGIN + 3));
+            let start = words.len().saturating_sub(FOOTER_BYTES) / FOOTER_BYTES * FOOTER_BYTES;
+            let lines = wrap(&words[words.ceil_char_boundary(start)..], room(MARGIN + 3));
             let latest = &lines[lines.len().saturating_sub(share)..];
             rows.extend(latest.iter().map(|line| format!("{}> {line}", margin(""))));
         }
