@@ -9,7 +9,7 @@ use crewbook_folder::price::Usage;
 use crewbook_folder::{Context, Error, RelPath, Result, blobs};
 use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide, input};
 use crewbook_plans::coding::Blueprint;
-use crewbook_runner::{Budget, Desk, Opening};
+use crewbook_runner::{Budget, Desk, Opening, Remarks};
 use crewbook_team::commands::Past;
 use crewbook_team::{Call, Claim, Clearance, edits};
 use serde_json::Value;
@@ -70,6 +70,18 @@ impl Desk for TeamDesk {
 
     fn amendment(&self) -> Result<Option<String>> {
         self.active.assignment.briefer().amendment()
+    }
+
+    fn remarks(&self) -> Result<Remarks> {
+        self.active.assignment.remarks().map(|(heard, all)| Remarks { all, heard })
+    }
+
+    fn has_heard(&self, number: u64) -> Result<()> {
+        self.active.assignment.has_heard(number)
+    }
+
+    fn as_hearsay(&self, result: String) -> String {
+        self.active.assignment.without_owner_tag(&result)
     }
 
     fn local_instructions(&self, tokens: u64) -> Result<Vec<String>> {

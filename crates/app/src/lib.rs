@@ -45,6 +45,7 @@ mod shell;
 pub mod sweep;
 mod tasks;
 mod team;
+mod tell;
 mod updates;
 pub mod workflows;
 
@@ -58,7 +59,7 @@ use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
 use crewbook_hosts::Client;
-pub use crewbook_plans::coding::Lane;
+pub use crewbook_plans::coding::{Lane, PlanChange, PlanState};
 pub use crewbook_runner::worker::relay;
 use crewbook_team::OpenProject;
 pub use crewbook_team::inbox::Response;
@@ -80,6 +81,7 @@ pub use self::report::{Cost, FileRow, Report, TaskRow};
 pub use self::runs::{Flags, RunLock, RunRequest, Unfinished};
 pub use self::tasks::{Diff, TaskDetail, TaskList};
 pub use self::team::{AgentRow, Team, team};
+pub use self::tell::Told;
 pub use self::updates::{Excerpt, FileEdit, Follower, Update};
 pub use crewbook_memory::search::{Hit, Kind};
 

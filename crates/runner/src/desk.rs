@@ -3,6 +3,7 @@ use crewbook_folder::delay::{Delay, Outage};
 use crewbook_folder::journal::Reading;
 use crewbook_folder::price::Usage;
 use crewbook_folder::profile::Effort;
+use crewbook_folder::remark::Remark;
 use crewbook_folder::servers::Server;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Id, RelPath, Result};
@@ -51,6 +52,22 @@ pub struct Opening {
     pub task: String,
 }
 
+/// What the owner has said during the run that concerns a task.
+#[derive(Debug, Default)]
+pub struct Remarks {
+    /// Oldest first, each as the agent is to read it.
+    pub all: Vec<Remark>,
+    /// The number of the last that the agent has had.
+    pub heard: u64,
+}
+
+impl Remarks {
+    /// The number of the latest, if the agent is yet to have it.
+    pub(crate) fn unheard(&self) -> Option<u64> {
+        self.all.last().map(|remark| remark.number).filter(|latest| *latest > self.heard)
+    }
+}
+
 /// The team, as one task sees it.
 ///
 /// A `step` names one tool call, and stays the same when the call is made again after a wait or a
@@ -68,6 +85,21 @@ pub trait Desk: Send + Sync {
 
     /// What the owner has changed in the task file.
     fn amendment(&self) -> Result<Option<String>>;
+
+    /// A runner passes these on before its next model call. The task cannot end before it has.
+    fn remarks(&self) -> Result<Remarks> {
+        Ok(Remarks::default())
+    }
+
+    /// Records that the agent has had the remarks up to this one.
+    fn has_heard(&self, _number: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// A tool's result, with nothing left in it that could pass for one of [`Self::remarks`].
+    fn as_hearsay(&self, result: String) -> String {
+        result
+    }
 
     /// The owner's instructions for the files that the task has named or touched so far, each within
     /// about this many tokens. The runner tells those that the agent has not had.

@@ -30,6 +30,7 @@ pub mod notes;
 mod opened;
 mod permissions;
 pub mod proposals;
+pub mod remarks;
 pub mod retention;
 pub mod revisions;
 mod rules;

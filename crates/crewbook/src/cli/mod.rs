@@ -73,6 +73,15 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
+    /// Say something to a run or a task while it works
+    Tell {
+        /// A run, for everyone in it, or one of its tasks
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+        /// Your words, or - to read them from standard input
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
     /// List tasks, or show, diff or cancel one
     Tasks {
         /// List the unfinished runs and the latest N [default: 10, or all with --json]
@@ -288,11 +297,32 @@ pub(crate) enum TaskAction {
         #[arg(value_parser = parsed::<Id>)]
         id: Id,
     },
+    /// Show an approved plan, or add, drop or rewrite tasks that are not merged
+    Plan(PlanArgs),
     /// Stop a task, those below it and their processes
     Cancel {
         #[arg(value_parser = parsed::<Id>)]
         id: Id,
     },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct PlanArgs {
+    /// The run, or any of the plan's tasks
+    #[arg(value_parser = parsed::<Id>)]
+    pub(crate) id: Id,
+    /// Leave out the task that has this id in the plan (repeatable)
+    #[arg(long, value_name = "TASK")]
+    pub(crate) drop: Vec<String>,
+    /// Give a task a new brief, or add one (repeatable)
+    #[arg(long, num_args = 2, value_names = ["TASK", "BRIEF"])]
+    pub(crate) set: Vec<String>,
+    /// Change the whole plan in your editor
+    #[arg(long, conflicts_with_all = ["drop", "set", "file"])]
+    pub(crate) edit: bool,
+    /// Replace it with the plan in this JSON file
+    #[arg(long, conflicts_with_all = ["drop", "set"])]
+    pub(crate) file: Option<String>,
 }
 
 #[derive(Debug, Subcommand)]

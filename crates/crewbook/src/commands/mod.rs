@@ -9,6 +9,7 @@ mod memory;
 mod run;
 mod serve;
 mod sessions;
+mod steer;
 mod team;
 mod verify;
 mod workflow;
@@ -82,6 +83,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         }
         Command::Workflow { action } => context.workflow(action.unwrap_or(WorkflowAction::List)),
         Command::Resume { task, flags } => block_on(context.resume(task, flags.into())),
+        Command::Tell { id, text } => context.tell(id, text.join(" ")),
         Command::Tasks { action: Some(action), .. } => context.task(&action),
         Command::Tasks { last, all, .. } => {
             context.tasks(last.or((!all && !output.json).then_some(10)))
@@ -278,6 +280,7 @@ impl Context {
             TaskAction::Diff { id } => {
                 self.done(&crewbook.diff(id)?, |out, diff| render::diff(out, &diff.diff))
             }
+            TaskAction::Plan(ref arguments) => self.plan(arguments),
             TaskAction::Cancel { id } => {
                 let (cancelled, branch) = (crewbook.cancel(id)?, crewbook.report(id)?.branch);
                 self.done(&cancelled, |out, list| {

@@ -70,6 +70,7 @@ mod search;
 mod sessions;
 mod showing;
 mod small_models;
+mod steering;
 mod terminal;
 mod tiers;
 mod undo;

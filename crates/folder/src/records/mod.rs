@@ -1,7 +1,7 @@
 //! The journal, the facts in it, and the views that follow from them.
 //!
 //! Imports go one way. The parts of a fact (`step`, `delay`, `signal`, `finding`, `proposal`,
-//! `question`) come first, and then `fact`. `run` folds facts, `task_file` and `views` show a run,
+//! `question`, `remark`) come first, and then `fact`. `run` folds facts, `task_file` and `views` show a run,
 //! and `journal` stores the facts and keeps the views up to date.
 
 pub mod caveat;
@@ -16,6 +16,7 @@ pub mod pause;
 pub mod picks;
 pub mod proposal;
 pub mod question;
+pub mod remark;
 pub mod run;
 pub mod signal;
 pub mod step;

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::Id;
 use crate::limits::Limit;
 use crate::records::fact::Fact;
+use crate::remark::Remark;
 use crate::spec::ModelSpec;
 
 /// The higher limit that would let a paused task go on.
@@ -16,6 +17,13 @@ pub(crate) const WANTED_LIMIT: NoteKey<Limit> = NoteKey::new("wanted limit");
 
 /// The model that a task was meant for, and the fallback that it has moved to.
 pub const MOVED: NoteKey<(ModelSpec, ModelSpec)> = NoteKey::new("moved");
+
+/// The name of the note with which the owner changes a plan under way. The plan looks again.
+pub const REVISED_PLAN: &str = "revised plan";
+
+pub fn remark(number: u64) -> NoteKey<Remark> {
+    NoteKey::about(Remark::KIND, number)
+}
 
 /// The step at which the owner was asked about this blocked task.
 pub fn escalated(blocked: Id) -> NoteKey<String> {

@@ -3,8 +3,8 @@ use std::path::Path;
 
 use crate::pattern;
 
-const LAYERS: &str = "step picks delay signal finding proposal question fact note pause legacy run \
-                      caveat handoff updates task_file views journal";
+const LAYERS: &str = "step picks delay signal finding proposal question remark fact note pause \
+                      legacy run caveat handoff updates task_file views journal";
 
 /// The code of a module and of those inside it, without their tests.
 fn source(path: &Path) -> String {

@@ -81,7 +81,7 @@ impl Script {
 
     /// Whether it has Crewbook approve, answer, trust or loosen something.
     pub(crate) fn speaks_for_owner(&self) -> bool {
-        const WORDS: [&str; 18] = [
+        const WORDS: [&str; 19] = [
             "--switch-off",
             "waive",
             "retire",
@@ -94,6 +94,7 @@ impl Script {
             "approve",
             "reject",
             "answer",
+            "tell",
             "review",
             "add",
             "install",
@@ -107,6 +108,7 @@ impl Script {
         match &self.steps {
             Ok(steps) => {
                 steps.iter().any(|step| match programs::canonical(&step.words).split_first() {
+                    Some((&"crewbook", ["tasks", words @ ..])) if words.contains(&"plan") => true,
                     Some((&"crewbook", [verb, ..]))
                         if ["search", "brief", "log", "tasks"].contains(verb) =>
                     {

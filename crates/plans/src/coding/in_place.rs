@@ -7,7 +7,9 @@ use crewbook_folder::step::Step;
 use crewbook_folder::{Result, text};
 use crewbook_team::undo;
 
-use super::{Blueprint, CodingRequest, repairs, review_of};
+use super::lineup::{CLOSED, Lineup, Slot};
+use super::revise::work_on;
+use super::{CodingRequest, repairs, review_of};
 use crate::rounds::{Judged, Round, Settled, passed, rounds};
 use crate::stage::{Job, Pending, Stage, Verdict};
 
@@ -54,12 +56,23 @@ pub(super) fn small(stage: &Stage, request: &CodingRequest) -> Pending<Verdict> 
 pub(super) fn one_at_a_time(
     stage: &Stage,
     request: &CodingRequest,
-    plan: &Blueprint,
+    plan: &Lineup,
     why: &str,
 ) -> Pending<Verdict> {
     let mut lines = vec![format!("{why}, so the tasks ran one at a time, in place.")];
-    for (at, task) in plan.tasks.iter().enumerate() {
-        let name = format!("task-{at}");
+    for slot in &plan.dropped {
+        let editors = stage.look(|run| {
+            let work = work_on(run, run.task(stage.task)?, slot).map(|task| task.id);
+            Ok(Vec::from_iter(work.filter(|task| !undo::changes_of(run, *task).is_empty())))
+        })?;
+        let left = editors
+            .iter()
+            .rev()
+            .map(|task| format!(". `crewbook undo {task}` takes back its edits"));
+        lines.push(format!("- {}: {}{}", slot.task.id, plan.fate(slot), String::from_iter(left)));
+    }
+    for slot in &plan.tasks {
+        let (task, name) = (&slot.task, slot.name_in_place());
         let job = Job {
             title: format!("{}: {}", task.id, task.brief),
             brief: task.brief(),
@@ -87,7 +100,9 @@ pub(super) fn one_at_a_time(
                 return verdict(stage, request, Ending::Blocked, &lines);
             }
         }
+        plan.commit_to(stage, &Slot::taken_in(&name), &true)?;
     }
+    plan.commit_to(stage, CLOSED, &true)?;
     conclude(stage, request, &plan.to_string(), lines)
 }
 

@@ -2,8 +2,10 @@
 
 mod conflict;
 mod in_place;
+mod lineup;
 mod plan;
 mod results;
+mod revise;
 mod waves;
 
 use std::fmt;
@@ -19,7 +21,9 @@ use crewbook_team::{OpenProject, notes};
 use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
 
+use self::lineup::Lineup;
 pub use self::plan::Blueprint;
+pub use self::revise::{PlanChange, PlanState, State, TaskState, change_plan, plan_state};
 use self::waves::Venue;
 pub use crate::deprecated::coding::*;
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
@@ -27,6 +31,9 @@ use crate::stage::{Ended, Job, Pending, Stage, Verdict, json_in};
 
 /// The note that has the `name` of a plan's branch.
 pub const BRANCH: &str = "branch";
+
+/// The note that has the plan which the team drew up, once the owner has approved it.
+const PLAN: &str = "plan";
 
 /// How much of a diff a brief holds, in bytes.
 const DIFF_SHOWN: usize = 60_000;
@@ -103,10 +110,11 @@ impl CodingRequest {
             }
             Lane::Small => in_place::small(stage, self),
             Lane::Full => {
-                let plan = match self.plan.clone().map_or_else(
-                    || stage.once("plan", || self.draw_up(stage)),
-                    |plan| Ok(Ok(plan)),
-                )? {
+                let plan = match self
+                    .plan
+                    .clone()
+                    .map_or_else(|| stage.once(PLAN, || self.draw_up(stage)), |plan| Ok(Ok(plan)))?
+                {
                     Ok(plan) => plan,
                     Err(fault) => {
                         return Ok(Verdict::new(
@@ -115,13 +123,15 @@ impl CodingRequest {
                         ));
                     }
                 };
-                self.carry_out(stage, &plan)
+                let lineup = stage.look(|run| Ok(Lineup::of(run.task(stage.task)?, &plan)))?;
+                revise::stop_dropped(stage, &lineup)?;
+                self.carry_out(stage, &lineup)
             }
         }
     }
 
     /// On a branch where that can be, and otherwise in place.
-    fn carry_out(&self, stage: &Stage, plan: &Blueprint) -> Pending<Verdict> {
+    fn carry_out(&self, stage: &Stage, plan: &Lineup) -> Pending<Verdict> {
         let repository = Repository::find(&stage.workshop, stage.project());
         let start = stage.once(BRANCH, || match &repository {
             Some(repository) => Ok(waves::Start::on(repository, stage.task)?),

@@ -15,7 +15,7 @@ pub struct Blueprint {
     pub(super) tasks: Vec<Item>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Item {
     #[serde(deserialize_with = "word")]
@@ -104,6 +104,12 @@ impl Blueprint {
 }
 
 impl Item {
+    /// What it waits for is no part of that.
+    pub(super) fn is_same_work(&self, other: &Self) -> bool {
+        (&self.id, &self.brief, &self.files, &self.check)
+            == (&other.id, &other.brief, &other.files, &other.check)
+    }
+
     pub(super) fn brief(&self) -> String {
         let part = |label: &str, items: &[String]| {
             if items.is_empty() {

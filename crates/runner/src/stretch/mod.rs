@@ -52,9 +52,10 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 Some(saved) if saved.suits(self.job) => (saved, self.desk.amendment()?),
                 other => (self.begin(other.as_ref()).await?, None),
             };
-        let mut cut_off = 0;
+        let (mut cut_off, mut is_overtaken) = (0, self.desk.remarks()?.unheard().is_some());
         loop {
-            if let Some(rest) = self.deal_with_reply(&mut conversation).await? {
+            let is_overtaken = std::mem::take(&mut is_overtaken);
+            if let Some(rest) = self.deal_with_reply(&mut conversation, is_overtaken).await? {
                 return Ok(rest);
             }
             let outgrown = (conversation.header.restarts > MAX_RESTARTS).then_some(Stuck::Outgrown);
@@ -65,6 +66,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 Some(text) => conversation.tell(text)?,
                 None => self.advise(&mut conversation)?,
             }
+            self.pass_on_remarks(&mut conversation)?;
             let answer = self.ask(&conversation).await?;
             cut_off = if matches!(&answer, Answer::Reply(reply) if reply.stop == Stop::Length) {
                 cut_off + 1
@@ -133,6 +135,17 @@ impl<'a, D: Desk> Stretch<'a, D> {
         Conversation::begin(&self.resolver.project, self.job.task, header)
     }
 
+    /// The conversation itself shows which it has had, so a kill neither loses nor doubles one.
+    fn pass_on_remarks(&self, conversation: &mut Conversation) -> Result<()> {
+        let remarks = self.desk.remarks()?;
+        for remark in &remarks.all {
+            if !conversation.was_told(&remark.words) {
+                conversation.tell(&remark.words)?;
+            }
+        }
+        remarks.unheard().map_or(Ok(()), |latest| self.desk.has_heard(latest))
+    }
+
     /// The local instructions that the agent is yet to hear, as many as fit in `room`.
     fn untold(&self, mut room: u64, was_told: impl Fn(&str) -> bool) -> Result<Vec<String>> {
         let each = if self.job.traits.small { 200 } else { self.job.part_tokens() };
@@ -177,7 +190,14 @@ impl<'a, D: Desk> Stretch<'a, D> {
     }
 
     /// Makes the calls that have no result yet. After a wait or a crash, this is all of resuming.
-    async fn deal_with_reply(&self, conversation: &mut Conversation) -> Result<Option<Rest>> {
+    ///
+    /// A reply is overtaken if the owner has spoken since its work stopped. Its calls that had not
+    /// begun are then not made.
+    async fn deal_with_reply(
+        &self,
+        conversation: &mut Conversation,
+        is_overtaken: bool,
+    ) -> Result<Option<Rest>> {
         let Some(pending) = &conversation.pending else { return Ok(None) };
         let (key, calls) = (pending.key, pending.calls.clone());
         if calls.is_empty() {
@@ -197,6 +217,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
 
         let is = |call: &Call, tool| Tool::named(&call.name) == Some(tool);
         let (mut waiting, mut premature) = (false, false);
+        let stopped_at = calls.iter().position(|(_, result)| result.is_none()).unwrap_or(0);
         for (at, (call, result)) in calls.iter().enumerate() {
             // Delegations wait side by side. Anything else keeps its place in the order.
             if waiting && !is(call, Tool::Delegate) {
@@ -207,6 +228,8 @@ impl<'a, D: Desk> Stretch<'a, D> {
                 let (mut rest, mut pictures) = (None, Vec::new());
                 let outcome = if at >= MAX_CALLS {
                     Outcome::Failed(format!("Not run: a reply may have at most {MAX_CALLS} calls."))
+                } else if is_overtaken && at > stopped_at && !is(call, Tool::Delegate) {
+                    Outcome::Failed("Not run: the owner has said something since.".to_owned())
                 } else if at > 0 && !self.has_room_for(conversation, call) {
                     Outcome::Failed(
                         "Not run: your context has no room for more results at once.".to_owned(),

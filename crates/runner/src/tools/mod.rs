@@ -163,6 +163,14 @@ impl Attempt<'_> {
 
 impl<D: Desk> Toolbox<'_, D> {
     pub(crate) async fn make(&self, step: &str, name: &str, input: &Value) -> Result<Made> {
+        let mut made = self.call(step, name, input).await?;
+        if let Outcome::Done(text) | Outcome::Failed(text) = &mut made.outcome {
+            *text = self.desk.as_hearsay(std::mem::take(text));
+        }
+        Ok(made)
+    }
+
+    async fn call(&self, step: &str, name: &str, input: &Value) -> Result<Made> {
         let Some(tool) = Tool::named(name) else {
             return self.call_server(step, name, input).await;
         };

@@ -53,6 +53,7 @@ impl<D: Desk> ClientProcess<'_, D> {
 
     /// Why no call can be made now. Delegations wait side by side.
     pub(super) fn out_of_turn(&self, tool: &str, input: &Value) -> Result<Option<&'static str>> {
+        self.worker.prompt_arrived()?;
         let (mut state, stuck) = (self.state(), self.worker.stuck());
         self.worker.note(Move::Calls(vec![(tool.to_owned(), input.clone())]));
         if state.outcome.is_none()
@@ -88,7 +89,8 @@ impl<D: Desk> ClientProcess<'_, D> {
             let state = self.state();
             state.outcome.is_some() || has_waited(&state)
         };
-        let outcome = if known {
+        // The next stretch starts at once, with the owner's words as a message of their own.
+        let outcome = if known || self.desk.remarks()?.unheard().is_some() {
             Ok(Rest::Waiting)
         } else {
             match self.admit(0).await {

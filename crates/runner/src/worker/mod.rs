@@ -42,6 +42,8 @@ pub struct Worker<'a, D> {
     record: SessionRecord,
     /// The local instructions that the agent has had.
     told: Mutex<HashSet<String>>,
+    /// The last of the owner's remarks in the prompt, until a reply shows that it has arrived.
+    remark_in_flight: Mutex<Option<u64>>,
     /// The latest first.
     moves: Mutex<Vec<Move>>,
 }
@@ -56,7 +58,14 @@ enum Next {
 impl<'a, D: Desk> Worker<'a, D> {
     pub fn new(toolbox: Toolbox<'a, D>, installed: &'a Installed) -> Self {
         let record = SessionRecord::load(&toolbox.resolver.project, toolbox.job);
-        Self { record, toolbox, installed, told: Mutex::default(), moves: Mutex::default() }
+        Self {
+            record,
+            toolbox,
+            installed,
+            told: Mutex::default(),
+            remark_in_flight: Mutex::default(),
+            moves: Mutex::default(),
+        }
     }
 
     pub async fn run(self) -> Result<Rest> {
@@ -79,7 +88,7 @@ impl<'a, D: Desk> Worker<'a, D> {
                 (None, _) => {
                     format!("{}\n\n{}{news}", opening.task, self.untold(BRIEFING_TOKENS)?)
                 }
-            };
+            } + &self.remarks_for(session.as_deref())?;
             let system = format!("{}\n\n{}", opening.system, self.about_tools());
             let said =
                 match ClientProcess::work(&self, &system, &prompt, session.as_deref()).await? {
@@ -111,6 +120,20 @@ impl<'a, D: Desk> Worker<'a, D> {
             let reminder = if is_kept { KEPT } else { REMINDER };
             (session, news) = (self.record.session(), format!("{news}\n\n{reminder}"));
         }
+    }
+
+    /// The owner's remarks that this conversation lacks, to end a prompt with.
+    fn remarks_for(&self, session: Option<&str>) -> Result<String> {
+        let remarks = self.toolbox.desk.remarks()?;
+        *self.remark_in_flight.lock().unwrap_or_else(PoisonError::into_inner) = remarks.unheard();
+        let due = remarks.all.iter().filter(|it| session.is_none() || it.number > remarks.heard);
+        Ok(due.flat_map(|remark| ["\n\n", &remark.words]).collect())
+    }
+
+    /// The client has shown that it has the prompt.
+    fn prompt_arrived(&self) -> Result<()> {
+        let sent = self.remark_in_flight.lock().unwrap_or_else(PoisonError::into_inner).take();
+        sent.map_or(Ok(()), |number| self.toolbox.desk.has_heard(number))
     }
 
     fn failure(&self, ending: &Ending, next_try: Option<Timestamp>) -> Error {

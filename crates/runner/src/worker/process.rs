@@ -198,6 +198,9 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
     }
 
     fn note(&self, report: Report) -> Result<()> {
+        if matches!(report, Report::Replying | Report::Said(_) | Report::Calls { .. }) {
+            self.worker.prompt_arrived()?;
+        }
         let mut state = self.state();
         match report {
             Report::Session(id) => {

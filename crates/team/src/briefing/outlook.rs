@@ -17,7 +17,8 @@ impl Briefer<'_> {
         self.with_run(|run| {
             let task = run.task(self.task)?;
             let brief =
-                TaskFile::load(self.opened().project(), task).section(Section::Brief).to_owned();
+                TaskFile::load(self.opened().project(), task).section(Section::Brief).to_owned()
+                    + &crate::remarks::plainly(run, task);
             let outputs = task.order.outputs.clone();
             let changes = undo::changes_of(run, self.task);
             // A file that was written with what it already held has no net change, but was written.

@@ -20,7 +20,11 @@ const REFLECT: &str = "Not finished yet. First hold your work against each point
 impl Completion<'_> {
     /// Whether the claim is to be judged now. The agent may first have to reflect, or to hear the owner.
     pub fn clear(&self, step: &str, claim: &mut Claim) -> Result<Clearance> {
-        if self.agent.tier == Tier::Orchestrator {
+        if let Some(unheard) =
+            self.with_run(|run| Ok(crate::remarks::unheard(run, run.task(self.task)?)))?
+        {
+            Ok(Clearance::Stopped(unheard))
+        } else if self.agent.tier == Tier::Orchestrator {
             self.escalate(step)
         } else {
             self.reflect(step, claim)

@@ -132,6 +132,10 @@ impl Completion<'_> {
         self.with_journal(|journal| {
             let run = journal.run(self.run)?;
             let task = run.task(self.task)?;
+            // The owner may have spoken while the checks ran.
+            if let Some(unheard) = crate::remarks::unheard(run, task) {
+                return Ok(unheard);
+            }
             let mut receipt = self.receipt(run, task, &claim);
             if claim.signal != Ending::Done {
                 let standing = receipt.map(|receipt| Standing { receipt, is_held: false });

@@ -221,7 +221,8 @@ impl<'a> Tree<'a> {
             .map(drop)
     }
 
-    fn erase(&self) {
+    /// Leaves its branch.
+    pub fn erase(&self) {
         [self.folder(), self.records()].iter().for_each(|folder| _ = fs::remove_dir_all(folder));
     }
 

@@ -2,6 +2,7 @@
 
 use super::{CheckResult, Fact};
 use crate::question::Reply;
+use crate::remark::Remark;
 use crate::text;
 
 impl Fact {
@@ -66,10 +67,10 @@ impl Fact {
             Self::Undone { id, of, changes } => {
                 ("undone", format!("{of} by {id}: {}", text::count(changes.len(), "file")))
             }
+            Self::Noted { name, value } => ("told", Remark::in_note(name, value)?.words),
             Self::Driven { .. }
             | Self::Briefed(_)
             | Self::Woken
-            | Self::Noted { .. }
             | Self::Rested
             | Self::Recovered
             | Self::Waiting

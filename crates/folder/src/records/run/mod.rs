@@ -307,7 +307,7 @@ impl Run {
     }
 
     /// The task, and then each one above it.
-    fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
+    pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
         std::iter::successors(Some(id), |id| self.task(*id).ok()?.order.parent)
     }
 

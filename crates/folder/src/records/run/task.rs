@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::change::Version;
 use crate::delay::Delay;
 use crate::limits::Limit;
-use crate::note::{NoteKey, WANTED_LIMIT};
+use crate::note::{NoteKey, REVISED_PLAN, WANTED_LIMIT};
 use crate::price::Spend;
 use crate::records::fact::{Basis, Duty, Entry, Fact, Order, Progress, Reading, Terms, Unit};
+use crate::remark::Remark;
 use crate::signal::{Ending, Signal};
 use crate::spec::ModelSpec;
 use crate::{Hash, Id, RelPath};
@@ -177,7 +178,10 @@ impl Task {
             Fact::Delayed(delay) => self.delay = Some(delay.clone()),
             Fact::Briefed(basis) => self.basis = Some(basis.clone()),
             Fact::Woken => (self.status, self.has_news) = (Status::Running, false),
-            Fact::Noted { name, value } => _ = self.notes.insert(name.clone(), value.clone()),
+            Fact::Noted { name, value } => {
+                self.has_news |= name == REVISED_PLAN;
+                self.notes.insert(name.clone(), value.clone());
+            }
             Fact::Declared { outputs } => self.order.outputs.clone_from(outputs),
             Fact::Waiting => self.status = Status::Waiting,
             Fact::Paused { reason } => {
@@ -246,6 +250,11 @@ impl Task {
     /// `None` if it has no such note, or one that this build cannot read.
     pub fn note<T: DeserializeOwned>(&self, key: &NoteKey<T>) -> Option<T> {
         T::deserialize(self.notes.get(key.name())?).ok()
+    }
+
+    /// What the owner has said to it, in no order.
+    pub fn remarks(&self) -> impl Iterator<Item = Remark> {
+        self.notes.iter().filter_map(|(name, value)| Remark::in_note(name, value))
     }
 
     /// The higher limit that would let it go on, while it is paused for one.

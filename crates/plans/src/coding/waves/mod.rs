@@ -16,13 +16,11 @@ use serde::{Deserialize, Serialize};
 use self::checks::Submission;
 use self::site::Site;
 pub(super) use self::venue::Venue;
+use super::lineup::{CLOSED, Lineup, MERGING, Slot};
 use super::plan::Item;
-use super::{Blueprint, CodingRequest, conflict, repairs, review_of};
+use super::{CodingRequest, conflict, repairs, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
-
-/// The note that names the task whose turn it is to merge.
-const MERGING: &str = "merging";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Start {
@@ -55,7 +53,7 @@ struct Outcome {
 pub(super) struct Waves<'a> {
     pub(super) stage: &'a Stage,
     pub(super) request: &'a CodingRequest,
-    pub(super) plan: &'a Blueprint,
+    pub(super) plan: &'a Lineup,
     pub(super) repository: &'a Repository<'a>,
     pub(super) start: Start,
 }
@@ -79,7 +77,9 @@ impl<'a> Stint<'a> {
 
 impl Waves<'_> {
     pub(super) fn perform(&self) -> Pending<Verdict> {
-        let mut outcomes: Vec<Option<Outcome>> = self.plan.tasks.iter().map(|_| None).collect();
+        let dropped = self.plan.dropped.iter().map(|slot| self.clear_dropped(slot));
+        let dropped = dropped.collect::<Pending<Vec<String>>>()?;
+        let mut outcomes: Vec<Option<Outcome>> = self.tasks().map(|_| None).collect();
         // A task that ends may hand the turn to merge to an earlier one.
         let mut moved = true;
         while std::mem::take(&mut moved) {
@@ -90,7 +90,13 @@ impl Waves<'_> {
                 }
             }
         }
-        self.conclude(&outcomes.into_iter().collect::<Option<Vec<_>>>().ok_or(Halt::Waiting)?)
+        let outcomes = outcomes.into_iter().collect::<Option<Vec<_>>>().ok_or(Halt::Waiting)?;
+        self.plan.commit_to(self.stage, CLOSED, &true)?;
+        self.conclude(&outcomes, dropped)
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = &Item> {
+        self.plan.tasks.iter().map(|slot| &slot.task)
     }
 
     /// The task whose turn it is to merge. A turn that was given back is noted as null.
@@ -99,14 +105,10 @@ impl Waves<'_> {
     }
 
     fn settle(&self, at: usize, outcomes: &[Option<Outcome>]) -> Pending<Outcome> {
-        let (stage, task) = (self.stage, &self.plan.tasks[at]);
-        let name = text::slug(&format!("{} {}", at + 1, text::clip(&task.id, 30)));
-        for (earlier, outcome) in self
-            .plan
-            .tasks
-            .iter()
-            .zip(outcomes)
-            .filter(|(earlier, _)| task.after.contains(&earlier.id))
+        let (stage, slot) = (self.stage, &self.plan.tasks[at]);
+        let (task, name) = (&slot.task, slot.name());
+        for (earlier, outcome) in
+            self.tasks().zip(outcomes).filter(|(earlier, _)| task.after.contains(&earlier.id))
         {
             if !outcome.as_ref().ok_or(Halt::Waiting)?.is_merged {
                 return Ok(Outcome {
@@ -116,7 +118,7 @@ impl Waves<'_> {
             }
         }
         let outcome = stage.once(&name, || self.carry_out(task, &name, outcomes))?;
-        stage.once(&format!("{name}/tidy"), || {
+        stage.once(&Slot::taken_in(&name), || {
             if self.merging()?.is_some_and(|holder| holder == name) {
                 stage.note(MERGING, &None::<String>, Vec::new())?;
             }
@@ -133,13 +135,10 @@ impl Waves<'_> {
         let start: String =
             stage.once(&format!("{name}/start"), || Ok(self.repository.tip(branch)?))?;
         let site = self.site(name, &start)?;
-        let given_up = |fault: Fault| Outcome {
-            is_merged: false,
-            note: format!(
-                "not merged, and kept on {}: {}",
-                site.tree.branch(),
-                text::headline(&fault.why, 300)
-            ),
+        let given_up = |fault: Fault| {
+            let kept = self.keep_unless_empty(&site.tree, &start)?;
+            let note = format!("not merged{kept}: {}", text::headline(&fault.why, 300));
+            Ok(Outcome { is_merged: false, note })
         };
         let (mut notes, own): (_, Vec<&String>) =
             (vec!["merged".to_owned()], task.check.iter().collect());
@@ -147,14 +146,14 @@ impl Waves<'_> {
         let stint = Stint { task, site: &site, parents: &[&start], checks: &own, merge: None };
         let work = match self.build(Round::first(&format!("{name}/build")), &stint, &mut notes)? {
             Ok(commit) => commit,
-            Err(fault) => return Ok(given_up(fault)),
+            Err(fault) => return given_up(fault),
         };
 
         let tip: String = stage.once(&format!("{name}/tip"), || {
             if self.merging()?.is_some_and(|holder| holder != name) {
                 return Err(Halt::Waiting);
             }
-            stage.note(MERGING, &name, Vec::new())?;
+            self.plan.commit_to(stage, MERGING, &name)?;
             Ok(self.repository.tip(branch)?)
         })?;
         let merge = stage.once(&format!("{name}/merged"), || {
@@ -166,9 +165,7 @@ impl Waves<'_> {
         })?;
         // Settling a conflict must not undo what the merged tasks were checked for.
         let merged = self
-            .plan
-            .tasks
-            .iter()
+            .tasks()
             .zip(outcomes)
             .filter(|(_, outcome)| outcome.as_ref().is_some_and(|outcome| outcome.is_merged));
         let mut all: Vec<String> = stage.once(&format!("{name}/owed"), || {
@@ -206,7 +203,7 @@ impl Waves<'_> {
                 &mut notes,
             )? {
                 Ok(commit) => commit,
-                Err(fault) => return Ok(given_up(fault)),
+                Err(fault) => return given_up(fault),
             };
         }
         self.hand_on_packages(&site, &tip, &commit)?;
@@ -317,13 +314,11 @@ impl Waves<'_> {
             .map_or(Ok(()), |why| Err(Fault::new(Failure::FailedCheck, why)))
     }
 
-    fn conclude(&self, outcomes: &[Outcome]) -> Pending<Verdict> {
+    fn conclude(&self, outcomes: &[Outcome], dropped: Vec<String>) -> Pending<Verdict> {
         let (stage, Start { name, base, was_dirty }) = (self.stage, &self.start);
         let commit: String = stage.once("whole", || Ok(self.repository.tip(name)?))?;
         let merged: Vec<&Item> = self
-            .plan
-            .tasks
-            .iter()
+            .tasks()
             .zip(outcomes)
             .filter(|(_, outcome)| outcome.is_merged)
             .map(|(task, _)| task)
@@ -334,12 +329,11 @@ impl Waves<'_> {
             text::count(outcomes.len(), "task")
         )];
         lines.extend(
-            self.plan
-                .tasks
-                .iter()
+            self.tasks()
                 .zip(outcomes)
                 .map(|(task, outcome)| format!("- {}: {}", task.id, outcome.note)),
         );
+        lines.extend(dropped);
         let mut ending = if merged.len() < outcomes.len() { Ending::Blocked } else { Ending::Done };
 
         let mut receipt = None;

@@ -1,15 +1,18 @@
 //! A task's worktree: making it, making it again, and losing nothing with it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::{CheckResult, Terms};
 use crewbook_folder::run::Edit;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, RelPath, Result, text};
+use crewbook_workplace::WriteLock;
 use crewbook_workplace::git::{Additions, Furnishing, Tree};
 
-use super::Waves;
+use super::{Waves, message};
+use crate::coding::lineup::Slot;
 use crate::coding::plan::Item;
 use crate::rounds::{Fault, Judged};
 use crate::stage::Pending;
@@ -89,6 +92,51 @@ impl Waves<'_> {
             return Ok(());
         }
         tree.remove()
+    }
+
+    /// Commits what there is of a dropped task's work, and gives its line in the report.
+    pub(super) fn clear_dropped(&self, slot: &Slot) -> Pending<String> {
+        let (stage, name) = (self.stage, slot.name());
+        let kept: String = stage.once(&format!("{name}/dropped"), || {
+            let tree = self.tree(&name);
+            let Some(start) = stage.noted::<String>(&format!("{name}/start"))? else {
+                return Ok(String::new());
+            };
+            let _lock = tree.exists().then(|| self.when_still(&tree)).transpose()?;
+            if tree.exists() {
+                tree.commit(&[&start], &message(&slot.task, false))?;
+            }
+            let kept = self.keep_unless_empty(&tree, &start)?;
+            if tree.exists() && self.work_in_submodules(&tree)?.is_empty() {
+                tree.erase();
+            }
+            Ok(kept)
+        })?;
+        Ok(format!("- {}: {}{kept}", slot.task.id, self.plan.fate(slot)))
+    }
+
+    /// Waits for the end of a cancelled task's command, which holds the lock until then.
+    fn when_still(&self, tree: &Tree) -> Result<WriteLock> {
+        let workplace = self.stage.project().in_tree(&tree.project_folder())?;
+        loop {
+            match WriteLock::try_take(&workplace, &self.stage.opened.owner)? {
+                Some(lock) => return Ok(lock),
+                None => std::thread::sleep(Duration::from_millis(20)),
+            }
+        }
+    }
+
+    /// Removes a tree and its branch if they hold no work. Otherwise says where that is.
+    pub(super) fn keep_unless_empty(&self, tree: &Tree, start: &str) -> Result<String> {
+        let is_changed = match self.repository.tip(&tree.branch()) {
+            Ok(tip) => !self.repository.changed(start, &tip)?.is_empty(),
+            Err(_) => false,
+        };
+        // An edit may be where no commit holds it: in a submodule, or in what git ignores.
+        if is_changed || !self.edited(tree, |edit| !edit.is_by_check())?.is_empty() {
+            return Ok(format!(", and kept on {}", tree.branch()));
+        }
+        tree.remove().map(|()| String::new())
     }
 
     /// What agents changed in submodules, as opposed to what checks left there.
