@@ -12,6 +12,7 @@ mod active;
 mod activity;
 mod administrator;
 mod alerts;
+mod attachments;
 pub mod audit;
 mod budget;
 #[cfg(feature = "local")]
@@ -62,6 +63,7 @@ use crewbook_hosts::Client;
 pub use crewbook_plans::coding::{Lane, PlanChange, PlanState};
 pub use crewbook_runner::worker::relay;
 use crewbook_team::OpenProject;
+pub use crewbook_team::attachments::Attachments;
 pub use crewbook_team::inbox::Response;
 pub use crewbook_team::undo::{LaterEdits, Undone};
 pub use crewbook_workplace::Machine;

@@ -6,9 +6,13 @@ use std::path::PathBuf;
 use crewbook_folder::text;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
-use rustyline::{Behavior, Config, DefaultEditor};
+use rustyline::history::DefaultHistory;
+use rustyline::{Behavior, CompletionType, Config};
 
+use crate::completion::Completions;
 use crate::output::{PLAIN, Printout};
+
+type Editor = rustyline::Editor<Completions, DefaultHistory>;
 
 pub(crate) enum Typed {
     Line(String),
@@ -20,8 +24,9 @@ pub(crate) enum Typed {
 
 #[derive(Default)]
 pub(crate) struct Keyboard {
-    editor: Option<DefaultEditor>,
+    editor: Option<Editor>,
     history: Option<PathBuf>,
+    pub(crate) completions: Completions,
     /// After a signal a thread is still reading, and would take the next line.
     is_lost: bool,
 }
@@ -42,6 +47,7 @@ impl Keyboard {
         {
             Printout::default().put(PLAIN, std::mem::take(&mut prompt)).note();
         }
+        editor.set_helper(Some(self.completions.clone()));
         let modes = tcgetattr(io::stdin());
         let reading = tokio::task::spawn_blocking(move || {
             (editor.readline_with_initial(&prompt, (&draft, "")), editor)
@@ -86,7 +92,7 @@ impl Keyboard {
         self.editor = self.editor.take().map(|editor| self.with_history(editor));
     }
 
-    fn with_history(&self, mut editor: DefaultEditor) -> DefaultEditor {
+    fn with_history(&self, mut editor: Editor) -> Editor {
         self.history.iter().for_each(|file| _ = editor.load_history(file));
         editor
     }
@@ -97,11 +103,14 @@ impl Keyboard {
         }
     }
 
-    fn take_editor(&mut self) -> Option<DefaultEditor> {
-        let config = Config::builder().behavior(Behavior::PreferTerm).build();
+    fn take_editor(&mut self) -> Option<Editor> {
+        let config = Config::builder()
+            .behavior(Behavior::PreferTerm)
+            .completion_type(CompletionType::List)
+            .build();
         if self.editor.is_some() || self.is_lost {
             return self.editor.take();
         }
-        DefaultEditor::with_config(config).ok().map(|editor| self.with_history(editor))
+        Editor::with_config(config).ok().map(|editor| self.with_history(editor))
     }
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod completion;
 mod editor;
 mod hook;
 mod keyboard;
@@ -10,6 +11,7 @@ mod output;
 mod prompt;
 mod prose;
 mod render;
+mod typing;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

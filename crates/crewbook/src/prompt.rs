@@ -1,5 +1,6 @@
 //! Questions in place. Without a terminal nothing prompts.
 
+use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 
 use crewbook_app::{Crewbook, Item, Response};
@@ -7,9 +8,10 @@ use crewbook_folder::picks::{self, Pick};
 use crewbook_folder::proposal::Amendment;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
 use crewbook_folder::spec::{ModelSpec, Provider};
-use crewbook_folder::{Context, Result};
+use crewbook_folder::{Context, Id, Result, pattern};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::completion::Completions;
 use crate::keyboard::{Keyboard, Typed};
 use crate::output::{self, DIM, PLAIN, Printout};
 use crate::{editor, render};
@@ -22,12 +24,14 @@ pub(crate) struct Interrupts {
     pub(crate) has_left: bool,
     /// Whether that was `/quit`, which ends a conversation too.
     has_quit: bool,
-    /// Typed while agents worked. The next line of a conversation starts with it.
-    typed_ahead: String,
+    /// Typed while agents worked, and told to nobody. Each starts a later line of a conversation.
+    typed_ahead: VecDeque<String>,
+    /// The last item that was shown in full.
+    pub(crate) last_shown: Option<Id>,
 }
 
 /// Ctrl-C, and the signals that mean the same.
-struct Signals([Signal; 3]);
+struct Signals([Signal; 4]);
 
 impl Signals {
     fn listen() -> Result<Self> {
@@ -36,15 +40,17 @@ impl Signals {
             listen(SignalKind::interrupt())?,
             listen(SignalKind::terminate())?,
             listen(SignalKind::hangup())?,
+            listen(SignalKind::quit())?,
         ]))
     }
 
     async fn next(&mut self) {
-        let [interrupt, terminate, hangup] = &mut self.0;
+        let [interrupt, terminate, hangup, quit] = &mut self.0;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
             _ = hangup.recv() => {}
+            _ = quit.recv() => {}
         }
     }
 }
@@ -56,12 +62,32 @@ impl Interrupts {
             keyboard: Keyboard::default(),
             has_left: false,
             has_quit: false,
-            typed_ahead: String::new(),
+            typed_ahead: VecDeque::new(),
+            last_shown: None,
         })
     }
 
     pub(crate) async fn next(&mut self) {
         self.signals.next().await;
+    }
+
+    pub(crate) fn completions(&self) -> Completions {
+        self.keyboard.completions.clone()
+    }
+
+    pub(crate) fn keep_for_later(&mut self, words: String) {
+        self.typed_ahead.extend(Some(words).filter(|words| !words.trim().is_empty()));
+    }
+
+    /// Keeps what has been typed so far from answering the question that comes next.
+    pub(crate) fn set_aside_typed_ahead(&mut self) {
+        let typed = self.keyboard.take_typed_ahead();
+        self.keep_for_later(typed);
+    }
+
+    /// What the next line of a conversation will start as.
+    pub(crate) fn draft(&self) -> Option<String> {
+        self.typed_ahead.front().map(|draft| draft.trim().to_owned())
     }
 
     /// The next line of a conversation. A Ctrl-C from before does not count against it.
@@ -70,7 +96,7 @@ impl Interrupts {
             return Ok(Typed::End);
         }
         (self.signals, self.has_left) = (Signals::listen()?, false);
-        let draft = std::mem::take(&mut self.typed_ahead);
+        let draft = self.typed_ahead.pop_front().unwrap_or_default();
         Ok(self.keyboard.read("› ", draft.trim(), self.signals.next()).await)
     }
 
@@ -79,7 +105,7 @@ impl Interrupts {
         self.revise(question, "").await
     }
 
-    async fn revise(&mut self, question: &str, draft: &str) -> Option<String> {
+    pub(crate) async fn revise(&mut self, question: &str, draft: &str) -> Option<String> {
         let typed = self.keyboard.read(&format!("{question} "), draft, self.signals.next()).await;
         let line = if let Typed::Line(line) = typed { Some(line) } else { None };
         self.has_quit = matches!(line.as_deref(), Some("/quit" | "/exit"));
@@ -109,7 +135,8 @@ impl Interrupts {
 
     /// `None` leaves the item in the inbox.
     pub(crate) async fn decide(&mut self, crewbook: &Crewbook, item: &Item) -> Option<Response> {
-        self.typed_ahead += &self.keyboard.take_typed_ahead();
+        self.set_aside_typed_ahead();
+        self.last_shown = Some(item.id);
         let (reply, edited) = self.reply_to(crewbook, item).await?;
         let lowers_rail = item.lowers_rail && matches!(reply, Reply::Approved { .. });
         if lowers_rail && !self.confirm("It lowers a safety rail. Do you mean that?").await {
@@ -152,8 +179,15 @@ impl Interrupts {
         };
         let approved = Reply::Approved { always: false };
         loop {
-            let reply = match (self.ask(choices).await?.to_lowercase().as_str(), &item.subject) {
-                ("n" | "no" | "r" | "reject", _) => Reply::Rejected { reason: String::new() },
+            let typed = self.ask(choices).await?;
+            let reply = match (typed.to_lowercase().as_str(), &item.subject) {
+                _ if let Some(reason) = reason_for_no(&typed) => Reply::Rejected {
+                    reason: if reason.is_empty() && item.subject.holds_up_work() && !item.is_stale {
+                        self.ask("Why, or what instead? Enter gives no reason:").await?
+                    } else {
+                        reason.to_owned()
+                    },
+                },
                 ("l" | "later", _) => return None,
                 _ if item.is_stale => continue,
                 ("y" | "yes" | "o" | "once", _) => approved,
@@ -237,6 +271,22 @@ impl Interrupts {
     }
 }
 
+impl Drop for Interrupts {
+    fn drop(&mut self) {
+        for words in &self.typed_ahead {
+            output::note(format_args!("You typed this, and no agent got it: {}", words.trim()));
+        }
+    }
+}
+
+/// What follows a no, as in "no, use the other file". `None` if the line is not a no.
+pub(crate) fn reason_for_no(line: &str) -> Option<&str> {
+    let no = pattern!(r"(?i)^(no|n|reject|r)([\s,.:;!]+|$)").find(line)?;
+    // Without its first word, "no need for that" would say the opposite.
+    let is_one_phrase = no.as_str().trim().eq_ignore_ascii_case("no") && no.end() < line.len();
+    Some(if is_one_phrase { line } else { &line[no.end()..] })
+}
+
 /// Of a lesson or a rule.
 fn wording(item: &Item) -> &str {
     match item.subject.proposal().map(|proposal| &proposal.amendment) {
@@ -248,4 +298,18 @@ fn wording(item: &Item) -> &str {
 
 pub(crate) fn is_terminal() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_keeps_its_sense() {
+        let lines = ["No", "n too slow", "no, use B", "no need for that", "nothing", "run it"];
+        assert_eq!(
+            lines.map(reason_for_no),
+            [Some(""), Some("too slow"), Some("use B"), Some("no need for that"), None, None]
+        );
+    }
 }

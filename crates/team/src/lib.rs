@@ -13,6 +13,7 @@
 
 mod ask;
 mod assignment;
+pub mod attachments;
 pub mod briefing;
 pub mod budget;
 pub mod checks;

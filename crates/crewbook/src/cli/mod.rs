@@ -34,6 +34,10 @@ pub(crate) struct Cli {
     #[arg(long, global = true, display_order = 101)]
     pub(crate) json: bool,
 
+    /// Hold the conversation with this model
+    #[arg(long, value_name = "SPEC", value_parser = parsed::<ModelSpec>)]
+    pub(crate) model: Option<ModelSpec>,
+
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
 }
@@ -403,14 +407,18 @@ pub(crate) struct RunFlags {
 
 impl From<RunFlags> for crewbook_app::Flags {
     fn from(RunFlags { model, auto, trust, limit, project, wait }: RunFlags) -> Self {
-        // On the command line a path starts where the owner is, and elsewhere at the project's top.
-        let model = model.map(|spec| match std::path::absolute(&spec.id) {
-            Ok(path) if spec.is_file() && path.exists() => {
-                ModelSpec { id: path.display().to_string(), ..spec }
-            }
-            _ => spec,
-        });
+        let model = model.map(from_here);
         Self { model, auto, trust, limits: limit.into_iter().collect(), project, chat: false, wait }
+    }
+}
+
+/// On the command line a path starts where the owner is, and elsewhere at the project's top.
+pub(crate) fn from_here(spec: ModelSpec) -> ModelSpec {
+    match std::path::absolute(&spec.id) {
+        Ok(path) if spec.is_file() && path.exists() => {
+            ModelSpec { id: path.display().to_string(), ..spec }
+        }
+        _ => spec,
     }
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
-use crewbook_app::{Crewbook, Flags, LaterEdits, Route, RunLock, RunRequest};
+use crewbook_app::{Crewbook, Flags, Item, LaterEdits, Response, Route, RunLock, RunRequest};
 use crewbook_folder::profile::Tier;
+use crewbook_folder::question::{Channel, Reply, Subject};
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Context as _, Error, Id, Result, pattern, starter, text};
 
-use super::{Context, run};
+use super::{Context, driving, run};
 use crate::cli::{AgentAction, Cli, Command, SessionAction, TaskAction};
 use crate::keyboard::Typed;
 use crate::live::Live;
@@ -16,12 +17,13 @@ use crate::output::{self, BOLD, DIM, PLAIN, Printout};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
-const COMMANDS: [(&str, &str); 12] = [
+const COMMANDS: [(&str, &str); 17] = [
     ("/board", "The latest tasks"),
     ("/inbox", "What waits for you"),
     ("/review", "Go through it, item by item"),
     ("/resume", "Go on with unfinished work"),
     ("/cancel", "Give it up"),
+    ("/diff", "Show the last changes"),
     ("/undo", "Take back the last changes"),
     ("/save", "Have a model summarise the last turn"),
     ("/cost", "Tokens, cost and results"),
@@ -29,11 +31,17 @@ const COMMANDS: [(&str, &str); 12] = [
     ("/search", "Find something. Any other command of Crewbook's works like this too"),
     ("/help", "This list"),
     ("/quit", "Leave, as Ctrl-D does. Ctrl-C pauses the work"),
+    ("@FILE", "Attach a file or an image. Tab completes paths and commands"),
+    ("!COMMAND", "Run it in your own shell"),
+    ("Typing", "While the team works, a line that you type is told to it"),
+    ("Esc", "Stop the work, and say what to do instead"),
 ];
 
 impl Context {
-    pub(super) async fn chat(&self) -> Result<Exit> {
-        let mut owner = Interrupts::listen()?;
+    /// `model` is for this conversation alone.
+    pub(super) async fn chat(&self, mut model: Option<ModelSpec>) -> Result<Exit> {
+        let mut owner = self.owner()?;
+        owner.keyboard.completions.commands = command_names();
         if !starter::is_done(&self.project) {
             let question = format!(
                 "Set up a team in {}? That adds crew/ and .claude/agents/.",
@@ -46,7 +54,8 @@ impl Context {
             crewbook_app::init(&self.project, &self.machine)?;
         }
         let crewbook = self.open()?;
-        if crewbook.usual_model()?.is_none()
+        if model.is_none()
+            && crewbook.usual_model()?.is_none()
             && self.choose_model(&crewbook, &mut owner).await?.is_none()
         {
             return Err(Error::usage("no model is chosen").hint(
@@ -54,10 +63,12 @@ impl Context {
                  OPENAI_API_KEY. Then start again.",
             ));
         }
-        self.greet()?;
+        self.greet(model.as_ref())?;
 
         owner.keyboard.keep_history(self.project.local("history"));
         loop {
+            // Whatever fails here fails again in the turn, which says so.
+            let (waiting, draft) = (self.remind(&mut owner).ok().flatten(), owner.draft());
             let line = match owner.converse().await? {
                 Typed::Line(line) if is_farewell(&line) => break,
                 Typed::Line(line) if !line.is_empty() => line,
@@ -65,7 +76,9 @@ impl Context {
                 Typed::End => break,
             };
             owner.keyboard.remember(&crewbook_folder::redact(&line));
-            if let Err(error) = self.turn(&line, &mut owner).await {
+            // Words from before the question appeared are no answer to it.
+            let waiting = waiting.filter(|_| draft.is_none_or(|draft| !line.starts_with(&draft)));
+            if let Err(error) = self.turn(&line, waiting, &mut model, &mut owner).await {
                 self.output.error(&error);
             }
             Printout::default().end().note();
@@ -88,14 +101,36 @@ impl Context {
         chosen.map(|model| keep_model(crewbook, &model).map(|()| model)).transpose()
     }
 
-    fn greet(&self) -> Result<()> {
+    /// What the last turn waits for, if the next line can answer it.
+    fn remind(&self, owner: &mut Interrupts) -> Result<Option<Item>> {
+        let crewbook = self.open()?;
+        let Some(run) = crewbook.last_turn()? else { return Ok(None) };
+        let Some(item) = crewbook.report(run)?.questions.into_iter().next() else {
+            return Ok(None);
+        };
+        let how = match item.subject {
+            Subject::Question { .. } => "Your next line answers it, and /cancel gives it up.",
+            _ if owner.last_shown != Some(item.id) || item.lowers_rail || item.is_stale => {
+                return Ok(None);
+            }
+            _ => "Type yes, or no and a reason.",
+        };
+        owner.set_aside_typed_ahead();
+        Printout::default()
+            .line(PLAIN, format_args!("Waiting: {}", item.title))
+            .line(DIM, how)
+            .note();
+        Ok(Some(item))
+    }
+
+    fn greet(&self, model: Option<&ModelSpec>) -> Result<()> {
         let (crewbook, mut out) = (self.open()?, Printout::default());
         out.put(BOLD, "Crewbook").line(
             DIM,
             format_args!(
                 " · {} · {} · /help",
                 self.project.root().display(),
-                text::list(crewbook.usual_model()?)
+                text::list(model.cloned().or(crewbook.usual_model()?))
             ),
         );
         for run in crewbook.unfinished()?.iter().rev().take(3) {
@@ -117,7 +152,16 @@ impl Context {
         run::offer_workflows(&crewbook)
     }
 
-    async fn turn(&self, line: &str, owner: &mut Interrupts) -> Result<Exit> {
+    async fn turn(
+        &self,
+        line: &str,
+        waiting: Option<Item>,
+        model: &mut Option<ModelSpec>,
+        owner: &mut Interrupts,
+    ) -> Result<Exit> {
+        if let Some(command) = line.strip_prefix('!') {
+            return self.in_own_shell(command).await;
+        }
         let crewbook = self.open()?;
         let (word, rest) =
             line.split_once(' ').map_or((line, None), |(word, rest)| (word, Some(rest.trim())));
@@ -125,6 +169,7 @@ impl Context {
         let word = word.to_lowercase();
         match word.as_str() {
             "/board" => self.tasks(Some(10)),
+            "/diff" => self.last_changes(&crewbook, rest.map(str::parse).transpose()?),
             "/inbox" if rest.is_none() => self.inbox(),
             "/review" if crewbook.candidates().and_then(|_| crewbook.inbox())?.is_empty() => {
                 self.inbox()
@@ -160,18 +205,24 @@ impl Context {
                 self.undo(Some(id), later_edits)
             }
             "/model" => match rest {
-                Some(model) => keep_model(&crewbook, &model.parse()?),
-                None => self.choose_model(&crewbook, owner).await.map(drop),
+                Some(typed) => keep_model(&crewbook, &typed.parse()?).map(|()| true),
+                None => self.choose_model(&crewbook, owner).await.map(|chosen| chosen.is_some()),
             }
-            .map(|()| Exit::Done),
+            .map(|is_chosen| {
+                model.take_if(|_| is_chosen);
+                Exit::Done
+            }),
             "/save" => {
-                self.sessions(SessionAction::Save { name: rest.map(str::to_owned), model: None })
-                    .await
+                self.sessions(SessionAction::Save {
+                    name: rest.map(str::to_owned),
+                    model: model.clone(),
+                })
+                .await
             }
             "/cost" => self.agents(false, Some(AgentAction::Stats { export: false })),
             "/help" => self.done(&COMMANDS, |out, commands| {
                 commands.iter().for_each(|(name, about)| {
-                    _ = out.put(BOLD, format_args!("{name:<9}")).line(PLAIN, about)
+                    _ = out.put(BOLD, format_args!("{name:<10}")).line(PLAIN, about)
                 })
             }),
             _ if let Some(arguments) = command_in(line) => {
@@ -184,10 +235,25 @@ impl Context {
             _ if pattern!(r"^/[a-z]*$").is_match(&word) => {
                 Err(Error::usage(format!("there is no {word}")).hint("/help lists the commands."))
             }
+            _ if let Some(item) = waiting
+                && let Some(reply) = reply_in(line, &item) =>
+            {
+                let files = run::attach_aloud(&crewbook, line)?;
+                let reply = match reply {
+                    Reply::Text(words) => Reply::Text(files.named_after(&words)),
+                    other => other,
+                };
+                let hash = Some(item.hash.to_string());
+                let response = Response { hash, ..Response::new(reply, Channel::Terminal) };
+                let Some(run) = crewbook.answer(item.id, response)? else { return Ok(Exit::Done) };
+                crewbook.attach(run, &files)?;
+                self.go_on(Some(run), Flags::default(), owner).await
+            }
             // The built-in model can only delegate, and would hand a greeting to a writer.
             _ if is_greeting(line)
-                && crewbook
-                    .usual_model()?
+                && model
+                    .clone()
+                    .or(crewbook.usual_model()?)
                     .is_some_and(|model| model.provider == Provider::Local) =>
             {
                 let mut team = crewbook_app::team(&self.project)?;
@@ -206,14 +272,41 @@ impl Context {
             _ => {
                 let request =
                     RunRequest { text: line.to_owned(), agent: None, outputs: Vec::new() };
-                let flags = Flags { chat: true, ..Flags::default() };
-                self.converse(
-                    &crewbook,
-                    crewbook.take_request(&request, Route::Agent, flags)?,
-                    owner,
-                )
-                .await
+                let flags = Flags { chat: true, model: model.clone(), ..Flags::default() };
+                run::note_automation(line);
+                let files = run::attach_aloud(&crewbook, line)?;
+                let run_lock = crewbook.take_request(&request, Route::Agent, flags)?;
+                crewbook.attach(run_lock.run, &files)?;
+                self.converse(&crewbook, run_lock, owner).await
             }
+        }
+    }
+
+    async fn in_own_shell(&self, command: &str) -> Result<Exit> {
+        let mut shell =
+            tokio::process::Command::new(self.machine.variable("SHELL").unwrap_or("sh"));
+        shell.args(["-c", command]).current_dir(self.project.root());
+        let status = shell.status().await.cannot("start your shell")?;
+        if !status.success() {
+            Printout::default().line(DIM, status).note();
+        }
+        Ok(Exit::Done)
+    }
+
+    /// With no id: of the last turn if that left a branch, or else of what `/undo` would take back.
+    fn last_changes(&self, crewbook: &Crewbook, id: Option<Id>) -> Result<Exit> {
+        let turn = crewbook.last_turn()?.filter(|_| id.is_none());
+        let tasks = turn.map(|run| crewbook.report(run)).transpose()?.map(|report| report.tasks);
+        let branch = crewbook.inbox()?.into_iter().rfind(|item| {
+            matches!(item.subject, Subject::Branch(_))
+                && tasks.iter().flatten().any(|task| task.id == item.task)
+        });
+        if let Some(diff) = branch.and_then(|item| item.diff) {
+            return self.done(&diff, |out, diff| render::diff(out, diff));
+        }
+        match id.or(crewbook.last_to_change(LaterEdits::Overwrite)?) {
+            Some(id) => self.task(&TaskAction::Diff { id }),
+            None => self.done(&(), |out, ()| _ = out.line(PLAIN, "The team has changed nothing.")),
         }
     }
 
@@ -229,7 +322,7 @@ impl Context {
         owner: &mut Interrupts,
     ) -> Result<Exit> {
         let live = Arc::new(Live::speaking_for(run_lock.run, self.output));
-        live.conclude(&run::drive(crewbook, run_lock, owner, &live).await?);
+        live.conclude(&driving::drive(crewbook, run_lock, owner, &live).await?);
         Ok(Exit::Done)
     }
 }
@@ -251,6 +344,28 @@ fn parsed(name: &str, rest: Option<&str>) -> Result<Option<Command>> {
     Cli::try_parse_from(words)
         .map(|cli| cli.command)
         .map_err(|error| Error::usage(error.to_string().trim_start_matches("error: ").trim_end()))
+}
+
+/// For Tab.
+fn command_names() -> Vec<String> {
+    let own =
+        COMMANDS.iter().map(|(name, _)| name.to_string()).filter(|name| name.starts_with('/'));
+    let cli = Cli::command();
+    let others = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    own.chain(others.map(|command| format!("/{}", command.get_name()))).collect()
+}
+
+/// `None` if the line does not answer the item, and so is a new request.
+fn reply_in(line: &str, item: &Item) -> Option<Reply> {
+    match item.subject {
+        Subject::Question { .. } => Some(Reply::Text(line.to_owned())),
+        _ if pattern!(r"(?i)^y(es)?[.!]?$").is_match(line) => {
+            Some(Reply::Approved { always: false })
+        }
+        _ => {
+            prompt::reason_for_no(line).map(|reason| Reply::Rejected { reason: reason.to_owned() })
+        }
+    }
 }
 
 fn asks_to_go_on(line: &str) -> bool {

@@ -3,6 +3,7 @@
 mod chat;
 mod clients;
 mod code;
+mod driving;
 mod inbox;
 mod manual;
 mod memory;
@@ -27,8 +28,8 @@ use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
 use crate::cli::{
-    BrainAction, Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction, TaskAction,
-    WorkflowAction,
+    self, BrainAction, Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction,
+    TaskAction, WorkflowAction,
 };
 use crate::live::Live;
 use crate::output::{self, Output, PLAIN};
@@ -43,6 +44,10 @@ struct Context {
 }
 
 pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
+    if cli.model.is_some() && cli.command.is_some() {
+        return Err(Error::usage("before a command, --model has no meaning")
+            .hint("Put it after the command: crewbook run --model SPEC \"…\""));
+    }
     let here = || env::current_dir().cannot("find the current folder");
     let project = match (&cli.directory, &cli.command) {
         (Some(directory), _) => Project::at(directory)?,
@@ -65,7 +70,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
     let by_command = |reply| Response::new(reply, Channel::Command);
     let Some(command) = cli.command else {
         return if prompt::is_terminal() && !output.json {
-            block_on(context.chat())
+            block_on(context.chat(cli.model.map(cli::from_here)))
         } else {
             context.welcome()
         };

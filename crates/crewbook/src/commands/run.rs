@@ -3,13 +3,15 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{Crewbook, Flags, Lane, Report, Route, RunLock, RunRequest, Unfinished};
+use crewbook_app::{
+    Attachments, Crewbook, Flags, Lane, Report, Route, RunLock, RunRequest, Unfinished,
+};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
-use super::{Context, note_repairs};
-use crate::live::Live;
-use crate::output::{self, Printout, WARN};
+use super::Context;
+use super::driving::drive;
+use crate::output::{self, DIM, Printout, WARN};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
 
@@ -21,6 +23,8 @@ impl Context {
         plan: Option<&str>,
         mut flags: Flags,
     ) -> Result<Exit> {
+        // What comes by a pipe may be anyone's text, and attaches nothing.
+        let typed = request.text.clone();
         if request.text == "-" {
             request.text = standard_input()?;
         }
@@ -28,7 +32,8 @@ impl Context {
             return Err(Error::usage("the request is empty")
                 .hint("Say what you want done: crewbook run \"…\""));
         }
-        let (crewbook, mut owner) = (self.open_or_init()?, Interrupts::listen()?);
+        note_automation(&request.text);
+        let (crewbook, mut owner) = (self.open_or_init()?, self.owner()?);
         if crewbook.is_sweep_due() {
             output::note("Old records are due for `crewbook memory sweep`.");
         }
@@ -71,12 +76,14 @@ impl Context {
             flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
         }
         let route = lane.map_or(Route::Agent, |lane| Route::Lane(lane, plan));
+        let files = attach_aloud(&crewbook, &typed)?;
         let run_lock = crewbook.take_request(&request, route, flags)?;
+        crewbook.attach(run_lock.run, &files)?;
         self.conclude(&crewbook, run_lock, &mut owner).await
     }
 
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {
-        let (crewbook, mut owner) = (self.open()?, Interrupts::listen()?);
+        let (crewbook, mut owner) = (self.open()?, self.owner()?);
         let unfinished = crewbook.unfinished()?;
         let run_lock = crewbook.resume(task, flags)?;
         if let Some(run) = unfinished.iter().find(|run| run.task == run_lock.run) {
@@ -86,7 +93,15 @@ impl Context {
     }
 
     pub(super) async fn see_through(&self, crewbook: &Crewbook, run_lock: RunLock) -> Result<Exit> {
-        self.conclude(crewbook, run_lock, &mut Interrupts::listen()?).await
+        self.conclude(crewbook, run_lock, &mut self.owner()?).await
+    }
+
+    /// With Tab set for this project's paths.
+    pub(super) fn owner(&self) -> Result<Interrupts> {
+        let mut owner = Interrupts::listen()?;
+        owner.keyboard.completions.root = self.project.root().to_owned();
+        owner.keyboard.completions.home = std::env::home_dir().unwrap_or_default();
+        Ok(owner)
     }
 
     async fn conclude(
@@ -112,36 +127,28 @@ impl From<Status> for Exit {
     }
 }
 
-/// In a terminal, questions are asked once nothing else can go on, so nothing is billed meanwhile.
-pub(super) async fn drive(
-    crewbook: &Crewbook,
-    run_lock: RunLock,
-    owner: &mut Interrupts,
-    live: &Arc<Live>,
-) -> Result<Report> {
-    let mut crewbook = crewbook.followed_by(live.follower());
-    loop {
-        let mut interrupted = false;
-        let interrupt = async {
-            owner.next().await;
-            interrupted = true;
-        };
-        let report = crewbook.drive(&run_lock, live.observer(), interrupt).await;
-        live.clear();
-        note_repairs(&crewbook);
-        let report = report?;
-        if interrupted || report.questions.is_empty() || !prompt::is_terminal() {
-            return Ok(report);
-        }
-        for item in &report.questions {
-            let Some(response) = owner.decide(&crewbook, item).await else {
-                return crewbook.report(run_lock.run);
-            };
-            crewbook.answer(item.id, response)?;
-        }
-        // An answer may have hired someone.
-        crewbook = crewbook.reopened()?;
+pub(super) fn note_automation(request: &str) {
+    if crewbook_app::asks_for_automation(request) {
+        let notice = "Your words turn automation on: what the sandbox confines runs unasked.";
+        Printout::default().line(WARN, notice).note();
     }
+}
+
+/// Takes the files that `words` name with `@`, and says which.
+pub(super) fn attach(crewbook: &Crewbook, words: &str, out: &mut Printout) -> Result<Attachments> {
+    let found = crewbook.attachments_in(words)?;
+    for file in &found.files {
+        out.line(DIM, format_args!("  Attached {}.", file.name));
+    }
+    for name in &found.missing {
+        out.line(WARN, format_args!("  There is no file {name}, so it is not attached."));
+    }
+    Ok(found)
+}
+
+pub(super) fn attach_aloud(crewbook: &Crewbook, words: &str) -> Result<Attachments> {
+    let mut out = Printout::default();
+    attach(crewbook, words, &mut out).inspect(|_| out.note())
 }
 
 pub(super) fn offer_workflows(crewbook: &Crewbook) -> Result<()> {

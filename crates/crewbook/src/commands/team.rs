@@ -7,7 +7,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::{Error, Result};
 use serde_json::json;
 
-use super::{Context, block_on, run};
+use super::{Context, block_on, driving};
 use crate::cli::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
 use crate::output::{Output, PLAIN, Printout, WARN};
 use crate::prompt::Interrupts;
@@ -117,9 +117,13 @@ impl Context {
             let crewbook = self.open_or_init()?;
             let run_lock =
                 crewbook.start_deep_audit(&audited.findings, challenge, evidence, flags.into())?;
-            let report =
-                run::drive(&crewbook, run_lock, &mut Interrupts::listen()?, &Default::default())
-                    .await?;
+            let report = driving::drive(
+                &crewbook,
+                run_lock,
+                &mut Interrupts::listen()?,
+                &Default::default(),
+            )
+            .await?;
             let mut out = Printout::default();
             render::report(&mut out, &report);
             out.end().note();

@@ -95,7 +95,7 @@ fn what_is_typed_ahead_answers_nothing_and_is_kept_and_quit_is_no_answer() {
     drop(go);
     terminal
         .after(&["Delete it?", "later:"], "\r")
-        .after(&["/resume goes on", "› yes please"], "\u{15}continue\r")
+        .after(&["/resume goes on", "› please"], "\u{15}continue\r")
         .after(&["Delete it?", "later:"], "/quit\r")
         .ends();
     assert!(lab.events("answered").is_empty());

@@ -73,6 +73,7 @@ mod small_models;
 mod steering;
 mod terminal;
 mod tiers;
+mod typing;
 mod undo;
 mod venue;
 mod verify;

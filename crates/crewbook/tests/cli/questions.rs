@@ -80,6 +80,7 @@ fn in_a_terminal_the_owner_is_asked_in_place() {
         .after(&["Which one?"], "1\r")
         .after(&["later:"], "blue\r")
         .after(&["sh -c true", "[l]ater?"], "n\r")
+        .after(&["Why"], "\r")
         .after(&["touch a", "[a]lways", "[l]ater?"], "a\r")
         .ends();
     assert_eq!(lab.results()[0], "The owner says: blue");

@@ -14,15 +14,17 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(crate) fn open(lab: &Lab, arguments: &str) -> Option<Self> {
+        Self::in_shell(lab, &format!("exec \"$CREWBOOK\" {arguments}"))
+    }
+
+    pub(crate) fn in_shell(lab: &Lab, line: &str) -> Option<Self> {
         have("util-linux's script", cfg!(target_os = "linux") && on_path("script")).then_some(())?;
         let mut script = lab.program("script");
-        script
-            .args([
-                "-qefc",
-                &format!("stty cols 100 rows 40; exec \"$CREWBOOK\" {arguments}"),
-                "/dev/null",
-            ])
-            .envs([("CREWBOOK", BINARY), ("TERM", "xterm"), ("NO_COLOR", "1")]);
+        script.args(["-qefc", &format!("stty cols 100 rows 40; {line}"), "/dev/null"]).envs([
+            ("CREWBOOK", BINARY),
+            ("TERM", "xterm"),
+            ("NO_COLOR", "1"),
+        ]);
         let mut child = script.stdin(Stdio::piped()).spawn().unwrap();
         let (keyboard, output, screen) = (
             child.stdin.take().unwrap(),

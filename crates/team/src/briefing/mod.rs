@@ -25,7 +25,7 @@ use crewbook_memory::notes;
 use crewbook_workplace::git::Workshop;
 
 use crate::mentions::stems;
-use crate::{Assignment, mentions};
+use crate::{Assignment, attachments, mentions};
 
 pub use self::surroundings::{check_line, latest_checks};
 
@@ -116,6 +116,10 @@ impl<'a> Briefer<'a> {
                 file.section(Part::Brief).to_owned(),
             ))
         })?;
+        let attached = self.with_run(|run| {
+            attachments::furnish(self.opened().project(), self.opened().workplace(), run)?;
+            Ok(attachments::briefing(self.opened().project(), run, budget / 2))
+        })?;
         let recalled =
             if budget >= ROOM_TO_RECALL { self.recalled(&brief)? } else { String::new() };
         let mut sections = self.sections(&brief, &[])?;
@@ -132,7 +136,7 @@ impl<'a> Briefer<'a> {
         sections.push(Section { origin: Origin::Surroundings, text: surroundings });
         Ok(Briefing {
             system: self.laid_out(sections, budget),
-            task: self.without_owner_tag(&(task + &recalled)),
+            task: self.without_owner_tag(&(task + &attached + &recalled)),
         })
     }
 
