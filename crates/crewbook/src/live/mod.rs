@@ -6,6 +6,7 @@
 
 mod answer;
 mod columns;
+mod draft;
 mod speech;
 mod transcript;
 
@@ -43,6 +44,8 @@ struct Screen {
     /// In a conversation: the task whose words are printed as they come.
     speech: Option<Speech>,
     footer: Option<ProgressBar>,
+    /// While the owner types. Speech waits for that.
+    draft: Option<ProgressBar>,
     /// One for each run at work. The dashboard may drive several.
     meters: BTreeMap<Id, Meter>,
     /// What Crewbook itself is doing after the work.
@@ -90,10 +93,13 @@ impl Live {
             && is_speech(so_far)
             && let Some(speech) = screen.speech.as_mut().filter(|speech| speech.task == task)
         {
+            if screen.draft.is_some() {
+                return self.spinners.suspend(|| speech.keep(so_far));
+            }
             screen.footer.take().inspect(|footer| footer.finish_and_clear());
             return speech.hear(so_far);
         }
-        screen.end_speech();
+        self.end_speech(screen);
         let transcript = &mut screen.transcript;
         match activity {
             Activity::Started { task, agent, title, again } => {
@@ -118,7 +124,7 @@ impl Live {
     fn follow(&self, update: Update) {
         let screen = &mut *self.screen();
         if !matches!(update, Update::Spent { .. }) {
-            screen.end_speech();
+            self.end_speech(screen);
         }
         let transcript = &mut screen.transcript;
         match update {
@@ -141,7 +147,7 @@ impl Live {
                 report.tasks.iter().for_each(|task| transcript.leave(task.id));
                 screen.meters.remove(&report.task);
                 self.draw(screen);
-                self.answer(screen, report);
+                self.spinners.suspend(|| self.answer(screen, report));
             }
             Update::Alert(alert) => self.ring(alert),
             Update::Remembering { what } if self.spinners.is_hidden() => {
@@ -156,12 +162,18 @@ impl Live {
 
     pub(crate) fn clear(&self) {
         let screen = &mut *self.screen();
-        screen.end_speech();
+        self.end_speech(screen);
         screen.transcript.leave_all();
         (screen.meters, screen.chore) = Default::default();
         self.draw(screen);
         let mut bar = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
         bar.take().inspect(|bar| bar.finish_and_clear());
+    }
+
+    fn end_speech(&self, screen: &mut Screen) {
+        if let Some(speech) = screen.speech.as_mut().filter(|speech| speech.is_unfinished()) {
+            self.spinners.suspend(|| speech.finish());
+        }
     }
 
     fn screen(&self) -> MutexGuard<'_, Screen> {
@@ -193,7 +205,7 @@ impl Live {
         let footer = screen.footer.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{prefix:.dim}{spinner:>12}  {wide_msg:.dim}");
             let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
-            let footer = self.spinners.add(ProgressBar::new_spinner().with_style(style));
+            let footer = self.spinners.insert(0, ProgressBar::new_spinner().with_style(style));
             footer.enable_steady_tick(Duration::from_millis(120));
             footer
         });
@@ -235,7 +247,7 @@ impl Live {
 }
 
 impl Screen {
-    fn end_speech(&mut self) {
-        self.speech.iter_mut().for_each(Speech::finish);
+    fn break_speech(&mut self) {
+        self.speech.iter_mut().for_each(Speech::break_line);
     }
 }
