@@ -6,7 +6,7 @@ use crewbook_folder::change::Change;
 use crewbook_folder::delay::{Delay, Outage};
 use crewbook_folder::journal::{Duty, Fact, Reading};
 use crewbook_folder::price::Usage;
-use crewbook_folder::{Context, Error, RelPath, Result, blobs};
+use crewbook_folder::{Context, Error, Hash, Id, RelPath, Result, blobs};
 use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide, input};
 use crewbook_plans::coding::Blueprint;
 use crewbook_runner::{Budget, Desk, Opening, Remarks};
@@ -40,6 +40,23 @@ impl TeamDesk {
         self.active.crewbook.publish(Update::Concluded { task: self.active.assignment.task });
     }
 
+    async fn delegate(&self, step: &str, input: &Value) -> Result<Outcome> {
+        let ActiveTask { crewbook, assignment, .. } = &self.active;
+        let outcome = crewbook.delegate(assignment, step, input)?;
+        match assignment.tools().final_answer(step, input)? {
+            Some(claim) if matches!(outcome, Outcome::Done(_)) => {
+                self.active.finish(step, claim).await
+            }
+            _ => Ok(outcome),
+        }
+    }
+
+    fn vouch_for_conversation(&self) -> Result<()> {
+        let ActiveTask { crewbook, assignment, .. } = &self.active;
+        crewbook_runner::fingerprint(crewbook.project(), assignment.task)
+            .map_or(Ok(()), |fingerprint| assignment.briefer().vouch_for_conversation(fingerprint))
+    }
+
     /// A planner hears of it at once, while it still knows what it has read.
     fn flaw_in_plan(&self, claim: &Claim) -> Option<Error> {
         let plan =
@@ -66,6 +83,18 @@ impl Desk for TeamDesk {
                 return opening.cannot("make the briefing")?;
             }
         }
+    }
+
+    fn predecessor(&self) -> Result<Option<(Id, Hash)>> {
+        self.active.assignment.briefer().conversation_to_take_over()
+    }
+
+    async fn next_task(&self, budget: u64) -> Result<String> {
+        let (assignment, workshop) =
+            (self.active.assignment.clone(), self.active.crewbook.machine.workshop());
+        tokio::task::spawn_blocking(move || assignment.briefer().take_over(budget, &workshop))
+            .await
+            .cannot("make the briefing")?
     }
 
     fn amendment(&self) -> Result<Option<String>> {
@@ -225,9 +254,7 @@ impl Desk for TeamDesk {
     async fn call(&self, step: &str, tool: Tool, input: &Value) -> Result<Outcome> {
         let outcome = match tool {
             Tool::Bash => return self.active.bash(step, input).await,
-            Tool::Delegate => {
-                self.active.crewbook.delegate(&self.active.assignment, step, input)?
-            }
+            Tool::Delegate => self.delegate(step, input).await?,
             Tool::AskOwner => self.active.assignment.tools().ask_owner(step, input)?,
             Tool::ProposeChange => self.active.propose_change(step, input).await?,
             Tool::Propose => self.active.assignment.tools().propose(input)?,
@@ -269,6 +296,7 @@ impl Desk for TeamDesk {
                 Ok(claim) => match self.flaw_in_plan(&claim) {
                     Some(flaw) => Outcome::Failed(format!("Not finished, as {flaw}")),
                     None => {
+                        self.vouch_for_conversation()?;
                         self.active
                             .finish(step, self.active.assignment.completion().with_answer(claim)?)
                             .await?

@@ -39,6 +39,11 @@ pub async fn serve_mcp(
     machine: &Machine,
     wire: (impl AsyncRead + Send + Unpin + 'static, impl AsyncWrite + Send + Unpin + 'static),
 ) -> Result<()> {
+    let mut schema = Tool::Delegate.described().schema;
+    // Each call is a run of its own, with no orchestrator and no earlier turns.
+    if let Some(fields) = schema["properties"].as_object_mut() {
+        fields.retain(|name, _| name != "final" && name != "fresh");
+    }
     let tools = vec![
         spec("agents", describe::<Agents>()),
         spec("board", describe::<Board>()),
@@ -46,10 +51,7 @@ pub async fn serve_mcp(
         spec("search", Tool::Search.described()),
         spec("brief", Tool::Brief.described()),
         spec("propose", Tool::Propose.described()),
-        spec(
-            "delegate",
-            Described { description: DELEGATE.to_owned(), ..Tool::Delegate.described() },
-        ),
+        spec("delegate", Described { description: DELEGATE.to_owned(), schema }),
     ];
     let (calls, mut called) = mpsc::unbounded_channel();
     let (mut serving, mut working) = (
@@ -117,9 +119,10 @@ async fn delegate(
     input: &Value,
     given_up: impl Future<Output = ()>,
 ) -> Result<Report> {
-    let input::Delegate { agent, brief, outputs } = input::Delegate::deserialize(input)
+    let input::Delegate { agent, brief, outputs, .. } = input::Delegate::deserialize(input)
         .map_err(|error| Error::usage(format!("the input of delegate is invalid: {error}")))?;
     let run_lock = crewbook
         .start(&RunRequest { text: brief, agent: Some(agent), outputs }, Flags::default())?;
+    crewbook_team::follow_up::mark_as_relayed(&crewbook.opened, run_lock.run)?;
     crewbook.drive(&run_lock, crate::unobserved(), given_up).await
 }

@@ -10,7 +10,7 @@ use crewbook_hosts::Client;
 use crewbook_memory::notes;
 use crewbook_memory::sessions::{Sessions, history};
 pub use crewbook_team::proposals::Draft;
-use crewbook_team::{errand, lessons, proposals};
+use crewbook_team::{errand, follow_up, lessons, proposals};
 use serde::Serialize;
 
 use crate::consult::lessons_in;
@@ -46,7 +46,9 @@ impl Crewbook {
             return Ok(());
         }
         let (mut drafts, mut resolutions) = (material.corrections, material.resolutions);
-        if self.opened.config.memory.curate {
+        if self.opened.with_run(run, |run| Ok(follow_up::is_slight(run)))? {
+            resolutions.clear();
+        } else if self.opened.config.memory.curate {
             let pick = async {
                 let adviser = self.adviser(options.model.as_ref(), observer).await?;
                 if adviser.engine.traits.small {

@@ -52,6 +52,7 @@ impl Crewbook {
     ) -> Result<Outcome> {
         let [agent, brief] =
             ["agent", "brief"].map(|field| input[field].as_str().unwrap_or_default().trim());
+        assignment.tools().heed_fresh(step, input)?;
         let plan = |kind: &str, name: &str| match kind {
             "workflow" => {
                 let execution = workflow::prepare(

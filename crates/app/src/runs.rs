@@ -12,6 +12,7 @@ use crewbook_folder::run::{Run, Status};
 use crewbook_folder::servers::{self, Server};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context, Error, Id, Result, text};
+use crewbook_team::follow_up;
 
 use crate::{Crewbook, models};
 
@@ -67,7 +68,7 @@ impl Crewbook {
         models::configured(&self.machine, &self.opened.config)
     }
 
-    fn lead(&self, request: &RunRequest) -> Result<&Profile> {
+    pub(crate) fn lead(&self, request: &RunRequest) -> Result<&Profile> {
         self.opened.roster().require(request.agent.as_deref().unwrap_or(Profile::ORCHESTRATOR))
     }
 
@@ -84,6 +85,18 @@ impl Crewbook {
     /// `lead` is the first agent that will need a model.
     pub(crate) fn launch(
         &self,
+        order: (Id, Order),
+        lead: &Profile,
+        flags: Flags,
+    ) -> Result<RunLock> {
+        let earlier = if flags.chat { self.last_turn()? } else { None };
+        self.launch_after(earlier, order, lead, flags)
+    }
+
+    /// As [`Self::launch`], for the turn after the run or the task `earlier`.
+    pub(crate) fn launch_after(
+        &self,
+        earlier: Option<Id>,
         (run, order): (Id, Order),
         lead: &Profile,
         flags: Flags,
@@ -108,10 +121,11 @@ impl Crewbook {
         let run_lock = RunLock { run, options: options.clone(), _lock: self.take_run(run)? };
         self.trust_if(flags.trust)?;
         // The options are journalled at once, so that `resume` has them after the earliest crash.
-        let events = [Fact::Created(order), Fact::Driven { options }, Fact::Rested]
-            .map(|fact| fact.on(run))
-            .into();
-        self.opened.with_journal(|journal| journal.commit(run, events)).map(|()| run_lock)
+        self.opened.with_journal(|journal| {
+            let mut events = follow_up::new_run(self.project(), journal, (run, order), earlier);
+            events.extend([Fact::Driven { options }, Fact::Rested].map(|fact| fact.on(run)));
+            journal.commit(run, events).map(|()| run_lock)
+        })
     }
 
     /// Takes up the run that has this task or question. With no id, the latest that is unfinished.

@@ -199,7 +199,7 @@ impl Crewbook {
     /// The run that the owner's next words to the orchestrator would follow.
     pub fn last_turn(&self) -> Result<Option<Id>> {
         self.opened.with_journal(|journal| {
-            Ok(journal.recent(20)?.iter().rfind(|run| run.options.chat).map(|run| run.id))
+            Ok(journal.recent(80)?.iter().rfind(|run| run.options.chat).map(|run| run.id))
         })
     }
 

@@ -6,6 +6,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::step::Step;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{pattern, text};
+use crewbook_team::follow_up::Start;
 use serde::{Deserialize, Serialize};
 
 use crate::stage::{Ended, Job, Pending, Stage};
@@ -57,6 +58,11 @@ impl<'a> Round<'a> {
 
     pub(crate) fn step(&self, part: &str) -> String {
         Step::named(self.name).part(part).into()
+    }
+
+    /// A repair goes back to the agent's conversation.
+    pub(crate) fn start(&self) -> Start {
+        if self.fault.is_some() { Start::Repair } else { Start::Afresh }
     }
 
     /// The brief, with what there is to repair.
@@ -158,7 +164,7 @@ impl Stage {
         round: Round,
         job: impl FnOnce() -> Result<Job>,
     ) -> Pending<Judged<Ended>> {
-        let ended = self.agent(&round.step("work"), || {
+        let ended = self.agent_from(round.start(), &round.step("work"), || {
             job().map(|job| Job { brief: round.brief(&job.brief), ..job })
         })?;
         Ok(if ended.stands() { Ok(ended) } else { Err(Fault::of(Failure::FailedAgent, &ended)) })

@@ -11,6 +11,7 @@ use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Project, Result};
 use crewbook_proof::Receipt;
 use crewbook_team::checks::Standing;
+use crewbook_team::follow_up::{self, Start};
 use crewbook_team::{Ask, MAX_BRIEF_BYTES, OpenProject, budget};
 use crewbook_workplace::git::Workshop;
 use jiff::Timestamp;
@@ -180,7 +181,17 @@ impl Stage {
     }
 
     pub(crate) fn agent(&self, name: &str, job: impl FnOnce() -> Result<Job>) -> Pending<Ended> {
-        self.child(name, || {
+        self.agent_from(Start::Afresh, name, job)
+    }
+
+    /// As [`Self::agent`], for one that may go on with an earlier conversation.
+    pub(crate) fn agent_from(
+        &self,
+        start: Start,
+        name: &str,
+        job: impl FnOnce() -> Result<Job>,
+    ) -> Pending<Ended> {
+        self.child_from(start, name, || {
             let Job { agent, title, brief, outputs, terms } = job()?;
             let mut agent = crewbook_gate::Agent::from(self.opened.roster().require(&agent)?);
             agent.keep_to(&terms);
@@ -198,6 +209,15 @@ impl Stage {
 
     pub(crate) fn child(
         &self,
+        name: &str,
+        order: impl FnOnce() -> Result<(Id, Order)>,
+    ) -> Pending<Ended> {
+        self.child_from(Start::Afresh, name, order)
+    }
+
+    fn child_from(
+        &self,
+        start: Start,
         name: &str,
         order: impl FnOnce() -> Result<(Id, Order)>,
     ) -> Pending<Ended> {
@@ -225,7 +245,9 @@ impl Stage {
                 let (id, order) = order()?;
                 let order = Order { parent: Some(self.task), step: Some(name.to_owned()), ..order };
                 self.with_journal(|journal| {
-                    journal.commit(self.run, vec![Fact::Created(order).on(id)])
+                    let events =
+                        follow_up::new_task(self.project(), journal, self.run, (id, order), start)?;
+                    journal.commit(self.run, events)
                 })?;
             }
         }

@@ -34,6 +34,8 @@ pub(crate) struct Conversation {
     pub(crate) tokens: u64,
     /// The positions of the messages that stand in for replies that were cut off.
     cut_off: Vec<usize>,
+    /// The position of this task's first message. Those before it are its predecessors'.
+    start: usize,
     /// By a call's id, the fields that read on from where its result ends.
     rests: HashMap<String, Value>,
 }
@@ -74,6 +76,8 @@ enum Record {
         images: Vec<StoredImage>,
     },
     Told(String),
+    /// The task is over, and another goes on from here.
+    NextTask(String),
     CutOff,
 }
 
@@ -116,6 +120,17 @@ impl Conversation {
         Ok(Self::new(project, path, header))
     }
 
+    /// Moves it to `task`, which `briefing` describes. `None` if another task has taken it meanwhile.
+    pub(crate) fn pass_to(mut self, task: Id, briefing: String) -> Result<Option<Self>> {
+        let Ok(mut saved) = fs::read(&self.path) else { return Ok(None) };
+        let (record, path) = (Record::NextTask(briefing), Self::path(&self.project, task));
+        saved.extend(line(&record)?);
+        self.project.replace(&path, &saved).cannot("save the conversation")?;
+        fs::remove_file(std::mem::replace(&mut self.path, path)).cannot("move the conversation")?;
+        self.apply(record);
+        Ok(Some(self))
+    }
+
     /// One model cannot go on with another's, which holds reasoning that only that one takes.
     pub(crate) fn suits(&self, job: &Job) -> bool {
         self.header.model == job.model && self.header.small == job.traits.small
@@ -134,6 +149,7 @@ impl Conversation {
             pending: None,
             tokens,
             cut_off: Vec::new(),
+            start: 0,
             rests: HashMap::new(),
         }
     }
@@ -226,6 +242,20 @@ impl Conversation {
                 self.pending = None;
                 self.messages.push(Message::User(text));
             }
+            Record::NextTask(text) => {
+                let calls =
+                    self.pending.iter().flat_map(|pending| pending.calls.iter().enumerate());
+                let open =
+                    Vec::from_iter(calls.filter(|(_, (_, r))| r.is_none()).map(|(at, _)| at));
+                // The first is the `finish` that ended the task.
+                for (nth, call) in open.into_iter().enumerate() {
+                    let text = if nth == 0 { "That task is over." } else { "Not run." }.to_owned();
+                    let (is_error, rest, images) = (false, None, Vec::new());
+                    self.apply(Record::Result { call, text, is_error, rest, images });
+                }
+                self.start = self.messages.len();
+                self.apply(Record::Told(text));
+            }
             Record::CutOff => {
                 let [stand_in, advice] = CUT_OFF.map(str::to_owned);
                 self.cut_off.push(self.messages.len());
@@ -248,11 +278,13 @@ impl Conversation {
         self.messages.iter().any(|message| matches!(message, Message::User(told) if told == text))
     }
 
-    /// Each whole reply, the latest first.
+    /// Each whole reply in this task, the latest first.
     pub(crate) fn replies(&self) -> impl Iterator<Item = &Vec<Block>> {
-        self.messages.iter().enumerate().rev().filter_map(|(at, message)| match message {
-            Message::Assistant(blocks) if !self.cut_off.contains(&at) => Some(blocks),
-            _ => None,
+        self.messages.iter().enumerate().skip(self.start).rev().filter_map(|(at, message)| {
+            match message {
+                Message::Assistant(blocks) if !self.cut_off.contains(&at) => Some(blocks),
+                _ => None,
+            }
         })
     }
 
@@ -272,9 +304,9 @@ impl Conversation {
         self.rests.get(&result.id)
     }
 
-    /// Each answered call with its result, in order.
+    /// Each answered call of this task with its result, in order.
     pub(crate) fn exchanges(&self) -> Vec<(&Call, &CallResult)> {
-        let pairs = self.messages.windows(2).filter_map(|pair| match pair {
+        let pairs = self.messages[self.start..].windows(2).filter_map(|pair| match pair {
             [Message::Assistant(blocks), Message::Results(results)] => {
                 Some(Block::calls_of(blocks).zip(results))
             }

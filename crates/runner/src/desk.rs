@@ -6,7 +6,7 @@ use crewbook_folder::profile::Effort;
 use crewbook_folder::remark::Remark;
 use crewbook_folder::servers::Server;
 use crewbook_folder::spec::ModelSpec;
-use crewbook_folder::{Id, RelPath, Result};
+use crewbook_folder::{Hash, Id, RelPath, Result};
 use crewbook_gate::{Action, Agent, Clearance, Outcome, Outlook, Tool};
 use crewbook_model::Traits;
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,16 @@ pub trait Desk: Send + Sync {
     /// As [`Self::opening`], for a desk that can make it without holding up the runtime.
     fn briefing(&self, budget: u64) -> impl Future<Output = Result<Opening>> + Send {
         async move { self.opening(budget) }
+    }
+
+    /// The task whose conversation this one may take over, and the fingerprint that it must still have.
+    fn predecessor(&self) -> Result<Option<(Id, Hash)>> {
+        Ok(None)
+    }
+
+    /// The task, for an agent that goes on with its predecessor's conversation.
+    fn next_task(&self, budget: u64) -> impl Future<Output = Result<String>> + Send {
+        async move { self.briefing(budget).await.map(|opening| opening.task) }
     }
 
     /// What the owner has changed in the task file.

@@ -18,6 +18,7 @@ mod native;
 mod runner;
 mod stretch;
 mod stuck;
+mod takeover;
 mod tools;
 pub mod worker;
 
@@ -27,4 +28,5 @@ pub use desk::{Desk, Job, Opening, Remarks, Search};
 pub use native::actions_of;
 pub use runner::{BuiltInLoop, Runner};
 pub use stretch::{Rest, Stretch};
+pub use takeover::fingerprint;
 pub use tools::{Toolbox, is_private, spec, specs, target};

@@ -76,8 +76,11 @@ impl ReceivedRequest {
         named.map_or("", |(name, _)| name).to_owned()
     }
 
-    /// The first user message, which holds the task.
+    /// The first user message, which holds the task, or the one with which a follow-up took over.
     pub fn task(&self) -> String {
+        if let Some((_, task)) = self.next_task() {
+            return task;
+        }
         // Clients put notes of their own before it, each in a tag.
         let said = self.messages().filter(|m| m["role"] == "user").map(|m| &m["content"]);
         let mut parts = said
@@ -94,10 +97,25 @@ impl ReceivedRequest {
             .unwrap_or_default()
     }
 
-    /// How many of the script's replies the conversation already has.
+    /// Whether the task goes on with an earlier one's conversation.
+    pub fn is_follow_up(&self) -> bool {
+        self.next_task().is_some()
+    }
+
+    /// The position and the words of the latest follow-up.
+    fn next_task(&self) -> Option<(usize, String)> {
+        let mut said = self.messages().enumerate().filter(|(_, m)| m["role"] == "user").rev();
+        said.find_map(|(at, message)| {
+            let text = text_of(&message["content"]);
+            Some((at, text[text.find("<next-task>")?..].to_owned()))
+        })
+    }
+
+    /// How many of the script's replies the task already has.
     pub fn turn(&self) -> usize {
+        let start = self.next_task().map_or(0, |(at, _)| at);
         // In the Responses API, a reply's words and each of its calls are items of their own.
-        let parts = Vec::from_iter(self.messages());
+        let parts = Vec::from_iter(self.messages().skip(start));
         let is_one = |a: &&Value, b: &&Value| {
             let joins = match self.is_from("codex") {
                 true => a["type"] == "message",

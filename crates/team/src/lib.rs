@@ -23,6 +23,7 @@ pub mod edits;
 pub mod errand;
 pub mod escalation;
 pub mod findings;
+pub mod follow_up;
 pub mod hosted;
 pub mod inbox;
 pub mod lessons;

@@ -1,8 +1,8 @@
 //! The notes that the team keeps on its tasks.
 
-use crewbook_folder::Id;
 use crewbook_folder::config::Check;
 use crewbook_folder::note::NoteKey;
+use crewbook_folder::{Hash, Id};
 use crewbook_proof::Claims;
 use crewbook_workplace::Obstacle;
 
@@ -21,6 +21,21 @@ pub(crate) const WARNED: NoteKey<String> = NoteKey::new("warned");
 pub(crate) const CLAIMS: NoteKey<Claims> = NoteKey::new("claims");
 pub(crate) const PROOF: NoteKey<Proved> = NoteKey::new("proof");
 pub(crate) const RECEIPT: NoteKey<Standing> = NoteKey::new("receipt");
+/// On the first task of each run that this owner starts: the run or the task that it follows.
+pub(crate) const FOLLOWS: NoteKey<Option<Id>> = NoteKey::new("follows");
+/// On a run's first task: its request is in the words of a client's agent, and not the owner's.
+pub(crate) const RELAYED: NoteKey<bool> = NoteKey::new("relayed");
+/// The task that this one follows up on or repairs.
+pub(crate) const PREDECESSOR: NoteKey<Id> = NoteKey::new("predecessor");
+/// The fingerprint of its conversation at its last `finish`.
+pub(crate) const CONVERSATION: NoteKey<Hash> = NoteKey::new("conversation");
+/// Of the standing parts of its briefing.
+pub(crate) const RULES: NoteKey<Hash> = NoteKey::new("rules");
+
+/// The work that this step delegates has nothing to do with earlier work.
+pub(crate) fn afresh_at(step: &str) -> NoteKey<bool> {
+    NoteKey::about("afresh", step)
+}
 
 /// Whether a child's work stands, whatever the child signalled.
 pub fn verdict_on(child: Id) -> NoteKey<bool> {

@@ -310,7 +310,8 @@ impl Driver<'_> {
 
         let facts = [Fact::Started { model: model.clone() }]
             .into_iter()
-            .chain((!again).then(|| Fact::Briefed(assignment.briefer().basis())));
+            .chain((!again).then(|| Fact::Briefed(assignment.briefer().basis())))
+            .chain((!again).then(|| assignment.briefer().rules_in_force()).transpose()?);
         let events = facts.map(|fact| fact.on(task)).collect();
         opened.with_journal(|journal| journal.commit(self.run, events))?;
         (self.observer)(Activity::Started {

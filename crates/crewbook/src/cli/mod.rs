@@ -61,6 +61,9 @@ pub(crate) enum Command {
         /// A file that must exist before the request is done (repeatable)
         #[arg(long, value_name = "PATH")]
         output: Vec<String>,
+        /// Follow up on the latest run, or on the run or task whose id comes before the request
+        #[arg(long = "continue", conflicts_with_all = ["lane", "plan"])]
+        follows: bool,
         #[command(flatten)]
         flags: RunFlags,
     },

@@ -4,6 +4,7 @@ mod chat;
 mod clients;
 mod code;
 mod driving;
+mod follow_up;
 mod inbox;
 mod manual;
 mod memory;
@@ -76,7 +77,10 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         };
     };
     match command {
-        Command::Run { request, agent, output, lane, plan, flags } => {
+        Command::Run { request, agent, output, flags, follows: true, .. } => {
+            block_on(context.follow_up(&request, agent, output, flags.into()))
+        }
+        Command::Run { request, agent, output, lane, plan, flags, follows: false } => {
             let plan = plan.map(|file| context.read_named(file)).transpose()?;
             let lane = lane.or(plan.as_ref().map(|_| crewbook_app::Lane::Full));
             block_on(context.run(

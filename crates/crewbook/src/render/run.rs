@@ -22,10 +22,11 @@ pub(crate) fn answer(out: &mut Printout, report: &Report) {
     let (root, specialists) = report.tasks.split_at(report.tasks.len().min(1));
     let mut results: Vec<&TaskRow> =
         specialists.iter().chain(root).filter(|task| task.status.is_over()).collect();
-    // A plan may only pass on what its one agent said.
+    // A plan or the orchestrator may only pass on what its one agent said.
     results.retain(|task| {
         task.kind != Kind::Check
-            && (task.kind != Kind::Plan
+            && ((task.kind != Kind::Plan
+                && (task.id != report.task || task.status != Status::Done))
                 || specialists
                     .iter()
                     .all(|below| below.id == task.id || below.summary != task.summary))

@@ -11,11 +11,16 @@ fn the_first_start_asks_twice_and_the_conversation_is_remembered() {
     let mut lab = Lab::empty();
     lab.variables.remove("CREWBOOK_MODEL");
     lab.script(|request| {
-        say(if request.task().contains("Owner: Hello! Who are you?\nYou (done): I lead") {
-            "We have met."
-        } else {
-            "I lead a team."
-        })
+        say(
+            if request
+                .task()
+                .contains("Who are you?</owner-said>\n<team-did status=\"done\">I lead")
+            {
+                "We have met."
+            } else {
+                "I lead a team."
+            },
+        )
     });
     let Some(mut terminal) = Terminal::open(&lab, "") else { return };
     terminal

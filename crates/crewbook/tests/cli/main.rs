@@ -32,6 +32,7 @@ mod drill;
 mod faults;
 mod file_forms;
 mod finishing;
+mod follow_ups;
 mod fuzzed;
 mod gate_files;
 mod hiring;

@@ -1,22 +1,26 @@
 //! What a task keeps in the journal for later, each under a key that fixes its type.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use crate::Id;
 use crate::limits::Limit;
 use crate::records::fact::Fact;
 use crate::remark::Remark;
 use crate::spec::ModelSpec;
+use crate::{Hash, Id};
 
 /// The higher limit that would let a paused task go on.
 pub(crate) const WANTED_LIMIT: NoteKey<Limit> = NoteKey::new("wanted limit");
 
 /// The model that a task was meant for, and the fallback that it has moved to.
 pub const MOVED: NoteKey<(ModelSpec, ModelSpec)> = NoteKey::new("moved");
+
+/// What the agent saw in each file, in the conversation that its task has taken over.
+pub const CARRIED_READINGS: NoteKey<BTreeMap<String, Hash>> = NoteKey::new("carried readings");
 
 /// The name of the note with which the owner changes a plan under way. The plan looks again.
 pub const REVISED_PLAN: &str = "revised plan";

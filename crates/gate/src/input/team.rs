@@ -16,6 +16,14 @@ pub struct Delegate {
     /// Files that it must write
     #[serde(default)]
     pub outputs: Vec<String>,
+    /// Its summary, if it ends done, is your whole answer
+    #[serde(default, rename = "final")]
+    #[schemars(!default)]
+    pub is_final: bool,
+    /// Unrelated to its earlier turns, which it otherwise remembers
+    #[serde(default)]
+    #[schemars(!default)]
+    pub fresh: bool,
 }
 
 /// Search earlier conversations and tasks, the team's memory and the project's documents.

@@ -5,6 +5,7 @@ use crewbook_folder::journal::Terms;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::step::Step;
 use crewbook_folder::{Result, text};
+use crewbook_team::follow_up::Start;
 use crewbook_team::undo;
 
 use super::lineup::{CLOSED, Lineup, Slot};
@@ -18,7 +19,7 @@ const SMALL: usize = 2;
 
 pub(super) fn small(stage: &Stage, request: &CodingRequest) -> Pending<Verdict> {
     let job = request.job(&Terms::default());
-    let first = stage.agent("small/first", || Ok(job.clone()))?;
+    let first = stage.agent_from(Start::FollowUp, "small/first", || Ok(job.clone()))?;
     let files = stage.once("files", || Ok(changes(stage, "small")?.len()))?;
     if !first.stands() || files <= SMALL {
         let review_notes = first.payload.review_notes.clone();

@@ -17,6 +17,7 @@ use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Error, Id, Result, blobs, text};
+use crewbook_team::follow_up::Start;
 use crewbook_team::{OpenProject, notes};
 use crewbook_workplace::git::{Repository, Tree, Workshop};
 use serde::{Deserialize, Serialize};
@@ -106,7 +107,7 @@ impl CodingRequest {
                     agent: self.lane.roles()[0].to_owned(),
                     ..self.job(&reading(Duty::Answer))
                 };
-                Ok(stage.agent("answer", || Ok(job))?.into())
+                Ok(stage.agent_from(Start::FollowUp, "answer", || Ok(job))?.into())
             }
             Lane::Small => in_place::small(stage, self),
             Lane::Full => {

@@ -89,7 +89,7 @@ impl Supervision<'_> {
         let mut attempt = |round: Round| {
             if round.fault.is_some() || self.first.model.is_none() {
                 last = stage
-                    .agent(&round.step("work"), || {
+                    .agent_from(round.start(), &round.step("work"), || {
                         Ok(Job { brief: round.brief(&self.job().brief), ..self.job() })
                     })?
                     .id;

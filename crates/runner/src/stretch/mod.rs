@@ -50,6 +50,7 @@ impl<'a, D: Desk> Stretch<'a, D> {
         let (mut conversation, mut amendment) =
             match Conversation::resume(&self.resolver.project, self.job.task) {
                 Some(saved) if saved.suits(self.job) => (saved, self.desk.amendment()?),
+                None if let Some(earlier) = self.toolbox.take_over().await? => (earlier, None),
                 other => (self.begin(other.as_ref()).await?, None),
             };
         let (mut cut_off, mut is_overtaken) = (0, self.desk.remarks()?.unheard().is_some());
@@ -240,7 +241,12 @@ impl<'a, D: Desk> Stretch<'a, D> {
                     )
                 } else {
                     let step = format!("{key}.{at}");
-                    let made = self.toolbox.make(&step, &call.name, &call.input).await?;
+                    let mut input = call.input.clone();
+                    // The other calls of the reply must still be made, and their results read.
+                    if is(call, Tool::Delegate) && (premature || at + 1 < calls.len()) {
+                        input.as_object_mut().map(|fields| fields.remove("final"));
+                    }
+                    let made = self.toolbox.make(&step, &call.name, &input).await?;
                     (rest, pictures) = (made.rest, made.pictures);
                     made.outcome
                 };

@@ -74,6 +74,12 @@ pub(crate) fn specs_for(agent: &Agent, tools: &[Tool]) -> Result<Vec<ToolSpec>> 
             fields.remove("wrong_tests");
         }
     }
+    let delegate = specs.iter_mut().find(|spec| spec.name == Tool::Delegate.name());
+    if let Some(fields) = delegate.and_then(|spec| spec.schema["properties"].as_object_mut())
+        && agent.tier != Tier::Orchestrator
+    {
+        fields.remove("final");
+    }
     Ok(specs)
 }
 

@@ -79,10 +79,14 @@ impl<'a, D: Desk> Worker<'a, D> {
             Next::Tell(news) => news,
             Next::Rest(rest) => return Ok(rest),
         };
+        self.record.take_over(&self.toolbox).await?;
         let mut session = self.record.session();
         loop {
             let opening = desk.briefing(BRIEFING_TOKENS).await?;
             let prompt = match (&session, news.is_empty()) {
+                (Some(_), _) if let Some(task) = self.record.next_task() => {
+                    format!("{task}\n\n{}{news}", self.untold(BRIEFING_TOKENS)?)
+                }
                 (Some(_), true) => "You were interrupted. Go on with your task.".to_owned(),
                 (Some(_), false) => news.clone(),
                 (None, _) => {

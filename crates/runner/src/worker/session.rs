@@ -9,8 +9,8 @@ use crewbook_folder::{Context, Id, Project, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Job;
 use crate::conversation::Conversation;
+use crate::{Desk, Job, Toolbox};
 
 pub(super) struct SessionRecord {
     project: Project,
@@ -29,6 +29,9 @@ struct Saved {
     charged: Usage,
     /// The size of the conversation at its last reply, in tokens.
     context: u64,
+    /// The task, until the session that it has taken over has answered it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    next_task: Option<String>,
 }
 
 /// A call whose result the agent is not known to have seen.
@@ -63,8 +66,33 @@ impl SessionRecord {
             conclusion: None,
             charged: Usage::default(),
             context: 0,
+            next_task: None,
         });
         Self { project: project.clone(), task: job.task, saved: Mutex::new(saved) }
+    }
+
+    /// Goes on with the session of the task's predecessor, if it has none yet and that one fits.
+    pub(super) async fn take_over(&self, toolbox: &Toolbox<'_, impl Desk>) -> Result<()> {
+        let Some(task) = toolbox.predecessor()?.filter(|_| self.session().is_none()) else {
+            return Ok(());
+        };
+        let (job, path) = (toolbox.job, Conversation::path(&self.project, task));
+        let earlier = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let fits = |saved: &Saved| saved.worker == job.model && job.can_take_over(saved.context);
+        let Some(earlier) = earlier.filter(fits) else { return Ok(()) };
+        let next_task = Some(toolbox.desk.next_task(job.room() / 8).await?);
+        // It is gone if another task has taken it meanwhile.
+        if fs::remove_file(path).is_err() {
+            return Ok(());
+        }
+        self.change(|saved| {
+            *saved = Saved { owed: Vec::new(), conclusion: None, next_task, ..earlier }
+        })
+    }
+
+    /// The task, if the session is yet to hear of it.
+    pub(super) fn next_task(&self) -> Option<String> {
+        self.saved().next_task.clone()
     }
 
     fn saved(&self) -> MutexGuard<'_, Saved> {
@@ -119,7 +147,10 @@ impl SessionRecord {
 
     /// The client has stored every result so far.
     pub(super) fn delivered(&self) -> Result<()> {
-        self.change(|saved| saved.owed.retain(|owed| owed.result.is_none()))
+        self.change(|saved| {
+            saved.owed.retain(|owed| owed.result.is_none());
+            saved.next_task = None;
+        })
     }
 
     pub(super) fn conclusion(&self) -> Option<(String, String)> {

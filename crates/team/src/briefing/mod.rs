@@ -8,7 +8,9 @@ mod instructions;
 mod outlook;
 mod recall;
 mod surroundings;
+mod takeover;
 mod task;
+mod turns;
 
 use std::fmt;
 use std::fmt::Write;

@@ -10,6 +10,7 @@ use crewbook_folder::task_file::{Section as Part, TaskFile};
 use crewbook_folder::{Result, blobs, text};
 
 use super::Briefer;
+use super::turns::defused;
 use crate::assignment::in_words;
 
 impl Briefer<'_> {
@@ -121,6 +122,6 @@ impl Briefer<'_> {
                 format!("- {} ({outcome})", text::headline(&command.text, 200))
             });
         add("Your last commands", &latest.collect::<Vec<_>>().join("\n"));
-        page
+        defused(&page)
     }
 }

@@ -14,7 +14,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Findings;
 use super::citations::{Quotation, page_range, quotations};
-use crate::{Assignment, mentions};
+use crate::{Assignment, follow_up, mentions};
 
 /// Checks the summary, and the quotations that the task or a failed try added to its prose files.
 pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findings) -> Result<()> {
@@ -29,6 +29,12 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
         });
         Ok((changes, run.tasks.iter().flat_map(|task| task.sources.clone()).collect()))
     })?;
+    // A follow-up may quote what was read in an earlier turn.
+    let turns = assignment
+        .opened()
+        .with_journal(|journal| follow_up::turns_before(journal, assignment.run))?;
+    let earlier = turns.into_iter().rev().flat_map(|run| run.tasks).flat_map(|task| task.sources);
+    let read = Vec::from_iter(earlier.chain(read));
     let mut found: Vec<(RelPath, Quotation)> =
         quotations(summary).into_iter().map(|q| (RelPath::default(), q)).collect();
     for change in changes.iter().filter(|change| is_prose(&change.path)) {

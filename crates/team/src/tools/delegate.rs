@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use super::TeamTools;
 use crate::assignment::Call;
+use crate::follow_up::{self, Start};
 use crate::tools::parse;
-use crate::{OpenProject, budget, mentions, notes};
+use crate::{Claim, OpenProject, budget, mentions, notes};
 
 pub const MAX_BRIEF_BYTES: usize = 100_000;
 const MAX_OUTPUTS: usize = 100;
@@ -101,7 +102,7 @@ pub fn may_produce(agent: &Agent, path: &RelPath) -> bool {
 
 impl TeamTools<'_> {
     pub fn delegate(&self, step: &str, input: &Value) -> Result<Outcome> {
-        let input::Delegate { agent, brief, outputs } = match parse(Tool::Delegate, input) {
+        let input::Delegate { agent, brief, outputs, .. } = match parse(Tool::Delegate, input) {
             Ok(input) => input,
             Err(outcome) => return Ok(outcome),
         };
@@ -172,7 +173,32 @@ impl TeamTools<'_> {
                 terms,
                 ..order
             };
-            journal.commit(self.run, vec![Fact::Created(order).on(id)]).map(|()| Outcome::Waiting)
+            let project = self.opened().project();
+            let events =
+                follow_up::new_task(project, journal, self.run, (id, order), Start::FollowUp)?;
+            journal.commit(self.run, events).map(|()| Outcome::Waiting)
+        })
+    }
+
+    /// Notes it if the call wants an agent with no memory of earlier turns, be it through a lane.
+    pub fn heed_fresh(&self, step: &str, input: &Value) -> Result<()> {
+        let key = notes::afresh_at(step);
+        let is_news = parse(Tool::Delegate, input).is_ok_and(|call: input::Delegate| call.fresh)
+            && self.with_run(|run| Ok(run.task(self.task)?.note(&key).is_none()))?;
+        if is_news { self.record(key.fact(&true)) } else { Ok(()) }
+    }
+
+    /// The orchestrator's answer, if this call was `final` and all of its work, and that work is done.
+    /// No model call is then spent on saying it again.
+    pub fn final_answer(&self, step: &str, input: &Value) -> Result<Option<Claim>> {
+        if !parse(Tool::Delegate, input).is_ok_and(|call: input::Delegate| call.is_final) {
+            return Ok(None);
+        }
+        self.with_run(|run| {
+            let is_all =
+                run.children(self.task).count() == 1 && setbacks(run, self.task).is_empty();
+            let child = run.child(self.task, step).filter(|_| is_all);
+            Ok(child.and_then(|child| self.completion().claim_in(child.summary())))
         })
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::change::Version;
 use crate::delay::Delay;
 use crate::limits::Limit;
-use crate::note::{NoteKey, REVISED_PLAN, WANTED_LIMIT};
+use crate::note::{CARRIED_READINGS, NoteKey, REVISED_PLAN, WANTED_LIMIT};
 use crate::price::Spend;
 use crate::records::fact::{Basis, Duty, Entry, Fact, Order, Progress, Reading, Terms, Unit};
 use crate::remark::Remark;
@@ -178,6 +178,9 @@ impl Task {
             Fact::Delayed(delay) => self.delay = Some(delay.clone()),
             Fact::Briefed(basis) => self.basis = Some(basis.clone()),
             Fact::Woken => (self.status, self.has_news) = (Status::Running, false),
+            Fact::Noted { name, value } if name == CARRIED_READINGS.name() => {
+                self.seen = BTreeMap::deserialize(value).unwrap_or_default()
+            }
             Fact::Noted { name, value } => {
                 self.has_news |= name == REVISED_PLAN;
                 self.notes.insert(name.clone(), value.clone());
