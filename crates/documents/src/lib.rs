@@ -5,6 +5,7 @@
 //! This crate works on bytes alone, and knows no project.
 
 pub mod docx;
+pub mod page;
 pub mod pdf;
 pub mod picture;
 
