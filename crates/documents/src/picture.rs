@@ -88,11 +88,15 @@ impl Picture {
 
 fn within_limits((width, height): (u32, u32)) -> (u32, u32) {
     let (width, height) = (f64::from(width), f64::from(height));
-    let scale = (LONGEST_EDGE / width.max(height)).min((MOST_PIXELS / (width * height)).sqrt());
+    let scale = scale_to_limits(width, height);
     [width, height].map(|side| ((side * scale.min(1.0)).round() as u32).max(1)).into()
 }
 
-fn png(image: &DynamicImage) -> ImageResult<Vec<u8>> {
+pub(crate) fn scale_to_limits(width: f64, height: f64) -> f64 {
+    (LONGEST_EDGE / width.max(height)).min((MOST_PIXELS / (width * height)).sqrt())
+}
+
+pub(crate) fn png(image: &DynamicImage) -> ImageResult<Vec<u8>> {
     let mut bytes = Cursor::new(Vec::new());
     image.write_to(&mut bytes, ImageFormat::Png).map(|()| bytes.into_inner())
 }
