@@ -8,8 +8,6 @@ use super::spans::{Span, extent};
 /// Whole lines, in reading order.
 pub(super) type Column = Vec<Span>;
 
-/// In ems. Anything narrower is taken for a table's cell or a figure's label.
-const NARROWEST_PROSE: f64 = 9.0;
 /// These keep the work in step with the number of spans.
 const MOST_CUTS: usize = 6;
 const MOST_BLOCKS: usize = 400;
@@ -47,13 +45,9 @@ fn cut(spans: Vec<Span>, depth: usize, columns: &mut Vec<Column>) {
     }
 }
 
-fn is_prose(span: &Span) -> bool {
-    span.width() > NARROWEST_PROSE * span.size
-}
-
 /// The gutter with the most lines of prose on both sides.
 fn gutter(spans: &[Span]) -> Option<Gutter> {
-    let mut starts: Vec<f64> = spans.iter().filter(|s| is_prose(s)).map(|s| s.left).collect();
+    let mut starts: Vec<f64> = spans.iter().filter(|s| s.is_prose()).map(|s| s.left).collect();
     starts.sort_by(f64::total_cmp);
     let mut edges: Vec<&[f64]> =
         starts.chunk_by(|a, b| b - a < 1.0).filter(|edge| edge.len() >= 2).collect();
@@ -72,13 +66,13 @@ fn gutter(spans: &[Span]) -> Option<Gutter> {
 fn gutter_in(band: &[&Span], x: f64) -> Option<Gutter> {
     // Authors' names above the columns belong to neither.
     let (left, _) = extent(band.iter().copied());
-    let fills = |span: &&Span| is_prose(span) && span.width() > 0.75 * (x - left);
+    let fills = |span: &&Span| span.is_prose() && span.width() > 0.75 * (x - left);
     let first = band.iter().position(fills).unwrap_or(0);
     let gap = |pair: &[&Span]| pair[1].baseline - pair[0].baseline > 2.5 * pair[1].size;
     let band = &band[band.get(..=first)?.windows(2).rposition(gap).map_or(0, |at| at + 1)..];
 
     let (before, after): (Vec<&Span>, Vec<&Span>) =
-        band.iter().filter(|span| is_prose(span)).partition(|span| span.left < x);
+        band.iter().filter(|span| span.is_prose()).partition(|span| span.left < x);
     let side_by_side = before.first()?.baseline < after.last()?.baseline + 1.0
         && after.first()?.baseline < before.last()?.baseline + 1.0;
     let enough = before.len().min(after.len()) >= 2 && before.len() + after.len() >= 6;
@@ -101,7 +95,7 @@ fn lines(spans: Vec<Span>) -> Column {
                 continue;
             }
             let drop = (span.baseline - last.baseline) / span.size.max(last.size);
-            let back_up = drop < 0.0 && is_prose(&span) && span.left < last.left + span.size;
+            let back_up = drop < 0.0 && span.is_prose() && span.left < last.left + span.size;
             if (-2.0..2.0).contains(&drop) && !back_up {
                 block.push(span);
                 continue;

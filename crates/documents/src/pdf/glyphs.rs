@@ -37,6 +37,7 @@ pub(super) struct Drawing {
     pub(super) glyphs: Vec<Glyph>,
     pub(super) rules: Vec<Rect>,
     pub(super) bounds: Rect,
+    pub(super) has_image: bool,
     /// Some of the page's text may be missing.
     pub(super) damaged: bool,
     /// For each open marked section, its first glyph and the text that stands for its glyphs.
@@ -167,7 +168,9 @@ impl<'a> Device<'a> for Drawing {
     fn push_clip_path(&mut self, _: &ClipPath) {}
     fn push_clip_rect(&mut self, _: &Rect) {}
     fn pop_clip(&mut self) {}
-    fn draw_image(&mut self, _: Image<'a, '_>, _: ImageDrawProps<'a>) {}
+    fn draw_image(&mut self, _: Image<'a, '_>, _: ImageDrawProps<'a>) {
+        self.has_image = true;
+    }
 }
 
 fn text_of(glyph: &font::Glyph<'_>) -> String {

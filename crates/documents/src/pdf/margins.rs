@@ -36,61 +36,74 @@ struct Number {
 pub(super) fn take(sheets: &mut [Sheet]) -> Vec<Margin> {
     let edges = |(index, sheet)| [1.0, -1.0].map(|inwards| outer_rows(sheet, index, inwards));
     let edges: Vec<[Vec<Row>; 2]> = sheets.iter().enumerate().map(edges).collect();
-    let mut margins = Vec::new();
-    for (index, sheet) in sheets.iter_mut().enumerate() {
-        let nearby = index.saturating_sub(NEARBY)..(index + NEARBY + 1).min(edges.len());
-        let others: Vec<&Row> =
-            nearby.filter(|&at| at != index).flat_map(|at| edges[at].iter().flatten()).collect();
-        let (mut margin, mut taken) = (Margin::default(), vec![false; sheet.spans.len()]);
-        for edge in &edges[index] {
-            let verdicts: Vec<_> = edge
-                .iter()
-                .map_while(|row| Some((row, running(row, &others, edges.len())?)))
-                .collect();
-            // A line that merely recurs, with no room between it and the body, is part of the body.
-            let ends = |(row, number): &(&Row, Option<&Number>)| row.apart || number.is_some();
-            let count = verdicts.iter().rposition(ends).map_or(0, |last| last + 1);
-            for (row, number) in &verdicts[..count] {
-                if !row.members.iter().any(|&member| std::mem::replace(&mut taken[member], true)) {
-                    margin.rows.push(row.text.clone());
-                    margin.number = margin.number.or(number.map(|number| number.printed.clone()));
-                }
-            }
-        }
-        // Slides and forms can consist of nothing but what recurs.
-        let only_number = margin.rows.concat().chars().all(|letter| !letter.is_alphabetic());
-        if taken.iter().all(|taken| *taken) && !only_number && margin.rows.len() > 1 {
+    let found: Vec<(Margin, Vec<usize>)> = (0..edges.len()).map(|at| find(&edges, at)).collect();
+    // Labels and tickets consist of nothing but what recurs. So does a stamped scan, but it has images.
+    let all_margin = sheets
+        .iter()
+        .zip(&found)
+        .all(|(sheet, (_, members))| !sheet.has_image && members.len() == sheet.spans.len());
+    let take = |(sheet, (mut margin, members)): (&mut Sheet, (Margin, Vec<usize>))| {
+        if all_margin {
             margin.rows.clear();
         } else {
-            let mut taken = taken.into_iter();
-            sheet.spans.retain(|_| taken.next() != Some(true));
+            let mut indexes = 0..;
+            sheet.spans.retain(|_| indexes.next().is_some_and(|at| !members.contains(&at)));
         }
         margin.rows.append(&mut sheet.stamps);
-        margins.push(margin);
-    }
-    margins
+        margin
+    };
+    sheets.iter_mut().zip(found).map(take).collect()
 }
 
-/// If the row is a running head or foot, the page's number in it, if any.
-fn running<'a>(row: &'a Row, others: &[&Row], pages: usize) -> Option<Option<&'a Number>> {
-    let twins = others.iter().filter(|other| {
-        other.letters == row.letters && (other.baseline - row.baseline).abs() < 6.0
-    });
-    let recurs = row.letters.len() > 2 && twins.count() >= if pages > 4 { 2 } else { 1 };
-    let runs = |number: &&Number| {
-        let agrees = |other: &&&Row| {
-            let like = |it: &Number| it.alone || other.letters == row.letters || number.alone;
-            other.numbers.iter().any(|it| it.offset == number.offset && like(it))
-        };
-        let agreeing = others.iter().filter(agrees).count();
-        match (recurs, row.letters.is_empty() && row.members.len() == 1) {
-            (true, _) => agreeing >= 1,
-            (_, true) => agreeing >= 1 || row.apart && pages == 1,
-            _ => number.alone && row.apart && agreeing >= 2.min(pages - 1).max(1),
-        }
+/// One page's margin, and the spans that make it up.
+fn find(edges: &[[Vec<Row>; 2]], index: usize) -> (Margin, Vec<usize>) {
+    let nearby = index.saturating_sub(NEARBY)..(index + NEARBY + 1).min(edges.len());
+    let others: Vec<&Row> =
+        nearby.filter(|&at| at != index).flat_map(|at| edges[at].iter().flatten()).collect();
+    let mut taken: Vec<Running<'_>> = Vec::new();
+    for edge in &edges[index] {
+        let mut rows: Vec<_> =
+            edge.iter().map_while(|row| running(row, &others, edges.len())).collect();
+        // A line that merely recurs, with no room between it and the body, is part of the body.
+        let last = rows.iter().rposition(|it| it.row.apart || it.number.is_some());
+        rows.truncate(last.map_or(0, |last| last + 1));
+        // On a page with few rows, both edges reach the same ones.
+        rows.retain(|it| !taken.iter().any(|other| other.row.members == it.row.members));
+        taken.append(&mut rows);
+    }
+    taken.sort_by(|a, b| a.row.baseline.total_cmp(&b.row.baseline));
+    let number = taken.iter().filter_map(|it| it.number).max_by_key(|(_, agreeing)| *agreeing);
+    let margin = Margin {
+        rows: taken.iter().map(|it| it.row.text.clone()).collect(),
+        number: number.map(|(number, _)| number.printed.clone()),
     };
-    let number = row.numbers.iter().find(runs);
-    (recurs || number.is_some()).then_some(number)
+    (margin, taken.iter().flat_map(|it| it.row.members.iter().copied()).collect())
+}
+
+/// A running head or foot.
+struct Running<'a> {
+    row: &'a Row,
+    /// The page's number, and how many rows nearby agree with it.
+    number: Option<(&'a Number, usize)>,
+}
+
+fn running<'a>(row: &'a Row, others: &[&Row], pages: usize) -> Option<Running<'a>> {
+    let level = |other: &Row| (other.baseline - row.baseline).abs() < 8.0;
+    let twins = others.iter().filter(|other| other.letters == row.letters && level(other));
+    let recurs = row.letters.len() > 2 && twins.count() >= if pages > 4 { 2 } else { 1 };
+    // A chapter's first page has its number at the foot, wherever the others have theirs.
+    let bare = row.members.len() == 1 && row.numbers.iter().all(|number| number.alone);
+    let agreeing = |number: &'a Number| {
+        let agrees = |other: &Row| other.numbers.iter().any(|it| it.offset == number.offset);
+        (number, others.iter().filter(|other| (bare || level(other)) && agrees(other)).count())
+    };
+    let runs = |&(number, agreeing): &(&Number, usize)| match (recurs, bare) {
+        (true, _) => agreeing >= 1,
+        (_, true) => agreeing >= 1 || row.apart && pages == 1,
+        _ => number.alone && row.apart && agreeing >= (pages - 1).clamp(1, 2),
+    };
+    let number = row.numbers.iter().map(agreeing).filter(runs).max_by_key(|found| found.1);
+    (recurs || number.is_some()).then_some(Running { row, number })
 }
 
 /// From the top if `inwards` is 1, and from the bottom if it is -1.

@@ -49,16 +49,19 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Page>, Unreadable> {
     let body_size = spans::usual_size(sheets.iter().flat_map(|sheet| &sheet.spans));
 
     let mut pages: Vec<Page> = Vec::new();
-    for (index, (sheet, margin)) in sheets.into_iter().zip(margins).enumerate() {
+    for (index, (mut sheet, mut margin)) in sheets.into_iter().zip(margins).enumerate() {
+        let (beside, numbers) = footnotes::take_beside(&mut sheet.spans, body_size);
+        margin.rows.extend((!numbers.is_empty()).then(|| numbers.join(" ")));
         let mut columns = columns::arrange(sheet.spans);
         let notes = footnotes::take(&mut columns, &sheet.rules, body_size);
+        let notes = [&notes[..], &[beside]].map(|notes| prose::notes(notes, &vocabulary)).concat();
         let before = pages.last().map_or("", |page| &page.body);
         let mut body = prose::body(&columns, before, body_size, &vocabulary);
         body.extend(sheet.turned);
         let mut page = Page {
             label: labels.get(index).cloned().flatten().or(margin.number),
             body: body.join("\n\n"),
-            footnotes: prose::notes(&notes, &vocabulary).join("\n\n"),
+            footnotes: notes.join("\n\n"),
             margins: margin.rows.join("\n"),
             reliability: Reliability::Sound,
         };

@@ -58,10 +58,13 @@ pub(super) fn body(columns: &[Column], before: &str, size: f64, words: &Vocabula
 
 pub(super) fn notes(columns: &[Column], words: &Vocabulary) -> Vec<String> {
     let mut notes: Vec<String> = Vec::new();
+    let mut baseline = 0.0;
     for line in columns.iter().flatten() {
+        let near =
+            line.baseline - std::mem::replace(&mut baseline, line.baseline) < 2.0 * line.size;
         let numbered = line.text.starts_with(|c: char| c.is_ascii_digit());
         match notes.last_mut() {
-            Some(note) if !has_mark(&line.text) && (!numbered || breaks_off(note)) => {
+            Some(note) if near && !has_mark(&line.text) && (!numbered || breaks_off(note)) => {
                 words.join(note, &line.text);
             }
             _ => notes.push(line.text.clone()),
@@ -78,7 +81,7 @@ pub(super) fn breaks_off(text: &str) -> bool {
 /// As in "Figure 3:", "Fig. 3." or "Tabela 2", and not "Figure 3 shows".
 pub(super) fn is_caption(text: &str) -> bool {
     const NAMES: [&str; 8] = ["fig", "tab", "listing", "algorithm", "abb", "rys", "рис", "табл"];
-    let mut words = text.split(' ');
+    let mut words = text.split_whitespace();
     let (Some(name), Some(number)) = (words.next(), words.next()) else { return false };
     let name = name.to_lowercase();
     NAMES.iter().any(|start| name.starts_with(start))
@@ -100,7 +103,7 @@ fn paragraphs(columns: &[Column], words: &Vocabulary) -> Vec<Paragraph> {
 
         let mut above: Option<&Span> = None;
         for line in lines {
-            let full = is_long(line) && edge - line.right < 0.2 * line.width();
+            let full = line.is_prose() && edge - line.right < 0.2 * line.width();
             match (paragraphs.last_mut(), above) {
                 (Some(last), Some(above)) if follows(above, line, leading) => {
                     if wrapped(above, line, edge) {
@@ -124,10 +127,6 @@ fn paragraphs(columns: &[Column], words: &Vocabulary) -> Vec<Paragraph> {
     paragraphs
 }
 
-fn is_long(line: &Span) -> bool {
-    line.width() > 9.0 * line.size
-}
-
 /// Whether a line belongs to the paragraph of the one above.
 fn follows(above: &Span, line: &Span, leading: f64) -> bool {
     let size = above.size.max(line.size);
@@ -144,7 +143,9 @@ fn wrapped(above: &Span, line: &Span, edge: f64) -> bool {
     let lower_case = line.text.starts_with(char::is_lowercase);
     let word = line.text.split(' ').next().map_or(0, |word| word.chars().count());
     let no_room = edge - above.right < (2.0 + 0.6 * word as f64) * line.size;
-    let item = line.text.starts_with(['•', '◦', '▪', '●']);
+    let item = line.text.starts_with(['•', '◦', '▪', '●']) || line.text.contains('\t');
     let aligned = (above.right - line.right).abs() < 0.1 * line.size;
-    lower_case && above.text.ends_with('-') || is_long(above) && (no_room || aligned) && !item
+    let mid_sentence = breaks_off(&above.text) && above.width() > 0.75 * (edge - above.left);
+    lower_case && (above.text.ends_with('-') || mid_sentence && above.is_prose())
+        || above.is_prose() && (no_room || aligned) && !item
 }

@@ -10,6 +10,8 @@ use super::glyphs::{Drawing, Glyph, turn_back};
 /// In ems. Kerning stays below the first, and the gap between two columns is above the second.
 const WORD_GAP: f64 = 0.125;
 const SPAN_GAP: f64 = 0.9;
+/// A wider gap within a line parts a table's cells, and becomes a tab.
+const CELL_GAP: f64 = 2.0;
 
 pub(super) const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
 
@@ -32,6 +34,7 @@ pub(super) struct Sheet {
     pub(super) stamps: Vec<String>,
     pub(super) rules: Vec<Rect>,
     pub(super) bounds: Rect,
+    pub(super) has_image: bool,
     pub(super) damaged: bool,
 }
 
@@ -57,13 +60,20 @@ impl Sheet {
             turned.extend((!within.is_empty()).then(|| within.join(" ")));
         }
         let bounds = turn_back(main).transform_rect_bbox(drawing.bounds);
-        Self { spans, turned, stamps, rules: drawing.rules, bounds, damaged: drawing.damaged }
+        let Drawing { rules, has_image, damaged, .. } = drawing;
+        Self { spans, turned, stamps, rules, bounds, has_image, damaged }
     }
 }
 
 impl Span {
     pub(super) fn width(&self) -> f64 {
         self.right - self.left
+    }
+
+    /// Anything narrower or sparser is taken for a table's cells or a figure's labels.
+    pub(super) fn is_prose(&self) -> bool {
+        let ems = self.width() / self.size;
+        ems > 9.0 && self.text.len() as f64 > ems && !self.text.contains('\t')
     }
 
     pub(super) fn level_with(&self, other: &Self) -> bool {
@@ -75,7 +85,11 @@ impl Span {
         if next.width() > self.width() {
             (self.baseline, self.size) = (next.baseline, next.size);
         }
-        let space = if (next.left - self.right).abs() > WORD_GAP * self.size { " " } else { "" };
+        let space = match (next.left - self.right) / self.size {
+            gap if gap > CELL_GAP => "\t",
+            gap if gap.abs() > WORD_GAP => " ",
+            _ => "",
+        };
         if is_right_to_left(&self.text) && is_right_to_left(&next.text) && next.left > self.left {
             self.text = format!("{}{space}{}", next.text, self.text);
         } else {

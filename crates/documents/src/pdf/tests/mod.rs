@@ -68,6 +68,41 @@ fn heads_numbers_and_notes_stand_apart_from_the_body() {
 }
 
 #[test]
+fn notes_beside_the_text_or_under_a_rule_stay_out_of_its_sentences() {
+    let body = column(72, 600, &[LEFT[0]; 9]).concat();
+    let side = text(280, 588, 7, "A side") + &text(280, 580, 7, "note.");
+    let foot =
+        "72 420 60 0.4 re f BT /B 7 Tf 72 408 Td 4 Ts (3) Tj /B 10 Tf 0 Ts (Full size.) Tj ET";
+    let page = one_page(&format!("{body}{side}{foot}"), &[COURIER]);
+    assert_eq!(page.body, [LEFT[0]; 9].join(" "));
+    assert_eq!(page.footnotes, "³Full size.\n\nA side note.");
+}
+
+#[test]
+fn a_number_that_does_not_run_is_no_label_and_a_lone_line_is_no_head() {
+    let pages = [6, 7, 8, 9].map(|n| text(72, 750, 9, &format!("Volume 7, ticket {}", 300 + n)));
+    let pages = read(&document(&pages, "", "", &[])).unwrap();
+    assert_eq!(pages[1].label.as_deref(), Some("307"));
+    assert_eq!(pages[1].body, "Volume 7, ticket 307");
+}
+
+#[test]
+fn a_table_keeps_its_rows_and_the_numbers_of_lines_leave_the_text() {
+    let numbered = |x, numbers: [i32; 9]| {
+        let number = |(row, n): (i32, i32)| text(x, 600 - 12 * row, 10, &n.to_string());
+        let numbers: String = (0..).zip(numbers).map(number).collect();
+        one_page(&(column(72, 600, &[LEFT[0]; 9]).concat() + &numbers), &[COURIER])
+    };
+    let page = numbered(40, [11, 12, 13, 14, 15, 16, 17, 18, 19]);
+    assert_eq!((page.body, &page.margins[..5]), ([LEFT[0]; 9].join(" "), "11 12"));
+    assert!(numbered(300, [1, 1, 2, 5, 9, 14, 20, 21, 30]).body.contains("14"));
+
+    let row = |y, name, count| text(72, y, 10, name) + &text(300, y, 10, count);
+    let table = row(600, "grey herons at the pond", "12") + &row(588, "egrets", "34");
+    assert_eq!(one_page(&table, &[]).body, "grey herons at the pond\t12\negrets\t34");
+}
+
+#[test]
 fn declared_labels_are_used() {
     let labels = "/PageLabels<</Nums[0<</S/r/St 4>>2<</S/D/P(A-)>>]>>";
     let pages = read(&document(&vec![String::new(); 3], labels, "", &[])).unwrap();
