@@ -72,7 +72,10 @@ fn find(edges: &[[Vec<Row>; 2]], index: usize) -> (Margin, Vec<usize>) {
         taken.append(&mut rows);
     }
     taken.sort_by(|a, b| a.row.baseline.total_cmp(&b.row.baseline));
-    let number = taken.iter().filter_map(|it| it.number).max_by_key(|(_, agreeing)| *agreeing);
+    // Where a volume's numbers are printed beside the paper's own, it is the volume's that are cited.
+    let numbers = taken.iter().filter_map(|it| it.number);
+    let best = numbers.clone().map(|(_, agreeing)| agreeing).max().unwrap_or(0);
+    let number = numbers.filter(|it| 2 * it.1 >= best).max_by_key(|(number, _)| number.offset);
     let margin = Margin {
         rows: taken.iter().map(|it| it.row.text.clone()).collect(),
         number: number.map(|(number, _)| number.printed.clone()),

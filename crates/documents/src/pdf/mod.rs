@@ -25,6 +25,7 @@ use hayro::hayro_interpret::{InterpreterCache, InterpreterSettings};
 use hayro::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
+use image::{DynamicImage, RgbaImage};
 
 use self::hyphens::Vocabulary;
 pub use self::old::{READER_THREAD, pages};
@@ -80,10 +81,26 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Page>, Unreadable> {
 
 /// A page, counted from 1, as large as a model takes it.
 pub fn render(bytes: &[u8], number: usize) -> Result<Picture, Unreadable> {
+    let image = paint(bytes, number, picture::scale_to_limits)?;
+    Picture::fit(&picture::png(&image).map_err(|_| Unreadable::DamagedPdf)?)
+}
+
+/// A page as a grey PNG of about 250 dots an inch. OCR misreads small print in what [`render`] gives.
+pub fn render_for_ocr(bytes: &[u8], number: usize) -> Result<Vec<u8>, Unreadable> {
+    let image = paint(bytes, number, |width, height| 2800.0 / width.max(height))?;
+    picture::png(&image.into_luma8().into()).map_err(|_| Unreadable::DamagedPdf)
+}
+
+/// `scale` is given the page's width and height.
+fn paint(
+    bytes: &[u8],
+    number: usize,
+    scale: fn(f64, f64) -> f64,
+) -> Result<DynamicImage, Unreadable> {
     let pdf = open(bytes)?;
     let page = pdf.pages().get(number.wrapping_sub(1)).ok_or(Unreadable::DamagedPdf)?;
     let (width, height) = page.render_dimensions();
-    let scale = picture::scale_to_limits(width.into(), height.into()) as f32;
+    let scale = scale(width.into(), height.into()) as f32;
     let size = PixmapSettings { x_scale: scale, y_scale: scale, bg_color: WHITE };
     let paint = || {
         let (cache, settings) = (RenderCache::new(), InterpreterSettings::default());
@@ -91,9 +108,8 @@ pub fn render(bytes: &[u8], number: usize) -> Result<Picture, Unreadable> {
     };
     let pixels = catch_unwind(AssertUnwindSafe(paint)).map_err(|_| Unreadable::DamagedPdf)?;
     let (width, height) = (pixels.width().into(), pixels.height().into());
-    let image = image::RgbaImage::from_raw(width, height, pixels.data_as_u8_slice().to_vec());
-    let png = image.and_then(|image| picture::png(&image.into()).ok());
-    Picture::fit(&png.ok_or(Unreadable::DamagedPdf)?)
+    let image = RgbaImage::from_raw(width, height, pixels.data_as_u8_slice().to_vec());
+    image.map(DynamicImage::from).ok_or(Unreadable::DamagedPdf)
 }
 
 fn open(bytes: &[u8]) -> Result<Pdf, Unreadable> {

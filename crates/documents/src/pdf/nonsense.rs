@@ -20,7 +20,8 @@ fn has_odd_words(text: &str) -> bool {
     for word in text.split_whitespace() {
         let letters: Vec<char> = word.chars().collect();
         let figure = |c: &char| c.is_numeric() || ".,:;%-–−+±/()[]$€£_…".contains(*c);
-        if letters.len() < 4 || letters.iter().all(figure) {
+        let formula = |c: &char| matches!(c, '(' | '\u{370}'..='\u{3FF}' | '\u{2016}'..='\u{23FF}');
+        if letters.len() < 4 || letters.iter().all(figure) || letters.iter().any(formula) {
             continue;
         }
         let changes = letters.windows(2).filter(|pair| {

@@ -194,10 +194,25 @@ fn a_bad_page_is_marked_and_hides_no_other() {
 }
 
 #[test]
+fn formulas_figures_and_other_languages_are_not_nonsense() {
+    for text in [
+        "d(A,B) ≤ d(A,C) + d(C,B), so aa′+bc′ > 0. ",
+        "2019 1,200.50 (3.5%) 14/02/2020 ",
+        "W Szczebrzeszynie chrząszcz brzmi w trzcinie i wszyscy słuchają. ",
+        "Цапля стоит в мелкой воде. 苍鹭在浅水中等待。",
+    ] {
+        assert!(!nonsense::found_in(&text.repeat(20)), "{text}");
+    }
+    assert!(nonsense::found_in(&"[o}bZ j=m{Z r@t^z[ ".repeat(20)));
+}
+
+#[test]
 fn a_page_is_drawn_on_white() {
     let bytes = document(&[String::new(), "1 0 0 rg 0 0 306 792 re f".into()], "", "", &[]);
     let shown = image::load_from_memory(&render(&bytes, 2).unwrap().bytes).unwrap().to_rgb8();
     assert_eq!(shown.dimensions(), (942, 1219));
     assert_eq!([shown.get_pixel(9, 9).0, shown.get_pixel(900, 9).0], [[255, 0, 0], [255; 3]]);
+    let large = image::load_from_memory(&render_for_ocr(&bytes, 2).unwrap()).unwrap();
+    assert_eq!(large.width(), 2163);
     assert!(render(&bytes, 0).is_err() && render(&bytes, 3).is_err());
 }
