@@ -168,6 +168,11 @@ impl Desk for TeamDesk {
         }
     }
 
+    fn reference_document(&self) -> Result<Option<Vec<u8>>> {
+        let crewbook = &self.active.crewbook;
+        crewbook.opened.config.documents.read_reference(crewbook.project())
+    }
+
     fn record(&self, tool: &str, target: &str, ok: bool, read: Option<Reading>) -> Result<()> {
         self.active.assignment.record(Fact::Called {
             tool: tool.to_owned(),

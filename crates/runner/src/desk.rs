@@ -170,6 +170,11 @@ pub trait Desk: Send + Sync {
     /// Which files a search may show.
     fn readable(&self, tool: Tool) -> impl Fn(&RelPath) -> bool + Send + 'static;
 
+    /// The owner's .docx that gives written documents their house style.
+    fn reference_document(&self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     fn record(&self, tool: &str, target: &str, ok: bool, read: Option<Reading>) -> Result<()>;
 
     /// Changes one file. `change` is called once no other task can write, and not at all if this

@@ -16,7 +16,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("team", "memory codemap workplace gate hosts proof"),
     ("memory", "codemap hosts"),
     ("codemap", ""),
-    ("runner", "model workplace gate hosts"),
+    ("runner", "model workplace gate hosts typeset"),
     ("hosts", ""),
     ("model", ""),
     ("workplace", "gate"),
@@ -24,6 +24,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("gate", ""),
     ("folder", "documents"),
     ("documents", ""),
+    ("typeset", ""),
     ("scripted", ""),
 ];
 

@@ -86,3 +86,4 @@ mod workers;
 mod workflow_pages;
 mod workflows;
 mod worktrees;
+mod writing;

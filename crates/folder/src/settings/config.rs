@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::documents::Documents;
 use super::model;
 pub use super::model::{ModelSettings, OpenAiApi};
 pub use super::notify::Notify;
@@ -40,6 +41,7 @@ pub struct Config {
     pub departments: Departments,
     pub learning: Learning,
     pub notify: Notify,
+    pub documents: Documents,
     pub checks: Vec<Check>,
 }
 
@@ -260,6 +262,7 @@ impl Default for Config {
             departments: Departments::default(),
             learning: Learning::default(),
             notify: Notify::default(),
+            documents: Documents::default(),
             checks: Vec::new(),
         }
     }

@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod ceilings;
 pub mod config;
 pub mod detect;
+mod documents;
 pub mod domain;
 mod edit;
 pub mod limits;

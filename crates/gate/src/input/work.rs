@@ -29,7 +29,7 @@ pub struct Selection {
     pub pages: Option<Value>,
 }
 
-/// Create a file, or replace all of one that you have read.
+/// Create a file, or replace all of one that you have read. For a .docx or .pdf, give Markdown.
 #[derive(Deserialize, JsonSchema)]
 pub struct Write {
     pub file_path: String,

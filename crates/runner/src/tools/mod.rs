@@ -7,6 +7,7 @@ mod matches;
 mod parts;
 mod remote;
 mod search;
+mod typeset;
 mod write;
 
 use crewbook_folder::change::MAX_KEPT_BYTES;
@@ -24,6 +25,7 @@ use serde_json::Value;
 pub use self::fetch::is_private;
 pub(crate) use self::find::list_files;
 use self::parts::{Part, Style};
+pub(crate) use self::typeset::Promise;
 use crate::mcp::Connections;
 use crate::{Desk, Job};
 

@@ -6,6 +6,7 @@ use crewbook_folder::change::{Change, MAX_KEPT_BYTES};
 use crewbook_folder::{Context, Error, Project, RelPath, Result, rewrite};
 use crewbook_gate::{Action, input};
 
+use super::typeset::{Promise, check_text};
 use super::{Attempt, Worked};
 use crate::{Desk, Toolbox};
 
@@ -13,10 +14,17 @@ impl<D: Desk> Toolbox<'_, D> {
     pub(super) async fn write(&self, attempt: &Attempt<'_>) -> Worked {
         let input::Write { file_path, mut content } = attempt.input()?;
         let path = self.enter(attempt, &file_path, Action::Write)?;
+        if let Promise::Set(format) = Promise::of(&path) {
+            return self.typeset(attempt, &path, format, content).await;
+        }
         if self.job.traits.small && !content.is_empty() && !content.ends_with('\n') {
             content.push('\n');
         }
-        self.change(attempt, &path, |old| rewrite(old.unwrap_or_default(), &content)).await
+        self.change(attempt, &path, |old| {
+            let old = old.unwrap_or_default();
+            check_text(&path, old, &content).and_then(|()| rewrite(old, &content))
+        })
+        .await
     }
 
     pub(super) async fn edit(&self, attempt: &Attempt<'_>) -> Worked {
@@ -30,7 +38,7 @@ impl<D: Desk> Toolbox<'_, D> {
         .await
     }
 
-    async fn change(
+    pub(super) async fn change(
         &self,
         attempt: &Attempt<'_>,
         path: &RelPath,

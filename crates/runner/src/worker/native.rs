@@ -13,11 +13,14 @@ use serde_json::json;
 use super::callers::Hook;
 use super::process::{ClientProcess, SLOWEST, State};
 use super::shell::StandIn;
+use crate::tools::Promise;
 use crate::{Desk, actions_of, tools};
 
 /// A comment with which a command asks the owner for the network.
 pub(super) const NETWORK: &str = "# needs network";
 pub(super) const BACKGROUND: &str = "# needs background";
+const NOT_TEXT: &str = "That is a document's name, and this tool only handles text. Give \
+    mcp__crewbook__Write Markdown, and it makes a real .docx or .pdf.";
 
 impl<D: Desk> ClientProcess<'_, D> {
     /// Answers a call that may go ahead, and sees it through. Any other is left to the caller.
@@ -119,6 +122,11 @@ impl<D: Desk> ClientProcess<'_, D> {
             let Action::Write(tool, place) = action else { continue };
             match (self.desk.clear(step, tool.name(), &place.to_string(), action)?, place) {
                 (stopped @ Clearance::Stopped(Outcome::Failed(_)), _) => return Ok(stopped),
+                (_, Place::Inside(path))
+                    if *tool == Tool::Write && !matches!(Promise::of(path), Promise::Text) =>
+                {
+                    return Ok(refused(NOT_TEXT));
+                }
                 (_, Place::Inside(path)) => files.push((*tool, path.clone())),
                 _ => return Ok(refused("That path is outside the project.")),
             }
