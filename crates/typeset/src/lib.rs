@@ -11,6 +11,8 @@ mod mark;
 mod markdown;
 mod pdf;
 mod picture;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

@@ -17,8 +17,6 @@ use crate::picture::{Data, Picture};
 pub(super) const INDENT: usize = 400;
 const DRAWING: &str = "http://schemas.openxmlformats.org/drawingml/2006";
 const EMU_A_POINT: f32 = 12_700.0;
-/// A guess that is good enough for sharing out a table's width, in points.
-const LETTER_WIDTH: f32 = 5.8;
 
 /// Writes the body, and then the notes, each of which is a part with its own relationships.
 pub(super) struct Story<'a> {
@@ -149,7 +147,7 @@ impl<'a> Story<'a> {
         let mut needs = vec![(24.0_f32, 24.0_f32); table.columns.len()];
         for row in &table.rows {
             for (need, cell) in needs.iter_mut().zip(row) {
-                let width = |text: &str| text.chars().count() as f32 * LETTER_WIDTH + 14.0;
+                let width = |text: &str| text.chars().map(letter_width).sum::<f32>() + 16.0;
                 let pictures = cell.iter().filter_map(|span| match span.inline {
                     Inline::Picture { index, .. } => {
                         Some(self.document.pictures[index].fit(room, room).0)
@@ -279,5 +277,15 @@ pub(super) fn media(index: usize, picture: &Picture) -> (String, &'static str) {
     match picture.data {
         Data::Jpeg(_) => (format!("media/body-picture{index}.jpeg"), "image/jpeg"),
         Data::Png(_) => (format!("media/body-picture{index}.png"), "image/png"),
+    }
+}
+
+/// In points. The reader's font is unknown, so this is a generous guess for sharing out a table.
+fn letter_width(letter: char) -> f32 {
+    match letter {
+        ' ' | '.' | ',' | 'i' | 'j' | 'l' => 3.8,
+        'm' | 'w' | 'M' | 'W' | '%' | '\u{2E80}'.. => 10.0,
+        _ if letter.is_uppercase() => 7.6,
+        _ => 6.4,
     }
 }
