@@ -61,7 +61,11 @@ impl Reference {
         for Relation { kind, part, .. } in &relations {
             match kind.as_str() {
                 "styles" => this.styles = Styles::over(&source.text(part)?)?,
-                "numbering" => this.numbering = Numbering::of(source.text(part)?)?,
+                "numbering" => {
+                    // Its bullets may be pictures.
+                    this.copy(&mut source, part)?;
+                    this.numbering = Numbering::of(source.text(part)?)?;
+                }
                 "theme" => _ = this.adopt(&mut source, kind, part)?,
                 "settings" => {
                     let settings = source.text(part)?;
@@ -101,8 +105,15 @@ impl Reference {
         Ok(this)
     }
 
-    /// Copies a part with all that it uses, and gives its id in the new document.
+    /// Copies a part, and gives its id in the new document.
     fn adopt(&mut self, source: &mut Source, kind: &str, part: &str) -> Fallible<String> {
+        self.copy(source, part)?;
+        let target = part.strip_prefix("word/").map_or_else(|| format!("/{part}"), str::to_owned);
+        Ok(self.relations.add(kind, &target))
+    }
+
+    /// Copies a part with all that it uses.
+    fn copy(&mut self, source: &mut Source, part: &str) -> Fallible<()> {
         let mut due = vec![part.to_owned()];
         while let Some(part) = due.pop() {
             if self.package.has(&part) {
@@ -115,8 +126,7 @@ impl Reference {
                 due.extend(source.relations(&part)?.into_iter().map(|it| it.part));
             }
         }
-        let target = part.strip_prefix("word/").map_or_else(|| format!("/{part}"), str::to_owned);
-        Ok(self.relations.add(kind, &target))
+        Ok(())
     }
 }
 
