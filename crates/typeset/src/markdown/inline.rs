@@ -54,6 +54,7 @@ impl Builder<'_> {
             && after.chars().next().is_none_or(|it| it == '\n');
         let fence = if self.in_references { ":::" } else { "::: references" };
         if is_whole_line && text == fence && self.outer.is_empty() {
+            self.pending.truncate(self.pending.trim_end().len());
             self.flush();
             self.end_paragraph();
             (self.in_references, self.role) = (!self.in_references, Some(Role::Body));
