@@ -91,9 +91,16 @@ impl Reference {
             Some(((kind, node.attribute((WORD, "type"))?), &relation.part))
         });
         for ((kind, pages), part) in BTreeMap::from_iter(margins) {
+            let content = source.text(part)?;
+            // Word saves an empty footer beside any header, and ours takes its place.
+            let is_empty =
+                !["</w:t>", "<w:drawing", "<w:pict", "PAGE"].iter().any(|it| content.contains(it));
+            if (kind, pages, is_empty) == ("footer", "default", true) {
+                continue;
+            }
             let id = this.adopt(&mut source, kind, part)?;
             this.has_own_foot |=
-                pages == "default" && (kind == "footer" || source.text(part)?.contains("PAGE"));
+                pages == "default" && (kind == "footer" || content.contains("PAGE"));
             this.margins +=
                 &format!(r#"<w:{kind}Reference w:type="{}" r:id="{id}"/>"#, escape(pages));
         }
