@@ -3,14 +3,13 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{
-    Attachments, Crewbook, Flags, Lane, Report, Route, RunLock, RunRequest, Unfinished,
-};
+use crewbook_app::{Attachments, Crewbook, Flags, Lane, Route, RunLock, RunRequest, Unfinished};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
 use super::Context;
 use super::driving::drive;
+use crate::live::Live;
 use crate::output::{self, DIM, Printout, WARN};
 use crate::prompt::{self, Interrupts};
 use crate::{Exit, render};
