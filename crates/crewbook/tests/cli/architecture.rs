@@ -21,6 +21,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("model", ""),
     ("workplace", "gate"),
     ("proof", ""),
+    ("quotations", "documents"),
     ("gate", ""),
     ("folder", "documents"),
     ("documents", ""),
