@@ -17,6 +17,7 @@ mod records;
 mod settings;
 pub mod workflow;
 
+pub use crewbook_documents::docx;
 pub use regex::Regex;
 
 pub use self::agents::{

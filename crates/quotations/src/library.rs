@@ -17,7 +17,13 @@ pub trait Library {
 #[derive(Clone)]
 pub enum Opened {
     /// `name` is the path in the project, or the address.
-    Source { name: String, source: Rc<Source> },
-    Unreadable { name: String, why: String },
+    Source {
+        name: String,
+        source: Rc<Source>,
+    },
+    Unreadable {
+        name: String,
+        why: String,
+    },
     Absent,
 }

@@ -105,8 +105,9 @@ fn read_and_grep_see_into_pdf_and_docx() {
     [odd.pdf: pages 1-3 of 3, to the end]
     ---
     1	Bees & wasps
-    2	a | b | 
-    [memo.docx: lines 1-2 of 2, to the end]
+    2	| a | b |
+    3	| --- | --- |
+    [memo.docx: lines 1-3 of 3, to the end]
     ---
     report.pdf.txt does not exist. Did you mean Report.PDF?
     ---

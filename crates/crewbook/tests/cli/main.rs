@@ -80,6 +80,7 @@ mod venue;
 mod verify;
 mod waves;
 mod web;
+mod word_edits;
 mod worker_endings;
 mod worker_setup;
 mod workers;

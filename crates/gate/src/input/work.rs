@@ -36,13 +36,17 @@ pub struct Write {
     pub content: String,
 }
 
-/// Replace exact text in a file. old_string must occur once, unless replace_all is set. Leave out
+/// Replace exact text in a text or .docx file. old_string must occur once, unless replace_all is set. Leave out
 /// Read's line numbers.
 #[derive(Deserialize, JsonSchema)]
 pub struct Edit {
     pub file_path: String,
     #[serde(flatten)]
     pub replacement: Replacement,
+    /// In a .docx, make it a tracked change
+    #[serde(default)]
+    #[schemars(!default)]
+    pub tracked: bool,
 }
 
 /// List the files that match a pattern such as **/*.rs. Ignored files are left out.

@@ -8,6 +8,7 @@ mod parts;
 mod remote;
 mod search;
 mod typeset;
+mod word;
 mod write;
 
 use crewbook_folder::change::MAX_KEPT_BYTES;

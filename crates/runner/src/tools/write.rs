@@ -31,9 +31,10 @@ impl<D: Desk> Toolbox<'_, D> {
         let input: input::Edit = attempt.input()?;
         let path = self.enter(attempt, &input.file_path, Action::Write)?;
         self.change(attempt, &path, |old| {
-            input.replacement.apply(old.ok_or_else(|| {
+            let old = old.ok_or_else(|| {
                 Error::failed(format!("{path} does not exist")).hint("Create it with Write.")
-            })?)
+            })?;
+            super::word::edit(&input, old, &self.desk.agent().name)
         })
         .await
     }

@@ -246,10 +246,11 @@ impl<'a, D: Desk> Worker<'a, D> {
 
     /// The tools that come through MCP. Claude Code's `Read` cannot open a .docx, and its `WebFetch`
     /// gives a paraphrase that no quotation can be checked against, so it gets Crewbook's as well.
-    /// Only Crewbook's `Write` can make a document.
+    /// Only Crewbook's `Write` and `Edit` can make or change a document.
     fn served(&self) -> Vec<Tool> {
         let is_served = |tool: &Tool| {
-            !self.is_native(*tool) || matches!(tool, Tool::Read | Tool::Write | Tool::WebFetch)
+            !self.is_native(*tool)
+                || matches!(tool, Tool::Read | Tool::Write | Tool::Edit | Tool::WebFetch)
         };
         self.toolbox.job.tools.iter().copied().filter(is_served).collect()
     }
