@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use crewbook_folder::document::READER_THREAD;
+use crewbook_folder::document::{self, Extractor};
 use crewbook_gate::sandbox;
 
 use crate::cli::{Cli, Command, HookArgs};
@@ -49,12 +49,16 @@ fn main() -> ExitCode {
         );
     }
 
-    let usual = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current().name() != Some(READER_THREAD) {
-            usual(panic);
-        }
-    }));
+    if let [_, only] = &arguments[..]
+        && only == document::EXTRACT
+    {
+        let served = document::serve(std::io::stdin(), std::io::stdout());
+        return served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    if let Ok(program) = std::env::current_exe() {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        Extractor { program, path, tesseract_data: std::env::var_os("TESSDATA_PREFIX") }.install();
+    }
 
     // A hook comes before every tool call, and building every command's parser is a tenth of its time.
     if let [_, rest @ ..] = &arguments[..]

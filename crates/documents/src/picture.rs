@@ -34,6 +34,12 @@ impl Picture {
         image::guess_format(bytes).is_ok_and(|format| format.reading_enabled())
     }
 
+    /// Whether a file that starts like this is in the format that `extension` names.
+    pub fn is_saved_as(bytes: &[u8], extension: &str) -> bool {
+        image::guess_format(bytes)
+            .is_ok_and(|it| Some(it) == ImageFormat::from_extension(extension))
+    }
+
     /// It is always decoded, since one damaged image would fail every later request.
     pub fn fit(bytes: &[u8]) -> Result<Self, Unreadable> {
         Self::scaled(bytes).map_err(|error| match error {

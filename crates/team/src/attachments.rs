@@ -43,7 +43,7 @@ impl Attachments {
             match [&word, bare].into_iter().find(exists) {
                 Some(name) if found.files.iter().any(|file| file.name == name) => {}
                 Some(name) => found.files.push(Attachment::take(opened, name)?),
-                None if pattern!(r"(?i)\.(png|jpe?g|gif|webp|pdf|docx|md|txt|csv)$|/.*\.\w+$")
+                None if pattern!(r"(?i)\.(png|jpe?g|gif|webp|pdf|docx|xlsx|pptx|od[ts]|epub|rtf|md|txt|csv)$|/.*\.\w+$")
                     .is_match(bare) =>
                 {
                     found.missing.push(bare.to_owned())

@@ -5,7 +5,8 @@ use crewbook_memory::terms;
 
 /// A word with one of these endings is a file's name even if there is no such file.
 const EXTENSIONS: &str = "md markdown txt text rst tex csv tsv json jsonl yaml yml toml xml html \
-                          css log pdf docx rs py ts tsx go java c h cpp sh sql ini";
+                          css log pdf docx xlsx pptx odt ods epub rtf ipynb \
+                          rs py ts tsx go java c h cpp sh sql ini";
 /// How many words a name with spaces may have.
 const MAX_WORDS: usize = 6;
 

@@ -226,15 +226,28 @@ fn diff_of(project: &Project, change: &Change) -> String {
             change.verb()
         );
     };
-    let (Some(old), Some(new)) = (text::Decoded::new(&old), text::Decoded::new(&new)) else {
+    let as_document =
+        [&old, &new].map(|bytes| crewbook_folder::document::comparable(project, path, bytes));
+    let is_document = as_document.iter().any(Option::is_some);
+    let plain = |bytes: &[u8]| text::Decoded::new(bytes).map(|decoded| decoded.text);
+    let [before_text, after_text] = as_document;
+    let (Some(old), Some(new)) =
+        (before_text.or_else(|| plain(&old)), after_text.or_else(|| plain(&new)))
+    else {
         return format!("{diff}Binary files a/{path} and b/{path} differ\n");
     };
+    if is_document {
+        diff += match old == new {
+            true => "The document's text is the same\n",
+            false => "The document's text is shown, without its layout and pictures\n",
+        };
+    }
     let name = |side: &str, version: &Option<Version>| {
         version.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
     };
     let lines = similar::TextDiff::configure()
         .timeout(std::time::Duration::from_secs(2))
-        .diff_lines(&old.text, &new.text);
+        .diff_lines(&old, &new);
     format!("{diff}{}", lines.unified_diff().header(&name("a", before), &name("b", after)))
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::lab::*;
 
 /// A PDF with this content stream on each page. Each page also has a form, `/Loop`, that draws itself.
-fn pdf(pages: &[String]) -> Vec<u8> {
+pub(crate) fn pdf(pages: &[String]) -> Vec<u8> {
     let kids: String = (0..pages.len()).map(|at| format!("{} 0 R ", 5 + 2 * at)).collect();
     let resources = "/Resources << /Font << /F 3 0 R >> /XObject << /Loop 4 0 R >> >>";
     let mut objects = vec![
@@ -35,11 +35,11 @@ fn pdf(pages: &[String]) -> Vec<u8> {
     .into_bytes()
 }
 
-fn page(text: &str) -> String {
+pub(crate) fn page(text: &str) -> String {
     format!("BT /F 12 Tf 50 700 Td ({text}) Tj ET")
 }
 
-fn docx(body: &str) -> Vec<u8> {
+pub(crate) fn docx(body: &str) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     zip.start_file("word/document.xml", zip::write::SimpleFileOptions::default()).unwrap();
     write!(zip, "<w:document xmlns:w=\"w\"><w:body>{body}</w:body></w:document>").unwrap();
@@ -96,10 +96,11 @@ fn read_and_grep_see_into_pdf_and_docx() {
     ---
     Report.PDF has only 3 pages.
     ---
-    scan.pdf is unreadable: no page has text that can be extracted, so it is probably a scan. It needs OCR
+    scan.pdf is unreadable: no page has text that can be extracted, so it is probably a scan. Read its `pages` with `image`, or install tesseract
     ---
     [page 1 is unreadable: it is a scan, or blank]
-    [page 2 is unreadable: it is a scan, or blank]
+    [page 2]
+    x
     [page 3]
     Sound page.
     [odd.pdf: pages 1-3 of 3, to the end]
@@ -115,8 +116,8 @@ fn read_and_grep_see_into_pdf_and_docx() {
     Report.PDF:page 3:Lawns had half as many bees.
     memo.docx:1:Bees & wasps
     [not searched: 1 page of Report.PDF, scanned or blank]
-    [not searched: 2 pages of odd.pdf, scanned or blank]
-    [not searched: scan.pdf is unreadable: no page has text that can be extracted, so it is probably a scan. It needs OCR]
+    [not searched: 1 page of odd.pdf, scanned or blank]
+    [not searched: scan.pdf is unreadable: no page has text that can be extracted, so it is probably a scan. Read its `pages` with `image`, or install tesseract]
     [not searched: torn.pdf is unreadable: the PDF is damaged]
     ");
 }

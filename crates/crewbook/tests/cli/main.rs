@@ -29,6 +29,7 @@ mod dashboard;
 mod departments;
 mod documents;
 mod drill;
+mod extraction;
 mod faults;
 mod file_forms;
 mod finishing;

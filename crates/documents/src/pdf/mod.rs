@@ -13,7 +13,6 @@ mod hyphens;
 mod labels;
 mod margins;
 mod nonsense;
-mod old;
 mod prose;
 mod spans;
 #[cfg(test)]
@@ -28,7 +27,6 @@ use hayro::{PixmapSettings, RenderCache, RenderSettings};
 use image::{DynamicImage, RgbaImage};
 
 use self::hyphens::Vocabulary;
-pub use self::old::{READER_THREAD, pages};
 use self::spans::Sheet;
 use crate::Unreadable;
 use crate::page::{Page, Reliability};

@@ -5,14 +5,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Read a text, PDF or .docx file, or look at an image. Long files come in parts, and the last line
-/// says how much you have read.
+/// Read text, a PDF, an office file, an EPUB or a notebook, or look at an image. Long files come in
+/// parts, and the last line says how much you have read.
 #[derive(Deserialize, JsonSchema)]
 pub struct Read {
     /// Relative to the project
     pub file_path: String,
     #[serde(flatten)]
     pub selection: Selection,
+    /// Show a PDF's pages as pictures
+    pub image: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -60,7 +62,7 @@ pub struct Glob {
     pub paging: Paging,
 }
 
-/// Search text, PDF and .docx files, line by line, for a regular expression.
+/// Search text and documents, line by line, for a regular expression.
 #[derive(Deserialize, JsonSchema)]
 pub struct Grep {
     pub pattern: String,

@@ -1,15 +1,16 @@
 //! The files that are searched, and their passages.
 
+use std::cell::LazyCell;
 use std::os::unix::fs::MetadataExt;
 
-use crewbook_folder::document::Document;
+use crewbook_folder::document::{self, Document};
 use crewbook_folder::front_matter::field_and_body;
 use crewbook_folder::{Project, RelPath, Result, redact};
 use jiff::Timestamp;
 
 use super::Kind;
 
-const DOCUMENTS: &str = "md markdown mdx txt text rst adoc org tex pdf docx";
+const TEXTS: &str = "md markdown mdx txt text rst adoc org tex";
 /// About the length of a passage, in bytes.
 const PASSAGE: usize = 700;
 /// The rest of a longer document is not indexed.
@@ -17,7 +18,7 @@ const MAX_PASSAGES: usize = 20_000;
 
 pub(super) struct File {
     pub(super) path: RelPath,
-    /// Changes when the file does.
+    /// Changes when the file does, or the way that its text is extracted.
     pub(super) stamp: String,
     pub(super) modified: Timestamp,
 }
@@ -41,23 +42,29 @@ pub(super) fn list(project: &Project, kind: Kind) -> Vec<File> {
         .require_git(false)
         .git_global(false);
     walk.filter_entry(move |entry| entry.path() != crew && entry.file_name() != "node_modules");
-    let is_document = |entry: &ignore::DirEntry| {
-        let extension = entry.path().extension().unwrap_or_default();
-        entry.file_type().is_some_and(|kind| kind.is_file())
-            && DOCUMENTS.split(' ').any(|known| extension.eq_ignore_ascii_case(known))
-    };
+    let edition = LazyCell::new(|| document::edition(project));
     let file = |entry: ignore::DirEntry| {
+        let (path, extension) = (project.relative(entry.path())?, entry.path().extension()?);
+        let edition = match TEXTS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)) {
+            true => "",
+            false => Document::is_named_like_one(&path).then(|| edition.as_str())?,
+        };
         let metadata = entry.metadata().ok()?;
         Some(File {
-            path: project.relative(entry.path())?,
-            stamp: format!("{} {}.{}", metadata.len(), metadata.ctime(), metadata.ctime_nsec()),
+            path,
+            stamp: format!(
+                "{} {}.{}{edition}",
+                metadata.len(),
+                metadata.ctime(),
+                metadata.ctime_nsec()
+            ),
             modified: metadata.modified().ok()?.try_into().ok()?,
         })
     };
     let is_linked = project.path(top).is_symlink();
     walk.build()
         .flatten()
-        .filter(|entry| !is_linked && is_document(entry))
+        .filter(|entry| !is_linked && entry.file_type().is_some_and(|kind| kind.is_file()))
         .filter_map(file)
         .collect()
 }

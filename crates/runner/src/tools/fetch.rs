@@ -1,9 +1,10 @@
 //! `WebFetch`.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crewbook_folder::document::Document;
+use crewbook_folder::document::{ALL_PAGES, Document, Extracted};
 use crewbook_folder::{Project, blobs};
 use crewbook_gate::{Action, Clearance, Outcome, Tool, input};
 use crewbook_model::{client_builder, describe};
@@ -34,10 +35,11 @@ impl<D: Desk> Toolbox<'_, D> {
             let bytes = body(response).await?;
             let (project, style) = (self.resolver.project.clone(), self.style());
             return blocking(move || {
-                let document = readable(&project, &kind, &bytes)
+                let wanted = parts::pages(selection.pages.as_ref()).unwrap_or(ALL_PAGES);
+                let document = readable(&project, &url, &kind, &bytes, wanted)
                     .map_err(|why| mistake(format!("{url} is unreadable: {why}.")))?;
-                let copy =
-                    blobs::put(&project, serde_json::json!(document).to_string().as_bytes())?;
+                let copy = serde_json::json!(Document::from(&document)).to_string();
+                let copy = blobs::put(&project, copy.as_bytes())?;
                 let part = parts::part(&typed, document.into(), &selection, style);
                 Ok(Made::reading(part.map_err(mistake)?, Some(copy)))
             })
@@ -122,23 +124,31 @@ pub(super) async fn body(mut response: Response) -> Result<Vec<u8>, Halt> {
     Ok(bytes)
 }
 
-fn readable(project: &Project, kind: &str, bytes: &[u8]) -> Result<Document, &'static str> {
+fn readable(
+    project: &Project,
+    url: &Url,
+    kind: &str,
+    bytes: &[u8],
+    wanted: RangeInclusive<usize>,
+) -> Result<Extracted, &'static str> {
+    // Servers give these as text too.
+    let is_document = kind.starts_with("text/rtf") || url.path().ends_with(".ipynb");
     let charset = kind.split_once("charset=").map(|(_, name)| name.trim_matches(['"', ';', ' ']));
     let document = match charset.and_then(|name| encoding_rs::Encoding::for_label(name.as_bytes()))
     {
-        Some(encoding) if kind.starts_with("text/") => {
-            Document::Text(encoding.decode(bytes).0.into_owned())
+        Some(encoding) if kind.starts_with("text/") && !is_document => {
+            Extracted::Text(encoding.decode(bytes).0.into_owned())
         }
-        _ => Document::from_bytes(project, bytes)?,
+        _ => Extracted::from_bytes(project, url.path(), bytes, wanted)?,
     };
     match document {
-        Document::Text(page)
+        Extracted::Text(page)
             if kind.contains("html") || (kind.is_empty() && page.trim_start().starts_with('<')) =>
         {
             let plain = html2text::config::plain().raw_mode(true).allow_width_overflow();
             plain
                 .string_from_read(page.as_bytes(), 400)
-                .map(Document::Text)
+                .map(Extracted::Text)
                 .map_err(|_| "its HTML cannot be laid out")
         }
         other => Ok(other),

@@ -119,27 +119,25 @@ impl<D: Desk> Toolbox<'_, D> {
                     && readable(path)
             };
             let search = Search { regex: &regex, pages: &pages, input: &input };
-            let mut unreadable = Vec::new();
+            let mut caveats = Vec::new();
             let found = list_files(&project, &top).filter(wanted).filter_map(|path| {
-                match Reader::open(&project, &path) {
+                match Reader::open(&project, &path, pages.clone()) {
                     Ok(reader) => {
-                        let (lines, blank) = search.lines(reader);
-                        if blank > 0 {
-                            let pages = text::count(blank, "page");
-                            unreadable.push(format!("{pages} of {path}, scanned or blank"));
+                        if let Reader::Pages(paged) = &reader {
+                            caveats.extend(super::pages::caveats(&path, paged, &pages));
                         }
-                        Some(search.results(path, lines))
+                        Some(search.results(path, search.lines(reader)))
                     }
                     Err(error) => {
                         if Document::is_named_like_one(&path) || path == top {
-                            unreadable.push(error.message);
+                            caveats.push(format!("not searched: {}", error.message));
                         }
                         None
                     }
                 }
             });
             let mut text = page(found.flatten(), input.paging, tokens);
-            text.extend(unreadable.iter().take(20).map(|why| format!("\n[not searched: {why}]")));
+            text.extend(caveats.iter().take(20).map(|caveat| format!("\n[{caveat}]")));
             Ok(text)
         });
         Ok(Outcome::Done(text.await?).into())

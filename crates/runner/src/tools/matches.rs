@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use crewbook_folder::document::Reader;
+use crewbook_folder::document::{self, Reader};
 use crewbook_folder::journal::Unit;
 use crewbook_folder::{RelPath, text};
 use crewbook_gate::input::{Grep, OutputMode};
@@ -29,20 +29,25 @@ pub(super) struct Line {
 type Lines = Box<dyn Iterator<Item = Line>>;
 
 impl<'a> Search<'a> {
-    /// The lines to search, and how many pages have none.
-    pub(super) fn lines(self, Reader { unit, items, .. }: Reader) -> (Lines, usize) {
-        let line = move |number, text| Line { unit, number, text };
-        if unit == Unit::Lines {
-            return (Box::new((1..).zip(items).map(move |(number, text)| line(number, text))), 0);
-        }
-        let (mut lines, mut blank) = (Vec::new(), 0);
-        for (number, page) in (1..).zip(items) {
-            blank += usize::from(page.is_empty());
-            if self.pages.contains(&number) {
-                lines.extend(page.lines().map(|text| line(number, text.to_owned())));
+    pub(super) fn lines(self, reader: Reader) -> Lines {
+        match reader {
+            Reader::Lines { lines, .. } => Box::new((1..).zip(lines).map(|(number, text)| Line {
+                unit: Unit::Lines,
+                number,
+                text,
+            })),
+            Reader::Pages(paged) => {
+                let mut lines = Vec::new();
+                for (number, page) in
+                    (1..).zip(&paged.pages).filter(|(at, _)| self.pages.contains(at))
+                {
+                    let line =
+                        |text: &str| Line { unit: Unit::Pages, number, text: text.to_owned() };
+                    lines.extend(document::whole(page).lines().map(line));
+                }
+                Box::new(lines.into_iter())
             }
         }
-        (Box::new(lines.into_iter()), blank)
     }
 
     pub(super) fn results(
@@ -106,7 +111,7 @@ mod tests {
         let regex = Regex::new("^[35]$|^10$").unwrap();
         let search = Search { regex: &regex, pages: &(1..=1), input: &input };
         let endless = Box::new((1..).map(|number: u64| number.to_string()));
-        let (lines, _) = search.lines(Reader { unit: Unit::Lines, items: endless, encoding: None });
+        let lines = search.lines(Reader::Lines { lines: endless, encoding: None });
         let found: Vec<String> =
             search.results("a".to_owned().try_into().unwrap(), lines).take(10).collect();
         assert_eq!(found, [2, 3, 4, 5, 6, 7, 9, 10, 11, 12].map(|n| format!("a:{n}:{n}")));

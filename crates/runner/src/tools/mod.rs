@@ -4,15 +4,16 @@ mod coerce;
 mod fetch;
 mod find;
 mod matches;
+mod pages;
 mod parts;
+mod read;
 mod remote;
 mod search;
 mod typeset;
 mod word;
 mod write;
 
-use crewbook_folder::change::MAX_KEPT_BYTES;
-use crewbook_folder::document::{self, Picture, Reader};
+use crewbook_folder::document::Picture;
 use crewbook_folder::journal::{Duty, Reading};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::{Error, Hash, RelPath, Result, text};
@@ -145,14 +146,6 @@ impl Made {
     fn reading(Part { text, reading, rest }: Part, copy: Option<Hash>) -> Self {
         Self { rest, reading: Some(Reading { copy, ..reading }), ..Outcome::Done(text).into() }
     }
-
-    fn showing(path: &RelPath, picture: Picture) -> Self {
-        let ((width, height), (wide, high)) = (picture.full_size, picture.size);
-        let scaled = format!(", shown at {wide} × {high}");
-        let scaled = if picture.size == picture.full_size { "" } else { &scaled };
-        let text = format!("[{path}: an image of {width} × {height} pixels{scaled}]");
-        Self { pictures: vec![picture], ..Outcome::Done(text).into() }
-    }
 }
 
 /// One call, on its way through the gate.
@@ -250,36 +243,6 @@ impl<D: Desk> Toolbox<'_, D> {
 
     fn style(&self) -> Style {
         Style { tokens: self.job.part_tokens(), numbered: !self.job.traits.small }
-    }
-
-    async fn read(&self, attempt: &Attempt<'_>) -> Worked {
-        let input::Read { file_path, selection } = attempt.input()?;
-        let path = self.enter(attempt, &file_path, Action::Read)?;
-        let (project, style, readable) =
-            (self.resolver.project.clone(), self.style(), self.desk.readable(Tool::Read));
-        let sees = self.sees();
-        blocking(move || {
-            let full = project.path(&path);
-            if full.is_dir() {
-                return Err(mistake(format!("{path} is a folder. List it with Glob.")));
-            }
-            if !full.exists() {
-                return Err(mistake(find::no_such_file(&project, &path, readable)));
-            }
-            match document::picture(&project, &path).map_err(mistake)? {
-                Some(picture) if sees => return Ok(Made::showing(&path, picture)),
-                Some(_) => return Err(mistake(format!("{path} is an image. {BLIND}"))),
-                None => {}
-            }
-            // Taken first, so that an edit in between can only make the agent read again.
-            let small =
-                full.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_KEPT_BYTES);
-            let copy = small.then(|| std::fs::read(&full).ok()).flatten().map(Hash::of);
-            let reader = Reader::open(&project, &path).map_err(mistake)?;
-            let part = parts::part(path.as_str(), reader, &selection, style).map_err(mistake)?;
-            Ok(Made::reading(part, copy))
-        })
-        .await
     }
 }
 

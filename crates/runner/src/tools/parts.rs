@@ -3,11 +3,13 @@
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
-use crewbook_folder::document::Reader;
+use crewbook_folder::document::{ALL_PAGES, Paged, Reader};
 use crewbook_folder::journal::{Reading, Unit};
 use crewbook_folder::text;
 use crewbook_gate::input::Selection;
 use serde_json::{Value, json};
+
+use super::pages::{content, heading};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Style {
@@ -25,15 +27,25 @@ pub(super) struct Part {
 
 pub(super) fn part(
     source: &str,
-    Reader { unit, items, encoding }: Reader,
+    reader: Reader,
     selection: &Selection,
     style: Style,
 ) -> Result<Part, String> {
-    let wanted = match unit {
-        Unit::Pages => pages(selection.pages.as_ref())?,
-        Unit::Lines => {
+    let mut headings = Vec::new();
+    let (unit, wanted, encoding, items): (_, _, _, Box<dyn Iterator<Item = String>>) = match reader
+    {
+        Reader::Pages(Paged { pages: all, unrecognised }) => {
+            let (first, last) = pages(selection.pages.as_ref())?.into_inner();
+            // The next part recognises more.
+            let waiting = unrecognised.into_iter().find(|number| *number > first);
+            let last = waiting.map_or(last, |number| last.min(number - 1));
+            headings.extend((1..).zip(&all).map(|(number, page)| heading(number, page)));
+            (Unit::Pages, first..=last, None, Box::new(all.into_iter().map(|page| content(&page))))
+        }
+        Reader::Lines { lines, encoding } => {
             let first = selection.offset.unwrap_or(1).max(1);
-            first..=first.saturating_add(selection.limit.unwrap_or(2000).max(1) - 1)
+            let last = first.saturating_add(selection.limit.unwrap_or(2000).max(1) - 1);
+            (Unit::Lines, first..=last, encoding, lines)
         }
     };
     let first = *wanted.start();
@@ -50,10 +62,8 @@ pub(super) fn part(
             break;
         }
         let _ = match unit {
-            Unit::Pages if item.is_empty() => {
-                writeln!(shown, "[page {number} is unreadable: it is a scan, or blank]")
-            }
-            Unit::Pages => writeln!(shown, "[page {number}]\n{fits}"),
+            Unit::Pages if item.is_empty() => writeln!(shown, "{}", headings[number - 1]),
+            Unit::Pages => writeln!(shown, "{}\n{fits}", headings[number - 1]),
             Unit::Lines if style.numbered => writeln!(shown, "{number}\t{fits}"),
             Unit::Lines => writeln!(shown, "{fits}"),
         };
@@ -61,7 +71,8 @@ pub(super) fn part(
             column = Some(skipped + fits.chars().count());
             break;
         }
-        (room, last) = (room.saturating_sub(text::tokens(item) + 2), number);
+        let label = headings.get(number - 1).map_or(2, |heading| text::tokens(heading));
+        (room, last) = (room.saturating_sub(text::tokens(item) + label), number);
     }
 
     items.for_each(drop);
@@ -99,7 +110,7 @@ pub(super) fn part(
 
 /// `3`, `"3"`, `"3-7"` or `"3-"`.
 pub(super) fn pages(typed: Option<&Value>) -> Result<RangeInclusive<usize>, String> {
-    let Some(typed) = typed else { return Ok(1..=usize::MAX) };
+    let Some(typed) = typed else { return Ok(ALL_PAGES) };
     let typed = typed.as_str().map_or_else(|| typed.to_string(), str::to_owned);
     let (first, last) = typed.split_once(['-', '–']).unwrap_or((&typed, &typed));
     let last = if last.trim().is_empty() { Ok(usize::MAX) } else { last.trim().parse() };
@@ -114,14 +125,16 @@ pub(super) fn pages(typed: Option<&Value>) -> Result<RangeInclusive<usize>, Stri
 
 #[cfg(test)]
 mod tests {
-    use crewbook_folder::document::Document;
+    use crewbook_folder::document::{Extracted, Page};
 
     use super::*;
 
     #[test]
     fn following_the_parts_reads_everything_once() {
         let items = ["short".to_owned(), "é🦀x".repeat(40), String::new(), "last".repeat(20)];
-        for document in [Document::Text(items.join("\n")), Document::Pages(items.to_vec())] {
+        let pages = items.clone().map(|body| Page { body, ..Page::default() }).into();
+        let paged = Paged { pages, unrecognised: vec![4] };
+        for document in [Extracted::Text(items.join("\n")), Extracted::Pages(paged)] {
             let (mut next, mut read) = (Some(json!({})), String::new());
             while let Some(fields) = next {
                 let style = Style { tokens: 25, numbered: false };

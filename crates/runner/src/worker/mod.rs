@@ -277,8 +277,8 @@ impl<'a, D: Desk> Worker<'a, D> {
         let names = self.served().into_iter().map(|tool| format!("mcp__{SERVER}__{tool}"));
         format!(
             "Crewbook, which runs the team, gives you these tools: {}. Look up a tool's input \
-             before you first call it. Where you have two of a name, use Crewbook's for PDF and \
-             .docx files and for pages that you will quote. Nobody reads your plain replies as \
+             before you first call it. Where you have two of a name, use Crewbook's for PDF, \
+             office and EPUB files and for pages that you will quote. Nobody reads your plain replies as \
              you work.{shell}",
             text::list(names)
         )

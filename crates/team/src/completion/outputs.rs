@@ -7,7 +7,7 @@ use crewbook_folder::change::Version;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::run::Run;
 use crewbook_folder::task_file::{Section, TaskFile};
-use crewbook_folder::{Hash, Project, RelPath, Result, text, views};
+use crewbook_folder::{Hash, Project, RelPath, Result, document, text, views};
 
 use super::Completion;
 use crate::may_produce;
@@ -75,7 +75,8 @@ fn earlier_output(project: &Project, runs: &[&Run], brief: Hash) -> Result<Optio
 /// What is wrong with an output. White space alone is empty, and so is a folder of nothing else.
 pub fn lack(project: &Project, path: &RelPath) -> Option<String> {
     match project.locate(path).map(|real| project.path(real)).filter(|full| full.exists()) {
-        Some(full) => is_blank(&full).then(|| format!("the output {path} is empty")),
+        Some(full) if is_blank(&full) => Some(format!("the output {path} is empty")),
+        Some(_) => document::fault(project, path).map(|fault| format!("the output {path} {fault}")),
         None => Some(format!("the output {path} is missing")),
     }
 }
