@@ -43,12 +43,13 @@ impl TeamDesk {
     async fn delegate(&self, step: &str, input: &Value) -> Result<Outcome> {
         let ActiveTask { crewbook, assignment, .. } = &self.active;
         let outcome = crewbook.delegate(assignment, step, input)?;
-        match assignment.tools().final_answer(step, input)? {
-            Some(claim) if matches!(outcome, Outcome::Done(_)) => {
-                self.active.finish(step, claim).await
-            }
-            _ => Ok(outcome),
-        }
+        let claim = assignment.tools().final_answer(step, input)?;
+        let (Some(claim), Outcome::Done(result)) = (claim, &outcome) else { return Ok(outcome) };
+        Ok(match self.active.finish(step, claim).await? {
+            // It goes on after all, and without the result it would have the work done twice.
+            Outcome::Done(why) => Outcome::Done(format!("{result}\n\nAs for your own task: {why}")),
+            other => other,
+        })
     }
 
     fn vouch_for_conversation(&self) -> Result<()> {

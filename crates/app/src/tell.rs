@@ -2,6 +2,7 @@
 
 use crewbook_folder::{Id, Result};
 use crewbook_plans::coding::{self, PlanChange, PlanState};
+use crewbook_team::attachments::Attachments;
 use crewbook_team::remarks;
 use serde::Serialize;
 
@@ -23,6 +24,13 @@ impl Crewbook {
     pub fn tell(&self, id: Id, words: &str) -> Result<Told> {
         let to = remarks::tell(&self.opened, id, words)?;
         Ok(Told { id, to, resume: self.at_rest(id)? })
+    }
+
+    /// As [`Self::tell`], with the files that the words attach. Those go to the whole run.
+    pub fn tell_with(&self, id: Id, words: &str, files: &Attachments) -> Result<Told> {
+        let run = self.opened.with_journal(|journal| Ok(journal.run_of(id)?.id))?;
+        self.attach(run, files)?;
+        self.tell(id, &files.named_after(words))
     }
 
     /// The approved plan of the run that has task `id`, and how far each of its tasks has come.

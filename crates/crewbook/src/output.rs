@@ -47,6 +47,18 @@ impl Printout {
         self.append(&prose::lay_out(words, prose::width())).end()
     }
 
+    /// Plain words, wrapped if they go to a terminal. `first` marks the first row, and `rest` the others.
+    pub(crate) fn hanging(&mut self, style: Style, first: &str, rest: &str, words: &str) {
+        let room = prose::width().map(|columns| columns.saturating_sub(rest.chars().count()));
+        let rows = words.lines().flat_map(|line| match room {
+            Some(room) if !line.trim().is_empty() => crate::live::columns::wrap(line, room),
+            _ => vec![line.to_owned()],
+        });
+        for (at, row) in rows.enumerate() {
+            self.put(style, if at == 0 { first } else { rest }).line(PLAIN, row);
+        }
+    }
+
     /// What this page has beyond `start`, if it begins with that.
     pub(crate) fn beyond(&self, start: &Self) -> Option<Self> {
         self.0.strip_prefix(&start.0).map(|rest| Self(rest.to_owned()))

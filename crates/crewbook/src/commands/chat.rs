@@ -283,12 +283,19 @@ impl Context {
     }
 
     async fn in_own_shell(&self, command: &str) -> Result<Exit> {
+        if command.trim().is_empty() {
+            return Err(Error::usage("there is no command after the !").hint("Try `!git status`."));
+        }
         let mut shell =
             tokio::process::Command::new(self.machine.variable("SHELL").unwrap_or("sh"));
         shell.args(["-c", command]).current_dir(self.project.root());
         let status = shell.status().await.cannot("start your shell")?;
-        if !status.success() {
-            Printout::default().line(DIM, status).note();
+        let mut out = Printout::default();
+        match status.code() {
+            Some(0) => {}
+            Some(code) => out.line(DIM, format_args!("exit code {code}")).note(),
+            // The terminal has left the cursor after its `^C`.
+            None => out.end().line(DIM, "The command was stopped.").note(),
         }
         Ok(Exit::Done)
     }

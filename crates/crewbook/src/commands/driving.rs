@@ -8,7 +8,7 @@ use crewbook_folder::{Id, Result, text};
 use super::note_repairs;
 use super::run::attach;
 use crate::live::Live;
-use crate::output::{self, BOLD, DIM, PLAIN, Printout, WARN};
+use crate::output::{self, BOLD, DIM, Printout, WARN};
 use crate::prompt::{self, Interrupts};
 use crate::typing::{Input, Typing};
 
@@ -87,7 +87,7 @@ async fn listen(
             Input::Line(_) | Input::Edited => continue,
         };
         let mut out = Printout::default();
-        out.put(BOLD, "› ").line(PLAIN, &line);
+        out.hanging(BOLD, "› ", "  ", &line);
         if is_command(&line) {
             out.line(DIM, "  A command waits until the work stops.");
             owner.keep_for_later(line);
@@ -127,8 +127,7 @@ async fn ask_what_instead(
 
 fn tell(crewbook: &Crewbook, run: Id, line: &str, out: &mut Printout) -> Result<()> {
     let files = attach(crewbook, line, out)?;
-    crewbook.attach(run, &files)?;
-    let told = crewbook.tell(run, &files.named_after(line))?;
+    let told = crewbook.tell_with(run, line, &files)?;
     let hearers = if told.to.is_empty() { "the team".to_owned() } else { text::list(&told.to) };
     out.line(DIM, format_args!("  Told {hearers}."));
     Ok(())

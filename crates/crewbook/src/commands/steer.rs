@@ -12,7 +12,9 @@ use crate::{Exit, editor};
 impl Context {
     pub(super) fn tell(&self, id: Id, words: String) -> Result<Exit> {
         let words = if words == "-" { run::standard_input()? } else { words };
-        self.done(&self.open()?.tell(id, &words)?, |out, told| {
+        let crewbook = self.open()?;
+        let files = run::attach_aloud(&crewbook, &words)?;
+        self.done(&crewbook.tell_with(id, &words, &files)?, |out, told| {
             match &told.to[..] {
                 [] => out.put(PLAIN, "Kept for the agents that start next."),
                 agents => out.put(PLAIN, format_args!("Told {}.", text::list(agents))),

@@ -23,7 +23,7 @@ pub(super) fn clip(line: &str, room: usize) -> String {
 }
 
 /// Breaks between words where it can, and leaves out empty lines.
-pub(super) fn wrap(words: &str, room: usize) -> Vec<String> {
+pub(crate) fn wrap(words: &str, room: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for mut rest in measurable(words).lines().map(str::trim_end) {
         while !rest.is_empty() {

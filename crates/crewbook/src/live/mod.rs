@@ -5,7 +5,7 @@
 //! far. The facts come from the app, as an [`Activity`] or an [`Update`].
 
 mod answer;
-mod columns;
+pub(crate) mod columns;
 mod draft;
 mod speech;
 mod transcript;

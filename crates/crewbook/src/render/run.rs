@@ -277,8 +277,11 @@ pub(crate) fn item(out: &mut Printout, item: &Item) {
     }
     out.line(DIM, format_args!(" · {} · hash {:.12}", item.id, item.hash));
     // The bar keeps an agent's text from passing for Crewbook's.
-    for line in item.details.lines() {
-        out.put(DIM, "│ ").line(PLAIN, line);
+    if matches!(item.subject, Subject::Question { .. }) {
+        out.hanging(DIM, "│ ", "│ ", &item.details);
+    } else {
+        // What is approved, such as a command, is shown exactly as it is.
+        item.details.lines().for_each(|line| _ = out.put(DIM, "│ ").line(PLAIN, line));
     }
     if let Some(changes) = &item.diff {
         diff(out, changes);

@@ -266,3 +266,31 @@ fn a_plan_changes_in_place() {
     assert_has(&summary, "- b: rewritten by you. `crewbook undo");
     assert_eq!(parts(&lab), ["old\n", "new\n", "", "", "old\n"]);
 }
+
+#[test]
+fn an_orchestrator_that_is_told_more_still_gets_the_result_of_its_final_task() {
+    let mut lab = Lab::new();
+    lab.write("../shades.md", "Navy");
+    let hold = Hold::default();
+    let held = hold.clone();
+    lab.script(move |request| {
+        if request.agent() == "orchestrator" {
+            let task = json!({ "agent": "researcher", "brief": "Pick a colour", "final": true });
+            return nth(
+                request,
+                &[crewbook_scripted::call("delegate", task), say("It is picked.")],
+            );
+        }
+        held.here();
+        done("The colour is navy.")
+    });
+    let run = lab.spawn(&["run", "Pick a colour"]);
+    hold.reached();
+    lab.crewbook(&["tell", &run_id(&lab), WORDS, "as in @../shades.md"]).exits(0);
+    hold.release();
+    Ran::from(run).exits(0);
+    let last = lab.requests().into_iter().rfind(|it| it.agent() == "orchestrator").unwrap();
+    assert_eq!(times_told(&last), 1);
+    assert_has(&last.body.to_string(), "The colour is navy.");
+    assert_has(&last.body.to_string(), "../shades.md is attached.");
+}

@@ -99,7 +99,9 @@ fn esc_stops_a_call_and_a_command_and_the_same_task_goes_on() {
     wait_until("the command runs", || lab.path("began").exists());
     terminal.after(&[], "\u{1b}").after(&["What instead?"], "Write it now\r").ends();
     assert_eq!([lab.read("began"), lab.read("note.md")], ["x\n", "x"]);
-    assert_eq!(lab.agents(), ["coder"]);
+    // The first call was stopped twice, so it was made three times.
+    assert_eq!(lab.agents(), ["coder"; 3]);
+    assert_eq!(lab.json(&["tasks"])["tasks"].as_array().unwrap().len(), 1);
     lab.assert_no_process_is_left();
 }
 
@@ -174,7 +176,9 @@ fn the_habits_of_other_clients_work() {
     let Some(mut terminal) = Terminal::open(&lab, "--model anthropic:chosen") else { return };
     terminal
         .after(&["anthropic:chosen", "›"], "!echo $((6 * 7)); exit 3\r")
-        .after(&["42", "status: 3", "›"], "/di\t\r")
+        .after(&["42", "exit code 3", "›"], "!\r")
+        .after(&["no command after", "›"], "!kill $$\r")
+        .after(&["The command was stopped.", "›"], "/di\t\r")
         .after(&["changed nothing", "›"], "Write. Use the automation protocol.\r")
         .after(&["Your words turn automation on", "For whom?", "later:"], "\r")
         .after(&["Your next line answers it", "›"], "Ann\r")
@@ -199,4 +203,18 @@ fn a_no_takes_a_reason() {
         .ends();
     assert_has(&lab.results()[0], "use B");
     assert_has(&lab.results()[1], "Leave it");
+}
+
+#[test]
+fn a_long_correction_and_a_long_question_break_between_words() {
+    let mut lab = Lab::new();
+    // The last word straddles the terminal's edge.
+    let long = |last: &str| format!("{}{last}", "word ".repeat(19));
+    let question = call("ask_owner", json!({ "question": long("underneath?") }));
+    let go = hold(&mut lab, move |request| nth(request, std::slice::from_ref(&question)));
+    let Some(mut terminal) = Terminal::open(&lab, "run --agent writer Go") else { return };
+    is_asked(&lab);
+    terminal.after(&[], &long("overleaf\r")).after(&["word\r\n", "overleaf", "Told"], "");
+    drop(go);
+    terminal.after(&["word\r\n", "│ ", "underneath?", "later:"], "Yes\r").ends();
 }
