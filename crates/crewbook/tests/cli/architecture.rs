@@ -22,6 +22,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("workplace", "gate"),
     ("proof", ""),
     ("quotations", "documents"),
+    ("bibliography", "quotations"),
     ("gate", ""),
     ("folder", "documents"),
     ("documents", ""),
