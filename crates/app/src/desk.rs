@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crewbook_folder::change::Change;
+use crewbook_folder::config::Documents;
 use crewbook_folder::delay::{Delay, Outage};
 use crewbook_folder::journal::{Duty, Fact, Reading};
 use crewbook_folder::price::Usage;
@@ -167,6 +168,10 @@ impl Desk for TeamDesk {
             let place: Place = resolver.classify(resolver.project.path(path));
             decide(&agent, &Scope::default(), &Action::Read(tool, place)) == Verdict::Allow
         }
+    }
+
+    fn documents(&self) -> Documents {
+        self.active.crewbook.opened.config.documents.clone()
     }
 
     fn reference_document(&self) -> Result<Option<Vec<u8>>> {

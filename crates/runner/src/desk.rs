@@ -1,4 +1,5 @@
 use crewbook_folder::change::Change;
+use crewbook_folder::config::Documents;
 use crewbook_folder::delay::{Delay, Outage};
 use crewbook_folder::journal::Reading;
 use crewbook_folder::price::Usage;
@@ -173,6 +174,11 @@ pub trait Desk: Send + Sync {
     /// The owner's .docx that gives written documents their house style.
     fn reference_document(&self) -> Result<Option<Vec<u8>>> {
         Ok(None)
+    }
+
+    /// The owner's settings for written documents.
+    fn documents(&self) -> Documents {
+        Documents::default()
     }
 
     fn record(&self, tool: &str, target: &str, ok: bool, read: Option<Reading>) -> Result<()>;

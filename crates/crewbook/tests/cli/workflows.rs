@@ -386,6 +386,9 @@ fn the_shipped_workflows_run_on_the_starter_team() {
     }
     lab.crewbook(&["approve", &lab.waiting("gate")]).exits(0);
     lab.crewbook(&["resume"]).exits(0);
+    for request in lab.requests() {
+        assert!(!crewbook_folder::workflow::is_open(&request.task()), "{}", request.task());
+    }
     assert_eq!(
         lab.agents(),
         [

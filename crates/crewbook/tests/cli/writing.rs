@@ -115,3 +115,34 @@ fn a_worker_is_sent_to_crewbooks_own_write() {
         assert!(!lab.path("b.docx").exists());
     });
 }
+
+#[test]
+fn keys_become_citations_in_the_owner_s_style() {
+    let entry = "@book{lee2021, author = {Lee, Ann}, year = 2021, title = {Bees <b> & more}, \
+        publisher = {Pine}, file = {Text:files/1/lee.txt:text/plain}}";
+    for (setting, citation, reference) in [
+        ("", "Bees rest (Lee, 2021, p. 3).", "Lee, A. (2021)."),
+        ("[documents]\ncitation_style = \"chicago-notes\"\n", "(Pine, 2021), 3.", "Lee, Ann."),
+    ] {
+        let mut lab = Lab::new();
+        lab.append("crew/crew.toml", format!("\n{setting}"));
+        lab.write("lit/library.bib", entry);
+        lab.write("lit/files/1/lee.txt", "Bees rest.\n");
+        lab.replies([
+            read("lit/files/1/lee.txt"),
+            write("wrong.docx", "Bees rest [@lee2012].\n"),
+            write("a.docx", "Bees rest [@lee2021, p. 3].\n"),
+            read("a.docx"),
+        ]);
+        lab.run_as("writer");
+        assert_has(&lab.requests()[0].system(), "- @lee2021: Bees");
+        let results = lab.results();
+        assert_has(&results[0], "Cite this source as [@lee2021]");
+        assert_has(&results[1], "no bibliography has @lee2012 (the nearest key is @lee2021)");
+        assert_has(&results[1], "add an entry to a .bib file");
+        assert!(!lab.path("wrong.docx").exists());
+        for part in [citation, reference, "& "] {
+            assert_has(&results[3].replace('\u{a0}', " "), part);
+        }
+    }
+}

@@ -13,6 +13,10 @@ use crate::{Context, Error, Project, RelPath, Result};
 pub struct Documents {
     /// The .docx whose styles, page set-up, headers and footers a written document takes.
     pub reference: Option<RelPath>,
+    /// A built-in style's name, or the path of a .csl file.
+    pub citation_style: Option<String>,
+    /// The language of citations, such as `de` or `en-GB`.
+    pub citation_locale: Option<String>,
 }
 
 impl Documents {

@@ -243,6 +243,15 @@ impl Workflow {
                 }
             });
         }
+        // Agents read these too. They ask for no value, as brackets here may only show a format.
+        let of_steps = self.steps.iter_mut().flat_map(|step| {
+            let outputs = step.writes.iter_mut();
+            let handoffs = outputs.flat_map(|it| it.fields.iter_mut().chain([&mut it.format]));
+            handoffs.chain([&mut step.title])
+        });
+        for text in of_steps.chain(&mut self.advice).chain([&mut self.purpose]) {
+            *text = prose::fill(text, values);
+        }
     }
 
     pub fn starts_with_a_session(&self) -> bool {

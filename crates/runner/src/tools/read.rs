@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crewbook_bibliography::{Bibliography, typed};
 use crewbook_folder::change::MAX_KEPT_BYTES;
 use crewbook_folder::document::{self, ALL_PAGES, Picture, Reader};
 use crewbook_folder::journal::{Reading, Unit};
@@ -13,6 +14,8 @@ use super::parts::{self, Part, Style};
 use super::{Attempt, BLIND, Made, Worked, blocking, find, mistake};
 use crate::{Desk, Toolbox};
 
+const SOURCES: [&str; 10] =
+    ["pdf", "docx", "odt", "rtf", "epub", "pptx", "html", "htm", "txt", "md"];
 const MOST_PICTURES: u64 = 4;
 /// About what the picture of a page costs.
 const PICTURE_TOKENS: u64 = 1900;
@@ -55,10 +58,25 @@ impl<D: Desk> Toolbox<'_, D> {
             if document::is_notebook(path.name()) {
                 part.text += " [The file itself is JSON, which Edit matches and Write must give.]";
             }
+            part.text.extend(how_to_cite(&project, &path, readable));
             Ok(Made::reading(part, copy))
         })
         .await
     }
+}
+
+/// Names the key of a file that the bibliography knows.
+fn how_to_cite(
+    project: &Project,
+    path: &RelPath,
+    readable: impl Fn(&RelPath) -> bool,
+) -> Option<String> {
+    // Code is read far more often than sources are, and need not wait for the search.
+    let extension = path.name().rsplit_once('.')?.1.to_lowercase();
+    SOURCES.contains(&extension.as_str()).then_some(())?;
+    let bibliography = Bibliography::load_readable(project, readable);
+    let key = typed(&bibliography.work_in(project, path)?.key);
+    Some(format!(" [Cite this source as [{key}], or with a page as [{key}, p. N].]"))
 }
 
 fn pictures_of_pages(

@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use crewbook_bibliography::{Bibliography, Style};
 use crewbook_folder::change::MAX_KEPT_BYTES;
-use crewbook_folder::{Error, RelPath, Result, text};
+use crewbook_folder::config::Documents;
+use crewbook_folder::{Error, Project, RelPath, Result, text};
 use crewbook_gate::{Outcome, PathResolver, Place, Tool};
 use crewbook_typeset::{Format, Reference, Set};
 
@@ -94,10 +96,12 @@ impl<D: Desk> Toolbox<'_, D> {
     ) -> Worked {
         let (resolver, readable) = (self.resolver.clone(), self.desk.readable(Tool::Read));
         let (reference, target) = (self.desk.reference_document(), path.clone());
+        let settings = self.desk.documents();
         // A failure is kept for the desk, which knows whether this step has been made already.
         let set = blocking(move || {
             let pictures = |name: &str| picture(&resolver, &readable, &target, name);
-            Ok(reference.and_then(|reference| set(&markdown, format, reference, &pictures)))
+            let cite = |markdown: &str| cited(markdown, &resolver.project, &readable, &settings);
+            Ok(reference.and_then(|reference| set(&markdown, format, reference, &pictures, cite)))
         })
         .await?;
         let remarks = set.iter().flat_map(|set| &set.remarks).take(10);
@@ -120,13 +124,33 @@ fn set(
     format: Format,
     reference: Option<Vec<u8>>,
     pictures: crewbook_typeset::Pictures,
+    cite: impl FnOnce(&str) -> Result<String>,
 ) -> Result<Set> {
+    let markdown = &cite(markdown)?;
     let reference = reference.as_deref().map(Reference::read).transpose().map_err(|error| {
         Error::failed(format!("the reference document under [documents] is unusable: {error}"))
             .hint("Only the owner can correct that.")
     })?;
     crewbook_typeset::set(markdown, format, reference.as_ref(), pictures)
         .map_err(|error| Error::failed(format!("Nothing was written: {error}.")))
+}
+
+fn cited(
+    markdown: &str,
+    project: &Project,
+    readable: impl Fn(&RelPath) -> bool,
+    settings: &Documents,
+) -> Result<String> {
+    // Text that is too long is refused when it is set.
+    if !markdown.contains('@') || markdown.len() > crewbook_typeset::MAX_BYTES {
+        return Ok(markdown.to_owned());
+    }
+    let (style, locale) = (settings.citation_style.as_deref(), settings.citation_locale.as_deref());
+    let bibliography = Bibliography::load_readable(project, readable);
+    bibliography.cite(markdown, || Style::load(project, style, locale)).map_err(|mut error| {
+        error.message = format!("Nothing was written: {}", error.message);
+        error
+    })
 }
 
 /// Looks beside the document, as Markdown does, and then from the project's root, as tools do.

@@ -4,6 +4,7 @@
 //! next, such as the git state, goes with the task.
 
 mod advice;
+mod citing;
 mod instructions;
 mod outlook;
 mod recall;
@@ -72,6 +73,7 @@ enum Origin {
     Charter,
     Role,
     Skills,
+    Bibliography,
     Roster,
     Plans,
     Limits,
@@ -85,6 +87,7 @@ impl fmt::Display for Origin {
             Self::Charter => "the charter",
             Self::Role => "your role",
             Self::Skills => "skills, which Skill loads",
+            Self::Bibliography => "the bibliography",
             Self::Roster => "your roster",
             Self::Plans => "plans, which delegate starts as it does an agent",
             Self::Limits => "what your team cannot do",
@@ -148,7 +151,7 @@ impl<'a> Briefer<'a> {
         sections.retain(|section| match &section.origin {
             Origin::File(path) | Origin::Memory(path) => !loaded.contains(&path.as_str()),
             Origin::Skills | Origin::Roster | Origin::Plans | Origin::Limits => false,
-            Origin::Charter | Origin::Role | Origin::Surroundings => true,
+            Origin::Charter | Origin::Role | Origin::Bibliography | Origin::Surroundings => true,
         });
         Ok(self.laid_out(sections, budget))
     }
@@ -239,6 +242,7 @@ impl<'a> Briefer<'a> {
                 .map(|s| format!("- {}: {}", s.name, text::headline(&s.description, 120)));
             sections.push(section(Origin::Skills, &first_lines(lines.collect(), SKILLS_TOKENS)));
         }
+        sections.extend(self.citing().map(|text| section(Origin::Bibliography, &text)));
         if self.agent.has(Tool::Delegate) {
             sections.push(section(Origin::Roster, &self.roster(brief)));
         }
