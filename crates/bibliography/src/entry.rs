@@ -38,10 +38,23 @@ impl Entry {
             url: text("URL").or_else(|| Some(format!("https://doi.org/{}", text("DOI")?))),
             key,
         };
+        // Styles change the capitals of English titles only, and would spoil these.
+        if ["title", "container-title"].into_iter().filter_map(text).any(|it| has_own_capitals(&it))
+        {
+            self.fields.insert("language".to_owned(), json!("und"));
+        }
         let item = serde_json::from_value(Value::Object(self.fields));
         let item = item.map_err(|error| format!("{} cannot be read: {error}", work.key))?;
         Ok((work, item))
     }
+}
+
+/// Such as `fMRI`, `McCoy` or the `A` of `Physical Review A`.
+fn has_own_capitals(title: &str) -> bool {
+    let is_mixed = |word: &str| {
+        word.contains(char::is_lowercase) && word.chars().skip(1).any(char::is_uppercase)
+    };
+    title.ends_with(" A") || title.contains(" A:") || title.split([' ', '-', '/']).any(is_mixed)
 }
 
 fn family_name(name: &Value) -> Option<String> {

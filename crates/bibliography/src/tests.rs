@@ -216,3 +216,12 @@ fn without_a_bibliography_only_a_plain_citation_is_refused() {
     assert_eq!(cite("Ask @ann [or @bo].").unwrap(), "Ask @ann [or @bo].");
     assert_eq!(cite("[@lee2021]").unwrap_err().message, "no bibliography has @lee2021");
 }
+
+#[test]
+fn a_name_s_own_capitals_survive_the_style() {
+    let entry = r"@article{k, author = {{\noopsort{x}}Roy, Bo}, title = {On fMRI}, journal = {Physical Review A}, year = 2020}";
+    assert!(
+        cited_from(entry, "apa", "[@k]").contains("|Roy, B. (2020). On fMRI. _Physical Review A_.")
+    );
+    assert!(cited_from(entry, "chicago", "[@k]").contains("On fMRI"));
+}

@@ -13,7 +13,7 @@ const MOST_ABBREVIATION_BYTES: usize = 4096;
 /// Commands that only change how their text looks.
 const LOOKS: &str = "emph textit textbf textsc textrm textsf texttt textsl textup textnormal \
     textsuperscript textsubscript mkbibemph mkbibitalic mkbibbold mkbibquote enquote url mbox \
-    mathrm text em it bf sc rm tt relax protect";
+    mathrm text em it bf sc rm tt relax protect null";
 
 /// An entry's fields by their lower-case names, still in LaTeX.
 type Fields = HashMap<String, String>;
@@ -138,6 +138,10 @@ fn chunks(latex: &str) -> Chunks {
         let end = piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len());
         if LOOKS.split(' ').any(|command| command == &piece[..end]) {
             simpler += piece[end..].trim_start();
+        } else if let Some((_, rest)) =
+            piece.strip_prefix("noopsort{").and_then(|it| it.split_once('}'))
+        {
+            simpler += rest;
         } else {
             simpler.extend(["\\", piece]);
         }
