@@ -59,7 +59,9 @@ fn scalar(value: &Value) -> Option<String> {
 
 fn date(value: &Value) -> Option<Value> {
     let parts = value["date-parts"][0].as_array().into_iter().flatten();
-    let parts = Vec::from_iter(parts.map_while(|part| scalar(part)?.trim().parse().ok()));
+    let parts = Vec::from_iter(
+        parts.map_while(|part| scalar(part)?.trim().trim_end_matches(".0").parse().ok()),
+    );
     let written = [value, &value["raw"], &value["literal"]].into_iter().find_map(scalar);
     entry::date_of(&parts).or_else(|| entry::date(&written?))
 }

@@ -4,6 +4,7 @@ use crewbook_folder::RelPath;
 use crewbook_quotations::Work;
 use hayagriva::citationberg::json::Item;
 use serde_json::{Map, Value, json};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::attachments;
 
@@ -88,5 +89,5 @@ pub(crate) fn date_of(parts: &[i64]) -> Option<Value> {
 /// On one line, and with nothing that a terminal would obey.
 pub(crate) fn tidy(text: &str) -> String {
     let words = text.split(|it: char| it.is_control() || it == ' ').filter(|it| !it.is_empty());
-    Vec::from_iter(words).join(" ")
+    Vec::from_iter(words).join(" ").nfc().collect()
 }

@@ -78,7 +78,9 @@ fn opens_as_csl(file: &Path) -> bool {
         bytes.iter().filter(|it| it.is_ascii_graphic()).map(|it| char::from(*it)),
     );
     let has = |field: &str| opening.contains(&format!("\"{field}\":"));
-    opening.starts_with("[{")
+    // A list after a comment or a code fence is taken too, so that its fault is reported.
+    !opening.starts_with('{')
+        && opening.contains("[{")
         && (has("id") || has("citation-key"))
         && has("title")
         && (["date-parts", "container-title", "citation-key"].into_iter().any(has)

@@ -225,3 +225,11 @@ fn a_name_s_own_capitals_survive_the_style() {
     );
     assert!(cited_from(entry, "chicago", "[@k]").contains("On fMRI"));
 }
+
+#[test]
+fn json_as_other_programs_leave_it_is_read_or_reported() {
+    let item = r#"[{"id": "a", "title": "Cafe\u0301", "issued": {"date-parts": [[2020.0]]}}]"#;
+    let fenced = format!("```json\n{item}\n```");
+    let files = [("a.json", item.as_bytes()), ("b.json", fenced.as_bytes())];
+    assert_eq!(summary(&files), ["a  Some(2020) Café []", "b.json:1"]);
+}
