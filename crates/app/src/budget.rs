@@ -41,7 +41,7 @@ impl RunBudget {
             if run.task(task)?.status == Status::Cancelled {
                 return Err(Error::failed(format!("task {task} is cancelled")));
             }
-            let limits = self.opened.config.limits.with(&run.options.limits);
+            let limits = budget::limits(&self.opened.config, run);
             if call.price.is_none() && limits.is_set(LimitKind::Dollars) {
                 let model = &self.model;
                 return Err(Error::failed(format!(

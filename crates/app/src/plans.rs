@@ -58,7 +58,8 @@ impl Crewbook {
                 let execution = workflow::prepare(
                     &self.opened,
                     Start { name, values: workflow::values(brief.lines()), step: None },
-                )?;
+                )?
+                .told(brief);
                 execution.require_ready(&self.opened).map(|()| Plan::Workflow(execution))
             }
             "hire" => {

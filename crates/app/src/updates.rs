@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crewbook_folder::change::{Change, Version};
+use crewbook_folder::tally::Tally;
 use crewbook_folder::{Id, Project, RelPath, redact, text};
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
@@ -45,6 +46,11 @@ pub enum Update<'a> {
     /// The task's latest reply is its result, which the report will have.
     Concluded {
         task: Id,
+    },
+    /// More items of a `For each:` step have ended.
+    Counted {
+        task: Id,
+        tally: &'a Tally,
     },
     /// The run's totals so far, several times a second.
     Spent {

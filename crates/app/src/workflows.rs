@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use crewbook_folder::journal::Kind;
+use crewbook_folder::price::Spend;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::roster::Roster;
+use crewbook_folder::spec::ModelSpec;
+use crewbook_folder::tally::Tally;
 use crewbook_folder::workflow::{self, Team, WorkflowFile};
-use crewbook_folder::{Error, Id, Project, Result, skill};
+use crewbook_folder::{Error, Id, Project, Result, catalog, skill, text};
 use crewbook_plans::Plan;
-pub use crewbook_plans::workflow::Start;
+pub use crewbook_plans::workflow::{REDO, Start};
 use serde::Serialize;
 
-use crate::{Crewbook, Flags, RunLock};
+use crate::{Crewbook, Flags, RunLock, models};
 
 #[derive(Debug, Serialize)]
 pub struct Rehearsal {
@@ -57,14 +60,45 @@ impl Crewbook {
 
     pub fn rehearse(&self, start: Start) -> Result<Rehearsal> {
         let execution = crewbook_plans::workflow::prepare(&self.opened, start)?;
+        let model = self.usual_model().ok().flatten();
         let rehearsed = |(number, brief)| {
-            Some(RehearsedStep { step: execution.workflow.step(number)?.clone(), brief })
+            let step = execution.workflow.step(number)?.clone();
+            let brief = match execution.forecast(&self.opened, &step) {
+                Some(tally) => format!("{}\n\n{brief}", self.forecast(&tally, model.as_ref())),
+                None => brief,
+            };
+            Some(RehearsedStep { step, brief })
         };
         let steps = execution.briefs(&self.opened).into_iter().filter_map(rehearsed).collect();
         Ok(Rehearsal {
             steps,
             missing: execution.require_ready(&self.opened).err().map(|error| error.message),
         })
+    }
+
+    /// How many tasks a `For each:` step will make, and about what they cost in a run on `model`.
+    pub(crate) fn forecast(&self, tally: &Tally, model: Option<&ModelSpec>) -> String {
+        let Tally { label, agent, noun, total, unchanged, tasks, forecast, .. } = tally;
+        let config = &self.opened.config;
+        let model = self.opened.roster().get(agent).and_then(|it| models::for_profile(it, model, config));
+        let tariff = model.and_then(|model| {
+            let set = config.models.get(&model).and_then(|settings| settings.tariff());
+            set.or(catalog::listing(&model).tariff())
+        });
+        let cost = match tariff {
+            Some(tariff) => format!("about {}", Spend::of(forecast, Some(&tariff.price)).cost()),
+            None => "at a price that is not known".to_owned(),
+        };
+        let left_out = match unchanged {
+            0 => String::new(),
+            _ => format!(" It leaves out {unchanged} unchanged, which `--all` would do again."),
+        };
+        format!(
+            "{label} makes {} for {}: roughly {} thousand tokens, {cost}.{left_out}",
+            text::count(*tasks, "task"),
+            text::count(*total, noun),
+            forecast.total().div_ceil(1000),
+        )
     }
 
     pub(crate) fn trust_workflows_of(&self, run: Id) -> Result<()> {

@@ -35,7 +35,7 @@ pub use self::files::{
 pub use self::id::{Hash, Id};
 pub use self::records::{
     caveat, delay, finding, handoff, journal, legacy, note, pause, picks, proposal, question,
-    remark, run, signal, step, task_file, views,
+    remark, run, signal, step, tally, task_file, views,
 };
 pub use self::settings::{
     catalog, ceilings, config, detect, domain, limits, owner, price, servers, spec,

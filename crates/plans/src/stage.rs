@@ -199,7 +199,7 @@ impl Stage {
             let (id, mut order) = crewbook_team::order(&self.opened, &agent, brief, &outputs)?;
             order.claims.retain(|_| terms.tree.is_none());
             self.look(|run| {
-                let limits = self.opened.config.limits.with(&run.options.limits);
+                let limits = budget::limits(&self.opened.config, run);
                 budget::refuses_child(run, &limits, self.task)
                     .map_or(Ok(()), |kind| Err(budget::reached(kind, &limits, run.id)))
             })?;

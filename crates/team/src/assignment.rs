@@ -77,7 +77,7 @@ impl Assignment {
     }
 
     pub fn limits(&self, run: &Run) -> Limits {
-        self.opened().config.limits.with(&run.options.limits)
+        crate::budget::limits(&self.opened().config, run)
     }
 
     /// The owner's reply, or `None` while there is none. The question is put only once.

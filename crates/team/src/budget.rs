@@ -3,11 +3,14 @@
 
 use std::ops::RangeInclusive;
 
+use crewbook_folder::config::Config;
 use crewbook_folder::journal::Kind;
 use crewbook_folder::limits::{Limit, LimitKind, Limits};
 use crewbook_folder::pause::LimitReached;
 use crewbook_folder::price::{Price, Spend, Usage};
-use crewbook_folder::run::Run;
+use crewbook_folder::run::{Run, Task};
+use crewbook_folder::step::Step;
+use crewbook_folder::tally::Tally;
 use crewbook_folder::{Error, Id};
 use jiff::Timestamp;
 
@@ -31,6 +34,11 @@ pub enum Admission {
     /// It may fit once the calls under way are settled.
     Wait,
     Reached(LimitKind),
+}
+
+/// The limits that the run is held to.
+pub fn limits(config: &Config, run: &Run) -> Limits {
+    config.limits.with(&run.options.limits).allowing_for(Tally::items_in(run))
 }
 
 pub fn admit(run: &Run, limits: &Limits, call: &ModelCall, now: Timestamp) -> Admission {
@@ -89,7 +97,13 @@ fn room(limits: &Limits, spent: Spend, call: &ModelCall) -> (LimitKind, u64) {
 
 /// The limit that one more task below `parent` would pass.
 pub fn refuses_child(run: &Run, limits: &Limits, parent: Id) -> Option<LimitKind> {
-    let spawned = run.tasks.iter().skip(1).filter(|task| task.order.kind == Kind::Agent).count();
+    // The default guards against delegation that runs away, and a list of items has an end.
+    let is_exempt = |task: &Task| {
+        !limits.is_set(LimitKind::Spawns)
+            && task.order.step.as_ref().is_some_and(|step| Step::named(step).is_for_an_item())
+    };
+    let counts = |task: &&Task| task.order.kind == Kind::Agent && !is_exempt(task);
+    let spawned = run.tasks.iter().skip(1).filter(counts).count();
     let delegates = run.task(parent).is_ok_and(|task| task.order.kind != Kind::Plan);
     let after = [
         (LimitKind::Spawns, spawned + 1),

@@ -1,6 +1,7 @@
 //! Carries a run out: asks the scheduler, starts stretches, and records how each ends.
 
 mod detours;
+mod tallies;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -58,6 +59,7 @@ impl Crewbook {
                 stretches: JoinSet::new(),
                 running: HashMap::new(),
                 plans: HashMap::new(),
+                tallies: HashMap::new(),
                 outages: Outages::default(),
                 settled: Arc::default(),
                 alerts: Alerts::new(self, &observer),
@@ -162,6 +164,8 @@ struct Driver<'a> {
     stretches: JoinSet<Result<Rest>>,
     running: HashMap<Id, AbortHandle>,
     plans: HashMap<Id, Arc<Mutex<Conductor>>>,
+    /// How many items of each batch were last shown as over.
+    tallies: HashMap<(Id, String), usize>,
     outages: Outages,
     /// Signalled when a model call is settled, for those that wait on the budget.
     settled: Arc<Notify>,
@@ -405,6 +409,9 @@ impl Driver<'_> {
         else {
             return Ok(());
         };
+        if self.plans.contains_key(&task) {
+            self.show_tallies(task)?;
+        }
         let (opened, run) = (&self.crewbook.opened, self.run);
         edits::close_abandoned(opened, task)?;
         let status = || opened.with_run(run, |run| Ok(run.task(task)?.status));
@@ -442,7 +449,7 @@ impl Driver<'_> {
                 .iter()
                 .filter(|(task, _)| cancelled(task))
                 .for_each(|(_, stretch)| stretch.abort());
-            let limits = opened.config.limits.with(&run.options.limits);
+            let limits = budget::limits(&opened.config, run);
             let over = run.minutes(Timestamp::now()) >= limits.get(LimitKind::Minutes);
             Ok(over.then(|| budget::reached(LimitKind::Minutes, &limits, run.id)))
         })

@@ -33,6 +33,9 @@ pub(crate) enum WorkflowAction {
         /// Run only this step
         #[arg(long, value_name = "N")]
         step: Option<usize>,
+        /// Also do the files that have not changed since an earlier run
+        #[arg(long)]
+        all: bool,
         #[command(flatten)]
         flags: RunFlags,
     },

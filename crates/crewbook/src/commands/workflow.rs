@@ -56,9 +56,10 @@ impl Context {
                     )
                 })
             }
-            WorkflowAction::Run { workflow, values, dry_run, step, flags } => {
-                let start =
-                    Start { values: workflows::values(&values)?, name: &self.here(workflow), step };
+            WorkflowAction::Run { workflow, values, dry_run, step, all, flags } => {
+                let mut values = workflows::values(&values)?;
+                values.extend(all.then(|| (workflows::REDO.to_owned(), "all".to_owned())));
+                let start = Start { values, name: &self.here(workflow), step };
                 let crewbook = self.open_or_init()?;
                 if dry_run {
                     return self.done(&crewbook.rehearse(start)?, render::rehearsal);

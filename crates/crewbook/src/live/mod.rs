@@ -133,6 +133,7 @@ impl Live {
             Update::Checked { task, check, has_passed, output } => {
                 transcript.check(task, check, has_passed, output);
             }
+            Update::Counted { tally, .. } => transcript.aside("so far", &tally.to_string()),
             Update::Concluded { task } => transcript.forget_words(task),
             Update::Spent { run, cost, seconds } => {
                 let fresh = Meter { reading: String::new(), printed_at: seconds };

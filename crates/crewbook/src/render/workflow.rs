@@ -62,6 +62,7 @@ fn step(out: &mut Printout, step: &Step) {
     };
     detail("after", text::list(&step.after));
     detail("if", text::list(&step.condition));
+    detail("each", text::list(step.each()));
     detail("reads", text::list(&step.reads));
     for output in &step.writes {
         let fields = if output.fields.is_empty() {

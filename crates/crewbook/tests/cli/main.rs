@@ -35,6 +35,7 @@ mod file_forms;
 mod finishing;
 mod follow_ups;
 mod fuzzed;
+mod for_each;
 mod gate_files;
 mod hiring;
 mod hooks;

@@ -61,6 +61,25 @@ fn what_is_ambiguous_is_an_error_with_its_line() {
             6,
             "which of a.md, b.md",
         ),
+        (
+            "1. Writer writes `a.md`.\n2. Coder writes `v.md`.\n   If any citation fails, go\n   back \
+             to step 1.",
+            7,
+            "Repeat: from step 1 until `v.md` does not contain",
+        ),
+        ("1. Writer writes `a.md`.\n2. Coder writes `b.md`. Otherwise redo step 1.", 6, "Repeat:"),
+        ("1. Writer writes `a.md`.\n2. Coder writes `b.md`. W razie błędu wróć do kroku 1.", 6, "Repeat:"),
+        ("1. Writer writes `a.md`.\n## Notes\nOn a wrong date, return to step 1.", 7, "Repeat:"),
+        ("1. Writer writes `a.md`. If it is short, skip to step 3.", 5, "On error: skip to step 3"),
+        ("1. Writer writes `a.md`. Skip this step on Mondays.", 5, "If: `a.md`"),
+        ("1. Writer writes `a.md`. If a source is missing, stop.", 5, "On error: stop"),
+        ("1. Writer writes `a.md`. If it fails, retry twice.", 5, "On error: retry 2 times"),
+        ("1. Writer writes `a.md` and waits for the owner.", 5, "Owner reviews"),
+        ("1. Writer lists the errors in `a.md`.", 5, "Writes: `a.md`"),
+        ("1. Writer writes `a.md`.\n   - For each: `in/*`", 5, "Writes: `a/[FILE_NAME].md`"),
+        ("1. Writer writes `a.md`.\n   - For each: paper we have", 6, "For each: `papers/*.pdf`"),
+        ("1. Owner reviews `[FILE]`.\n   - For each: `in/*`", 5, "gather them first"),
+        ("1. Writer thinks.\n   - For each: `in/*`\n2. Coder reads `[FILE]`.", 7, "no `For each:`"),
         ("Nothing.", 4, "no numbered steps"),
     ] {
         lab.workflow(steps);
@@ -150,4 +169,51 @@ fn steps_may_be_headings_with_inputs_and_outputs() {
         ]),
         json!(["writer", ["a.md"], "b.md", 2])
     );
+}
+
+#[test]
+fn clear_prose_is_carried_out_and_advice_to_the_agent_is_left_alone() {
+    let lab = Lab::new();
+    lab.workflow(
+        "1. Writer writes `a.md`. Do not go back to step 1. Skip the preface, and stop at page 9.
+2. Coder writes `b.md`, in parallel with step 1. Quote \"go to step 7\" as it is.
+3. Researcher checks `a.md`. Reports in `v.md`.
+   If `v.md` contains \"FAILS\", go back to step 1, at most 2 times.",
+    );
+    let steps = &lab.crewbook(&["workflow", "check", "flow", "--json"]).exits(0).json()["steps"];
+    assert_eq!(
+        json!([steps[1]["after"], steps[2]["reads"], steps[2]["writes"][0]["path"]]),
+        json!([[], ["a.md"], "v.md"])
+    );
+    let until = json!({ "not": { "contains": { "path": "v.md", "text": "FAILS" } } });
+    assert_eq!(steps[2]["repeat"], json!({ "from": 1, "until": until, "rounds": 3 }));
+}
+
+#[test]
+fn keyed_lines_are_enough_for_a_page_in_another_language() {
+    let lab = Lab::new();
+    let first = "Badacz czyta [FILE] i dopisuje wnioski do `wnioski.md`.
+   - Role: Researcher
+   - For each: `prace/*.pdf`
+   - Appends: `wyniki/wnioski.md`";
+    let second = "Właściciel to zatwierdza, a w razie błędu wraca do kroku 1.
+   - Role: Owner
+   - Reads: `wyniki/wnioski.md`
+   - Repeat: from step 1, at most 2 rounds";
+    for page in [
+        format!("# Przegląd\n## 1. Cel\n1. Wiedzieć.\n## 2. Kroki\n1. {first}\n2. {second}\n## Uwagi\n1. Nic."),
+        format!("# Przegląd\n1. {first}\n2. {second}"),
+        format!("# Przegląd\n## Kroki\n### Krok 1: Czytanie\n{first}\n### Krok 2: Zgoda\n{second}"),
+    ] {
+        lab.write("crew/workflows/flow.md", &page);
+        let found = lab.crewbook(&["workflow", "check", "flow", "--json"]).exits(0).json();
+        let [first, second] = &found["steps"].as_array().unwrap()[..] else { panic!("{found}") };
+        let output = &first["writes"][0];
+        assert_eq!(
+            json!([first["reads"], output["path"], output["appends"], second["gate"]]),
+            json!([["[FILE]"], "wyniki/wnioski.md", true, true]),
+            "{page}"
+        );
+        lab.crewbook(&["workflow", "check", "flow"]).says("file of `prace/*.pdf`");
+    }
 }

@@ -20,6 +20,7 @@ pub mod remark;
 pub mod run;
 pub mod signal;
 pub mod step;
+pub mod tally;
 pub mod task_file;
 mod updates;
 pub mod views;

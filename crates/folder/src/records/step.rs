@@ -6,6 +6,7 @@ use std::ops::Deref;
 
 pub(crate) const CHECK: &str = "check:";
 const BLOCKER: &str = "blocker:";
+const ITEM: &str = "/item:";
 const PART: char = '/';
 
 /// A step's name. Journals store it as text, so the forms that are built and read here are fixed.
@@ -39,6 +40,15 @@ impl<'a> Step<'a> {
     /// Of something that Crewbook adds to this step, such as another attempt or a review.
     pub fn part(&self, name: impl Display) -> Step<'static> {
         Step(format!("{self}{PART}{name}").into())
+    }
+
+    /// Of this step's work on one of its files or rows.
+    pub fn item(&self, number: usize) -> Step<'static> {
+        Step(format!("{self}{ITEM}{number}").into())
+    }
+
+    pub fn is_for_an_item(&self) -> bool {
+        self.contains(ITEM)
     }
 
     pub fn is_part(&self) -> bool {

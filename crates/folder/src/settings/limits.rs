@@ -44,6 +44,17 @@ impl LimitKind {
             Self::Minutes => 120.0,
         }
     }
+
+    /// What each file or row of a `For each:` step adds to the default.
+    fn allowance(self) -> f64 {
+        match self {
+            Self::Tokens => 500_000.0,
+            Self::Dollars => 0.5,
+            Self::Turns => 20.0,
+            Self::Minutes => 3.0,
+            Self::Spawns | Self::Depth => 0.0,
+        }
+    }
 }
 
 impl fmt::Display for LimitKind {
@@ -54,19 +65,35 @@ impl fmt::Display for LimitKind {
 
 /// The limits that somebody set. The others have their defaults.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Limits(BTreeMap<LimitKind, Amount>);
+#[serde(transparent)]
+pub struct Limits {
+    set: BTreeMap<LimitKind, Amount>,
+    /// How many items the defaults allow for.
+    #[serde(skip)]
+    items: usize,
+}
 
 impl Limits {
+    /// Further items raise no default.
+    const MAX_ITEMS: usize = 1000;
+
     pub fn get(&self, kind: LimitKind) -> f64 {
-        self.0.get(&kind).map_or(kind.default_value(), |amount| amount.0)
+        let default = kind.default_value() + kind.allowance() * self.items as f64;
+        self.set.get(&kind).map_or(default, |amount| amount.0)
+    }
+
+    /// With defaults that leave room for this many files or rows. A limit that is set stays.
+    #[must_use]
+    pub fn allowing_for(self, items: usize) -> Self {
+        Self { items: items.min(Self::MAX_ITEMS), ..self }
     }
 
     pub fn is_set(&self, kind: LimitKind) -> bool {
-        self.0.contains_key(&kind)
+        self.set.contains_key(&kind)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Limit> + '_ {
-        self.0.iter().map(|(&kind, &amount)| Limit { kind, amount })
+        self.set.iter().map(|(&kind, &amount)| Limit { kind, amount })
     }
 
     /// These limits, with `overrides` in place of any of the same kind.
@@ -78,7 +105,7 @@ impl Limits {
 
 impl FromIterator<Limit> for Limits {
     fn from_iter<T: IntoIterator<Item = Limit>>(limits: T) -> Self {
-        Self(limits.into_iter().map(|limit| (limit.kind, limit.amount)).collect())
+        Self { set: limits.into_iter().map(|limit| (limit.kind, limit.amount)).collect(), items: 0 }
     }
 }
 

@@ -72,7 +72,7 @@ fn header(page: &mut WorkflowFile, outline: &Outline) {
     }
     let mut ending =
         outline.within(Section::Termination).filter(|line| !is_footer(&line.text)).peekable();
-    if ending.peek().is_none() {
+    if ending.peek().is_none() && outline.labelled("termination").next().is_none() {
         page.warn(
             outline.line_of(Section::Termination),
             "termination",

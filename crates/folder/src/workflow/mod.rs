@@ -1,6 +1,8 @@
 //! Workflows: Markdown pages in `crew/workflows`, read into steps.
 
 mod checklist;
+mod directions;
+mod each;
 mod failures;
 mod graph;
 mod outline;
@@ -15,6 +17,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::each::{Each, files_matching};
 pub use self::graph::order;
 pub use self::rules::{Condition, Failure, Response, Then};
 pub use crate::deprecated::workflow::*;
@@ -228,20 +231,18 @@ impl Workflow {
     pub fn placeholders(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for mut step in self.steps.iter().cloned() {
-            step.each_text(|text, _| names.extend(prose::placeholders(text).map(str::to_owned)));
+            let of_items = step.item_placeholders();
+            step.each_text(|text, _| {
+                let found = prose::placeholders(text).map(str::to_owned);
+                names.extend(found.filter(|name| !of_items.contains(name)));
+            });
         }
         names
     }
 
     fn fill(&mut self, values: &BTreeMap<String, String>) {
         for step in self.steps.iter_mut().filter(|_| !values.is_empty()) {
-            step.each_text(|text, is_command| {
-                *text = if is_command {
-                    prose::fill_command(text, values)
-                } else {
-                    prose::fill(text, values)
-                }
-            });
+            step.fill(values);
         }
         // Agents read these too. They ask for no value, as brackets here may only show a format.
         let of_steps = self.steps.iter_mut().flat_map(|step| {
@@ -270,6 +271,16 @@ impl Workflow {
 }
 
 impl Step {
+    fn fill(&mut self, values: &BTreeMap<String, String>) {
+        self.each_text(|text, is_command| {
+            *text = if is_command {
+                prose::fill_command(text, values)
+            } else {
+                prose::fill(text, values)
+            }
+        });
+    }
+
     /// Visits whatever may hold a placeholder, and says whether that is shell text.
     fn each_text(&mut self, mut visit: impl FnMut(&mut String, bool)) {
         let until = self.repeat.iter_mut().flat_map(|repeat| &mut repeat.until);

@@ -98,7 +98,37 @@ impl Outline {
                 }),
             }
         }
+        if outline.within(Section::Steps).next().is_none() {
+            outline.find_keyed_steps(&page);
+        }
         outline
+    }
+
+    /// In a page whose headings are in another language, the steps are where the `Role:` lines are.
+    fn find_keyed_steps(&mut self, page: &str) {
+        let starts = Vec::from_iter([0].into_iter().chain(self.headings.iter().map(|(_, at)| *at)));
+        let written = Vec::from_iter(page.lines());
+        for (at, &start) in starts.iter().enumerate() {
+            let end = starts.get(at + 1).copied().unwrap_or(usize::MAX);
+            let [from, to] = [start, end].map(|at| self.lines.partition_point(|it| it.number < at));
+            let lines = &mut self.lines[from..to];
+            let is_role = |line: &Line| {
+                !line.in_code && pattern!(r"(?i)^[\W\d_]*role[*_]*:").is_match(&line.text)
+            };
+            let Some(role) = lines.iter().position(is_role) else { continue };
+            let is_list = lines[..=role].iter().any(|it| pattern!(r"^\d+[.)]\s").is_match(&it.text));
+            let heading = start.checked_sub(1).and_then(|at| written.get(at)).and_then(|line| {
+                pattern!(r"^\s*#+\s*(?:\p{L}+ ?)?(\d+)[.:)]?(.*)").captures(line).filter(|_| !is_list)
+            });
+            if is_list || heading.is_some() {
+                lines.iter_mut().for_each(|line| line.section = Section::Steps);
+            }
+            if let Some(heading) = heading {
+                let text = format!("## Step {} {}", &heading[1], &heading[2]);
+                self.lines
+                    .insert(from, Line { number: start, section: Section::Steps, text, in_code: false });
+            }
+        }
     }
 
     pub(super) fn within(&self, section: Section) -> impl Iterator<Item = &Line> {

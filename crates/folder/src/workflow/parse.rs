@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::outline::{Line, Outline, Section, is_footer, label_of};
 use super::step::{Reader, plain_role};
-use super::{Output, Step, Team, WorkflowFile, failures, prose};
+use super::{Output, Step, Team, WorkflowFile, directions, each, failures, prose};
 use crate::{pattern, text};
 
 pub(super) fn read(page: &mut WorkflowFile, outline: &Outline, team: Team) {
@@ -40,6 +40,9 @@ pub(super) fn read(page: &mut WorkflowFile, outline: &Outline, team: Team) {
         page.workflow.steps.push(step);
     }
     failures::read(page, outline);
+    directions::check_the_rest(page, outline);
+    each::gather(page);
+    each::check(page);
 }
 
 fn automation(page: &mut WorkflowFile, outline: &Outline) {
@@ -106,7 +109,8 @@ fn blocks<'a>(page: &mut WorkflowFile, outline: &'a Outline) -> Vec<Block<'a>> {
         page.error(
             outline.line_of(Section::Steps),
             "deliverables",
-            "there are no numbered steps under a heading such as \"Steps\"",
+            "there are no numbered steps under a heading such as \"Steps\": under any other \
+             heading, give each step a `Role:` line",
         );
     }
     let mut last = None;

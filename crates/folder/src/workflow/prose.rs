@@ -13,16 +13,22 @@ pub(super) enum Use {
     Append,
     /// The step is told to leave it alone.
     Leave,
+    /// It follows "in", after a verb that is not known here.
+    Unsure,
 }
 
 const READS: &str = "read review receive check compare verify verifie load open scan take use \
-                     analyse analyze examine inspect approve proofread test consult follow";
+                     analyse analyze examine inspect approve proofread test consult follow \
+                     find look search identify identifie count study studie";
 const WRITES: &str = "write produce save create draft output generate deliver return record store \
                       put export prepare";
 const APPENDS: &str = "append add log update edit revise correct fix fixe amend integrate";
 /// The first file after one of these is read, and the one after "to" or "in" is written.
 const TURNS: &str =
     "translate summarise summarize convert extract rewrite merge combine compile copy copie";
+/// These write the file in "reports in" and "reports its findings in".
+const TELLS: &str = "report answer respond reply replie comment explain";
+const TOLD: &str = "finding result verdict conclusion outcome back them it";
 const SOURCES: &str = "from against of on about using with following given per";
 
 /// Each file, and what the nearest verb before it in its sentence does to it.
@@ -45,7 +51,12 @@ pub(super) fn files(text: &str) -> Vec<(String, Option<Use>)> {
         } else if quoted.is_none() {
             clause.hear(&word.to_lowercase(), &last);
         }
-        last = if token.ends_with([',', ';']) { "and".to_owned() } else { word.to_lowercase() };
+        let is_adverb = word == "also" || (word.ends_with("ly") && !word.ends_with("ply"));
+        if token.ends_with([',', ';']) {
+            last = "and".to_owned();
+        } else if !is_adverb {
+            last = word.to_lowercase();
+        }
         if quoted.is_none() && token.ends_with(['.', '!', '?']) {
             clause = Clause::default();
         }
@@ -59,16 +70,22 @@ struct Clause {
     usage: Option<Use>,
     /// What happens to one after "to" or "in".
     target: Option<Use>,
+    /// Whether its verb is one of [`TELLS`].
+    tells: bool,
 }
 
 impl Clause {
     fn hear(&mut self, word: &str, last: &str) {
-        let among = |words: &str| {
+        let is_among = |word: &str, words: &str| {
             words.split(' ').any(|known| word == known || word.strip_suffix('s') == Some(known))
         };
+        let among = |words: &str| is_among(word, words);
         let starts_clause = ["and", "then", "or"].contains(&last);
         // After a verb of writing, "the log" and "a review" are what is written.
         let is_noun = self.target.is_some() && !word.ends_with('s') && !starts_clause;
+        // So is "the draft" after a verb of reading.
+        let is_noun = is_noun || ["the", "a", "an", "its", "each", "every"].contains(&last);
+        self.tells &= !starts_clause;
         (self.usage, self.target) = match word {
             "not" | "never" | "don't" | "without" => (Some(Use::Leave), None),
             _ if self.usage == Some(Use::Leave)
@@ -76,17 +93,28 @@ impl Clause {
             {
                 return;
             }
+            "in" if self.tells && (is_among(last, TELLS) || is_among(last, TOLD)) => {
+                (Some(Use::Write), Some(Use::Write))
+            }
+            "to" if self.tells && (is_among(last, "report") || is_among(last, TOLD)) => {
+                (Some(Use::Write), Some(Use::Write))
+            }
             "to" if ["reply", "response", "answer", "according"].contains(&last) => {
                 (Some(Use::Read), self.target)
             }
             "into" => (self.target.or(Some(Use::Write)), self.target),
             "to" | "in" | "as" | "at" if self.target.is_some() => (self.target, self.target),
+            "in" if matches!(self.usage, None | Some(Use::Unsure)) => (Some(Use::Unsure), None),
             _ if SOURCES.split(' ').any(|known| word == known) || word == "in" => {
                 (Some(Use::Read), self.target)
             }
             // Right after a file, "comparing" or "covering" starts something else.
             _ if word.ends_with("ing") && is_path(last, true) => (None, None),
             _ if is_noun => return,
+            _ if among(TELLS) && (starts_clause || self.usage.is_none()) => {
+                self.tells = true;
+                (None, None)
+            }
             _ if among(READS) => (Some(Use::Read), None),
             _ if among(TURNS) => (
                 Some(Use::Read).filter(|_| !starts_clause || self.usage.is_none()),
@@ -220,6 +248,11 @@ mod tests {
                 "Write a.md, Read b.md, Leave c.md",
             ),
             ("extracts the dates from `a.md` to `b.md`", "Read a.md, Write b.md"),
+            ("checks `a.md`. Reports in `b.md`", "Read a.md, Write b.md"),
+            ("checks `a.md` and briefly reports its findings to `b.md`", "Read a.md, Write b.md"),
+            ("reads the reports in `a.md` and the draft `b.md`", "Read a.md, Read b.md"),
+            ("finds the dates in `a.md` and answers in `b.md`", "Read a.md, Write b.md"),
+            ("checks `a.md` and lists the errors in `b.md`", "Read a.md, Unsure b.md"),
             ("reads `a.md` and polishes `b.md`", "Read a.md, ? b.md"),
             ("reads `a.md` and rewrites `b.md`", "Read a.md, ? b.md"),
             ("writes `e.md` comparing `a.md` and `b.md`", "Write e.md, ? a.md, ? b.md"),

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::outline::{Line, label_of};
 use super::prose::{self, Use};
 use super::rules::{MAX_ROUNDS, count};
-use super::{Condition, Failure, Output, Repeat, Response, Review, Step, Then, WorkflowFile};
+use super::{Condition, Each, Failure, Output, Repeat, Response, Review, Step, Then, WorkflowFile};
 use crate::{pattern, text};
 
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 13] = [
     "role", "reads", "writes", "after", "parallel", "if", "repeat", "review", "fields", "check",
-    "on-error",
+    "on-error", "for-each", "appends",
 ];
 
 pub(super) struct Reader<'a> {
@@ -23,8 +23,16 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub(super) fn read(&mut self, first: &str, rest: &[&Line]) {
         let (mut sentences, mut options) = (vec![first], Vec::new());
+        if let Some(("role", role)) = label_of(first).as_ref().map(|(key, it)| (key.as_str(), *it)) {
+            sentences.clear();
+            options.push((self.step.line, "role".to_owned(), role));
+        }
+        let mut spoken = vec![(self.step.line, first)];
         for line in rest {
-            let usual_name = |label: String| match label.as_str() {
+            let usual_name = |label: String, value: &str| match label.as_str() {
+                "for-each-file" | "for-every" if Each::read(value).is_some() => "for-each".to_owned(),
+                "for-each-row" if Each::read(value).is_some() => "for-each".to_owned(),
+                "appends-to" => "appends".to_owned(),
                 "input" | "inputs" => "reads".to_owned(),
                 "output" | "outputs" => "writes".to_owned(),
                 "only-if" | "run-if" => "if".to_owned(),
@@ -34,7 +42,7 @@ impl Reader<'_> {
             };
             match label_of(&line.text)
                 .filter(|_| !line.in_code)
-                .map(|(label, value)| (usual_name(label), value))
+                .map(|(label, value)| (usual_name(label, value), value))
             {
                 Some((label, value))
                     if OPTIONS.contains(&label.as_str())
@@ -55,7 +63,10 @@ impl Reader<'_> {
                         format!("`{label}` is not an option: did you mean `{meant}`?"),
                     );
                 }
-                _ => sentences.push(line.text.trim()),
+                _ => {
+                    sentences.push(line.text.trim());
+                    spoken.extend((!line.in_code).then_some((line.number, line.text.as_str())));
+                }
             }
         }
         let whole = sentences.join("\n");
@@ -82,7 +93,15 @@ impl Reader<'_> {
         let (others, fields) =
             options.split_at(options.partition_point(|(_, label, _)| label != "fields"));
         self.options(others);
-        self.files();
+        let each = others.iter().find(|(_, label, _)| label == "for-each");
+        let each = each.and_then(|(_, _, value)| Each::read(value)).map(|each| match each {
+            Each::File(files) => Each::File(self.resolve(&files)),
+            Each::Row(list) => Each::Row(self.resolve(&list)),
+        });
+        if matches!(each, Some(Each::File(_))) {
+            self.add_file("[FILE]", Use::Read);
+        }
+        self.files(each.as_ref());
         self.options(fields);
         if self.step.role.is_empty() {
             self.step.role = self.role().unwrap_or_else(|message| {
@@ -119,11 +138,17 @@ impl Reader<'_> {
         }
         self.step.gate =
             ["owner", "human", "project-owner"].contains(&plain_role(&self.step.role).as_str());
+        let keys = Vec::from_iter(options.iter().map(|(_, label, _)| label.as_str()));
+        self.directions(&spoken, &keys);
+        for (_, _, files) in options.iter().filter(|(_, label, _)| label == "appends") {
+            self.step.text += &format!("\nAppend to {files}");
+        }
+        each.inspect(|each| self.step.set_each(each));
     }
 
     fn options(&mut self, options: &[(usize, String, &str)]) {
         for (at, (line, label, value)) in options.iter().enumerate() {
-            let is_second = !["reads", "writes", "fields"].contains(&label.as_str())
+            let is_second = !["reads", "writes", "appends", "fields"].contains(&label.as_str())
                 && options[..at].iter().any(|(_, known, _)| known == label);
             if let Err(message) = if is_second {
                 Err(format!("`{label}` is given twice"))
@@ -135,7 +160,7 @@ impl Reader<'_> {
         }
     }
 
-    fn option(&mut self, label: &str, value: &str) -> Result<(), String> {
+    pub(super) fn option(&mut self, label: &str, value: &str) -> Result<(), String> {
         let numbers = |words: &str| -> Vec<usize> {
             pattern!(r"\d+")
                 .find_iter(words)
@@ -150,14 +175,22 @@ impl Reader<'_> {
         let unbounded = pattern!(r"(?i)[,;]?\s*(at most|up to)\b[^,]*").replace(value, "");
         match label {
             "role" => self.step.role = value.trim_matches(['`', '.']).to_owned(),
-            "reads" | "writes" => {
-                let named: Vec<String> = prose::paths(value).collect();
+            "for-each" => _ = Each::read(value).ok_or(Each::FORMS)?,
+            "reads" | "writes" | "appends" => {
+                let mut named: Vec<String> = prose::paths(value).collect();
+                let values = pattern!(r"`(\[[A-Z0-9_]+\])`").captures_iter(value);
+                named.extend(values.map(|found| found[1].to_owned()));
+                let usage = match label {
+                    "reads" => Use::Read,
+                    "writes" => Use::Write,
+                    _ => Use::Append,
+                };
                 let bare = value
                     .split(',')
                     .map(|path| path.trim().trim_matches('`').to_owned())
                     .filter(|path| !path.is_empty() && !path.contains(' '));
                 for path in if named.is_empty() { bare.collect() } else { named } {
-                    self.add_file(&path, if label == "reads" { Use::Read } else { Use::Write });
+                    self.add_file(&path, usage);
                 }
             }
             "after" => {
@@ -256,7 +289,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn condition(&mut self, words: &str) -> Result<Condition, String> {
+    pub(super) fn condition(&mut self, words: &str) -> Result<Condition, String> {
         let mut condition = Condition::read(words)?;
         if let Some(path) = condition.texts().into_iter().next() {
             *path = self.resolve(path);
@@ -264,7 +297,7 @@ impl Reader<'_> {
         Ok(condition)
     }
 
-    fn files(&mut self) {
+    fn files(&mut self, each: Option<&Each>) {
         let declared: Vec<String> = self
             .step
             .reads
@@ -274,17 +307,37 @@ impl Reader<'_> {
             .collect();
         let named = prose::files(&self.step.text);
         for (path, usage) in &named {
+            let full = self.resolve(path);
+            let is_declared = |known: &String| {
+                *known == full || known.strip_suffix(&full).is_some_and(|rest| rest.ends_with('/'))
+            };
+            let is_source = |each: &Each| each.source() == full || full == "[FILE_NAME]";
+            let mut earlier = self.page.workflow.steps.iter().flat_map(|step| &step.writes);
+            let is_made = earlier.any(|output| output.path == full);
+            let usage = match usage {
+                Some(Use::Unsure) if is_made || pattern!(r"^\[(SOURCE|INPUT|FILE\])").is_match(path) => {
+                    Some(Use::Read)
+                }
+                Some(Use::Unsure) => None,
+                usage => *usage,
+            };
             match usage {
-                _ if declared.contains(&self.resolve(path)) => {}
+                // The item is an input without a word, and the step may edit it too.
+                Some(usage @ (Use::Write | Use::Append)) if each.is_some() && full == "[FILE]" => {
+                    self.add_file(path, usage)
+                }
+                _ if declared.iter().any(is_declared) || each.is_some_and(is_source) => {}
                 Some(Use::Leave) => {}
-                Some(usage) => self.add_file(path, *usage),
-                None if named.iter().any(|(other, usage)| other == path && usage.is_some()) => {}
+                Some(usage) => self.add_file(path, usage),
+                None if named.iter().any(|(other, usage)| {
+                    other == path && usage.is_some_and(|usage| usage != Use::Unsure)
+                }) => {}
                 None => self.page.error(
                     self.step.line,
                     "handoffs",
                     format!(
-                        "step {} does not say whether it reads or writes {path}: add a `Reads:` \
-                         or `Writes:` line",
+                        "step {} does not say whether it reads or writes {path}: add \
+                         ``Reads: `{path}` `` or ``Writes: `{path}` ``",
                         self.step.number
                     ),
                 ),

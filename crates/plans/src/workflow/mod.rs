@@ -1,6 +1,8 @@
 //! A workflow as a plan: each step starts once those before it are over.
 
+mod each;
 mod gate;
+mod items;
 mod listing;
 mod prepare;
 mod step;
@@ -15,7 +17,8 @@ use crewbook_folder::{Result, text};
 use crewbook_team::{lack, mentions};
 use serde::{Deserialize, Serialize};
 
-pub use self::prepare::{Start, check, prepare, values};
+use self::each::{Account, Batches};
+pub use self::prepare::{REDO, Start, check, prepare, values};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Pending, Stage, Verdict, so_far};
 
@@ -31,6 +34,14 @@ pub struct Execution {
     /// The steps that are over, in the workflow's order. They spare a pass over a long one.
     #[serde(skip)]
     outcomes: Vec<Option<Outcome>>,
+    /// What the orchestrator's brief says besides the values.
+    #[serde(default)]
+    addition: String,
+    /// Whether it also does the items that have not changed.
+    #[serde(default)]
+    redoes_all: bool,
+    #[serde(skip)]
+    batches: Batches,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -49,6 +60,9 @@ struct Pass<'a> {
     workflow: &'a Workflow,
     outcomes: &'a [Option<Outcome>],
     auto: bool,
+    addition: &'a str,
+    redoes_all: bool,
+    batches: &'a Batches,
 }
 
 impl Execution {
@@ -56,7 +70,7 @@ impl Execution {
         let Workflow { name, purpose, .. } = &self.workflow;
         (
             format!("workflow:{name}"),
-            format!("Run the workflow {name}. {purpose}\n{}", self.values.join("\n"))
+            format!("Run the workflow {name}. {purpose}\n{}\n{}", self.values.join("\n"), self.addition)
                 .trim()
                 .to_owned(),
         )
@@ -93,6 +107,9 @@ impl Execution {
                     workflow: &self.workflow,
                     outcomes: &self.outcomes,
                     auto: self.workflow.automation && is_trusted,
+                    addition: &self.addition,
+                    redoes_all: self.redoes_all,
+                    batches: &self.batches,
                 };
                 if self.outcomes[at].is_some()
                     || step.after.iter().any(|number| pass.outcome(*number).is_none())
@@ -111,9 +128,9 @@ impl Execution {
         if self.halt().is_none() && self.outcomes.iter().any(Option::is_none) {
             return Err(Halt::Waiting);
         }
-        let verdict = self.verdict(stage);
+        let verdict = self.verdict(stage)?;
         // Below an orchestrator, the run's other work may be under way, and it answers for the whole.
-        let is_last = verdict.ending == Ending::Done && stage.task == stage.run;
+        let is_last = verdict.ending != Ending::Blocked && stage.task == stage.run;
         Ok(verdict.with(if is_last {
             stage.prove_in_place("")?
         } else {
@@ -152,7 +169,7 @@ impl Execution {
         })
     }
 
-    fn verdict(&self, stage: &Stage) -> Verdict {
+    fn verdict(&self, stage: &Stage) -> Result<Verdict> {
         let ending = if self.halt() == Some(Then::Stop) { Ending::Blocked } else { Ending::Done };
         let (mut verdict, mut lines) = (Verdict::new(ending, ""), Vec::new());
         let mut skipped_gates = Vec::new();
@@ -177,7 +194,19 @@ impl Execution {
                 Some(Outcome::Done(_)) => step.gate,
                 other => other.is_some(),
             };
-            if is_news || !is_long {
+            let account = step.each().map(|_| Account::of(stage, step)).transpose()?.flatten();
+            if let Some(Account { headline, failures }) = account {
+                let then = match outcome {
+                    Some(Outcome::Failed(_, then)) => format!(", so {then}"),
+                    _ => String::new(),
+                };
+                lines.push(format!("{label}: {headline}{then}"));
+                lines.extend(failures.iter().map(|failure| format!("- {failure}")));
+                // Unless the page or the owner has said what then, the owner is yet to know.
+                if !failures.is_empty() && then.is_empty() && ending == Ending::Done {
+                    verdict.ending = Ending::NeedsReview;
+                }
+            } else if is_news || !is_long {
                 lines.push(line);
             }
             if step.gate && matches!(outcome, Some(Outcome::Skipped(_))) {
@@ -206,7 +235,7 @@ impl Execution {
             lines.insert(0, format!("{done} of {} steps are done.", self.outcomes.len()));
         }
         verdict.payload.summary = lines.join("\n");
-        verdict
+        Ok(verdict)
     }
 }
 
@@ -349,6 +378,7 @@ impl Pass<'_> {
     fn empty_sets(&self, step: &Step) -> Result<Vec<Change>> {
         let is_handoff = |path: &String| {
             !step.reads.contains(path)
+                && step.each().is_none()
                 && self.workflow.steps.iter().any(|other| other.reads.contains(path))
         };
         let handoffs =

@@ -4,13 +4,19 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use crewbook_folder::journal::Kind;
-use crewbook_folder::workflow::{self, Failure, Severity, Team, Then, WorkflowFile};
+use crewbook_folder::tally::Tally;
+use crewbook_folder::workflow::{self, Failure, Severity, Step, Team, Then, WorkflowFile};
 use crewbook_folder::{Error, Hash, Id, Result, pattern, text};
 use crewbook_gate::Agent;
 use crewbook_team::{OpenProject, may_produce};
 
+use super::items::{self, Item, Spared};
 use super::{Execution, step};
+use crate::rounds::Judged;
 use crate::{Plan, spec_of};
+
+/// `REDO=all` also does the items that have not changed since an earlier run.
+pub const REDO: &str = "REDO";
 
 pub struct Start<'a> {
     pub name: &'a str,
@@ -92,7 +98,7 @@ pub fn prepare(opened: &OpenProject, Start { name, values, step }: Start) -> Res
     );
 
     let known = blank.placeholders();
-    if let Some(key) = values.keys().find(|key| !known.contains(*key)) {
+    if let Some(key) = values.keys().find(|key| !known.contains(*key) && *key != REDO) {
         return Err(Error::usage(format!("{} has no [{key}]", blank.name)).hint(
             if known.is_empty() {
                 "It takes no values.".to_owned()
@@ -101,6 +107,11 @@ pub fn prepare(opened: &OpenProject, Start { name, values, step }: Start) -> Res
             },
         ));
     }
+    let redo = values.get(REDO).filter(|_| !known.contains(REDO));
+    if redo.is_some_and(|what| !what.eq_ignore_ascii_case("all")) {
+        return Err(Error::usage(format!("{REDO} takes only `all`")));
+    }
+    let redoes_all = redo.is_some();
     let mut workflow = page.workflow;
     if let Some(number) = step {
         workflow.step(number).ok_or_else(|| {
@@ -135,10 +146,31 @@ pub fn prepare(opened: &OpenProject, Start { name, values, step }: Start) -> Res
         values,
         untrusted: (!powers.is_empty()).then_some((powers, agreement)),
         outcomes: Vec::new(),
+        addition: String::new(),
+        redoes_all,
+        batches: Default::default(),
     })
 }
 
 impl Execution {
+    /// Passes the lines of the orchestrator's brief that give no value on to every step.
+    #[must_use]
+    pub fn told(self, brief: &str) -> Self {
+        let lines = Vec::from_iter(brief.lines().filter(|line| values([*line]).is_empty()));
+        Self { addition: lines.join("\n").trim().to_owned(), ..self }
+    }
+
+    /// What a `For each:` step would take on if it started now.
+    pub fn forecast(&self, opened: &OpenProject, step: &Step) -> Option<Tally> {
+        let items = self.items(opened, step).ok()??.ok()?;
+        Some(items::tally(opened.project(), step, &step.each()?, &items))
+    }
+
+    fn items(&self, opened: &OpenProject, step: &Step) -> Result<Option<Judged<Vec<Item>>>> {
+        let spared = if self.redoes_all { Spared::Never } else { Spared::ByAnyRun };
+        step.each().map(|each| items::list(opened, &self.workflow, step, &each, spared)).transpose()
+    }
+
     /// Refuses a run that cannot start as things are.
     pub fn require_ready(&self, opened: &OpenProject) -> Result<()> {
         self.require_inputs(opened)?;
@@ -155,7 +187,9 @@ impl Execution {
             .map(|output| &output.path)
             .collect();
         let is_made = |path: &String| {
-            written.contains(path)
+            written.iter().any(|made| Path::new(made).starts_with(path))
+                // A pattern is matched when its step starts.
+                || path.contains('*')
                 || Path::new(path)
                     .ancestors()
                     .any(|folder| written.contains(&folder.display().to_string()))
@@ -163,9 +197,17 @@ impl Execution {
         for step in self.workflow.steps.iter().filter(|step| {
             step.condition.is_none() && step.response(Failure::MissingInput).then == Then::Stop
         }) {
+            let each = step.each();
+            if step.after.is_empty()
+                && let Some(Err(why)) = each.as_ref().map(|each| items::found(opened, step, each))
+            {
+                return Err(Error::failed(format!("missing input: step {}: {why}", step.number))
+                    .hint("Nothing was started. Paths start at the project's top."));
+            }
             if let Some(path) = step
                 .reads
                 .iter()
+                .filter(|path| !each.as_ref().is_some_and(|each| each.varies(path)))
                 .find(|path| !is_made(path) && !opened.project().path(path).exists())
             {
                 return Err(Error::failed(format!(
@@ -223,7 +265,13 @@ impl Execution {
             .into_iter()
             .map(|at| &self.workflow.steps[at]);
         steps
-            .map(|each| (each.number, step::brief(&self.workflow, each, opened.skills())))
+            .map(|step| {
+                // The first item stands for them all.
+                let items = self.items(opened, step).ok().flatten().and_then(Result::ok);
+                let first = items.and_then(|items| Some(items.first()?.step(step, "For ")));
+                let shown = first.as_ref().unwrap_or(step);
+                (step.number, step::brief(&self.workflow, shown, opened.skills()))
+            })
             .collect()
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use crewbook_folder::journal::Terms;
 use crewbook_folder::run::Status;
 use crewbook_folder::skill::{self, Skill};
-use crewbook_folder::workflow::{Failure, Output, Step, Workflow};
+use crewbook_folder::workflow::{Failure, Output, Step, Workflow, files_matching};
 use crewbook_folder::{Hash, Result, blobs, text};
 use crewbook_team::{MAX_ATTEMPTS, lack};
 
@@ -17,6 +17,15 @@ use crate::stage::{Ended, Job, Pending};
 impl Pass<'_> {
     /// Gives the step's summary.
     pub(super) fn attempt(&self, step: &Step, round: Round) -> Pending<Judged<String>> {
+        if let Some(each) = step.each() {
+            return self.for_each(step, &each, round);
+        }
+        let project = self.stage.project();
+        let is_there = |path: &str| {
+            project.path(path).exists()
+                || (path.contains('*')
+                    && !files_matching(project, path).is_ok_and(|files| files.is_empty()))
+        };
         let is_left_over = |path: &str| {
             self.makers(path)
                 .map(|outcome| matches!(outcome, Outcome::Skipped(_)))
@@ -25,7 +34,7 @@ impl Pass<'_> {
         };
         let is_missing = |path: &&String| {
             !step.writes.iter().any(|output| output.appends && output.path == **path)
-                && (!self.stage.project().path(path).exists() || is_left_over(path))
+                && (!is_there(path) || is_left_over(path))
         };
         if !step.reads.is_empty() {
             let missing: Vec<String> = self.stage.once(&round.step("inputs"), || {
@@ -68,7 +77,7 @@ impl Pass<'_> {
                         "Review what {} did for this task. It says: {}\n\n{}",
                         step.role,
                         ended.payload.summary,
-                        brief(self.workflow, step, &[])
+                        self.brief(step, &[])
                     )
                 };
                 let title = format!("Review: {}", label(step));
@@ -98,15 +107,29 @@ impl Pass<'_> {
         })
     }
 
+    fn brief(&self, step: &Step, skills: &[Skill]) -> String {
+        let mut page = brief(self.workflow, step, skills);
+        if !self.addition.is_empty() {
+            let _ = write!(page, "\n\nThe orchestrator adds, for every step:\n{}", self.addition);
+        }
+        page
+    }
+
     fn job(&self, step: &Step, terms: &Terms) -> Job {
-        let mut brief = brief(self.workflow, step, self.stage.opened.skills());
+        let mut brief = self.brief(step, self.stage.opened.skills());
+        let has_items = |number| self.workflow.step(number).is_some_and(|it| it.each().is_some());
         for number in step.after.iter().take(20) {
             let said = match self.outcome(*number) {
                 Some(Outcome::Done(said)) => said,
                 Some(Outcome::Failed(fault, _)) => &fault.why,
                 _ => continue,
             };
-            let _ = write!(brief, "\n\nThe result of step {number}: {}", text::clip(said, 4000));
+            let said = match (has_items(*number), has_items(step.number)) {
+                (true, true) => continue,
+                (true, false) => text::clip(said, 60_000),
+                (false, _) => text::clip(said, 4000),
+            };
+            let _ = write!(brief, "\n\nThe result of step {number}: {said}");
         }
         // With no entries to add, a file to add them to need not exist.
         let has_nothing =

@@ -166,6 +166,18 @@ pub(super) fn entries(path: &str, page: &str) -> Option<Vec<Value>> {
     parse(path, page).ok()?.as_array().cloned()
 }
 
+/// The entries that a step runs for. In plain text, each line is one.
+pub(super) fn rows(path: &str, page: &str) -> Result<Vec<Value>, String> {
+    let name = path.to_lowercase();
+    match parse(if name.ends_with(".tsv") { ".csv" } else { path }, page)? {
+        Value::Array(entries) => Ok(entries),
+        _ if name.ends_with(".txt") || page.trim().is_empty() => {
+            Ok(page.lines().map(Value::from).collect())
+        }
+        _ => Err("is not a list or a table".to_owned()),
+    }
+}
+
 pub(super) fn is_empty(path: &str, page: &str) -> bool {
     !page.is_empty() && entries(path, page).is_some_and(|entries| entries.is_empty())
 }
