@@ -80,7 +80,8 @@ impl Crewbook {
     pub(crate) fn forecast(&self, tally: &Tally, model: Option<&ModelSpec>) -> String {
         let Tally { label, agent, noun, total, unchanged, tasks, forecast, .. } = tally;
         let config = &self.opened.config;
-        let model = self.opened.roster().get(agent).and_then(|it| models::for_profile(it, model, config));
+        let model =
+            self.opened.roster().get(agent).and_then(|it| models::for_profile(it, model, config));
         let tariff = model.and_then(|model| {
             let set = config.models.get(&model).and_then(|settings| settings.tariff());
             set.or(catalog::listing(&model).tariff())

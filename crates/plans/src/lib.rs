@@ -34,6 +34,7 @@ use self::stage::{Halt, Stage};
 /// All that a plan needs. It is stored when its task is created, so a later edit changes nothing.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[allow(clippy::large_enum_variant, reason = "a process holds only a few")]
 pub enum Plan {
     Workflow(workflow::Execution),
     Coding(coding::CodingRequest),

@@ -25,7 +25,8 @@ impl Driver<'_> {
                     self.crewbook.forecast(&tally, self.options.model.as_ref())
                 )));
             }
-            if shown.map_or(tally.over > 0 && tally.over < tally.total, |shown| shown < tally.over) {
+            if shown.map_or(tally.over > 0 && tally.over < tally.total, |shown| shown < tally.over)
+            {
                 self.crewbook.publish(Update::Counted { task: plan, tally: &tally });
             }
         }

@@ -114,7 +114,8 @@ fn a_second_run_does_only_what_is_new_changed_or_gone() {
 
 #[test]
 fn awkward_names_get_outputs_of_their_own() {
-    let files = ["a.txt", "my paper [FILE] (2).txt", "x/b.txt", "y/B.txt", "st*r.txt", "CLAUDE.txt"];
+    let files =
+        ["a.txt", "my paper [FILE] (2).txt", "x/b.txt", "y/B.txt", "st*r.txt", "CLAUDE.txt"];
     let lab = lab(&NOTES.replace("*.txt", "**/*"), &files);
     lab.crewbook(&RUN).says("5 of 6 files done").says("may not write notes/CLAUDE.md");
     lab.write("papers/a.csv", "Owls.");

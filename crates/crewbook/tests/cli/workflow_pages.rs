@@ -68,7 +68,11 @@ fn what_is_ambiguous_is_an_error_with_its_line() {
             "Repeat: from step 1 until `v.md` does not contain",
         ),
         ("1. Writer writes `a.md`.\n2. Coder writes `b.md`. Otherwise redo step 1.", 6, "Repeat:"),
-        ("1. Writer writes `a.md`.\n2. Coder writes `b.md`. W razie błędu wróć do kroku 1.", 6, "Repeat:"),
+        (
+            "1. Writer writes `a.md`.\n2. Coder writes `b.md`. W razie błędu wróć do kroku 1.",
+            6,
+            "Repeat:",
+        ),
         ("1. Writer writes `a.md`.\n## Notes\nOn a wrong date, return to step 1.", 7, "Repeat:"),
         ("1. Writer writes `a.md`. If it is short, skip to step 3.", 5, "On error: skip to step 3"),
         ("1. Writer writes `a.md`. Skip this step on Mondays.", 5, "If: `a.md`"),
@@ -201,7 +205,9 @@ fn keyed_lines_are_enough_for_a_page_in_another_language() {
    - Reads: `wyniki/wnioski.md`
    - Repeat: from step 1, at most 2 rounds";
     for page in [
-        format!("# Przegląd\n## 1. Cel\n1. Wiedzieć.\n## 2. Kroki\n1. {first}\n2. {second}\n## Uwagi\n1. Nic."),
+        format!(
+            "# Przegląd\n## 1. Cel\n1. Wiedzieć.\n## 2. Kroki\n1. {first}\n2. {second}\n## Uwagi\n1. Nic."
+        ),
         format!("# Przegląd\n1. {first}\n2. {second}"),
         format!("# Przegląd\n## Kroki\n### Krok 1: Czytanie\n{first}\n### Krok 2: Zgoda\n{second}"),
     ] {

@@ -28,8 +28,9 @@ fn direction(sentence: &str, here: usize) -> Option<Direction> {
         r"`([^`]*(?:\*[^`]*|/))`"
     );
     let unquoted = pattern!(r#"`[^`]*`|"[^"]*""#).replace_all(sentence, "…").to_lowercase();
-    let said = pattern!(r"\b(?:not|don't|never|without|no)\b[^,;]{0,6}\b(?:go|re|sk|st|ab|wa|tr)[^,;]*")
-        .replace_all(&unquoted, "");
+    let said =
+        pattern!(r"\b(?:not|don't|never|without|no)\b[^,;]{0,6}\b(?:go|re|sk|st|ab|wa|tr)[^,;]*")
+            .replace_all(&unquoted, "");
     let number = |regex: &regex::Regex| regex.captures(&said)?.get(1)?.as_str().parse().ok();
     let jump = pattern!(
         r"\b(?:(?:go(?:es)?|returns?|loops?|jumps?|skips?|proceeds?|moves?|continues?)",
@@ -186,7 +187,8 @@ impl Reader<'_> {
 
     /// Takes a sentence that has both a condition and a bound for its `Repeat:` line.
     fn repeats(&mut self, sentence: &str, from: usize) -> bool {
-        let found = pattern!(r"(?i)^if (.+?),? (?:then )?(?:go back|return|repeat) ").captures(sentence);
+        let found =
+            pattern!(r"(?i)^if (.+?),? (?:then )?(?:go back|return|repeat) ").captures(sentence);
         let again = found.and_then(|found| self.condition(&found[1]).ok());
         let Some((again, rounds)) = again.zip(count(sentence)) else { return false };
         // To go back twice is to do it three times.

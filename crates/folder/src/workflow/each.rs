@@ -202,7 +202,8 @@ pub(super) fn check(page: &mut WorkflowFile) {
     let has_each = page.workflow.steps.iter().any(|step| step.each().is_some());
     let mut errors = Vec::new();
     for step in page.workflow.steps.iter().filter(|_| has_each) {
-        let mut refuse = |why: String| errors.push((step.line, format!("step {} {why}", step.number)));
+        let mut refuse =
+            |why: String| errors.push((step.line, format!("step {} {why}", step.number)));
         let Some(each) = step.each() else {
             let mut uses_item = false;
             let any = Each::File(String::new());
@@ -237,7 +238,11 @@ pub(super) fn check(page: &mut WorkflowFile) {
             let path = Path::new(&output.path);
             let example = match path.extension() {
                 Some(ending) => {
-                    format!("{}/[FILE_NAME].{}", path.with_extension("").display(), ending.display())
+                    format!(
+                        "{}/[FILE_NAME].{}",
+                        path.with_extension("").display(),
+                        ending.display()
+                    )
                 }
                 None => format!("{}/[FILE_NAME].md", output.path),
             };

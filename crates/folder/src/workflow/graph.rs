@@ -146,7 +146,8 @@ fn races(workflow: &Workflow, sorted: &[usize]) -> Vec<(usize, String)> {
             .map(|path| (path, false))
             .chain(step.writes.iter().map(|output| (&output.path, true)));
         for (path, writes) in uses {
-            let (writer, readers) = users.entry(path.replace("[FILE_NAME]", "*").to_lowercase()).or_default();
+            let (writer, readers) =
+                users.entry(path.replace("[FILE_NAME]", "*").to_lowercase()).or_default();
             let earlier = writer.iter().chain(readers.iter().filter(|_| writes));
             for other in
                 earlier.filter(|other| **other != step.number && !workflow.precedes(**other, step))

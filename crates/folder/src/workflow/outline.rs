@@ -116,17 +116,22 @@ impl Outline {
                 !line.in_code && pattern!(r"(?i)^[\W\d_]*role[*_]*:").is_match(&line.text)
             };
             let Some(role) = lines.iter().position(is_role) else { continue };
-            let is_list = lines[..=role].iter().any(|it| pattern!(r"^\d+[.)]\s").is_match(&it.text));
+            let is_list =
+                lines[..=role].iter().any(|it| pattern!(r"^\d+[.)]\s").is_match(&it.text));
             let heading = start.checked_sub(1).and_then(|at| written.get(at)).and_then(|line| {
-                pattern!(r"^\s*#+\s*(?:\p{L}+ ?)?(\d+)[.:)]?(.*)").captures(line).filter(|_| !is_list)
+                pattern!(r"^\s*#+\s*(?:\p{L}+ ?)?(\d+)[.:)]?(.*)")
+                    .captures(line)
+                    .filter(|_| !is_list)
             });
             if is_list || heading.is_some() {
                 lines.iter_mut().for_each(|line| line.section = Section::Steps);
             }
             if let Some(heading) = heading {
                 let text = format!("## Step {} {}", &heading[1], &heading[2]);
-                self.lines
-                    .insert(from, Line { number: start, section: Section::Steps, text, in_code: false });
+                self.lines.insert(
+                    from,
+                    Line { number: start, section: Section::Steps, text, in_code: false },
+                );
             }
         }
     }

@@ -23,14 +23,17 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub(super) fn read(&mut self, first: &str, rest: &[&Line]) {
         let (mut sentences, mut options) = (vec![first], Vec::new());
-        if let Some(("role", role)) = label_of(first).as_ref().map(|(key, it)| (key.as_str(), *it)) {
+        if let Some(("role", role)) = label_of(first).as_ref().map(|(key, it)| (key.as_str(), *it))
+        {
             sentences.clear();
             options.push((self.step.line, "role".to_owned(), role));
         }
         let mut spoken = vec![(self.step.line, first)];
         for line in rest {
             let usual_name = |label: String, value: &str| match label.as_str() {
-                "for-each-file" | "for-every" if Each::read(value).is_some() => "for-each".to_owned(),
+                "for-each-file" | "for-every" if Each::read(value).is_some() => {
+                    "for-each".to_owned()
+                }
                 "for-each-row" if Each::read(value).is_some() => "for-each".to_owned(),
                 "appends-to" => "appends".to_owned(),
                 "input" | "inputs" => "reads".to_owned(),
@@ -315,7 +318,9 @@ impl Reader<'_> {
             let mut earlier = self.page.workflow.steps.iter().flat_map(|step| &step.writes);
             let is_made = earlier.any(|output| output.path == full);
             let usage = match usage {
-                Some(Use::Unsure) if is_made || pattern!(r"^\[(SOURCE|INPUT|FILE\])").is_match(path) => {
+                Some(Use::Unsure)
+                    if is_made || pattern!(r"^\[(SOURCE|INPUT|FILE\])").is_match(path) =>
+                {
                     Some(Use::Read)
                 }
                 Some(Use::Unsure) => None,

@@ -54,7 +54,12 @@ impl Account {
 impl Pass<'_> {
     /// Gives the results for a later step to gather. It fails only if every item does, or if the
     /// page leaves an item's failure to the owner.
-    pub(super) fn for_each(&self, step: &Step, each: &Each, round: Round) -> Pending<Judged<String>> {
+    pub(super) fn for_each(
+        &self,
+        step: &Step,
+        each: &Each,
+        round: Round,
+    ) -> Pending<Judged<String>> {
         self.stage.once(&round.step("results"), || {
             let mut batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner);
             // After an error it is read from the journal again.
@@ -100,7 +105,8 @@ impl Pass<'_> {
 
     fn advance(&self, step: &Step, each: &Each, round: Round, batch: &mut Batch) -> Result<()> {
         let Batch { items, results, reached, tally } = batch;
-        let due = items.iter().enumerate().filter(|(_, it)| !matches!(it.state, State::Unchanged(_)));
+        let due =
+            items.iter().enumerate().filter(|(_, it)| !matches!(it.state, State::Unchanged(_)));
         for (place, (at, item)) in (1..).zip(due) {
             if results[at].is_some() {
                 continue;
@@ -121,7 +127,8 @@ impl Pass<'_> {
             let before = percent(tally);
             tally.over += 1;
             tally.failed += usize::from(record.result.is_err());
-            let mut facts = vec![Fact::Noted { name: record_name(step, item), value: json!(record) }];
+            let mut facts =
+                vec![Fact::Noted { name: record_name(step, item), value: json!(record) }];
             // Each is a line in the task's file.
             facts.extend((percent(tally) > before).then(|| {
                 let notes = tally.to_string();
@@ -200,7 +207,8 @@ impl Pass<'_> {
                     let own = item.step(step, "");
                     let made = own.writes.iter().map(|output| &output.path);
                     let made = text::list(made.filter(|it| self.stage.project().path(it).exists()));
-                    let _ = write!(lines, "\n- {key}: {}", if made.is_empty() { said } else { &made });
+                    let _ =
+                        write!(lines, "\n- {key}: {}", if made.is_empty() { said } else { &made });
                 }
             }
         }

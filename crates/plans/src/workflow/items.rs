@@ -78,7 +78,8 @@ impl Item {
         values.insert("FILE_NAME".to_owned(), self.name.clone());
         let mut in_outputs = values.clone();
         // A cell may hold anything, and must not lead to another folder.
-        for (_, value) in in_outputs.iter_mut().filter(|(name, _)| *name != "FILE" || !self.is_file) {
+        for (_, value) in in_outputs.iter_mut().filter(|(name, _)| *name != "FILE" || !self.is_file)
+        {
             *value = plain_name(&text::slug(value));
         }
         step.for_item(&format!("{place}{}", text::clip(&self.key, 4000)), &values, &in_outputs)
@@ -172,7 +173,8 @@ pub(super) fn list(
                 && record.outputs.iter().all(|path| project.path(path).exists())
         };
         let said = earlier.get(&item.key).filter(stands).and_then(|(_, it)| it.result.clone().ok());
-        item.state = refusal.map(State::Refused).or(said.map(State::Unchanged)).unwrap_or(State::Due);
+        item.state =
+            refusal.map(State::Refused).or(said.map(State::Unchanged)).unwrap_or(State::Due);
     }
     Ok(Ok(items))
 }
@@ -199,7 +201,8 @@ pub(super) fn found(opened: &OpenProject, step: &Step, each: &Each) -> Result<Ve
     };
     let page = project.read_text(&inside)?;
     let page = page.ok_or_else(|| Error::failed(format!("there is no {source}")))?;
-    let rows = listing::rows(source, &page).map_err(|why| Error::failed(format!("{source} {why}")))?;
+    let rows =
+        listing::rows(source, &page).map_err(|why| Error::failed(format!("{source} {why}")))?;
     if rows.len() > Each::MAX_ITEMS {
         return Err(Error::failed(format!("{source} has over {} rows", Each::MAX_ITEMS)));
     }
@@ -239,7 +242,8 @@ fn name(items: &mut [Item], earlier: &HashMap<String, (Option<Id>, Record)>) {
     let mut taken = HashSet::new();
     let (old, new): (Vec<_>, Vec<_>) = items.iter_mut().partition(|item| known(item).is_some());
     for item in old.into_iter().chain(new) {
-        let own = Some(item.name.clone()).filter(|name| wanted.get(&name.to_lowercase()) == Some(&1));
+        let own =
+            Some(item.name.clone()).filter(|name| wanted.get(&name.to_lowercase()) == Some(&1));
         let whole = item.is_file.then(|| plain_name(&item.values["FILE"].replace('.', "-")));
         let whole = whole.filter(|name| !wanted.contains_key(&name.to_lowercase()));
         let mut choices = [known(item), own, whole].into_iter().flatten();
@@ -285,7 +289,8 @@ pub(super) fn tally(project: &Project, step: &Step, each: &Each, items: &[Item])
     const MOST_READ: u64 = 100_000;
     let tokens = |path: &String| {
         let bytes = project.path(path).metadata().map_or(0, |file| file.len());
-        let is_packed = crewbook_folder::pattern!(r"(?i)\.(pdf|docx|pptx|xlsx|odt|epub|png|jpe?g)$");
+        let is_packed =
+            crewbook_folder::pattern!(r"(?i)\.(pdf|docx|pptx|xlsx|odt|epub|png|jpe?g)$");
         (bytes / if is_packed.is_match(path) { 30 } else { 4 }).min(MOST_READ)
     };
     let each_takes = 1 + usize::from(step.review.is_some());
@@ -296,7 +301,8 @@ pub(super) fn tally(project: &Project, step: &Step, each: &Each, items: &[Item])
             State::Refused(_) => tally.total += 1,
             State::Due => {
                 (tally.total, tally.tasks) = (tally.total + 1, tally.tasks + each_takes);
-                input += 3 * BRIEFING + 2 * item.step(step, "").reads.iter().map(tokens).sum::<u64>();
+                input +=
+                    3 * BRIEFING + 2 * item.step(step, "").reads.iter().map(tokens).sum::<u64>();
             }
         }
     }

@@ -70,9 +70,13 @@ impl Execution {
         let Workflow { name, purpose, .. } = &self.workflow;
         (
             format!("workflow:{name}"),
-            format!("Run the workflow {name}. {purpose}\n{}\n{}", self.values.join("\n"), self.addition)
-                .trim()
-                .to_owned(),
+            format!(
+                "Run the workflow {name}. {purpose}\n{}\n{}",
+                self.values.join("\n"),
+                self.addition
+            )
+            .trim()
+            .to_owned(),
         )
     }
 
