@@ -208,6 +208,13 @@ impl OpenProject {
         })
     }
 
+    /// As [`Self::tidy`], without the index.
+    pub fn refresh_board(&self) -> Result<()> {
+        self.with_journal(|journal| {
+            views::write_board(self.project(), &journal.recent(views::BOARD_RUNS)?)
+        })
+    }
+
     /// The settings that wait for the owner's trust. While there are any, nothing runs.
     pub fn untrusted_settings(&self) -> Result<Vec<String>> {
         let settings = self.config.sensitive();

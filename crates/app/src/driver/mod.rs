@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use std::fs;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crewbook_folder::journal::{Fact, Kind, Options, Order};
 use crewbook_folder::limits::LimitKind;
@@ -38,6 +38,9 @@ use crate::{Activity, Crewbook, Observer, Report, RunLock, Update};
 
 /// How often the driver looks for what other processes have appended, and refreshes the board.
 const TICK: Duration = Duration::from_millis(200);
+/// Saving the index takes longer as a run grows, so the driver rests this many times as long before the
+/// next. A task then costs the same in a large run, and a crash only leaves more entries to replay.
+const REST_AFTER_SAVING: u32 = 50;
 
 impl Crewbook {
     /// Drives the run until it ends, pauses or waits for the owner, or until `interrupt` completes.
@@ -181,6 +184,7 @@ impl Driver<'_> {
         self.warn_of_fallbacks();
 
         let (mut interrupt, mut tidied) = (pin!(interrupt), 0);
+        let mut next_save = Instant::now();
         let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -214,7 +218,13 @@ impl Driver<'_> {
                     self.show_spend()?;
                     let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
-                        opened.tidy()?;
+                        let start = Instant::now();
+                        if start >= next_save {
+                            opened.tidy()?;
+                            next_save = start + start.elapsed() * REST_AFTER_SAVING;
+                        } else {
+                            opened.refresh_board()?;
+                        }
                         self.alerts.announce_questions(self.run)?;
                     }
                 }

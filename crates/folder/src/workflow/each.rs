@@ -117,6 +117,7 @@ impl Step {
         for (output, Output { format, .. }) in step.writes.iter_mut().zip(&self.writes) {
             output.format = prose::fill(format, in_outputs);
         }
+        step.title = prose::fill(&self.title, values);
         step.text = format!("{heading}\n{}", step.text);
         step
     }
