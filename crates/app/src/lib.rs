@@ -37,6 +37,7 @@ mod outages;
 mod owner;
 mod plans;
 mod proving;
+pub mod quotations;
 mod report;
 mod revisions;
 mod rules;

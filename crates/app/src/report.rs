@@ -10,6 +10,7 @@ use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, RelPath, Result};
 use crewbook_proof::Receipt;
 use crewbook_team::checks::Standing;
+use crewbook_team::quotations::Tally;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -29,6 +30,9 @@ pub struct Report {
     /// What the change did to the project's tests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,
+    /// What became of the quotations in its summaries and documents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quotations: Option<Tally>,
     pub questions: Vec<Item>,
     /// They wait in the inbox, and hold nothing up.
     pub proposals: Vec<Item>,
@@ -188,6 +192,7 @@ impl Crewbook {
                 project: self.project().root().display().to_string(),
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 receipt: receipt_of(run, id),
+                quotations: Tally::of_run(run),
                 questions,
                 proposals,
                 branch: branch_of(run),

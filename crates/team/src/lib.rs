@@ -32,6 +32,7 @@ pub mod notes;
 mod opened;
 mod permissions;
 pub mod proposals;
+pub mod quotations;
 pub mod remarks;
 pub mod retention;
 pub mod revisions;

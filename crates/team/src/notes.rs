@@ -8,6 +8,7 @@ use crewbook_workplace::Obstacle;
 
 use crate::checks::{Proved, Standing};
 use crate::completion::Answer;
+use crate::quotations::Tally;
 
 /// The `plan` that a planner finished with, in JSON.
 pub const PLAN: NoteKey<String> = NoteKey::new("plan");
@@ -18,6 +19,7 @@ pub(crate) const ANSWER: NoteKey<Answer> = NoteKey::new("answer");
 pub(crate) const REFLECTED: NoteKey<String> = NoteKey::new("reflected");
 /// The step at which the agent was told what its proof leaves in doubt.
 pub(crate) const WARNED: NoteKey<String> = NoteKey::new("warned");
+pub(crate) const QUOTATIONS: NoteKey<Tally> = NoteKey::new("quotations");
 pub(crate) const CLAIMS: NoteKey<Claims> = NoteKey::new("claims");
 pub(crate) const PROOF: NoteKey<Proved> = NoteKey::new("proof");
 pub(crate) const RECEIPT: NoteKey<Standing> = NoteKey::new("receipt");

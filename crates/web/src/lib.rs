@@ -4,6 +4,7 @@
 mod actions;
 mod guard;
 mod pages;
+pub mod quotations;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;

@@ -222,7 +222,7 @@ pub(crate) enum Command {
         #[arg(long, conflicts_with_all = ["task", "last"])]
         verify: bool,
     },
-    /// Prove what a change did to the tests, in any git repository
+    /// Prove what a change did to the tests, or a document's quotations
     Verify(VerifyArgs),
     /// Say what is enforced on this machine
     Doctor {
@@ -272,6 +272,12 @@ pub(crate) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct VerifyArgs {
+    /// Look up the quotations in these documents [default: prove the change in this git repository]
+    #[arg(value_name = "FILE", conflicts_with_all = ["base", "check", "markdown", "trust"])]
+    pub(crate) files: Vec<String>,
+    /// Write a page that shows each quotation beside its passage
+    #[arg(long, value_name = "PAGE", requires = "files")]
+    pub(crate) html: Option<PathBuf>,
     /// What the change started from [default: HEAD, or with nothing uncommitted the main branch]
     #[arg(long, value_name = "REV")]
     pub(crate) base: Option<String>,

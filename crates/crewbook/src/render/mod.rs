@@ -17,7 +17,7 @@ pub(crate) use self::host::{health, losses, touched};
 pub(crate) use self::learning::{chart, stats};
 pub(crate) use self::log::{log, verification};
 pub(crate) use self::memory::{hits, imported, session, sessions, stale};
-pub(crate) use self::receipt::receipt;
+pub(crate) use self::receipt::{quotations, receipt};
 pub(crate) use self::run::{
     answer, closing, cost, diff, duration, inbox, item, report, task, tasks, undone, unfinished,
 };

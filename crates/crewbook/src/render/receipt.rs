@@ -1,13 +1,10 @@
+use anstyle::Style;
+use crewbook_app::quotations::Verified;
 use crewbook_proof::{Receipt, Verdict};
 
 use crate::output::{BAD, DIM, GOOD, PLAIN, Printout, WARN};
 
 pub(crate) fn receipt(out: &mut Printout, receipt: &Receipt) {
-    let style = |verdict| match verdict {
-        Verdict::Proved => GOOD,
-        Verdict::Unchecked | Verdict::Doubtful => WARN,
-        Verdict::Failed => BAD,
-    };
     out.put(style(receipt.verdict).bold(), receipt.verdict);
     out.line(DIM, format_args!(" · {}", receipt.scope()));
     for check in &receipt.checks {
@@ -20,5 +17,32 @@ pub(crate) fn receipt(out: &mut Printout, receipt: &Receipt) {
         for (line, style) in finding.evidence().iter().zip(styles.chain([PLAIN])) {
             out.line(style, format_args!("      {line}"));
         }
+    }
+}
+
+pub(crate) fn quotations(out: &mut Printout, verified: &Verified) {
+    for finding in &verified.findings {
+        match finding.rule.verdict() {
+            Verdict::Failed => out.put(BAD, "✗ "),
+            Verdict::Unchecked | Verdict::Doubtful => out.put(WARN, "? "),
+            Verdict::Proved => out.put(DIM, "• "),
+        };
+        out.line(PLAIN, finding);
+    }
+    if !verified.findings.is_empty() {
+        out.end();
+    }
+    out.put(style(verified.verdict).bold(), verified.verdict);
+    match verified.counts.total() {
+        0 => out.line(DIM, " · no quotation was recognised"),
+        _ => out.line(DIM, format_args!(" · {}", verified.counts)),
+    };
+}
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Proved => GOOD,
+        Verdict::Unchecked | Verdict::Doubtful => WARN,
+        Verdict::Failed => BAD,
     }
 }

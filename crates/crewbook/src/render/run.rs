@@ -51,6 +51,12 @@ pub(crate) fn answer(out: &mut Printout, report: &Report) {
         );
     }
     report.receipt.iter().for_each(|receipt| super::receipt(out.end(), receipt));
+    // Where one task has all the quotations, its own note has counted them.
+    if let Some(tally) = report.quotations.map(|tally| tally.to_string())
+        && !results.iter().any(|task| task.notes.contains(&tally))
+    {
+        out.end().line(PLAIN, format_args!("In all, {tally}."));
+    }
 }
 
 /// What waits for the owner, and what the run has cost.

@@ -1,7 +1,6 @@
 //! Done is checked, not claimed.
 
 mod answer;
-mod citations;
 mod deferral;
 mod objections;
 mod outputs;

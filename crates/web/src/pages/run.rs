@@ -50,6 +50,7 @@ pub(crate) async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Re
             }
             @if !report.summary.is_empty() { div.card.reply { (markdown::document(&report.summary)) } }
             @if let Some(receipt) = &report.receipt { pre.card { (receipt) } }
+            @if let Some(tally) = report.quotations { p.card { (tally) } }
             (documents(crewbook, &report.files))
             @if is_over && crewbook.last_turn()? == Some(id) {
                 form.card.ask method="post" action="start" {

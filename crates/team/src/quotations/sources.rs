@@ -1,0 +1,222 @@
+//! From the name in a citation to the text of a file or of a fetched page.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crewbook_bibliography::Bibliography;
+use crewbook_folder::document::{Document, Extracted, MAX_BYTES, Page};
+use crewbook_folder::profile::Tier;
+use crewbook_folder::{RelPath, blobs, run, text};
+use crewbook_gate::{Action, Agent, PathResolver, Place, Scope, Tool, Verdict, decide};
+use crewbook_quotations::{Library, Opened, Report, Source, Syntax, Work};
+
+/// How many of a project's files are looked through for a name.
+const MAX_FILES: usize = 200_000;
+
+/// Who will be shown the passages.
+#[derive(Clone, Copy)]
+pub enum Reader<'a> {
+    Owner,
+    Agent(&'a Agent),
+}
+
+/// All that a project's documents can cite. Nothing is loaded until a citation needs it.
+pub struct Sources<'a> {
+    resolver: &'a PathResolver,
+    reader: Reader<'a>,
+    /// What agents have read and fetched, the latest last.
+    read: Vec<run::Source>,
+    bibliography: OnceCell<Bibliography>,
+    files: OnceCell<Vec<PathBuf>>,
+    opened: RefCell<HashMap<String, Opened>>,
+}
+
+/// The sources as one document sees them.
+struct Citing<'a> {
+    sources: &'a Sources<'a>,
+    /// Resolved. `None` for a summary.
+    file: Option<&'a Path>,
+}
+
+impl Reader<'_> {
+    /// An orchestrator passes on quotations from files that it cannot read. They are looked up all
+    /// the same, but it is shown no passage.
+    pub fn sees_passages(self) -> bool {
+        !matches!(self, Self::Agent(agent) if agent.tier == Tier::Orchestrator || !agent.has(Tool::Read))
+    }
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(resolver: &'a PathResolver, reader: Reader<'a>, read: Vec<run::Source>) -> Self {
+        let (bibliography, files, opened) = Default::default();
+        Self { resolver, reader, read, bibliography, files, opened }
+    }
+
+    /// `file` is where `text` comes from. A text with no file is Markdown.
+    pub fn check(&self, file: Option<&Path>, text: &str) -> Report {
+        let name = file.and_then(Path::file_name).unwrap_or("summary.md".as_ref());
+        let syntax = Syntax::of(&name.to_string_lossy());
+        crewbook_quotations::check(text, syntax, &Citing { sources: self, file })
+    }
+
+    /// What is wrong with the bibliographies, if a citation led to them.
+    pub fn problems(&self) -> Vec<String> {
+        let problems = self.bibliography.get().into_iter().flat_map(Bibliography::problems);
+        problems.map(ToString::to_string).collect()
+    }
+
+    pub fn works(&self) -> &[Work] {
+        self.bibliography.get_or_init(|| Bibliography::load(&self.resolver.project)).works()
+    }
+
+    /// Papers are often kept out of git, so ignored files count.
+    fn files(&self) -> &[PathBuf] {
+        self.files.get_or_init(|| {
+            let mut walk = ignore::WalkBuilder::new(self.resolver.project.root());
+            walk.standard_filters(false).hidden(true).filter_entry(|entry| {
+                entry.file_name() != "node_modules" && !entry.path().join("CACHEDIR.TAG").exists()
+            });
+            let entries = walk.build().flatten().take(MAX_FILES);
+            entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+        })
+    }
+
+    fn files_ending_in(&self, end: &str) -> Vec<&PathBuf> {
+        let spellings = text::spellings(end);
+        self.files().iter().filter(|file| spellings.iter().any(|end| file.ends_with(end))).collect()
+    }
+
+    fn may_read(&self, path: &RelPath) -> bool {
+        let lower = path.as_str().to_lowercase();
+        match self.reader {
+            Reader::Agent(agent) if self.reader.sees_passages() => {
+                let read = Action::Read(Tool::Read, Place::Inside(path.clone()));
+                decide(agent, &Scope::default(), &read) == Verdict::Allow
+            }
+            _ => !lower.starts_with("crew/.local") && !lower.starts_with("crew/.cache"),
+        }
+    }
+
+    fn once(&self, name: String, open: impl FnOnce() -> Result<Source, String>) -> Opened {
+        let mut opened = self.opened.borrow_mut();
+        let entry = opened.entry(name.clone()).or_insert_with(|| match open() {
+            Ok(source) => Opened::Source { name, source: Rc::new(source) },
+            Err(why) => Opened::Unreadable { name, why },
+        });
+        entry.clone()
+    }
+
+    fn load(&self, file: &Path) -> Result<Source, String> {
+        if fs::metadata(file).is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
+            return Err("it is over the limit of 100 MB".to_owned());
+        }
+        let bytes = fs::read(file).map_err(|error| error.to_string())?;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        Ok(match super::extract(&self.resolver.project, &name, &bytes)? {
+            Extracted::Text(text) => Source::of_text(&text),
+            Extracted::Pages(paged) => Source::of_pages(&paged.pages),
+        })
+    }
+}
+
+impl Citing<'_> {
+    /// `None` if no file is there.
+    fn at(&self, path: &Path, is_listed: bool) -> Option<Opened> {
+        let sources = self.sources;
+        let place = sources.resolver.place(path);
+        let (name, (full, may_read)) = (
+            place.to_string(),
+            match place {
+                Place::Inside(path) => (sources.resolver.project.path(&path), sources.may_read(&path)),
+                Place::Outside(path) if matches!(sources.reader, Reader::Owner) => {
+                    let is_beside = self.folder().is_some_and(|folder| path.starts_with(folder));
+                    (is_listed || is_beside).then_some((path, true))?
+                }
+                Place::Outside(_) | Place::Secret(_) => return None,
+            },
+        );
+        full.is_file().then(|| match (may_read, self.file == Some(&full)) {
+            (false, _) => unreadable(&name, "this agent may not read it"),
+            (_, true) => unreadable(&name, "it is the document itself"),
+            _ => sources.once(name, || sources.load(&full)),
+        })
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.file?.parent()
+    }
+
+    /// The project's one file whose path has this end.
+    fn by_end(&self, end: &str) -> Option<Opened> {
+        match self.sources.files_ending_in(end)[..] {
+            [] => None,
+            [only] => self.at(only, false),
+            _ => Some(unreadable(end, "several files have that name. Give its folder too")),
+        }
+    }
+}
+
+impl Library for Citing<'_> {
+    fn works(&self) -> &[Work] {
+        self.sources.works()
+    }
+
+    fn file(&self, name: &str) -> Opened {
+        if name.is_empty() {
+            return Opened::Absent;
+        }
+        let works = self.sources.bibliography.get().map_or(&[][..], Bibliography::works);
+        let is_listed = works.iter().flat_map(|work| &work.files).any(|file| file == name);
+        let read = self.sources.read.iter().rev().map(|source| PathBuf::from(&source.name));
+        let mut paths = [PathBuf::from(name)]
+            .into_iter()
+            .chain(self.folder().map(|folder| folder.join(name)))
+            .chain(read.filter(|path| path.ends_with(name)));
+        let found = paths.find_map(|path| self.at(&path, is_listed)).or_else(|| {
+            // A bibliography's paths may be those of another machine. The longest end decides.
+            let slashed = name.replace('\\', "/");
+            let ends = slashed.match_indices('/').map(|(at, _)| &slashed[at + 1..]);
+            let ends = [&*slashed].into_iter().chain(ends.filter(|_| is_listed));
+            ends.filter(|end| !end.is_empty()).find_map(|end| self.by_end(end))
+        });
+        found.unwrap_or_else(|| match self.sources.resolver.place(name) {
+            Place::Outside(path) if is_listed && path.is_file() => {
+                unreadable(name, "it is outside the project. Copy it in")
+            }
+            _ => Opened::Absent,
+        })
+    }
+
+    fn address(&self, url: &str) -> Opened {
+        let sources = self.sources;
+        let fetches = sources.read.iter().rev().filter(|source| bare(&source.name) == bare(url));
+        let Some(copy) = fetches.filter_map(|source| source.copy).next() else {
+            return Opened::Absent;
+        };
+        sources.once(bare(url).to_owned(), || {
+            let json = blobs::get(&sources.resolver.project, copy).unwrap_or_default();
+            if json.len() > super::MAX_TEXT_BYTES {
+                return Err(super::TOO_LONG.to_owned());
+            }
+            match serde_json::from_slice(&json) {
+                Ok(Document::Text(text)) => Ok(Source::of_text(&text)),
+                Ok(Document::Pages(pages)) => {
+                    let page = |body| Page { body, ..Page::default() };
+                    Ok(Source::of_pages(&Vec::from_iter(pages.into_iter().map(page))))
+                }
+                Err(_) => Err("its copy is no longer kept".to_owned()),
+            }
+        })
+    }
+}
+
+fn unreadable(name: &str, why: &str) -> Opened {
+    Opened::Unreadable { name: name.to_owned(), why: why.to_owned() }
+}
+
+fn bare(url: &str) -> &str {
+    url.split('#').next().unwrap_or(url).trim_end_matches(['/', ',', '.', ';'])
+}
