@@ -1,16 +1,14 @@
 //! The quotations of any documents, looked up with no model and no team.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crewbook_folder::config::Config;
-use crewbook_folder::document::MAX_BYTES;
 use crewbook_folder::run::Source;
 use crewbook_folder::{Context, Error, Project, Result};
 use crewbook_proof::Verdict;
 use crewbook_quotations::Checked;
 pub use crewbook_team::quotations::{Finding, Rule, Tally};
-use crewbook_team::quotations::{Reader, Sources, text_of};
+use crewbook_team::quotations::{Reader, Sources, text_at};
 use serde::Serialize;
 
 use crate::{Crewbook, Machine};
@@ -58,7 +56,7 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
             continue;
         }
         names.push(name.clone());
-        match read_document(&cached, &full) {
+        match text_at(&cached, &full) {
             Ok(text) => {
                 let report = sources.check(Some(&full), &text);
                 tallies.push(Tally::of(&report));
@@ -67,7 +65,7 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
                 quotations.extend(checked.map(|checked| Quotation { file: name.clone(), checked }));
             }
             Err(why) => {
-                let message = format!("{} is unreadable: {why}", file.display());
+                let message = format!("{name} is unreadable: {why}");
                 if files.len() == 1 {
                     return Err(Error::usage(message).hint(
                         "Name a document. To prove a change to code, run `crewbook verify` with no file.",
@@ -82,18 +80,14 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
     Ok(Verified { verdict, files: names, counts: tallies.into_iter().sum(), findings, quotations })
 }
 
-fn read_document(project: &Project, file: &Path) -> Result<String, String> {
-    let metadata = fs::metadata(file).map_err(|error| error.to_string())?;
-    if !metadata.is_file() || metadata.len() > MAX_BYTES {
-        return Err("it is not an ordinary file of at most 100 MB".to_owned());
-    }
-    let bytes = fs::read(file).map_err(|error| error.to_string())?;
-    Ok(text_of(project, &file.file_name().unwrap_or_default().to_string_lossy(), &bytes)?)
-}
-
 impl Crewbook {
     /// What this owner's runs have read and fetched, the latest last.
     fn sources_read(&self) -> Result<Vec<Source>> {
-        RUNS
+        self.opened.with_journal(|journal| {
+            let mut runs = journal.recent(MAX_RUNS)?;
+            runs.sort_by_key(|run| run.root().created);
+            let tasks = runs.into_iter().filter(|run| run.own).flat_map(|run| &run.tasks);
+            Ok(tasks.flat_map(|task| task.sources.clone()).collect())
+        })
     }
 }

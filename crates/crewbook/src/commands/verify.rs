@@ -29,7 +29,13 @@ impl Context {
     }
 
     pub(super) fn verify_documents(&self, VerifyArgs { files, html, .. }: VerifyArgs) -> Result<Exit> {
-        let files = Vec::from_iter(files.into_iter().map(|file| PathBuf::from(self.here(file))));
+        // In a subfolder, `README.md` is the one that the owner sees there.
+        let locate = |file: String| {
+            let near = std::path::absolute(&file).ok();
+            let near = near.filter(|near| near.starts_with(self.project.root()) && near.exists());
+            near.unwrap_or_else(|| PathBuf::from(self.here(file)))
+        };
+        let files = Vec::from_iter(files.into_iter().map(locate));
         let verified = quotations::verify(&self.project, &self.machine, &files)?;
         if let Some(page) = &html {
             self.write_page(page, &verified)?;

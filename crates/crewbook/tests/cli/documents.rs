@@ -150,7 +150,7 @@ fn a_quotation_must_be_in_its_source_and_on_its_page() {
     lab.run_as("researcher").exits(0).says("2 quotations found in the sources cited");
     for (at, reason) in [
         (1, "those words are not in it"),
-        (3, "it is on page 3 of the file, not on page 1"),
+        (3, "it is on page 3, not on page 1"),
         (5, "there is no such file"),
     ] {
         assert_has(&lab.results()[at], reason);

@@ -58,6 +58,7 @@ mod profiles;
 mod proof;
 mod providers;
 mod questions;
+mod quotations;
 mod random_folders;
 mod reach;
 mod read_only;

@@ -6,16 +6,17 @@ use crewbook_folder::caveat::{Caveat, UNVERIFIED_QUOTATIONS};
 use crewbook_folder::change::{Change, Version};
 use crewbook_folder::run::Source;
 use crewbook_folder::{RelPath, Result, text};
+use crewbook_gate::Place;
 use crewbook_proof::{Verdict, is_code};
 use crewbook_quotations::{Checked, Obstacle, Outcome, Refusal, Report};
 
 use super::Findings;
-use crate::quotations::{Finding, Reader, Sources, Tally, text_of};
+use crate::quotations::{Finding, Reader, Sources, Tally, text_at, text_of};
 use crate::{Assignment, follow_up, notes};
 
-const PROSE: &str = "md markdown qmd rmd txt rst docx pdf tex";
+const PROSE: &str = "md markdown qmd rmd txt rst docx odt pdf tex";
 /// These may as well be a program's settings or pages.
-const DATA: &str = "html htm yaml yml json csv tsv";
+const DATA: &str = "html htm yaml yml json jsonl csv tsv";
 const TEST_FOLDERS: &str = "test tests __tests__ spec fixtures testdata test_data snapshots __snapshots__";
 const MAX_OBJECTIONS: usize = 10;
 /// Of each rule. `verify` has the rest.
@@ -66,15 +67,18 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
         let (Some(scrutiny), Some(after)) = (scrutiny(path, is_declared, is_coding), after) else {
             continue;
         };
-        let report_on = |version: Version| {
-            let bytes = version.bytes(project).ok_or("no copy of it was kept")?;
-            let text = text_of(project, path.name(), &bytes)?;
-            Ok::<_, &str>(sources.check(Some(&project.path(path)), &text))
+        let file = project.path(path);
+        let kept = |version: Version| Some(text_of(project, path.name(), &version.bytes(project)?));
+        let text = match kept(*after) {
+            Some(text) => text.map_err(str::to_owned),
+            // The journal keeps no copy of a huge or an ignored file.
+            None if resolver.place(path) == Place::Inside(path.clone()) => text_at(project, &file),
+            None => continue,
         };
-        match report_on(*after) {
+        match text.map(|text| sources.check(Some(&file), &text)) {
             Ok(mut report) => {
-                if let Some(Ok(old)) = before.filter(|_| report != Report::default()).map(report_on) {
-                    keep_new(&mut report, &old);
+                if let Some(Ok(old)) = before.filter(|_| report != Report::default()).and_then(kept) {
+                    keep_new(&mut report, &sources.check(Some(&file), &old));
                 }
                 if scrutiny == Scrutiny::WhatNamesASource {
                     keep_cited(&mut report, &sources);

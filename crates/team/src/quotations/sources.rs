@@ -2,16 +2,17 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crewbook_bibliography::Bibliography;
-use crewbook_folder::document::{Document, Extracted, MAX_BYTES, Page};
+use crewbook_folder::document::{Document, Extracted, Page};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::{RelPath, blobs, run, text};
 use crewbook_gate::{Action, Agent, PathResolver, Place, Scope, Tool, Verdict, decide};
 use crewbook_quotations::{Library, Opened, Report, Source, Syntax, Work};
+
+use super::{MAX_TEXT_BYTES, TOO_LONG, extract, name_of, read};
 
 /// How many of a project's files are looked through for a name.
 const MAX_FILES: usize = 200_000;
@@ -55,10 +56,9 @@ impl<'a> Sources<'a> {
         Self { resolver, reader, read, bibliography, files, opened }
     }
 
-    /// `file` is where `text` comes from. A text with no file is Markdown.
+    /// `file` is where `text` comes from. Any text of no known kind is read as Markdown.
     pub fn check(&self, file: Option<&Path>, text: &str) -> Report {
-        let name = file.and_then(Path::file_name).unwrap_or("summary.md".as_ref());
-        let syntax = Syntax::of(&name.to_string_lossy());
+        let syntax = file.and_then(|file| Syntax::of(&name_of(file))).unwrap_or(Syntax::Markdown);
         crewbook_quotations::check(text, syntax, &Citing { sources: self, file })
     }
 
@@ -110,12 +110,7 @@ impl<'a> Sources<'a> {
     }
 
     fn load(&self, file: &Path) -> Result<Source, String> {
-        if fs::metadata(file).is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
-            return Err("it is over the limit of 100 MB".to_owned());
-        }
-        let bytes = fs::read(file).map_err(|error| error.to_string())?;
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        Ok(match super::extract(&self.resolver.project, &name, &bytes)? {
+        Ok(match extract(&self.resolver.project, &name_of(file), &read(file)?)? {
             Extracted::Text(text) => Source::of_text(&text),
             Extracted::Pages(paged) => Source::of_pages(&paged.pages),
         })
@@ -198,8 +193,8 @@ impl Library for Citing<'_> {
         };
         sources.once(bare(url).to_owned(), || {
             let json = blobs::get(&sources.resolver.project, copy).unwrap_or_default();
-            if json.len() > super::MAX_TEXT_BYTES {
-                return Err(super::TOO_LONG.to_owned());
+            if json.len() > MAX_TEXT_BYTES {
+                return Err(TOO_LONG.to_owned());
             }
             match serde_json::from_slice(&json) {
                 Ok(Document::Text(text)) => Ok(Source::of_text(&text)),
