@@ -209,6 +209,9 @@ fn judge(reports: &[(Option<&str>, Report)], sources: &Sources, findings: &mut F
         list.extend(same.iter().take(most).map(|finding| text::headline(&finding.to_string(), length)));
         unsaid.extend(same.iter().skip(most));
     }
+    if reports.iter().any(|(_, report)| !report.unknown_keys.is_empty()) {
+        findings.objections.push(crewbook_bibliography::HOW_TO_RECORD.to_owned());
+    }
     if !unsaid.is_empty() {
         let file = unsaid.iter().find_map(|finding| finding.file.as_ref());
         let hint = file.map(|file| format!(", which `crewbook verify {file}` lists"));

@@ -24,7 +24,7 @@ pub enum Reader<'a> {
     Agent(&'a Agent),
 }
 
-/// All that a project's documents can cite. Nothing is loaded until a citation needs it.
+/// All that a project's documents can cite. Each source is opened once, when it is first cited.
 pub struct Sources<'a> {
     resolver: &'a PathResolver,
     reader: Reader<'a>,
@@ -62,14 +62,18 @@ impl<'a> Sources<'a> {
         crewbook_quotations::check(text, syntax, &Citing { sources: self, file })
     }
 
-    /// What is wrong with the bibliographies, if a citation led to them.
+    /// What is wrong with the bibliographies.
     pub fn problems(&self) -> Vec<String> {
         let problems = self.bibliography.get().into_iter().flat_map(Bibliography::problems);
         problems.map(ToString::to_string).collect()
     }
 
     pub fn works(&self) -> &[Work] {
-        self.bibliography.get_or_init(|| Bibliography::load(&self.resolver.project)).works()
+        let is_open = |path: &RelPath| {
+            matches!(self.resolver.place(path), Place::Inside(path) if self.may_read(&path))
+        };
+        let load = || Bibliography::load_readable(&self.resolver.project, is_open);
+        self.bibliography.get_or_init(load).works()
     }
 
     /// Papers are often kept out of git, so ignored files count.
@@ -163,8 +167,7 @@ impl Library for Citing<'_> {
         if name.is_empty() {
             return Opened::Absent;
         }
-        let works = self.sources.bibliography.get().map_or(&[][..], Bibliography::works);
-        let is_listed = works.iter().flat_map(|work| &work.files).any(|file| file == name);
+        let is_listed = self.works().iter().flat_map(|work| &work.files).any(|file| file == name);
         let read = self.sources.read.iter().rev().map(|source| PathBuf::from(&source.name));
         let mut paths = [PathBuf::from(name)]
             .into_iter()
