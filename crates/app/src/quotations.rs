@@ -51,7 +51,9 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
     let (mut findings, mut quotations) = (Vec::new(), Vec::new());
     for file in files {
         let full = resolver.resolve(project.root(), file);
-        let name = project.relative(&full).map_or_else(|| full.display().to_string(), |path| path.to_string());
+        let name = project
+            .relative(&full)
+            .map_or_else(|| full.display().to_string(), |path| path.to_string());
         if names.contains(&name) {
             continue;
         }
@@ -71,12 +73,18 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
                         "Name a document. To prove a change to code, run `crewbook verify` with no file.",
                     ));
                 }
-                findings.push(Finding { rule: Rule::Unreadable, file: Some(name), line: None, message });
+                findings.push(Finding {
+                    rule: Rule::Unreadable,
+                    file: Some(name),
+                    line: None,
+                    message,
+                });
             }
         }
     }
     findings.extend(sources.problems().into_iter().map(Finding::of_bibliography));
-    let verdict = findings.iter().map(|finding| finding.rule.verdict()).max().unwrap_or(Verdict::Proved);
+    let verdict =
+        findings.iter().map(|finding| finding.rule.verdict()).max().unwrap_or(Verdict::Proved);
     Ok(Verified { verdict, files: names, counts: tallies.into_iter().sum(), findings, quotations })
 }
 

@@ -73,7 +73,10 @@ pub fn page(verified: &Verified) -> String {
 
 /// Whether no quotation's card says it.
 fn is_apart(finding: &Finding) -> bool {
-    matches!(finding.rule, Rule::UnknownKey | Rule::Unreadable | Rule::MissingNumber | Rule::Bibliography)
+    matches!(
+        finding.rule,
+        Rule::UnknownKey | Rule::Unreadable | Rule::MissingNumber | Rule::Bibliography
+    )
 }
 
 /// Its class in the style sheet, and its label.

@@ -138,7 +138,9 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Manual { markdown } => {
             Ok(if markdown { manual::reference() } else { manual::man_page() })
         }
-        Command::Verify(arguments) if !arguments.files.is_empty() => context.verify_documents(arguments),
+        Command::Verify(arguments) if !arguments.files.is_empty() => {
+            context.verify_documents(arguments)
+        }
         Command::Verify(arguments) => block_on(context.verify_change(arguments)),
         Command::Init => context.init(),
         Command::Agents { tree, action } => context.agents(tree, action),

@@ -28,7 +28,10 @@ impl Context {
         Ok(exit(receipt.verdict))
     }
 
-    pub(super) fn verify_documents(&self, VerifyArgs { files, html, .. }: VerifyArgs) -> Result<Exit> {
+    pub(super) fn verify_documents(
+        &self,
+        VerifyArgs { files, html, .. }: VerifyArgs,
+    ) -> Result<Exit> {
         // In a subfolder, `README.md` is the one that the owner sees there.
         let locate = |file: String| {
             let near = std::path::absolute(&file).ok();

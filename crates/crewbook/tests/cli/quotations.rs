@@ -21,7 +21,9 @@ fn with_sources(lab: Lab) -> Lab {
 
 fn rules(verified: &Value) -> Vec<(&str, u64)> {
     let findings = verified["findings"].as_array().unwrap().iter();
-    findings.map(|found| (found["rule"].as_str().unwrap(), found["line"].as_u64().unwrap_or(0))).collect()
+    findings
+        .map(|found| (found["rule"].as_str().unwrap(), found["line"].as_u64().unwrap_or(0)))
+        .collect()
 }
 
 #[test]
@@ -30,7 +32,8 @@ fn a_refusal_shows_the_passage_and_the_run_counts_every_quotation() {
     let last = "\"Meadows held twice as many bees … as the lawns did\" (Moss & Reed, 2019, p. 2).\n\n\
                 \"Wasps are quite another matter\" (Stone, 2001).\n\n\
                 \"Hives are warm in winter\" (https://example.org/hives).";
-    let drafts = [&format!("\"{FALSE}\" (Moss & Reed, 2019, p. 2)."), "Bees thrive [@mos2019].", last];
+    let drafts =
+        [&format!("\"{FALSE}\" (Moss & Reed, 2019, p. 2)."), "Bees thrive [@mos2019].", last];
     lab.replies(drafts.iter().flat_map(|draft| [write("brief.md", draft), done("Written.")]));
     let report = lab.crewbook(&["run", "--agent", "writer", "--json", "Write."]).exits(0).json();
     for said in ["brief.md:1: ", TRUE, "on page 2"] {
@@ -55,7 +58,11 @@ fn each_kind_of_output_is_checked() {
         ("a.csv", "quotation,source\nWORDS,papers/Moss 2019.pdf\n"),
     ] {
         let mut lab = with_sources(Lab::new());
-        lab.replies([write(name, &form.replace("WORDS", FALSE)), done("Written."), finish("blocked", "No.")]);
+        lab.replies([
+            write(name, &form.replace("WORDS", FALSE)),
+            done("Written."),
+            finish("blocked", "No."),
+        ]);
         lab.run_as("writer").exits(1);
         assert_has(&lab.results()[1], "those words are not in it");
     }
@@ -99,7 +106,10 @@ fn a_refusal_shows_nothing_that_the_agent_may_not_read() {
 #[test]
 fn verify_needs_no_team_and_leaves_none() {
     let lab = with_sources(Lab::empty());
-    lab.write("good.docx", docx(&format!("<w:p><w:r><w:t>“{TRUE}” (Moss &amp; Reed, 2019, p. 2).</w:t></w:r></w:p>")));
+    lab.write(
+        "good.docx",
+        docx(&format!("<w:p><w:r><w:t>“{TRUE}” (Moss &amp; Reed, 2019, p. 2).</w:t></w:r></w:p>")),
+    );
     lab.write("open.md", "# Title\n\n\"Wasps are quite another matter\" (Stone, 2001).\n\nThere were 41 plots [@moss2019].\n");
     lab.write("bad.md", format!("\"{TRUE}\" [@moss2019, p. 1].\n"));
     lab.crewbook(&["verify", "good.docx"]).exits(0).says("proved · 1 quotation found");
@@ -122,7 +132,10 @@ fn verify_follows_a_bibliography_out_of_the_project_and_an_agent_does_not() {
     let mut lab = Lab::new();
     let paper = lab.home().join("moss.txt");
     std::fs::write(&paper, TRUE).unwrap();
-    lab.write("refs.bib", format!("@book{{moss, title = {{Bees}}, file = {{{}}}}}", paper.display()));
+    lab.write(
+        "refs.bib",
+        format!("@book{{moss, title = {{Bees}}, file = {{{}}}}}", paper.display()),
+    );
     lab.replies([write("a.md", &format!("\"{TRUE}\" [@moss]")), done("Written.")]);
     lab.run_as("writer").exits(0).says("outside the project");
     lab.crewbook(&["verify", "a.md"]).exits(0).says("1 quotation found");
@@ -134,7 +147,10 @@ fn a_source_that_is_unclear_or_too_long_is_not_checked() {
     lab.write("one/same.txt", TRUE);
     lab.write("two/same.txt", TRUE);
     lab.write("long.txt", "bees ".repeat(2_200_000));
-    lab.write("a.md", ["same.txt", "long.txt", "a.md"].map(|name| format!("\"{TRUE}\" ({name})\n\n")).concat());
+    lab.write(
+        "a.md",
+        ["same.txt", "long.txt", "a.md"].map(|name| format!("\"{TRUE}\" ({name})\n\n")).concat(),
+    );
     let ran = lab.crewbook(&["verify", "a.md"]).exits(3).says("3 not checked");
     ran.says("several files have that name").says("limit of 10 MB").says("the document itself");
 }
@@ -146,7 +162,9 @@ fn the_page_stands_alone_and_replaces_no_draft() {
     lab.write("a.md", format!("\"{TRUE}\" (notes.txt)\n\n\"{FALSE}\" (notes.txt)\n"));
     lab.crewbook(&["verify", "a.md", "--html", "page.html"]).exits(1);
     let page = lab.read("page.html");
-    for part in [&format!("<mark>{TRUE}</mark>"), FALSE, "those words are not in it", "&lt;script&gt;"] {
+    for part in
+        [&format!("<mark>{TRUE}</mark>"), FALSE, "those words are not in it", "&lt;script&gt;"]
+    {
         assert_has(&page, part);
     }
     assert!(!page.contains("<script") && !page.contains("<link"));

@@ -17,7 +17,8 @@ use crate::{Assignment, follow_up, notes};
 const PROSE: &str = "md markdown qmd rmd txt rst docx odt pdf tex";
 /// These may as well be a program's settings or pages.
 const DATA: &str = "html htm yaml yml json jsonl csv tsv";
-const TEST_FOLDERS: &str = "test tests __tests__ spec fixtures testdata test_data snapshots __snapshots__";
+const TEST_FOLDERS: &str =
+    "test tests __tests__ spec fixtures testdata test_data snapshots __snapshots__";
 const MAX_OBJECTIONS: usize = 10;
 /// Of each rule. `verify` has the rest.
 const MAX_NOTES: usize = 3;
@@ -77,7 +78,8 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
         };
         match text.map(|text| sources.check(Some(&file), &text)) {
             Ok(mut report) => {
-                if let Some(Ok(old)) = before.filter(|_| report != Report::default()).and_then(kept) {
+                if let Some(Ok(old)) = before.filter(|_| report != Report::default()).and_then(kept)
+                {
                     keep_new(&mut report, &sources.check(Some(&file), &old));
                 }
                 if scrutiny == Scrutiny::WhatNamesASource {
@@ -103,7 +105,8 @@ impl Work {
         let turns = assignment
             .opened()
             .with_journal(|journal| follow_up::turns_before(journal, assignment.run))?;
-        let earlier = turns.into_iter().rev().flat_map(|run| run.tasks).flat_map(|task| task.sources);
+        let earlier =
+            turns.into_iter().rev().flat_map(|run| run.tasks).flat_map(|task| task.sources);
         let earlier = Vec::from_iter(earlier);
         assignment.with_run(|run| {
             let own = run.changes(&[assignment.task]);
@@ -126,7 +129,8 @@ impl Work {
 
 /// `None` for a file that holds no quotations.
 fn scrutiny(path: &RelPath, is_declared: bool, is_coding: bool) -> Option<Scrutiny> {
-    let is_in = |list: &str, word: &str| list.split(' ').any(|known| known.eq_ignore_ascii_case(word));
+    let is_in =
+        |list: &str, word: &str| list.split(' ').any(|known| known.eq_ignore_ascii_case(word));
     let (_, extension) = path.name().rsplit_once('.')?;
     let is_prose = is_in(PROSE, extension);
     let is_test_data = path.as_str().split('/').any(|part| is_in(TEST_FOLDERS, part));
@@ -166,7 +170,8 @@ fn keep_cited(report: &mut Report, sources: &Sources) {
 
 /// What the file had before is not the task's to answer for.
 fn keep_new(report: &mut Report, old: &Report) {
-    let identity = |q: &Checked| (q.words.clone(), q.citation.clone(), q.source.clone(), q.pages.clone());
+    let identity =
+        |q: &Checked| (q.words.clone(), q.citation.clone(), q.source.clone(), q.pages.clone());
     let known: HashSet<_> = old.quotations.iter().map(identity).collect();
     report.quotations.retain(|quotation| !known.contains(&identity(quotation)));
     report.unknown_keys.retain(|new| old.unknown_keys.iter().all(|old| old.key != new.key));
@@ -175,14 +180,17 @@ fn keep_new(report: &mut Report, old: &Report) {
 
 fn hide_passages(report: &mut Report) {
     for quotation in &mut report.quotations {
-        if let Outcome::Refused { nearest, .. } | Outcome::NotChecked { nearest, .. } = &mut quotation.outcome {
+        if let Outcome::Refused { nearest, .. } | Outcome::NotChecked { nearest, .. } =
+            &mut quotation.outcome
+        {
             *nearest = None;
         }
     }
 }
 
 fn judge(reports: &[(Option<&str>, Report)], sources: &Sources, findings: &mut Findings) {
-    let mut all = Vec::from_iter(reports.iter().flat_map(|(file, report)| Finding::all_of(*file, report)));
+    let mut all =
+        Vec::from_iter(reports.iter().flat_map(|(file, report)| Finding::all_of(*file, report)));
     let tally: Tally = reports.iter().map(|(_, report)| Tally::of(report)).sum();
     if tally.total() > 0 {
         findings.notes.push(tally.to_string());
@@ -199,14 +207,16 @@ fn judge(reports: &[(Option<&str>, Report)], sources: &Sources, findings: &mut F
         all.extend(sources.problems().into_iter().map(Finding::of_bibliography));
     }
     all.sort_by_key(|finding| finding.rule);
-    let mut unsaid = Vec::new();
+    let mut unsaid: Vec<&Finding> = Vec::new();
     for same in all.chunk_by(|one, other| one.rule == other.rule) {
         let refuses = same.iter().any(|finding| finding.rule.verdict() == Verdict::Failed);
         let (list, most, length) = match refuses {
             true => (&mut findings.objections, MAX_OBJECTIONS, 1200),
             false => (&mut findings.notes, MAX_NOTES, 300),
         };
-        list.extend(same.iter().take(most).map(|finding| text::headline(&finding.to_string(), length)));
+        list.extend(
+            same.iter().take(most).map(|finding| text::headline(&finding.to_string(), length)),
+        );
         unsaid.extend(same.iter().skip(most));
     }
     if reports.iter().any(|(_, report)| !report.unknown_keys.is_empty()) {

@@ -60,12 +60,14 @@ impl Finding {
         }
         for UnknownKey { line, key, nearest } in &report.unknown_keys {
             let guess = nearest.as_ref().map(|known| format!(". Did you mean `{known}`?"));
-            let message = format!("no bibliography has the key `{key}`{}", guess.unwrap_or_default());
+            let message =
+                format!("no bibliography has the key `{key}`{}", guess.unwrap_or_default());
             all.push(at(*line, (Rule::UnknownKey, message)));
         }
         for MissingNumbers { line, sentence, source, numbers } in &report.advice {
             let (sentence, numbers) = (text::headline(sentence, 80), text::list(numbers));
-            let message = format!("\"{sentence}\" has {numbers}, which the cited part of {source} does not");
+            let message =
+                format!("\"{sentence}\" has {numbers}, which the cited part of {source} does not");
             all.push(at(*line, (Rule::MissingNumber, message)));
         }
         all.sort_by_key(|finding| finding.line);
@@ -85,9 +87,11 @@ fn remarks(quotation: &Checked) -> Vec<(Rule, String)> {
         Outcome::Found(found) => {
             let subject = format!("the quotation \"{}\"", text::headline(&quotation.words, 80));
             let omissions = found.omissions.iter();
-            let omissions = omissions.map(|omission| (Rule::Omission, format!("{subject} {omission}")));
+            let omissions =
+                omissions.map(|omission| (Rule::Omission, format!("{subject} {omission}")));
             let cautions = found.cautions.iter();
-            let cautions = cautions.map(|caution| (Rule::Caution, format!("{subject} is found, but {caution}")));
+            let cautions = cautions
+                .map(|caution| (Rule::Caution, format!("{subject} is found, but {caution}")));
             return cautions.chain(omissions).collect();
         }
     };

@@ -29,7 +29,9 @@ pub fn text_at(project: &Project, file: &Path) -> Result<String, String> {
 
 fn read(file: &Path) -> Result<Vec<u8>, String> {
     match fs::metadata(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err("there is no such file".to_owned()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err("there is no such file".to_owned())
+        }
         Ok(found) if !found.is_file() => Err("it is not an ordinary file".to_owned()),
         Ok(found) if found.len() > MAX_BYTES => Err("it is over the limit of 100 MB".to_owned()),
         _ => fs::read(file).map_err(|error| error.to_string()),

@@ -69,9 +69,7 @@ impl<'a> Sources<'a> {
     }
 
     pub fn works(&self) -> &[Work] {
-        let is_open = |path: &RelPath| {
-            matches!(self.resolver.place(path), Place::Inside(path) if self.may_read(&path))
-        };
+        let is_open = |path: &RelPath| matches!(self.resolver.place(path), Place::Inside(path) if self.may_read(&path));
         let load = || Bibliography::load_readable(&self.resolver.project, is_open);
         self.bibliography.get_or_init(load).works()
     }
@@ -129,7 +127,9 @@ impl Citing<'_> {
         let (name, (full, may_read)) = (
             place.to_string(),
             match place {
-                Place::Inside(path) => (sources.resolver.project.path(&path), sources.may_read(&path)),
+                Place::Inside(path) => {
+                    (sources.resolver.project.path(&path), sources.may_read(&path))
+                }
                 Place::Outside(path) if matches!(sources.reader, Reader::Owner) => {
                     let is_beside = self.folder().is_some_and(|folder| path.starts_with(folder));
                     (is_listed || is_beside).then_some((path, true))?
@@ -137,7 +137,7 @@ impl Citing<'_> {
                 Place::Outside(_) | Place::Secret(_) => return None,
             },
         );
-        full.is_file().then(|| match (may_read, self.file == Some(&full)) {
+        full.is_file().then(|| match (may_read, self.file == Some(full.as_path())) {
             (false, _) => unreadable(&name, "this agent may not read it"),
             (_, true) => unreadable(&name, "it is the document itself"),
             _ => sources.once(name, || sources.load(&full)),
@@ -190,8 +190,8 @@ impl Library for Citing<'_> {
 
     fn address(&self, url: &str) -> Opened {
         let sources = self.sources;
-        let fetches = sources.read.iter().rev().filter(|source| bare(&source.name) == bare(url));
-        let Some(copy) = fetches.filter_map(|source| source.copy).next() else {
+        let mut fetches = sources.read.iter().rev().filter(|source| bare(&source.name) == bare(url));
+        let Some(copy) = fetches.find_map(|source| source.copy) else {
             return Opened::Absent;
         };
         sources.once(bare(url).to_owned(), || {

@@ -61,6 +61,9 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { found, refused, not_checked } = *self;
         let found = text::count(found, "quotation");
-        write!(f, "{found} found in the sources cited, {refused} refused, {not_checked} not checked")
+        write!(
+            f,
+            "{found} found in the sources cited, {refused} refused, {not_checked} not checked"
+        )
     }
 }
