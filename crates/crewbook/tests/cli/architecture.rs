@@ -6,10 +6,10 @@ const ARROWS: &[(&str, &str)] = &[
     ("plans", "team audit workplace gate proof"),
     ("audit", "gate"),
     ("crewbook", "app web gate hosts memory proof"),
-    ("web", "app proof"),
+    ("web", "app proof quotations"),
     (
         "app",
-        "clients plans audit team codemap memory runner local model workplace gate hosts scripted proof",
+        "clients plans audit team codemap memory runner local model workplace gate hosts scripted proof quotations",
     ),
     ("clients", "team runner memory workplace gate hosts proof"),
     ("local", "model"),
