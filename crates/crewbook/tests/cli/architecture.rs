@@ -13,7 +13,7 @@ const ARROWS: &[(&str, &str)] = &[
     ),
     ("clients", "team runner memory workplace gate hosts proof"),
     ("local", "model"),
-    ("team", "memory codemap workplace gate hosts proof bibliography"),
+    ("team", "memory codemap workplace gate hosts proof bibliography quotations"),
     ("memory", "codemap hosts"),
     ("codemap", ""),
     ("runner", "model workplace gate hosts typeset bibliography"),
