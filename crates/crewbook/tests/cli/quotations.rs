@@ -1,4 +1,4 @@
-use crewbook_scripted::done;
+use crewbook_scripted::{done, finish};
 use serde_json::{Value, json};
 
 use crate::documents::{docx, page, pdf};
