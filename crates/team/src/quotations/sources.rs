@@ -190,7 +190,8 @@ impl Library for Citing<'_> {
 
     fn address(&self, url: &str) -> Opened {
         let sources = self.sources;
-        let mut fetches = sources.read.iter().rev().filter(|source| bare(&source.name) == bare(url));
+        let mut fetches =
+            sources.read.iter().rev().filter(|source| bare(&source.name) == bare(url));
         let Some(copy) = fetches.find_map(|source| source.copy) else {
             return Opened::Absent;
         };
