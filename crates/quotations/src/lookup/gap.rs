@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::letters::{letters, words};
+use super::numbers::NUMBER;
 use super::{Fault, Omission};
 
 /// More words than this make two passages of one.
@@ -48,10 +49,8 @@ pub(super) fn judge(omitted: &str, inserted: &str) -> Result<Option<Omission>, F
         (None, Some(word)) => return Err(Fault::AddsNegation { word }),
         _ => {}
     }
-    let is_number = |word: &&String| word.starts_with(char::is_numeric);
-    if left_out.iter().any(|word| is_number(&word))
-        && put_in.iter().filter(is_number).any(|number| !left_out.contains(number))
-    {
+    let [old, new] = [omitted, inserted].map(|text| Vec::from_iter(NUMBER.find_iter(text).map(|n| n.as_str())));
+    if !old.is_empty() && new.iter().any(|number| !old.contains(number)) {
         return Err(Fault::ChangesNumber);
     }
     Ok(Some(Omission::new(omitted, inserted)))

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Source;
 use crate::{PageRange, pattern};
 
-static NUMBER: LazyLock<Regex> =
+pub(super) static NUMBER: LazyLock<Regex> =
     pattern!(r"\d{1,3}(?:[,. \u{a0}\u{202f}]\d{3})+\b(?:[.,]\d+)?|\d*[.,]?\d+");
 
 impl Source {

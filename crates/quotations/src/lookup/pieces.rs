@@ -15,6 +15,10 @@ static PREFIX: LazyLock<Regex> = pattern!(r"\[(\p{L}+)\](\p{L})");
 static ABOUT_THE_QUOTATION: LazyLock<Regex> =
     pattern!(r"(?i)\[(sic!?|emphasis [^\]]*|italics [^\]]*)\]");
 
+/// `[4]`, `[4, 6]` and `[Cha93b]` are the source's own, and stand for nothing. A year may be inserted.
+static REFERENCE_MARK: LazyLock<Regex> =
+    pattern!(r"\[((?:\^?\d{1,3}|\p{Lu}[\p{L}+]*\+?\s?\d{2}[a-z]?)(?:\s*[,;–-][^\[\]]*)?)\]");
+
 /// The longest ending that an insertion may give a word, as in `stud[ies]`.
 const MAX_ENDING: usize = 3;
 
@@ -29,6 +33,7 @@ pub(super) struct Piece {
 /// The pieces, and what is inserted after the last.
 pub(super) fn pieces(quotation: &str) -> (Vec<Piece>, Option<String>) {
     let quotation = ABOUT_THE_QUOTATION.replace_all(quotation, " ");
+    let quotation = REFERENCE_MARK.replace_all(&quotation, "($1)");
     let quotation = PREFIX.replace_all(&quotation, "$1$2");
     let quotation = GAP.replace_all(&quotation, |gap: &Captures| {
         let (before, inserted) = (&quotation[..gap.get_match().start()], gap.get(1));

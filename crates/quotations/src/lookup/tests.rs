@@ -52,6 +52,8 @@ fn a_false_quotation_is_refused() {
         "Young otters [never] fished alone",
         "We can[] say why",
         "site. We can",
+        "before May.[13] Catches rose",
+        "gain weight before [12] Catches rose",
         "Catches rose by 7 where",
         "May. Catches rose by 7",
         "Catches rose by [70%] where",

@@ -1,0 +1,109 @@
+//! `cargo bench -p crewbook-quotations --bench papers -- FOLDER [--misses]`: sentences that `pdftotext`
+//! reads in a folder's PDFs are quoted truly and falsely, and each quotation is checked.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a benchmark prints, and fails by panicking"
+)]
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crewbook_documents::pdf;
+use crewbook_quotations::{Lookup, PageRange, Source};
+use fastrand::Rng;
+use regex::Regex;
+
+const SEED: u64 = 1;
+const SENTENCES_A_PAPER: usize = 40;
+
+fn main() {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let Some(folder) = arguments.iter().find(|argument| !argument.starts_with("--")) else { return };
+    let shows_misses = arguments.iter().any(|argument| argument == "--misses");
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+    let mut papers = 0;
+    for file in BTreeSet::<PathBuf>::from_iter(files) {
+        let (mut sentences, mut rng) = (sentences(&file), Rng::with_seed(SEED));
+        rng.shuffle(&mut sentences);
+        papers += usize::from(!sentences.is_empty());
+        let source = Source::of_pages(&pdf::read(&fs::read(&file).unwrap()).unwrap_or_default());
+        for (page, sentence) in sentences.iter().take(SENTENCES_A_PAPER) {
+            for (kind, quotation) in quotations(sentence, &mut rng) {
+                let lookup = source.look_up(&quotation, Some(&PageRange::new(&page.to_string(), None)));
+                let outcome = match lookup {
+                    Lookup::Found(_) => "found",
+                    Lookup::Refused { .. } => "refused",
+                    Lookup::Unreliable { .. } => "not checked",
+                };
+                *counts.entry((kind, outcome)).or_default() += 1;
+                if shows_misses && (kind == "true") != (outcome == "found") && outcome != "not checked" {
+                    println!("{kind}, {}: {quotation}\n    {lookup:?}", file.display());
+                }
+            }
+        }
+    }
+    println!("{papers} papers");
+    for ((kind, outcome), count) in &counts {
+        let all: usize = counts.iter().filter(|((of, _), _)| of == kind).map(|(_, count)| count).sum();
+        println!("{kind:16} {outcome:12} {count:5} of {all:5}  {:5.1}%", 100.0 * *count as f64 / all as f64);
+    }
+}
+
+/// The sentences of prose that both of `pdftotext`'s modes give, each with its page.
+fn sentences(file: &Path) -> Vec<(usize, String)> {
+    let read = |mode: &[&str]| {
+        let output = Command::new("pdftotext").args(mode).arg(file).arg("-").output().unwrap();
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    };
+    let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
+    let raw = letters(&read(&["-raw"]));
+    let sentence = Regex::new(r#"\. (\p{Lu}\p{Ll}[^.?!"“”\f]*(?:\.\d[^.?!"“”\f]*)*\.)(?: |$)"#).unwrap();
+    let mut found = Vec::new();
+    for (page, number) in read(&[]).split('\u{c}').zip(1..) {
+        for paragraph in page.split("\n\n") {
+            let paragraph = Vec::from_iter(paragraph.split_whitespace()).join(" ");
+            for text in sentence.captures_iter(&paragraph).map(|groups| groups[1].to_owned()) {
+                let words = Vec::from_iter(text.split(' '));
+                let plain = words.iter().filter(|word| word.len() > 1 && is_word(word)).count();
+                if (8..=50).contains(&words.len()) && plain * 10 >= words.len() * 7 && raw.contains(&letters(&text)) {
+                    found.push((number, text));
+                }
+            }
+        }
+    }
+    found
+}
+
+fn is_word(word: &str) -> bool {
+    word.chars().all(char::is_alphabetic)
+}
+
+/// The sentence itself, and each false quotation that can be made of it.
+fn quotations(sentence: &str, rng: &mut Rng) -> Vec<(&'static str, String)> {
+    let words = Vec::from_iter(sentence.split(' '));
+    let mut changed = |fits: &dyn Fn(&str) -> bool, change: &dyn Fn(&str) -> String| {
+        let at = rng.choice(Vec::from_iter((1..words.len() - 1).filter(|at| fits(words[*at]))))?;
+        Some(format!("{} {} {}", words[..at].join(" "), change(words[at]), words[at + 1..].join(" ")))
+    };
+    let is_negation = |word: &str| ["not", "no", "never", "cannot", "without"].contains(&word);
+    let has_digit = |word: &str| word.contains(|c: char| c.is_ascii_digit());
+    let next_digit = |c: char| c.to_digit(10).and_then(|digit| char::from_digit((digit + 1) % 10, 10));
+    let other_number = |word: &str| word.chars().map(|c| next_digit(c).unwrap_or(c)).collect();
+    let other_word = |word: &str| if word == "often" { "seldom" } else { "often" }.to_owned();
+    [
+        ("true", Some(sentence.to_owned())),
+        ("changed word", changed(&is_word, &other_word)),
+        ("dropped word", changed(&|word| is_word(word) && word.len() > 2, &|_| String::new())),
+        ("changed number", changed(&has_digit, &other_number)),
+        ("hidden negation", changed(&is_negation, &|_| "…".to_owned())),
+        ("hidden negation", changed(&is_negation, &|_| "[always]".to_owned())),
+    ]
+    .into_iter()
+    .filter_map(|(kind, quotation)| Some((kind, quotation?)))
+    .collect()
+}
