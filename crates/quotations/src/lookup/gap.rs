@@ -49,7 +49,8 @@ pub(super) fn judge(omitted: &str, inserted: &str) -> Result<Option<Omission>, F
         (None, Some(word)) => return Err(Fault::AddsNegation { word }),
         _ => {}
     }
-    let [old, new] = [omitted, inserted].map(|text| Vec::from_iter(NUMBER.find_iter(text).map(|n| n.as_str())));
+    let [old, new] =
+        [omitted, inserted].map(|text| Vec::from_iter(NUMBER.find_iter(text).map(|n| n.as_str())));
     if !old.is_empty() && new.iter().any(|number| !old.contains(number)) {
         return Err(Fault::ChangesNumber);
     }
