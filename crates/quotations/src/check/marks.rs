@@ -95,7 +95,9 @@ fn single_close(text: &str, closers: &[char]) -> Option<usize> {
     let mut plural = None;
     for (at, mark) in text.char_indices().filter(|(_, c)| closers.contains(c) || *c == '‘') {
         let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
-        if before.ends_with(char::is_whitespace) {
+        if mark != '‘' && after.starts_with("s ") {
+            continue;
+        } else if before.ends_with(char::is_whitespace) {
             break;
         } else if after.starts_with(char::is_alphanumeric) {
             continue;

@@ -157,9 +157,10 @@ impl<'a> Checker<'a> {
         }
         let mut end = text.len();
         for citation in paragraph.citations.iter().rev() {
-            let is_last = text
-                .get(citation.span.end..end)
-                .is_some_and(|rest| !rest.contains(char::is_alphanumeric));
+            // One that the quoted sentence ends on is the source's own.
+            let is_last = text.get(citation.span.end..end).is_some_and(|rest| {
+                !rest.contains(char::is_alphanumeric) && (end == text.len() || !rest.contains('.'))
+            });
             let starts_line = text[..citation.span.start].ends_with('\n');
             if !is_last || (citation.form == Form::Mention && !starts_line) {
                 break;

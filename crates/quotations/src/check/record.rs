@@ -35,6 +35,10 @@ impl<'a> Checker<'a> {
             });
             if is_column && !starts_marked {
                 let (end, own) = self.closing_citation(&paragraph);
+                // What leads nowhere is the quoted sentence's own reference.
+                let own = own.filter(|own| {
+                    source.is_none() || own.cited.iter().any(|c| c.target != Target::UnknownWork)
+                });
                 self.add(marks::unmarked(&text[..end]), record.line, own.or(source.clone()), text);
                 continue;
             }

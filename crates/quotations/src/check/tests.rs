@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use crate::{Library, Opened, Outcome, Source, Syntax, Work, check};
+use crate::{Library, Opened, Outcome, Report, Source, Syntax, Work, check};
 
 struct Shelf([Work; 1]);
 
@@ -19,7 +19,7 @@ impl Library for Shelf {
     }
 }
 
-fn outcomes(syntax: Syntax, text: &str) -> String {
+fn report(syntax: Syntax, text: &str) -> Report {
     let shelf = Shelf([Work {
         key: "moss2019".into(),
         authors: vec!["Moss".into(), "Reed".into()],
@@ -28,7 +28,11 @@ fn outcomes(syntax: Syntax, text: &str) -> String {
         files: vec!["a.pdf".into()],
         url: None,
     }]);
-    let letters = check(text, syntax, &shelf).quotations.into_iter().map(|q| match q.outcome {
+    check(text, syntax, &shelf)
+}
+
+fn outcomes(syntax: Syntax, text: &str) -> String {
+    let letters = report(syntax, text).quotations.into_iter().map(|q| match q.outcome {
         Outcome::Found(_) => 'F',
         Outcome::Refused { .. } => 'R',
         Outcome::NotChecked { .. } => 'N',
@@ -51,12 +55,19 @@ fn each_form_confirms_the_true_and_refuses_the_false() {
         "\"QQ\" ([the report](a.pdf#page=3))",
         "> QQ\n\n— a.pdf, p. 3",
         "> QQ (a.pdf, pp. 3–4)",
+        "So it is.[^1] \"QQ\"[^2]\n\n[^1]: Moss and Reed, \"Bees,\" 1.\n[^2]: Ibid., 3.",
+        "Zdaniem Mossa i Reeda (2019, s. 3) „QQ”.",
+        "A 12\" pipe, and ‘QQ’ (a.pdf, p. 3)",
+        "```\n\"not a quotation\" (b.pdf)\n```\n\n- *\"QQ\"* [a.pdf p.3]",
+        "| Source | Page | Quote |\n|-|-|-|\n| a.pdf | 3 | QQ [4, 9]. |",
         "| Cytat | Źródło |\n|-|-|\n| QQ | a.pdf |",
     ];
     let others = [
         (Syntax::Latex, "``QQ''~\\cite[3]{moss2019}"),
         (Syntax::Html, "<p><q>QQ</q> <cite>a.pdf</cite></p>"),
         (Syntax::Yaml, "- quote: \"QQ\"\n  source: a.pdf"),
+        (Syntax::Json, r#"[{"quotation": "QQ", "source": "a.pdf", "page": 3}]"#),
+        (Syntax::Tsv, "quote\tsource\nQQ\t@moss2019"),
         (Syntax::Csv, "quote,source\nQQ,a.pdf"),
     ];
     let forms = markdown.map(|form| (Syntax::Markdown, form)).into_iter().chain(others);
@@ -77,4 +88,21 @@ fn a_mention_or_a_translation_is_not_refused() {
     ] {
         assert_eq!(outcomes(Syntax::Markdown, text), "N", "{text}");
     }
+}
+
+#[test]
+fn a_sources_own_marks_hide_no_quotation() {
+    for text in ["‘held x ’s many bees’ (a.pdf)", "> held half as many [1, 4]. [@moss2019]"] {
+        assert_eq!(outcomes(Syntax::Markdown, text), "R", "{text}");
+    }
+}
+
+#[test]
+fn unknown_keys_and_missing_numbers_come_with_their_lines() {
+    let text =
+        "Write to ann@moss.example.\n\nBees matter [@mos2019].\n\nThere were 40 bees [@moss2019].";
+    let Report { unknown_keys, advice, .. } = report(Syntax::Markdown, text);
+    let [key] = &unknown_keys[..] else { panic!("{unknown_keys:?}") };
+    assert_eq!((key.line, &*key.key, key.nearest.as_deref()), (3, "mos2019", Some("moss2019")));
+    assert_eq!((advice[0].line, &advice[0].numbers[..]), (5, &["40".to_owned()][..]));
 }
