@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
+use crewbook_documents::page::Page;
 use crewbook_documents::pdf;
 use crewbook_quotations::{Library, Opened, Outcome, Source, Syntax, Work, check};
 use fastrand::Rng;
@@ -53,7 +54,7 @@ struct OnePaper {
 }
 
 impl OnePaper {
-    fn of(file: &Path) -> Self {
+    fn of(pages: &[Page]) -> Self {
         let work = Work {
             key: "hale2004".to_owned(),
             authors: vec!["Hale".to_owned(), "Roth".to_owned()],
@@ -62,8 +63,7 @@ impl OnePaper {
             files: vec!["paper.pdf".to_owned()],
             url: None,
         };
-        let pages = pdf::read(&fs::read(file).unwrap()).unwrap_or_default();
-        Self { works: [work], source: Rc::new(Source::of_pages(&pages)) }
+        Self { works: [work], source: Rc::new(Source::of_pages(pages)) }
     }
 }
 
@@ -94,10 +94,11 @@ fn main() {
     let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     let mut papers = 0;
     for file in BTreeSet::<PathBuf>::from_iter(files) {
-        let (mut sentences, mut rng) = (sentences(&file), Rng::with_seed(SEED));
+        let pages = pdf::read(&fs::read(&file).unwrap()).unwrap_or_default();
+        let library = OnePaper::of(&pages);
+        let (mut sentences, mut rng) = (sentences(&file, pages.len()), Rng::with_seed(SEED));
         rng.shuffle(&mut sentences);
         papers += usize::from(!sentences.is_empty());
-        let library = OnePaper::of(&file);
         for (page, sentence) in sentences.iter().take(SENTENCES_A_PAPER) {
             for (kind, quotation) in quotations(sentence, &mut rng) {
                 let (syntax, style) = STYLES[rng.usize(..STYLES.len())];
@@ -129,17 +130,23 @@ fn main() {
 }
 
 /// The sentences of prose that both of `pdftotext`'s modes give, each with its page.
-fn sentences(file: &Path) -> Vec<(usize, String)> {
+fn sentences(file: &Path, pages: usize) -> Vec<(usize, String)> {
     let read = |mode: &[&str]| {
         let output = Command::new("pdftotext").args(mode).arg(file).arg("-").output().unwrap();
         String::from_utf8_lossy(&output.stdout).into_owned()
     };
     let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
+    let text = read(&[]);
+    // Glyphs that `pdftotext` cannot name come out as control codes. A form feed among them is a lost
+    // ligature, so neither the words nor the page numbers of such a paper would be true.
+    if text.matches('\u{c}').count() != pages {
+        return Vec::new();
+    }
     let raw = letters(&read(&["-raw"]));
     let sentence =
         Regex::new(r#"\. (\p{Lu}\p{Ll}[^.?!"“”\f]*(?:\.\d[^.?!"“”\f]*)*\.)(?: |$)"#).unwrap();
     let mut found = Vec::new();
-    for (page, number) in read(&[]).split('\u{c}').zip(1..) {
+    for (page, number) in text.split('\u{c}').zip(1..) {
         for paragraph in page.split("\n\n") {
             let paragraph = Vec::from_iter(paragraph.split_whitespace()).join(" ");
             for text in sentence.captures_iter(&paragraph).map(|groups| groups[1].to_owned()) {
@@ -147,6 +154,7 @@ fn sentences(file: &Path) -> Vec<(usize, String)> {
                 let plain = words.iter().filter(|word| word.len() > 1 && is_word(word)).count();
                 if (8..=50).contains(&words.len())
                     && plain * 10 >= words.len() * 7
+                    && !text.contains(char::is_control)
                     && raw.contains(&letters(&text))
                 {
                     found.push((number, text));

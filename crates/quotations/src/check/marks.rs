@@ -92,15 +92,19 @@ fn double_close(text: &str, mark: char, closers: &[char]) -> Option<usize> {
 
 /// An apostrophe in a word closes nothing, and one after a plural only if nothing else does.
 fn single_close(text: &str, closers: &[char]) -> Option<usize> {
-    let mut plural = None;
+    let (mut plural, mut depth) = (None, 0);
     for (at, mark) in text.char_indices().filter(|(_, c)| closers.contains(c) || *c == '‘') {
         let (before, after) = (&text[..at], &text[at + mark.len_utf8()..]);
-        if mark != '‘' && after.starts_with("s ") {
+        let is_spaced = before.ends_with(char::is_whitespace);
+        if is_spaced && mark == '‘' {
+            depth += 1;
             continue;
-        } else if before.ends_with(char::is_whitespace) {
+        } else if is_spaced && closers == ['\''] && !after.starts_with("s ") {
             break;
-        } else if after.starts_with(char::is_alphanumeric) {
+        } else if is_spaced || after.starts_with(char::is_alphanumeric) {
             continue;
+        } else if depth > 0 {
+            depth -= 1;
         } else if !before.ends_with('s') || !after.trim_start().starts_with(char::is_alphabetic) {
             return Some(at);
         }

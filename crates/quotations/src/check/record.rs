@@ -39,6 +39,7 @@ impl<'a> Checker<'a> {
                 let own = own.filter(|own| {
                     source.is_none() || own.cited.iter().any(|c| c.target != Target::UnknownWork)
                 });
+                let end = if own.is_some() { end } else { text.len() };
                 self.add(marks::unmarked(&text[..end]), record.line, own.or(source.clone()), text);
                 continue;
             }

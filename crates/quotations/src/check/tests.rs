@@ -59,7 +59,7 @@ fn each_form_confirms_the_true_and_refuses_the_false() {
         "Zdaniem Mossa i Reeda (2019, s. 3) „QQ”.",
         "A 12\" pipe, and ‘QQ’ (a.pdf, p. 3)",
         "```\n\"not a quotation\" (b.pdf)\n```\n\n- *\"QQ\"* [a.pdf p.3]",
-        "| Source | Page | Quote |\n|-|-|-|\n| a.pdf | 3 | QQ [4, 9]. |",
+        "| Source | Page | Quote |\n|-|-|-|\n| a.pdf | 3 | QQ |",
         "| Cytat | Źródło |\n|-|-|\n| QQ | a.pdf |",
     ];
     let others = [
@@ -92,7 +92,12 @@ fn a_mention_or_a_translation_is_not_refused() {
 
 #[test]
 fn a_sources_own_marks_hide_no_quotation() {
-    for text in ["‘held x ’s many bees’ (a.pdf)", "> held half as many [1, 4]. [@moss2019]"] {
+    for text in [
+        "‘held x ’s many bees’ (a.pdf)",
+        "‘held ‘half’ as many in ’10’ (a.pdf)",
+        "| Quote | Source |\n|-|-|\n| held twice as many [4, 9]. | a.pdf |",
+        "> held half as many [1, 4]. [@moss2019]",
+    ] {
         assert_eq!(outcomes(Syntax::Markdown, text), "R", "{text}");
     }
 }

@@ -57,6 +57,8 @@ impl Syntax {
     /// A file that does not parse is read as prose, so that its quotations are not passed over.
     pub(crate) fn blocks(self, text: &str) -> Vec<Block> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        // Text that was copied from a PDF may have these, and YAML allows none.
+        let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), " ");
         let blocks = match self {
             Self::Markdown => None,
             Self::Latex => Some(latex::blocks(&text)),
