@@ -240,8 +240,18 @@ impl Text {
             }
         }
         let (score, last) = best;
-        let first = ((last + 1).saturating_sub(width)..=last)
-            .find(|at| shared.get(*at).is_some_and(|ids| !ids.is_empty()))?;
+        // A lone word at either end may be there by chance.
+        let window = (last + 1).saturating_sub(width)..=last;
+        let with = |count| {
+            window
+                .clone()
+                .filter(|at| shared.get(*at).is_some_and(|ids| ids.len() >= count))
+                .collect::<Vec<_>>()
+        };
+        let (first, last) = match (&with(2)[..], &with(1)[..]) {
+            (pairs @ [first, ..], _) => (*first, pairs.last()? + 1),
+            (_, singles) => (*singles.first()?, last),
+        };
         let end = own.get(last + 1).map_or(self.letters.len(), |(start, _)| *start);
         Some((f64::from(score) / f64::from(all), own[first].0..end))
     }
