@@ -38,6 +38,10 @@ pub(super) fn judge(omitted: &str, inserted: &str) -> Result<Option<Omission>, F
     if left_out.concat() == put_in.concat() {
         return Ok(None);
     }
+    // The brackets are the source's own, so they do not stand for the words beside them.
+    if !inserted.is_empty() && omitted.contains(&format!("[{inserted}]")) {
+        return Err(Fault::NotThere);
+    }
     if left_out.len() > MAX_OMITTED_WORDS {
         return Err(Fault::FarApart { words: left_out.len() });
     }

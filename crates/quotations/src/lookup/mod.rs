@@ -54,8 +54,16 @@ impl Source {
 
     pub fn of_pages(pages: &[Page]) -> Self {
         let parts: [fn(&Page) -> &str; 3] = [|p| &p.body, |p| &p.footnotes, |p| &p.margins];
+        // An article's first page seldom shows its number.
+        let implied = |position: usize| {
+            let next: usize = pages.get(position)?.label.as_ref()?.parse().ok()?;
+            (next > 1).then(|| (next - 1).to_string())
+        };
         let numbered = pages.iter().zip(1..).map(|(page, position)| {
-            (PageNumber { position, printed: page.label.clone() }, page.reliability)
+            (
+                PageNumber { position, printed: page.label.clone().or_else(|| implied(position)) },
+                page.reliability,
+            )
         });
         Self {
             texts: parts.map(|part| Text::new(pages.iter().map(part))).into(),
@@ -128,7 +136,11 @@ impl Source {
     /// For words that stand nowhere.
     fn miss(&self, quotation: &str, cited: Option<&PageRange>) -> Lookup {
         let words = gap::plain_words(quotation);
-        let near = self.texts.iter().filter_map(|text| Some((text, text.nearest(&words)?)));
+        let is_cited = |at: usize| {
+            cited.zip(self.pages.get(at)).is_some_and(|(cited, (page, _))| cited.includes(page))
+        };
+        let near =
+            self.texts.iter().filter_map(|text| Some((text, text.nearest(&words, is_cited)?)));
         let best = near.max_by(|(_, (one, _)), (_, (other, _))| one.total_cmp(other));
         let best = best.map(|(text, (share, letters))| (share, self.passage(text, &letters)));
         let mut unsound = self.pages.iter().filter(|(_, is)| *is != Reliability::Sound);

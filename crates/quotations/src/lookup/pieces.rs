@@ -17,7 +17,7 @@ static ABOUT_THE_QUOTATION: LazyLock<Regex> =
 
 /// `[4]`, `[4, 6]` and `[Cha93b]` are the source's own, and stand for nothing. A year may be inserted.
 static REFERENCE_MARK: LazyLock<Regex> =
-    pattern!(r"\[((?:\^?\d{1,3}|\p{Lu}[\p{L}+]*\+?\s?\d{2}[a-z]?)(?:\s*[,;–-][^\[\]]*)?)\]");
+    pattern!(r"\[+((?:\^?\d{1,3}|\p{Lu}[\p{L}+]*\+?\s?\d{2}[a-z]?)(?:\s*[,;–-][^\[\]]*)?)\]+");
 
 /// The longest ending that an insertion may give a word, as in `stud[ies]`.
 const MAX_ENDING: usize = 3;
@@ -59,8 +59,12 @@ pub(super) fn pieces(quotation: &str) -> (Vec<Piece>, Option<String>) {
         if !letters.is_empty() {
             pieces.push(Piece { gap: pending.take(), letters, has_new_ending });
         }
-        let so_far = pending.take().unwrap_or_default();
-        pending = Some(format!("{so_far} {}", inserted.unwrap_or_default()).trim().to_owned());
+        pending = Some(match (pending.take(), inserted) {
+            (None, inserted) => inserted.unwrap_or_default().trim().to_owned(),
+            (Some(so_far), None) if so_far.is_empty() => so_far,
+            (Some(so_far), Some(inserted)) if so_far.is_empty() => format!("… {inserted}"),
+            (Some(so_far), inserted) => format!("{so_far} {}", inserted.unwrap_or("…")),
+        });
     }
     let letters = letters(&quotation[from..]);
     if !letters.is_empty() {

@@ -135,3 +135,23 @@ fn numbers_that_the_cited_pages_lack_are_pointed_out() {
         ["1 200", "30"]
     );
 }
+
+#[test]
+fn a_first_page_takes_its_number_from_the_next() {
+    let page = |label: Option<&str>, body: &str| Page {
+        label: label.map(str::to_owned),
+        body: body.to_owned(),
+        ..Page::default()
+    };
+    let source = Source::of_pages(&[
+        page(None, "Eels swim [Hale, 2004] very far."),
+        page(Some("375"), "Eels swim quite far."),
+    ]);
+    assert_eq!(outcome(&source, "swim [Hale, 2004] very far", Some("374")), "");
+    assert!(outcome(&source, "Eels swim [Hale, 2004] far", Some("374")).starts_with("refused"));
+    let cited = PageRange::new("375", None);
+    let Lookup::Refused { nearest, .. } = source.look_up("Eels swim well", Some(&cited)) else {
+        panic!()
+    };
+    assert_eq!(nearest.unwrap().page.unwrap().position, 2);
+}

@@ -201,8 +201,13 @@ impl Text {
         }
     }
 
-    /// The run of words that shares the most with `quoted`, and the share of them that it has.
-    pub(super) fn nearest(&self, quoted: &[String]) -> Option<(f64, Range<usize>)> {
+    /// The run of words that shares the most with `quoted`, and the share of them that it has. A page
+    /// that `is_cited` wins a tie.
+    pub(super) fn nearest(
+        &self,
+        quoted: &[String],
+        is_cited: impl Fn(usize) -> bool,
+    ) -> Option<(f64, Range<usize>)> {
         let own = words(&self.letters);
         // Pairs count too, so that the order of the words matters.
         let features = |words: &[&str], at: usize| {
@@ -225,7 +230,8 @@ impl Text {
                 features(&names, at).filter_map(|feature| ids.get(&feature).copied()).collect()
             })
             .collect();
-        let (width, mut score, mut best) = (quoted.len() + quoted.len() / 4 + 1, 0, (0, 0));
+        let (width, mut score, mut best) =
+            (quoted.len() + quoted.len() / 4 + 1, 0, ((0, false), 0));
         for at in 0..shared.len() {
             for id in &shared[at] {
                 score += i32::from(wanted[*id] > 0);
@@ -235,11 +241,13 @@ impl Text {
                 wanted[*id] += 1;
                 score -= i32::from(wanted[*id] > 0);
             }
-            if score > best.0 {
-                best = (score, at);
+            let rank =
+                (score, score >= best.0.0 && is_cited(self.page_at(self.letters[own[at].0].at)));
+            if rank > best.0 {
+                best = (rank, at);
             }
         }
-        let (score, last) = best;
+        let ((score, _), last) = best;
         // A lone word at either end may be there by chance.
         let window = (last + 1).saturating_sub(width)..=last;
         let with = |count| {
