@@ -66,6 +66,7 @@ fn the_commands_that_the_manual_shows_work() {
         let Some(mut lab) = Lab::confined() else { return };
         lab.stand_in("crewbook", &format!("exec '{BINARY}' \"$@\""));
         lab.write("minutes.txt", "The roof was repaired.");
+        lab.write("papers/one.txt", "Consensus is hard.");
         lab.write("request.txt", "Write a brief.");
         lab.write("plan.json", blocks(&page, "json").next().unwrap_or_default());
         lab.commit();
