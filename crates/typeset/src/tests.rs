@@ -40,6 +40,7 @@ fn blocks_keep_their_text_and_their_place() {
         ("---\ntitle: \"A: b\"\n---\nText", "Title A: b | Body Text"),
         ("---\nNote: kept\n---\nText", "other | Heading(2) Note: kept | Body Text"),
         ("::: references\nA\n\nB\n:::\n\nC", "Reference A | Reference B | Body C"),
+        ("::: references\nA\\. B\n:::", "Reference A. B"),
         ("About ~5 to 6~ and a \\^b^", "Body About ~5 to 6~ and a ^b^"),
         ("[run](javascript:go) <b>x</b><!-- no -->", "Body run (javascript:go) <b>x</b>"),
         ("<!-- a --> b", "Body  b"),

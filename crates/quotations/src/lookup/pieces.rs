@@ -15,9 +15,10 @@ static PREFIX: LazyLock<Regex> = pattern!(r"\[(\p{L}+)\](\p{L})");
 static ABOUT_THE_QUOTATION: LazyLock<Regex> =
     pattern!(r"(?i)\[(sic!?|emphasis [^\]]*|italics [^\]]*)\]");
 
-/// `[4]`, `[4, 6]` and `[Cha93b]` are the source's own, and stand for nothing. A year may be inserted.
-static REFERENCE_MARK: LazyLock<Regex> =
-    pattern!(r"\[+((?:\^?\d{1,3}|\p{Lu}[\p{L}+]*\+?\s?\d{2}[a-z]?)(?:\s*[,;–-][^\[\]]*)?)\]+");
+/// `[4]`, `[Cha93b]` and `[Hale, 2004]` are the source's own, and stand for nothing. A year may be inserted.
+static REFERENCE_MARK: LazyLock<Regex> = pattern!(
+    r"\[+((?:\^?\d{1,3}|\p{Lu}[\p{L}+]*\+?\s?\d{2}[a-z]?|\p{Lu}[^\[\]]*, \d{4}[a-z]?)(?:\s*[,;–-][^\[\]]*)?)\]+"
+);
 
 /// The longest ending that an insertion may give a word, as in `stud[ies]`.
 const MAX_ENDING: usize = 3;

@@ -68,8 +68,10 @@ impl Builder<'_> {
 
     pub(super) fn flush(&mut self) {
         let (pending, escaped) = (take(&mut self.pending), take(&mut self.escaped));
-        let is_first = self.spans.is_empty() && escaped.is_empty();
-        for part in text::parts(if is_first { pending.trim_start() } else { &pending }, &escaped) {
+        let text = if self.spans.is_empty() { pending.trim_start() } else { &pending };
+        let trimmed = pending.len() - text.len();
+        let escaped = Vec::from_iter(escaped.iter().filter_map(|at| at.checked_sub(trimmed)));
+        for part in text::parts(text, &escaped) {
             match part {
                 Part::Script(script, text) => {
                     self.push_styled(text, Style { script: Some(script), ..self.style });
