@@ -87,7 +87,7 @@ fn the_owner_works_in_a_real_browser() {
                         done("Proposed a house style."),
                     ],
                 ),
-                "orchestrator" if task.contains("You (done): The summary") => {
+                "orchestrator" if task.contains("The summary is in summary.md.") => {
                     say("You are welcome.")
                 }
                 "orchestrator" => nth(
