@@ -3,7 +3,7 @@ use std::path::Path;
 
 /// Each crate, and the others that it may use besides `folder`.
 const ARROWS: &[(&str, &str)] = &[
-    ("plans", "team audit workplace gate proof"),
+    ("plans", "team audit workplace gate proof translation"),
     ("audit", "gate"),
     ("crewbook", "app web gate hosts memory proof"),
     ("web", "app proof quotations"),
@@ -26,6 +26,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("gate", ""),
     ("folder", "documents"),
     ("documents", ""),
+    ("translation", ""),
     ("typeset", ""),
     ("scripted", ""),
 ];

@@ -77,6 +77,7 @@ mod small_models;
 mod steering;
 mod terminal;
 mod tiers;
+mod translation;
 mod typing;
 mod undo;
 mod venue;

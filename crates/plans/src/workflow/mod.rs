@@ -5,6 +5,7 @@ mod gate;
 mod items;
 mod listing;
 mod prepare;
+mod program;
 mod step;
 
 use crewbook_folder::caveat::{Caveat, SKIPPED_GATES};
@@ -182,7 +183,11 @@ impl Execution {
         for (step, outcome) in self.workflow.steps.iter().zip(&self.outcomes) {
             let label = label(step);
             let line = match outcome {
-                Some(Outcome::Done(said)) if step.gate => format!("{label}: {said}"),
+                Some(Outcome::Done(said))
+                    if step.gate || program::Translation::of(step).is_some() =>
+                {
+                    format!("{label}: {said}")
+                }
                 Some(Outcome::Done(_)) => format!("{label}: done"),
                 Some(Outcome::Skipped(why) | Outcome::Emptied(why)) => {
                     format!("{label}: skipped, as {why}")

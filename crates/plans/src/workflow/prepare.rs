@@ -11,7 +11,7 @@ use crewbook_gate::Agent;
 use crewbook_team::{OpenProject, may_produce};
 
 use super::items::{self, Item, Spared};
-use super::{Execution, step};
+use super::{Execution, program, step};
 use crate::rounds::Judged;
 use crate::{Plan, spec_of};
 
@@ -97,7 +97,8 @@ pub fn prepare(opened: &OpenProject, Start { name, values, step }: Start) -> Res
         })
     );
 
-    let known = blank.placeholders();
+    let mut known = blank.placeholders();
+    known.extend(program::optional_values(&blank));
     if let Some(key) = values.keys().find(|key| !known.contains(*key) && *key != REDO) {
         return Err(Error::usage(format!("{} has no [{key}]", blank.name)).hint(
             if known.is_empty() {
@@ -140,6 +141,7 @@ pub fn prepare(opened: &OpenProject, Start { name, values, step }: Start) -> Res
         ))
         .hint(format!("Add {}", example.join(" "))));
     }
+    program::give_values(&mut workflow, &values)?;
     let values = values.iter().map(|(key, value)| format!("{key}={value}")).collect();
     Ok(Execution {
         workflow,

@@ -10,6 +10,7 @@ use crewbook_folder::workflow::{Failure, Output, Step, Workflow, files_matching}
 use crewbook_folder::{Hash, Result, blobs, text};
 use crewbook_team::{MAX_ATTEMPTS, lack};
 
+use super::program::Translation;
 use super::{Outcome, Pass, label, listing};
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
 use crate::stage::{Ended, Job, Pending};
@@ -55,6 +56,11 @@ impl Pass<'_> {
             _ => step.response(failure).retries,
         };
         let terms = Terms { auto: self.auto, ..Terms::default() };
+        if let Some(translation) = Translation::of(step) {
+            let said = passed!(self.translate(&translation, round)?);
+            let (name, check) = (round.step("proof"), step.check.as_slice());
+            return Ok(self.stage.prove_part(&name, &label(step), check, &terms)?.map(|_| said));
+        }
         let held = self.held(step, round)?;
         rounds(round, repairs, |round| {
             let worked = self.stage.work(round, || Ok(self.job(step, &terms)))?;
