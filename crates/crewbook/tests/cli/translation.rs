@@ -225,3 +225,17 @@ fn a_teams_older_page_still_has_its_agent_write_the_whole_file() {
     lab.crewbook(&[&["workflow", "run", "flow"][..], &values].concat()).exits(0);
     assert_eq!(lab.read("out.md"), "Umowy");
 }
+
+#[test]
+fn each_file_of_a_folder_is_translated_into_one_memory() {
+    let lab = lab(faultless);
+    lab.write("en/a.md", "Notice");
+    lab.write("en/b.md", "Days");
+    lab.workflow(
+        "1. Writer writes `pl/[FILE_NAME].md`.\n   - For each: `en/*.md`\n   - Translate into: pl\n   \
+         - Review: Reviewer",
+    );
+    lab.crewbook(&["workflow", "run", "flow", "GLOSSARY=terms.csv"]).exits(0).says("2 of 2 files");
+    assert_eq!([lab.read("pl/a.md"), lab.read("pl/b.md")], ["Wypowiedzenie", "Dni"]);
+    assert_eq!(lab.read(MEMORY).matches("<tu ").count(), 2);
+}

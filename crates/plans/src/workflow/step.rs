@@ -113,7 +113,7 @@ impl Pass<'_> {
         })
     }
 
-    fn brief(&self, step: &Step, skills: &[Skill]) -> String {
+    pub(super) fn brief(&self, step: &Step, skills: &[Skill]) -> String {
         let mut page = brief(self.workflow, step, skills);
         if !self.addition.is_empty() {
             let _ = write!(page, "\n\nThe orchestrator adds, for every step:\n{}", self.addition);

@@ -7,6 +7,7 @@ mod part;
 
 use std::collections::BTreeMap;
 
+use crewbook_folder::step::Step as StepName;
 use crewbook_folder::workflow::{Failure, Step, Workflow, is_open};
 use crewbook_folder::{Error, Hash, Result, blobs, pattern, text};
 use crewbook_translation::{Document, Format, Glossary, Language, Memory, Worksheet};
@@ -94,7 +95,8 @@ impl Pass<'_> {
 
         let mut results = Vec::new();
         for (number, part) in (1..).zip(sheet.parts()) {
-            let name = round.step(&format!("part-{number}"));
+            // As with the items of `For each:`, their tasks are no runaway spawns.
+            let name = StepName::named(round.name).item(number);
             // Only a repair, whose agent knows the file, finds one there.
             let file =
                 format!("{FOLDER}/drafts/{}/{}.segments", self.stage.task, text::slug(&name));

@@ -9,7 +9,7 @@ use crewbook_translation::{Document, Mark, Worksheet};
 
 use crate::rounds::{Fault, Judged, Round, passed, rounds};
 use crate::stage::{Job, Pending};
-use crate::workflow::{Pass, label, step};
+use crate::workflow::{Pass, label};
 
 pub(super) struct Part<'a> {
     pub(super) pass: &'a Pass<'a>,
@@ -95,8 +95,7 @@ impl Part<'_> {
     /// Its agent can write nothing but its outputs.
     fn job(&self, agent: &str, kind: &str, brief: &str) -> Job {
         let title = format!("{kind}{}, part {}", label(self.step), self.number);
-        let mut page = step::brief(
-            self.pass.workflow,
+        let mut page = self.pass.brief(
             &Step { reads: Vec::new(), writes: Vec::new(), check: None, ..self.step.clone() },
             self.pass.stage.opened.skills(),
         );
