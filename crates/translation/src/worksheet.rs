@@ -212,9 +212,9 @@ impl Worksheet {
             if draft.text.is_empty() && !row.draft.text.is_empty() {
                 continue;
             }
-            if draft.text != row.draft.text {
-                row.earlier.extend(row.complaints());
-            }
+            // The owner sees an error even if the text stays, and the next review lets it pass.
+            let past = row.complaints().into_iter().filter(|it| !draft.faults.contains(it));
+            row.earlier.extend(past);
             (row.draft, row.marks) = (draft, None);
         }
     }
