@@ -30,7 +30,10 @@ impl Worksheet {
             let had = had.map(|text| format!(". You had: {text}")).unwrap_or_default();
             Some(complaints.join("; ") + &had)
         });
-        let notes = lines(&|row| Some(row.note.clone()).filter(|note| !note.is_empty()));
+        let noted = Vec::from_iter(self.among(asked).filter(|(_, row)| !row.note.is_empty()));
+        let notes = Vec::from_iter(noted.chunk_by(|a, b| a.1.note == b.1.note).map(|alike| {
+            format!("{}: {}", text::list(alike.iter().map(|(number, _)| number)), alike[0].1.note)
+        }));
         self.filled(include_str!("../assets/translate.md")).replace("{file}", file)
             + &section("The segments", &lines(&|row| Some(row.source.clone())))
             + &aid("These were sent back, and only these need a line now", &repairs)

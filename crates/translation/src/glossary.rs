@@ -97,7 +97,7 @@ impl Glossary {
                 terms[at].targets.extend(forms(target));
             }
         }
-        if terms.is_empty() && start == 0 && !rows.is_empty() {
+        if terms.is_empty() && start == 0 {
             return Err(Error::failed("no row has both a term and its translation")
                 .hint("Put them in two columns, and save it as CSV."));
         }
@@ -242,6 +242,7 @@ mod tests {
         for (page, why) in [
             ("English,German\ncompany,Firma", "it has no column for Polish"),
             ("company\nlease", "no row has both a term and its translation"),
+            ("", "no row has both a term and its translation"),
             ("PK\u{3}\u{4}\0\0", "it is not text"),
         ] {
             assert_eq!(read(page).unwrap_err().message, why);
