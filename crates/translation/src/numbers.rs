@@ -23,7 +23,7 @@ pub(crate) fn missing(source: (&str, &Language), target: (&str, &Language)) -> V
     let mut left = read(source.0, source.1, false);
     let other_reading = |number: &Number| {
         let is_open = source.1.decimal_mark().is_none() || target.1.decimal_mark().is_none();
-        is_open.then(|| ['.', ','].map(|mark| value(&number.written, mark))).unwrap_or_default()
+        ['.', ','].map(|mark| value(&number.written, mark).filter(|_| is_open))
     };
     let is_same = |a: &Number, b: &Number| {
         let readings = other_reading(b);
