@@ -58,13 +58,24 @@ pub(crate) async fn search_model(
     role: Role,
     observer: &Observer,
 ) -> Result<Box<dyn SearchModel>> {
-    let pin = match role {
+    let pin = pin_of(role);
+    let folder = store(machine).fetch_encoder(&pin, &shown_to(observer)).await?;
+    Ok(Box::new(Named(pin.repository, Bert::load(&folder)?)))
+}
+
+/// Only if it needs no download.
+pub(crate) fn model_at_hand(machine: &Machine, role: Role) -> Option<Box<dyn SearchModel>> {
+    let pin = pin_of(role);
+    let model = Bert::load(&store(machine).cached_encoder(&pin)?).ok()?;
+    Some(Box::new(Named(pin.repository, model)))
+}
+
+fn pin_of(role: Role) -> pins::Pin {
+    match role {
         Role::English => pins::ENGLISH,
         Role::Multilingual => pins::MULTILINGUAL,
         Role::Reranker => pins::RERANKER,
-    };
-    let folder = store(machine).fetch_encoder(&pin, &shown_to(observer)).await?;
-    Ok(Box::new(Named(pin.repository, Bert::load(&folder)?)))
+    }
 }
 
 struct Named(&'static str, Bert);

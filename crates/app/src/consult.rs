@@ -6,7 +6,7 @@ use crewbook_folder::profile::Profile;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Id, Result, text};
 use crewbook_runner::{Consultation, Job, worker};
-use crewbook_team::proposals::Draft;
+use crewbook_team::replacements::Candidate;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -81,11 +81,11 @@ impl Crewbook {
 }
 
 /// Those that can be read.
-pub(crate) fn lessons_in(reply: &Value) -> Vec<Draft> {
+pub(crate) fn lessons_in(reply: &Value) -> Vec<Candidate> {
     reply["lessons"]
         .as_array()
         .into_iter()
         .flatten()
-        .filter_map(|lesson| Draft::deserialize(lesson).ok())
+        .filter_map(|lesson| Candidate::deserialize(lesson).ok())
         .collect()
 }

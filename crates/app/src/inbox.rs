@@ -6,10 +6,10 @@ use crewbook_folder::journal::{Fact, Kind};
 use crewbook_folder::proposal::Revision;
 use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run};
-use crewbook_folder::{Error, Hash, Id, Result};
+use crewbook_folder::{Error, Hash, Id, Result, text};
 use crewbook_plans::Conductor;
 use crewbook_team::inbox::{self, Response};
-use crewbook_team::undo;
+use crewbook_team::{replacements, undo};
 use serde::Serialize;
 
 use crate::Crewbook;
@@ -83,10 +83,12 @@ impl Crewbook {
         drop(access);
         let remedy = match approved {
             Some(Item { subject: Subject::Report(report), .. }) => self.queue_remedy(&report)?,
-            Some(Item { subject: Subject::Proposal(_), title, details, .. }) => {
+            Some(Item { subject: Subject::Proposal(proposal), title, details, .. }) => {
                 let message =
                     format!("{title}\n\n{}", details.split_once('\n').unwrap_or_default().1.trim());
-                self.after_applying(id, &message, was_trusted).map(|()| None)?
+                self.after_applying(id, &message, was_trusted)?;
+                proposal.lesson().map(|lesson| self.offer_to_settle(id, lesson)).transpose()?;
+                None
             }
             _ => None,
         };
@@ -133,7 +135,12 @@ impl Crewbook {
         Item {
             id: asked.question.id,
             kind: subject.kind().to_owned(),
-            title: subject.title(),
+            title: match replacements::replaced_by(run, asked) {
+                Some(old) => {
+                    format!("{} (in place of: {})", subject.title(), text::headline(&old.text, 100))
+                }
+                None => subject.title(),
+            },
             hash: asked.question.hash(),
             task: asked.task,
             agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),

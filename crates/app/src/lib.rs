@@ -24,6 +24,7 @@ mod desk;
 mod doctor;
 pub mod drill;
 mod driver;
+pub mod entries;
 mod follow_up;
 mod hook_test;
 pub mod hosted;

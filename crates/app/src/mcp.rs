@@ -5,6 +5,7 @@ use crewbook_gate::input::{self, Described, describe};
 use crewbook_gate::{Outcome, Tool};
 use crewbook_runner::mcp::{self, Invocation};
 use crewbook_runner::spec;
+use crewbook_team::replacements::Candidate;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use schemars::JsonSchema;
@@ -13,7 +14,6 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 
-use crate::memory::Draft;
 use crate::{Crewbook, Flags, Machine, Report, RunRequest};
 
 const DELEGATE: &str = "Have Crewbook run an agent on the team's own model, sandboxed and within \
@@ -98,7 +98,7 @@ async fn answer(project: &Project, machine: &Machine, call: Invocation) {
                 .to_string()
                 .into(),
                 ("propose", _) => {
-                    let draft = Draft::deserialize(&input).map_err(|error| {
+                    let draft = Candidate::deserialize(&input).map_err(|error| {
                         Error::usage(format!("the input of propose is invalid: {error}"))
                     })?;
                     json!({ "waits_for_the_owner": open()?.propose(draft)? })

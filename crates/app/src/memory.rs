@@ -10,7 +10,8 @@ use crewbook_hosts::Client;
 use crewbook_memory::notes;
 use crewbook_memory::sessions::{Sessions, history};
 pub use crewbook_team::proposals::Draft;
-use crewbook_team::{errand, follow_up, lessons, proposals};
+use crewbook_team::replacements::Candidate;
+use crewbook_team::{errand, follow_up, lessons};
 use serde::Serialize;
 
 use crate::consult::lessons_in;
@@ -45,7 +46,8 @@ impl Crewbook {
         if material.notes.is_empty() {
             return Ok(());
         }
-        let (mut drafts, mut resolutions) = (material.corrections, material.resolutions);
+        let [mut drafts, mut resolutions] = [material.corrections, material.resolutions]
+            .map(|drafts| drafts.into_iter().map(Candidate::from).collect::<Vec<_>>());
         if self.opened.with_run(run, |run| Ok(follow_up::is_slight(run)))? {
             resolutions.clear();
         } else if self.opened.config.memory.curate {
@@ -71,7 +73,7 @@ impl Crewbook {
             }
         }
         drafts.append(&mut resolutions);
-        lessons::offer(
+        lessons::offer_candidates(
             &self.opened,
             drafts,
             &crewbook_team::proposals::origin_in(run),
@@ -133,16 +135,13 @@ impl Crewbook {
     }
 
     /// For a client's `propose`. `None` if the owner has it, or has been asked.
-    pub(crate) fn propose(&self, draft: Draft) -> Result<Option<Id>> {
-        let proposal = draft.validated(&self.opened, notes::TEAM, "from your client")?;
-        let ask = |proposal| {
-            proposals::ask(
-                &self.opened,
-                errand::record(&self.opened, "A proposal from your client")?,
-                proposal,
-            )
-        };
-        if proposals::is_new(&self.opened, &proposal) { ask(proposal).map(Some) } else { Ok(None) }
+    pub(crate) fn propose(&self, candidate: Candidate) -> Result<Option<Id>> {
+        let opened = &self.opened;
+        let offer = candidate.validated(opened, notes::TEAM, "from your client")?;
+        if !offer.is_new(opened) {
+            return Ok(None);
+        }
+        offer.ask(opened, errand::record(opened, "A proposal from your client")?).map(Some)
     }
 
     /// The owner's own entry, which needs no further approval. Gives the id that undoes it, and its file.

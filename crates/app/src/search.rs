@@ -1,5 +1,7 @@
 //! `search`, for the owner and for agents.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crewbook_folder::config::Config;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::{Error, Project, RelPath, Result, text};
@@ -11,8 +13,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 #[cfg(feature = "local")]
-use crate::built_in::search_model;
+use crate::built_in::{model_at_hand, search_model};
 use crate::{Activity, Machine, Observer};
+
+/// In one call of the `search` tool. That is a few seconds' work.
+const MAX_EMBEDDED_FOR_AGENT: usize = 128;
 
 #[derive(Debug, Clone, Default)]
 pub struct Search {
@@ -48,6 +53,34 @@ async fn search_model(_: &Machine, _: Role, _: &Observer) -> Result<Box<dyn Sear
     Err(Error::failed("this Crewbook was built without its local models"))
 }
 
+#[cfg(not(feature = "local"))]
+fn model_at_hand(_: &Machine, _: Role) -> Option<Box<dyn SearchModel>> {
+    None
+}
+
+impl Role {
+    fn of_encoder(config: &Config) -> Self {
+        if config.memory.multilingual { Self::Multilingual } else { Self::English }
+    }
+}
+
+/// An encoder that gives up after so many texts, because an agent's call must not take minutes. What it
+/// has embedded by then is kept for the next search.
+struct Rationed(Box<dyn SearchModel>, AtomicUsize);
+
+impl Encoder for Rationed {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        if self.1.fetch_add(texts.len(), Ordering::Relaxed) > MAX_EMBEDDED_FOR_AGENT {
+            return Err(Error::failed("too much text is not embedded yet"));
+        }
+        self.0.embed(texts)
+    }
+}
+
 /// It opens no journal, so it is as quick in an old project as in a new one.
 pub async fn search(
     project: &Project,
@@ -56,7 +89,7 @@ pub async fn search(
     observer: &Observer,
 ) -> Result<Found> {
     let config = Config::load(project)?;
-    let encoder = if config.memory.multilingual { Role::Multilingual } else { Role::English };
+    let encoder = Role::of_encoder(&config);
     let (mut models, mut notes) = ([None, None], Vec::new());
     for (model, (wanted, role, flag)) in models.iter_mut().zip([
         (search.semantic, encoder, "--semantic"),
@@ -151,7 +184,7 @@ pub(crate) async fn as_tool(
 ) -> Outcome {
     let (project, machine, input) = (project.clone(), machine.clone(), input.clone());
     let work = move || {
-        let input::Search { query: text, kind } =
+        let input::Search { query: text, kind, agent: by, since, until } =
             serde_json::from_value(input).map_err(|_| Error::usage("search needs a `query`"))?;
         let mut kinds =
             kind.map_or(Ok(Kind::ALL.into()), |kind| kind.parse().map(|kind| vec![kind]))?;
@@ -164,16 +197,24 @@ pub(crate) async fn as_tool(
             ));
         }
         let readable = |path: &RelPath| agent.as_ref().is_none_or(|agent| agent.may_see(path));
-        let search = Search { text, kinds, limit: 8, ..Search::default() };
-        look(
-            &project,
-            &machine,
-            &Config::load(&project)?,
-            &search,
-            &readable,
-            (None, None),
-            &crate::unobserved(),
-        )
+        let given = |field: Option<String>| field.filter(|typed| !typed.trim().is_empty());
+        let [since, until] = [since, until].map(|day| {
+            let parse = |day: String| {
+                day.trim().parse().map_err(|_| {
+                    Error::usage(format!("`{day}` is not a day")).hint("Write it as YYYY-MM-DD.")
+                })
+            };
+            given(day).map(parse).transpose()
+        });
+        let (agent, since, until) = (given(by), since?, until?);
+        let search = Search { text, kinds, agent, since, until, limit: 8, ..Search::default() };
+        let (config, observer) = (Config::load(&project)?, crate::unobserved());
+        let by = |encoder: Option<&dyn Encoder>| {
+            look(&project, &machine, &config, &search, &readable, (encoder, None), &observer)
+        };
+        let model = model_at_hand(&machine, Role::of_encoder(&config));
+        let by_meaning = model.and_then(|model| by(Some(&Rationed(model, 0.into()))).ok());
+        by_meaning.map_or_else(|| by(None), Ok)
     };
     let line = |hit: &Hit| {
         format!(

@@ -227,7 +227,7 @@ impl Crewbook {
             written.topics.extend(new);
             digest.corrections.clear();
         })?;
-        lessons::offer(
+        lessons::offer_candidates(
             &self.opened,
             lessons_in(&reply),
             &origin_of(session.id),

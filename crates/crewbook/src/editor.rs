@@ -14,7 +14,7 @@ pub(crate) fn edit(machine: &Machine, name: &str, content: &[u8]) -> Result<Vec<
         .into_iter()
         .find_map(|name| machine.variable(name))
         .or(prompt::is_terminal().then_some("vi"))
-        .ok_or_else(|| Error::usage("--edit needs an editor").hint("Set EDITOR."))?;
+        .ok_or_else(|| Error::usage("editing needs an editor").hint("Set EDITOR."))?;
     let folder = tempfile::tempdir().cannot("create a temporary folder")?;
     let path = folder.path().join(name);
     fs::write(&path, content).cannot("write a temporary file")?;
@@ -22,7 +22,7 @@ pub(crate) fn edit(machine: &Machine, name: &str, content: &[u8]) -> Result<Vec<
     let status =
         Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&path).status();
     if !status.cannot("start the editor")?.success() {
-        return Err(Error::failed("the editor failed, so nothing was approved"));
+        return Err(Error::failed("the editor failed, so nothing was changed"));
     }
     fs::read(path).cannot("read the edited file")
 }

@@ -11,7 +11,7 @@ use crewbook_folder::servers::Server;
 use crewbook_folder::{Error, Id, Result, blobs, text};
 
 use crate::assignment::MAX_NOTE_BYTES;
-use crate::{OpenProject, proposals, revisions, rules};
+use crate::{OpenProject, proposals, replacements, revisions, rules};
 
 #[derive(Debug, Clone)]
 pub struct Response {
@@ -125,7 +125,9 @@ pub fn answer(
                     return Err(Error::failed(format!("{id} lowers a safety rail: {rails}"))
                         .hint(format!("Confirm that with `crewbook approve {id} --lower-rail`.")));
                 }
-                let writes = proposals::writes(opened, id, proposal, response.edited.as_deref())?;
+                let (edited, old) =
+                    (response.edited.as_deref(), replacements::replaced_by(run, asked));
+                let writes = proposals::writes(opened, id, proposal, edited, old.as_ref())?;
                 events.push(Fact::Applied { question: id, changes: writes.clone() }.on(task));
                 let run = run.id;
                 return revisions::apply(opened, journal, (run, id), events, writes).map(|()| run);

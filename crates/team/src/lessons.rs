@@ -7,12 +7,14 @@ use crewbook_folder::proposal::Shelf;
 use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::{Run, Task};
 use crewbook_folder::signal::Debrief;
-use crewbook_folder::{Id, Project, Result, blobs, text};
+use crewbook_folder::{Id, Project, Result, blobs, redact, text};
+use crewbook_memory::notes::Entry;
 use crewbook_memory::sessions::corrections_in;
 use crewbook_memory::{notes, terms};
 
 use crate::OpenProject;
-use crate::proposals::{self, Draft};
+use crate::proposals::Draft;
+use crate::replacements::Candidate;
 
 /// How many candidates one run or conversation may yield.
 pub const MAX_CANDIDATES: usize = 3;
@@ -105,12 +107,25 @@ pub fn material(project: &Project, run: &Run) -> Material {
         page
     } else {
         format!(
-            "The agents: {agents}\nThe owner's request: {}\n{}",
+            "The agents: {agents}\nThe owner's request: {}\n{}{}",
             text::headline(&request, 1500),
-            text::within_tokens(&page, 3000)
+            text::within_tokens(&page, 3000),
+            remembered(project, &format!("{request}\n{page}"))
         )
     };
     Material { notes, corrections, resolutions }
+}
+
+/// The entries that are nearest to `said`, for a model to tell whether a lesson replaces one.
+fn remembered(project: &Project, said: &str) -> String {
+    let line = |entry: &Entry| {
+        format!("- {} ({}): {}\n", entry.id, entry.file, text::headline(&entry.text, 300))
+    };
+    let page: String = Entry::all(project).iter().map(line).collect();
+    match text::within_tokens(&notes::most_relevant_first(&redact(&page), said), 600) {
+        "" => String::new(),
+        nearest => format!("\nAlready in memory:\n{nearest}"),
+    }
 }
 
 /// Offers the first few drafts that are valid and new. `task` is asked for only if there is one.
@@ -121,12 +136,27 @@ pub fn offer(
     most: usize,
     task: &mut dyn FnMut() -> Result<Id>,
 ) -> Result<Vec<Id>> {
+    offer_candidates(opened, drafts.into_iter().map(Candidate::from).collect(), origin, most, task)
+}
+
+/// As [`offer`], for drafts that may name the entry that they replace.
+pub fn offer_candidates(
+    opened: &OpenProject,
+    candidates: Vec<Candidate>,
+    origin: &str,
+    most: usize,
+    task: &mut dyn FnMut() -> Result<Id>,
+) -> Result<Vec<Id>> {
     let mut offered = Vec::new();
-    for proposal in
-        drafts.into_iter().filter_map(|draft| draft.validated(opened, notes::TEAM, origin).ok())
-    {
-        if offered.len() < most && proposals::is_new(opened, &proposal) {
-            offered.push(proposals::ask(opened, task()?, proposal)?);
+    for mut candidate in candidates {
+        // A lesson is not lost because the model misnamed the entry before it.
+        let entries = || {
+            Entry::beside(opened.project(), candidate.draft.agent.as_deref().unwrap_or(notes::TEAM))
+        };
+        candidate.replaces.take_if(|name| Entry::named(entries(), name).is_err());
+        let Ok(offer) = candidate.validated(opened, notes::TEAM, origin) else { continue };
+        if offered.len() < most && offer.is_new(opened) {
+            offered.push(offer.ask(opened, task()?)?);
         }
     }
     Ok(offered)

@@ -34,6 +34,7 @@ mod permissions;
 pub mod proposals;
 pub mod quotations;
 pub mod remarks;
+pub mod replacements;
 pub mod retention;
 pub mod revisions;
 mod rules;

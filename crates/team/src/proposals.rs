@@ -5,11 +5,11 @@ use crewbook_folder::journal::Fact;
 use crewbook_folder::playbook::Rule;
 use crewbook_folder::proposal::{Amendment, Lesson, Proposal, Revision, Shelf};
 use crewbook_folder::question::{Question, Subject};
-use crewbook_folder::{Error, Id, Result, backup, redact, text};
-use crewbook_memory::notes;
+use crewbook_folder::{Error, Id, Project, RelPath, Result, backup, redact, text};
+use crewbook_memory::notes::{self, Entry};
 use serde::Deserialize;
 
-use crate::{OpenProject, revisions};
+use crate::{OpenProject, replacements, revisions};
 
 const MAX_LESSON_CHARS: usize = 1000;
 
@@ -82,14 +82,25 @@ pub fn offer(opened: &OpenProject, task: Id, proposal: Proposal) -> Result<Optio
 }
 
 pub fn ask(opened: &OpenProject, task: Id, proposal: Proposal) -> Result<Id> {
+    ask_in_place_of(opened, task, proposal, None)
+}
+
+pub(crate) fn ask_in_place_of(
+    opened: &OpenProject,
+    task: Id,
+    proposal: Proposal,
+    old: Option<&Entry>,
+) -> Result<Id> {
     let lesson = proposal.lesson().cloned();
     let question = Question::new("", Subject::Proposal(proposal));
     let id = question.id;
     opened.with_journal(|journal| {
         let run = journal.run_of(task)?.id;
-        journal.commit(run, vec![Fact::Asked { question }.on(task)])?;
+        let noted = old.map(|old| replacements::key(id).fact(old));
+        let facts = noted.into_iter().chain([Fact::Asked { question }]);
+        journal.commit(run, facts.map(|fact| fact.on(task)).collect())?;
         if let Some(lesson) = lesson {
-            notes::note_offered(opened.project(), &lesson)?;
+            notes::note_offered_for(opened.project(), &lesson, old.map(|old| old.id))?;
         }
         Ok(id)
     })
@@ -101,6 +112,7 @@ pub(crate) fn writes(
     id: Id,
     proposal: &Proposal,
     edited: Option<&[u8]>,
+    replaced: Option<&Entry>,
 ) -> Result<Vec<Change>> {
     let (project, lesson) = match &proposal.amendment {
         Amendment::Memory(lesson) => (opened.project(), lesson),
@@ -122,16 +134,42 @@ pub(crate) fn writes(
     let text = edited.map_or(Some(lesson.text.clone()), text::decode).unwrap_or_default();
     let lesson = Lesson { text: one_line(&text)?, ..lesson.clone() };
     let file = notes::file(project, &lesson.agent);
-    let path = project.locate(&file).ok_or_else(|| {
+    let entries = replaced.map(|_| Entry::all(project)).unwrap_or_default();
+    // An entry that has gone in the meantime leaves nothing to remove.
+    let replaced = replaced.filter(|old| entries.iter().any(|entry| entry.id == old.id));
+    let is_there = entries
+        .iter()
+        .any(|entry| entry.file == file && entry.text == lesson.text && Some(entry) != replaced);
+    let other = replaced.map(|old| &old.file).filter(|other| **other != file);
+    let mut changes = Vec::new();
+    for target in other.into_iter().chain([&file]) {
+        let (path, old) = memory_file(project, target)?;
+        let mut new = old.clone();
+        if let Some(entry) = replaced.filter(|entry| entry.file == *target) {
+            new = Some(entry.rewritten(&new.unwrap_or_default(), None)?);
+        }
+        if *target == file && !is_there {
+            let today = jiff::ZonedDateTime::now().date();
+            new = Some(notes::with_lesson(new.as_deref(), &lesson, id, today)?);
+        }
+        let Some(new) = new.filter(|new| Some(new) != old.as_ref()) else { continue };
+        if let Some(old) = old {
+            backup(project, path.as_str(), &old)?;
+        }
+        let change = Change::writing(project, path, &new)?;
+        change.check(project)?;
+        changes.push(change);
+    }
+    Ok(changes)
+}
+
+/// Where it really is, and its bytes if it exists.
+pub fn memory_file(project: &Project, file: &str) -> Result<(RelPath, Option<Vec<u8>>)> {
+    let path = project.locate(file).ok_or_else(|| {
         Error::failed(format!("{file} leads outside the project"))
             .hint("Replace the link with a file.")
     })?;
     // This refuses what is huge or no text.
-    let old = project.read_text(&path)?.and_then(|_| std::fs::read(project.path(&path)).ok());
-    let new = notes::with_lesson(old.as_deref(), &lesson, id, jiff::ZonedDateTime::now().date())?;
-    if let Some(old) = old {
-        backup(project, path.as_str(), &old)?;
-    }
-    let change = Change::writing(project, path, &new)?;
-    change.check(project).map(|()| vec![change])
+    let bytes = project.read_text(&path)?.and_then(|_| std::fs::read(project.path(&path)).ok());
+    Ok((path, bytes))
 }

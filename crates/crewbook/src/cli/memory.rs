@@ -99,6 +99,18 @@ pub(crate) enum MemoryAction {
     },
     /// Show what an agent remembers, or all of them
     Show { agent: Option<String> },
+    /// Reword an entry
+    Edit {
+        /// The entry's id, which `memory show` lists, or its words
+        id: String,
+        /// The new text [default: open the entry in your editor]
+        text: Vec<String>,
+    },
+    /// Remove an entry
+    Remove {
+        /// The entry's id, which `memory show` lists, or its words
+        id: String,
+    },
     /// Offer Claude Code's own memory of this project as candidates
     Import {
         /// Also switch that memory off, in .claude/settings.json

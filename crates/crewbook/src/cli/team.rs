@@ -10,8 +10,11 @@ pub(crate) enum AgentAction {
     /// Have HR draft a profile and the auditor review it, for you to approve
     Hire {
         /// What the new agent is to do
-        #[arg(required_unless_present = "from")]
+        #[arg(required_unless_present_any = ["from", "template"])]
         need: Vec<String>,
+        /// Start from a ready profile: academic-writer or synthesiser
+        #[arg(long, value_name = "NAME", conflicts_with = "from")]
+        template: Option<String>,
         /// Take this profile through the same review
         #[arg(long, value_name = "FILE")]
         from: Option<String>,

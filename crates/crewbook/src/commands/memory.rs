@@ -1,16 +1,17 @@
 //! `memory`.
 
+use crewbook_app::entries::Entry;
 use crewbook_app::install::Installer;
 use crewbook_app::memory::{self, Draft};
-use crewbook_folder::{Result, text};
+use crewbook_folder::{Id, Result, text};
 use crewbook_hosts::Client;
 use serde_json::json;
 
 use super::Context;
 use crate::cli::MemoryAction;
-use crate::output::{self, BOLD, PLAIN, Printout};
+use crate::output::{self, BOLD, PLAIN, Printout, WARN};
 use crate::prompt::{self, Interrupts};
-use crate::{Exit, render};
+use crate::{Exit, editor, render};
 
 impl Context {
     pub(super) async fn memory(&self, action: MemoryAction) -> Result<Exit> {
@@ -30,35 +31,89 @@ impl Context {
                     shelf: kind.into(),
                     reason: String::new(),
                 };
-                let (id, file) = self.open_or_init()?.remember(draft)?;
-                self.done(&json!({ "id": id, "file": file }), |out, _| {
-                    out.line(
-                        PLAIN,
-                        format_args!("Added to {file}. `crewbook undo {id}` takes it back."),
-                    );
-                })
+                self.add_entry(draft)
             }
-            MemoryAction::Show { agent } => {
-                let notes = self
-                    .find()?
-                    .map(|crewbook| crewbook.notes(agent.as_deref()))
-                    .transpose()?
-                    .unwrap_or_default();
-                self.done(&json!({ "memory": notes }), |out, _| {
-                    if notes.is_empty() {
-                        out.line(
-                            PLAIN,
-                            "Nothing is remembered yet. `crewbook memory add \"…\"` adds an entry.",
-                        );
-                    }
-                    notes
-                        .iter()
-                        .for_each(|notes| _ = out.line(BOLD, &notes.file).line(PLAIN, &notes.text));
-                })
+            MemoryAction::Show { agent } => self.show_memory(agent.as_deref()),
+            MemoryAction::Edit { id, text } => {
+                let crewbook = self.open()?;
+                let entry = crewbook.entry(&id)?;
+                let typed = if text.is_empty() {
+                    let old = format!("{}\n", entry.text);
+                    text::decode(&editor::edit(&self.machine, "memory.md", old.as_bytes())?)
+                        .unwrap_or_default()
+                } else {
+                    text.join(" ")
+                };
+                self.corrected("Changed in", &entry, crewbook.edit_entry(&entry, &typed)?)
+            }
+            MemoryAction::Remove { id } => {
+                let crewbook = self.open()?;
+                let entry = crewbook.entry(&id)?;
+                self.corrected("Removed from", &entry, crewbook.remove_entry(&entry)?)
             }
             MemoryAction::Import { switch_off } => self.import_auto_memory(switch_off),
             MemoryAction::Sweep { yes, transcripts } => self.sweep(yes, transcripts).await,
         }
+    }
+
+    fn add_entry(&self, draft: Draft) -> Result<Exit> {
+        let crewbook = self.open_or_init()?;
+        let (before, (id, file)) = (crewbook.replacements()?, crewbook.remember(draft)?);
+        let offer = crewbook.replacements()?.into_iter().find(|offer| !before.contains(offer));
+        let replacement = offer.as_ref().map(|(id, old)| json!({ "id": id, "of": old }));
+        self.done(&json!({ "id": id, "file": file, "replacement": replacement }), |out, _| {
+            out.line(PLAIN, format_args!("Added to {file}. `crewbook undo {id}` takes it back."));
+            if let Some((offer, old)) = &offer {
+                let said = text::headline(&old.text, 200);
+                out.line(WARN, format_args!("It seems to contradict the entry {}: {said}", old.id));
+                out.line(
+                    PLAIN,
+                    format_args!(
+                        "`crewbook approve {offer}` replaces that entry, and `crewbook reject \
+                         {offer}` keeps both."
+                    ),
+                );
+            }
+        })
+    }
+
+    fn corrected(&self, how: &str, entry: &Entry, undo: Id) -> Result<Exit> {
+        let Entry { id, file, text } = entry;
+        self.done(&json!({ "id": undo, "entry": id, "file": file }), |out, _| {
+            out.line(PLAIN, format_args!("{how} {file}. It said: {}", text::headline(text, 200)));
+            out.line(PLAIN, format_args!("`crewbook undo {undo}` takes that back."));
+        })
+    }
+
+    fn show_memory(&self, agent: Option<&str>) -> Result<Exit> {
+        let (notes, mut entries) = match self.find()? {
+            Some(crewbook) => (crewbook.notes(agent)?, crewbook.entries()),
+            None => Default::default(),
+        };
+        entries.retain(|entry| notes.iter().any(|notes| notes.file == entry.file));
+        self.done(&json!({ "memory": notes, "entries": entries }), |out, _| {
+            if notes.is_empty() {
+                out.line(
+                    PLAIN,
+                    "Nothing is remembered yet. `crewbook memory add \"…\"` adds an entry.",
+                );
+            }
+            for notes in &notes {
+                out.line(BOLD, &notes.file).line(PLAIN, &notes.text);
+                let mut unmarked = entries
+                    .iter()
+                    .filter(|entry| {
+                        entry.file == notes.file && !notes.text.contains(entry.id.as_str())
+                    })
+                    .peekable();
+                if unmarked.peek().is_some() {
+                    out.line(PLAIN, "The ids of the entries that were written by hand:");
+                }
+                for Entry { id, text, .. } in unmarked {
+                    out.line(PLAIN, format_args!("  {id}  {}", text::headline(text, 70)));
+                }
+            }
+        })
     }
 
     fn import_auto_memory(&self, switch_off: bool) -> Result<Exit> {

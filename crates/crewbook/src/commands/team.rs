@@ -4,7 +4,7 @@ use crewbook_app::learning::Department;
 use crewbook_app::{Crewbook, audit};
 use crewbook_folder::finding::Severity;
 use crewbook_folder::run::Status;
-use crewbook_folder::{Error, Result};
+use crewbook_folder::{Error, Result, starter};
 use serde_json::json;
 
 use super::{Context, block_on, driving};
@@ -64,9 +64,13 @@ impl Context {
                     .await
                 })
             }
-            Some(AgentAction::Hire { need, from, flags }) => {
-                let (found, crewbook) =
-                    (from.map(|file| self.read_named(file)).transpose()?, self.open_or_init()?);
+            Some(AgentAction::Hire { need, template, from, flags }) => {
+                let found = match (template, from) {
+                    (Some(name), _) => Some(starter::hire_template(&name)?.to_owned()),
+                    (None, Some(file)) => Some(self.read_named(file)?),
+                    (None, None) => starter::hire_template(&need.join(" ")).ok().map(str::to_owned),
+                };
+                let crewbook = self.open_or_init()?;
                 block_on(async {
                     self.see_through(
                         &crewbook,

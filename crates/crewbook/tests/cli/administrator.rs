@@ -248,3 +248,13 @@ fn a_lower_bar_for_work_is_a_lowered_rail() {
     let proposal = proposed(&mut lab, [put("crew/crew.toml", "[learning]\npass = 2.5\n")]);
     lab.crewbook(&["approve", &proposal]).exits(1).says("work passes with a lower score");
 }
+
+#[test]
+fn only_the_administrator_is_told_the_settings() {
+    let mut lab = Lab::new();
+    for (agent, is_told) in [("sysadmin", true), ("writer", false)] {
+        lab.replies([]);
+        lab.run_as(agent).exits(0);
+        assert_eq!(lab.requests()[0].system().contains("members_at_once = 3 # how many"), is_told);
+    }
+}

@@ -342,3 +342,17 @@ fn an_audit_or_a_remedy_that_did_nothing_is_not_done() {
     lab.crewbook(&["resume"]).exits(1).says("nothing was proposed");
     lab.crewbook(&["approve", &lab.waiting("audit")]).exits(0).says("crewbook resume");
 }
+
+#[test]
+fn a_deep_audit_samples_deliverables_and_not_earlier_audits() {
+    let mut lab = Lab::new();
+    lab.replies([write("report.md", "The roof was repaired.")]);
+    lab.run_as("writer").exits(0);
+    for _ in 0..2 {
+        lab.script(|_| done("Nothing."));
+        lab.crewbook(&["audit", "--deep"]).exits(0);
+    }
+    let brief = lab.requests().last().unwrap().task();
+    assert_has(&brief, "report.md, by writer, for the brief in crew/tasks/");
+    assert_eq!(brief.matches(", by ").count(), 1, "{brief}");
+}

@@ -100,3 +100,20 @@ fn a_hire_on_its_own_ends_with_the_answer() {
     assert_eq!(lab.task_of("hire")["status"], "done");
     lab.crewbook(&["resume"]).exits(0).says("Hired `poet`");
 }
+
+#[test]
+fn a_template_is_hired_after_the_same_review() {
+    let mut lab = Lab::new();
+    lab.script(team);
+    lab.crewbook(&["agents", "hire", "--template", "poet"]).exits(2).says("academic-writer");
+    for named in [&["--template", "academic-writer"][..], &["Synthesizer"]] {
+        lab.crewbook(&[&["agents", "hire"], named].concat()).exits(3);
+        lab.crewbook(&["approve", &lab.waiting("hire")]).exits(0);
+    }
+    assert!(lab.agents().iter().all(|agent| agent == "auditor"));
+    lab.run_as("synthesiser").exits(0);
+    lab.crewbook(&["audit"]).exits(0).says("0 red, 0 amber");
+    for thinker in ["academic-writer", "researcher", "auditor"] {
+        assert_has(&lab.read(format!(".claude/agents/{thinker}.md")), "effort: high");
+    }
+}

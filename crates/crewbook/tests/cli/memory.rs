@@ -254,3 +254,74 @@ fn a_review_in_a_terminal_first_gathers_corrections() {
     terminal.after(&["Never push to main.", "[l]ater?"], "a\r").ends();
     assert_has(&lab.read("crew/memory/team.md"), "Never push to main.");
 }
+
+#[test]
+fn the_owner_edits_and_removes_entries() {
+    let mut lab = Lab::new();
+    lab.write("crew/memory/team.md", "# Ours\r\n\r\n- Written by hand\r\n");
+    let added = id(&lab.json(&["memory", "add", "Be brief"]));
+    lab.crewbook(&["memory", "edit", &added, "Be thorough"]).exits(0).says("It said: Be brief");
+    lab.stand_in("reword", "echo 'Be exact' > \"$1\"");
+    lab.variables.insert("EDITOR", "reword".to_owned());
+    lab.crewbook(&["memory", "edit", &added]).exits(0);
+    lab.crewbook(&["memory", "edit", &added, " "]).exits(2).says("memory remove");
+    lab.crewbook(&["memory", "remove", "zzzzzzzz"]).exits(2).says("memory show");
+
+    let by_hand = id(&lab.json(&["memory", "show"])["entries"][0]);
+    lab.crewbook(&["memory", "show"]).says(&by_hand);
+    let before = lab.read("crew/memory/team.md");
+    let removal = id(&lab.json(&["memory", "remove", &by_hand]));
+    assert_eq!(lab.read("crew/memory/team.md"), before.replace("- Written by hand\r\n", ""));
+    lab.crewbook(&["undo", &removal]).exits(0);
+    let briefing = next_briefing(&mut lab, "writer", "Write");
+    assert!(briefing.contains("- Be exact") && briefing.contains("Written by hand"));
+    assert!(!briefing.contains("Be thorough"));
+}
+
+#[test]
+fn an_entry_that_contradicts_another_is_offered_in_its_place() {
+    let mut lab = Lab::new();
+    lab.crewbook(&["memory", "add", "The deadline is 15 March."]).exits(0);
+    lab.crewbook(&["memory", "add", "Use British spelling."]).exits(0);
+    let added = lab.json(&["memory", "add", "The deadline has moved to 2 April."]);
+    lab.crewbook(&["approve", &id(&added["replacement"])]).exits(0);
+    assert_eq!(lab.read("crew/memory/team.md").matches("deadline").count(), 1);
+
+    lab.replies([
+        call("propose", json!({ "text": "Write as in America.", "replaces": "no such entry" })),
+        call(
+            "propose",
+            json!({ "text": "Write as in America.", "replaces": "use British spelling" }),
+        ),
+        call("propose", json!({ "text": "The deadline is 9 May." })),
+    ]);
+    lab.run_as("writer").exits(0);
+    assert_has(&lab.results()[0], "no memory entry");
+    let items = lab.json(&["inbox"])["items"].clone();
+    assert_has(items[1]["title"].as_str().unwrap(), "in place of: The deadline has moved");
+    // Neither makes the other stale.
+    for at in [0, 1] {
+        lab.crewbook(&["approve", &id(&items[at])]).exits(0);
+    }
+    let briefing = next_briefing(&mut lab, "coder", "Count");
+    assert!(briefing.contains("9 May") && briefing.contains("as in America"));
+    assert!(!briefing.contains("2 April") && !briefing.contains("British"));
+    lab.crewbook(&["undo", &id(&items[1])]).exits(0);
+    assert_has(&lab.read("crew/memory/team.md"), "2 April");
+}
+
+#[test]
+fn the_model_that_picks_lessons_can_name_the_entry_that_one_replaces() {
+    let mut lab = Lab::new();
+    let old = id(&lab.json(&["memory", "add", "writer", "Give tides in feet"]));
+    let lesson = json!({ "agent": "writer", "text": "Use metric units", "replaces": old });
+    lab.script(move |request| match is_curation(request) {
+        true => say(&json!({ "lessons": [lesson] }).to_string()),
+        false => debriefed("Convert the tide tables to metres"),
+    });
+    lab.crewbook(&["run", "--agent", "writer", "Write the harbour report"]).exits(0);
+    assert_has(&lab.requests().into_iter().find(is_curation).unwrap().task(), &old);
+    lab.crewbook(&["approve", &lab.waiting("memory")]).exits(0);
+    let page = lab.read("crew/memory/writer.md");
+    assert!(page.contains("metric") && !page.contains("feet"));
+}

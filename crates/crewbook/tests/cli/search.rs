@@ -68,7 +68,7 @@ fn every_kind_is_searched_and_filtered_and_the_index_keeps_up() {
     assert_eq!([lab.found(&["heron", "--in", "docs"]).len(), lab.found(&["egret"]).len()], [0, 1]);
     fs::rename(lab.path("docs/a.md"), lab.path("moved.md")).unwrap();
     assert_eq!(lab.found(&["egret"]), ["moved.md"]);
-    lab.write("crew/.cache/search-1.db", "junk");
+    lab.write("crew/.cache/search-2.db", "junk");
     assert_eq!(lab.found(&["egret"]), ["moved.md"]);
 }
 
@@ -87,6 +87,39 @@ fn an_agent_searches_only_what_it_may_read() {
             .collect::<Vec<_>>(),
         [[true, true], [true, false]]
     );
+}
+
+#[test]
+fn an_agent_searches_by_date() {
+    let mut lab = Lab::new();
+    lab.write("a.md", "heron");
+    lab.replies(
+        [("since", "2020-01-01"), ("until", "2020-01-01"), ("since", "last week")]
+            .map(|(field, day)| call("search", json!({ "query": "heron", field: day }))),
+    );
+    lab.run_as("writer").exits(0);
+    for (result, expected) in lab.results().iter().zip(["a.md", "Nothing was found", "YYYY-MM-DD"])
+    {
+        assert_has(result, expected);
+    }
+}
+
+#[test]
+fn polish_is_found_in_any_inflection_and_a_flag_is_no_date() {
+    let lab = Lab::new();
+    lab.write("pl.md", "W Łodzi podpisano umowę o badaniach nad tłumaczeniem raportów.");
+    lab.write("en.md", "The contract was signed in a hurry.");
+    for query in ["Lodzi", "Łódź", "umowa", "badanie", "tlumaczenia", "w raporcie", "RAPORTY"] {
+        assert_eq!(lab.found(&[query]), ["pl.md"], "{query}");
+    }
+    let hit = &lab.json(&["search", "umowy"])["hits"][0];
+    assert_eq!(hit["highlights"].as_array().unwrap().len(), 1);
+
+    let said = json!({ "type": "user", "timestamp": "2026-03-10T12:00:00Z", "message": { "content": "Hello" } });
+    lab.append("../t/a.jsonl", format!("{said}\n"));
+    lab.crewbook(&["sessions", "import", "../t"]).exits(0);
+    assert_eq!(lab.found(&["--in", "sessions", "w marcu"]), ["a.jsonl"]);
+    assert_eq!(lab.found(&["--in", "sessions", "march=native"]), [""; 0]);
 }
 
 #[test]
@@ -129,4 +162,7 @@ fn the_real_models_find_by_meaning_and_embed_each_text_once() {
         (fs::read(lab.path("crew/.cache/vectors-1.db")).unwrap(), hub.requests().len()),
         (vectors, 6)
     );
+    lab.replies([call("search", json!({ "query": "noisy dog", "in": "documents" }))]);
+    lab.run_as("writer").exits(0);
+    assert_has(&lab.results()[0], "no orders.\ndocuments b.md");
 }

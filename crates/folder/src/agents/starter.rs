@@ -8,7 +8,7 @@ use crate::files::ignoring::{Occasion, keep_records_ignored};
 use crate::files::project::create_parent;
 use crate::owner::Owner;
 use crate::roster::Roster;
-use crate::{Context, Error, Project, Result, detect};
+use crate::{Context, Error, Project, Result, detect, text};
 
 pub const CHARTER: &str = include_str!("../../assets/charter.md");
 
@@ -23,6 +23,21 @@ pub const ROLES: [(&str, &str); 9] = [
     ("auditor", include_str!("../../assets/agents/auditor.md")),
     ("sysadmin", include_str!("../../assets/agents/sysadmin.md")),
 ];
+
+/// The profiles that `agents hire` has ready. No team starts with them.
+pub const HIRES: [(&str, &str); 2] = [
+    ("academic-writer", include_str!("../../assets/hires/academic-writer.md")),
+    ("synthesiser", include_str!("../../assets/hires/synthesiser.md")),
+];
+
+/// The one of [`HIRES`] that has this name, in either spelling.
+pub fn hire_template(name: &str) -> Result<&'static str> {
+    let wanted = text::slug(name).replace("izer", "iser");
+    HIRES.iter().find(|(known, _)| *known == wanted).map(|(_, page)| *page).ok_or_else(|| {
+        Error::usage(format!("there is no template `{name}`"))
+            .hint(format!("Use one of {}.", text::list(HIRES.map(|(known, _)| known))))
+    })
+}
 
 const WORKFLOWS: [(&str, &str); 3] = [
     ("research-brief", include_str!("../../assets/workflows/research-brief.md")),

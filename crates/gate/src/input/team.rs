@@ -33,6 +33,10 @@ pub struct Search {
     #[serde(rename = "in")]
     #[schemars(extend("enum" = ["sessions", "tasks", "memory", "projects", "documents"]))]
     pub kind: Option<String>,
+    pub agent: Option<String>,
+    /// YYYY-MM-DD
+    pub since: Option<String>,
+    pub until: Option<String>,
 }
 
 /// Find a symbol, module or HTTP route in the code, or what is known of an error. Cheaper than a
@@ -51,6 +55,8 @@ pub struct Propose {
     pub agent: Option<String>,
     #[schemars(extend("enum" = ["instruction", "lesson", "pattern"]))]
     pub kind: Option<String>,
+    /// The words of an outdated entry
+    pub replaces: Option<String>,
 }
 
 /// Propose a change to a governed file, for the owner to approve. Give old_string and new_string,

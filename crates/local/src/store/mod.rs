@@ -75,6 +75,11 @@ impl Store {
         outcome
     }
 
+    /// The folder of a search model, if it has been fetched.
+    pub fn cached_encoder(&self, pin: &Pin) -> Option<PathBuf> {
+        Some(self.cache.join(pin.repository).join(pin.revision)).filter(|ready| ready.is_dir())
+    }
+
     /// The folder of a search model, which is used as it comes.
     pub async fn fetch_encoder(&self, pin: &Pin, progress: OnProgress<'_>) -> Result<PathBuf> {
         let folder = self.cache.join(pin.repository);

@@ -16,7 +16,9 @@ use crate::sessions::Sessions;
 use crewbook_folder::db::{self, InDb};
 
 /// The number changes whenever the schema, the passages or the terms do.
-pub(super) const FILE: &str = "search-1.db";
+pub(super) const FILE: &str = "search-2.db";
+/// An older version's index, which holds the text of what is to be forgotten too.
+pub(super) const FORMER_FILE: &str = "search-1.db";
 pub(super) const LOCK: &str = "search";
 
 const SCHEMA: &str = "

@@ -19,6 +19,7 @@ use crewbook_folder::{Error, Project, RelPath, text};
 use jiff::civil::Date;
 use serde::Serialize;
 
+pub(crate) use self::dates::month_called;
 pub use self::index::Index;
 pub use self::meaning::{Encoder, Reranker};
 
@@ -120,7 +121,7 @@ pub struct Progress {
 /// Deletes the index and the embeddings. The next search builds them again.
 pub(crate) fn discard(project: &Project) {
     let _alone = project.lock(index::LOCK);
-    [index::FILE, meaning::FILE]
+    [index::FILE, index::FORMER_FILE, meaning::FILE]
         .iter()
         .for_each(|name| crewbook_folder::db::discard(&project.cache(name)));
 }

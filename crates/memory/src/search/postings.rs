@@ -3,10 +3,11 @@
 //! A list is a run of (source, passage, count) in postcard's varints. Lists join by concatenation, so an
 //! update only appends. The postings of a source that has gone stay until the index is rebuilt.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rusqlite::{Connection, params};
 
+use crate::language::{Clue, Languages, MARK, Votes};
 use crate::terms;
 
 #[derive(Debug, Clone, Copy)]
@@ -20,7 +21,11 @@ pub(super) struct Posting {
 #[derive(Default)]
 pub(super) struct Batch {
     /// Each word as written, and its term's place in `lists`. Stemming every word would double the time.
-    words: HashMap<Box<str>, usize>,
+    words: HashMap<Box<str>, (usize, Clue)>,
+    /// Likewise, its terms in other languages than English.
+    foreign: HashMap<(Languages, Box<str>), Vec<usize>>,
+    /// The last passage's source and languages.
+    last: (u32, Languages),
     terms: HashMap<String, usize>,
     lists: Vec<Vec<u8>>,
     bytes: usize,
@@ -33,17 +38,33 @@ impl Batch {
 
     /// Gives the passage's length in words.
     pub(super) fn add(&mut self, source: u32, passage: u32, text: &str) -> u16 {
-        let mut found = Vec::new();
+        let (mut found, mut votes) = (Vec::new(), Votes::default());
         terms::words(text, |word| {
             let word = &text[word];
-            found.push(self.words.get(word).copied().unwrap_or_else(|| {
-                let list = *self.terms.entry(terms::term(word)).or_insert(self.lists.len());
-                self.lists.resize(self.lists.len().max(list + 1), Vec::new());
-                self.words.insert(word.into(), list);
-                self.bytes += 150;
-                list
-            }));
+            let (list, clue) = self.words.get(word).copied().unwrap_or_else(|| {
+                let known = (self.list_of(terms::term(word)), Clue::of(word));
+                self.words.insert(word.into(), known);
+                known
+            });
+            found.push(list);
+            votes.add(clue);
         });
+        let length = found.len().try_into().unwrap_or(u16::MAX);
+        if !votes.are_silent() || self.last.0 != source {
+            self.last = (source, votes.likely());
+        }
+        let languages = self.last.1;
+        if !languages.is_empty() {
+            terms::words(text, |word| {
+                let key = (languages, Box::from(&text[word]));
+                if !self.foreign.contains_key(&key) {
+                    let stems = languages.stems(&key.1).into_iter();
+                    let lists = stems.map(|stem| self.list_of(stem)).collect();
+                    self.foreign.insert(key.clone(), lists);
+                }
+                found.extend(&self.foreign[&key]);
+            });
+        }
         found.sort_unstable();
         for same in found.chunk_by(|a, b| a == b) {
             let mut buffer = [0; 15];
@@ -52,7 +73,14 @@ impl Batch {
             self.lists[same[0]].extend_from_slice(encoded);
             self.bytes += encoded.len();
         }
-        found.len().try_into().unwrap_or(u16::MAX)
+        length
+    }
+
+    fn list_of(&mut self, term: String) -> usize {
+        let list = *self.terms.entry(term).or_insert(self.lists.len());
+        self.lists.resize(self.lists.len().max(list + 1), Vec::new());
+        self.bytes += 150;
+        list
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -74,18 +102,33 @@ impl Batch {
     }
 }
 
-/// In order of source and passage.
-pub(super) fn of(db: &Connection, term: &str) -> rusqlite::Result<Vec<Posting>> {
+/// The languages that some passage is in.
+pub(super) fn languages(db: &Connection) -> rusqlite::Result<Languages> {
+    let mut query = db.prepare("SELECT 1 FROM postings WHERE term > ? AND term < ?")?;
+    Languages::such_that(|name| {
+        query.exists([format!("{name}{MARK}"), format!("{name}{MARK}{}", char::MAX)])
+    })
+}
+
+/// Of a word that has these terms: one for each passage, in order of source and passage.
+pub(super) fn of(db: &Connection, terms: &BTreeSet<String>) -> rusqlite::Result<Vec<Posting>> {
     let (mut query, mut postings) =
         (db.prepare_cached("SELECT list FROM postings WHERE term = ?")?, Vec::new());
-    let mut rows = query.query([term])?;
-    while let Some(row) = rows.next()? {
-        let mut list = row.get_ref(0)?.as_blob()?;
-        while let Ok(((source, passage, count), rest)) = postcard::take_from_bytes(list) {
-            postings.push(Posting { source, passage, count });
-            list = rest;
+    for term in terms {
+        let mut rows = query.query([term])?;
+        while let Some(row) = rows.next()? {
+            let mut list = row.get_ref(0)?.as_blob()?;
+            while let Ok(((source, passage, count), rest)) = postcard::take_from_bytes(list) {
+                postings.push(Posting { source, passage, count });
+                list = rest;
+            }
         }
     }
     postings.sort_by_key(|posting| (posting.source, posting.passage));
+    postings.dedup_by(|next, kept| {
+        let is_same = (next.source, next.passage) == (kept.source, kept.passage);
+        kept.count = if is_same { kept.count.max(next.count) } else { kept.count };
+        is_same
+    });
     Ok(postings)
 }

@@ -10,7 +10,7 @@ use super::index::{FILE, Index, Source};
 use super::meaning::Likeness;
 use super::postings::{self, Posting};
 use super::{Hit, Kind, Progress, Query, snippet};
-use crate::terms;
+use crate::terms::{self, Wanted};
 use crewbook_folder::db::InDb;
 
 /// How many passages make a window.
@@ -49,12 +49,11 @@ impl Index {
         sources.retain(|source| query.admits(source));
         let places: HashMap<u32, usize> =
             sources.iter().enumerate().map(|(at, source)| (source.number, at)).collect();
-        let wanted = terms::telling(query.text);
+        let wanted = Wanted::new(query.text, postings::languages(&self.db).in_db(FILE)?);
         let passages: usize = sources.iter().map(|source| source.lengths.len()).sum();
         let mut lists = Vec::new();
-        for term in wanted.iter().take(MAX_TERMS) {
-            let mut postings = postings::of(&self.db, term).in_db(FILE)?;
-            postings.dedup_by_key(|posting| (posting.source, posting.passage));
+        for word in wanted.words.iter().take(MAX_TERMS) {
+            let postings = postings::of(&self.db, word).in_db(FILE)?;
             let runs = postings
                 .chunk_by(|a, b| a.source == b.source)
                 .filter(|run| places.contains_key(&run[0].source));

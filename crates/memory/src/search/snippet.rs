@@ -1,16 +1,18 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::terms;
+use crate::language::Languages;
+use crate::terms::{self, Wanted};
 
 /// In bytes.
 const LENGTH: usize = 260;
 const LEAD: usize = 60;
 
 /// The part of `passage` with the most of the `wanted` terms, on one line, and where those are in it.
-pub(super) fn of(passage: &str, wanted: &BTreeSet<String>) -> (String, Vec<Range<usize>>) {
+pub(super) fn of(passage: &str, wanted: &Wanted) -> (String, Vec<Range<usize>>) {
     let line = passage.split_whitespace().collect::<Vec<_>>().join(" ");
-    let all = matches(&line, wanted);
+    let languages = Languages::of(&line);
+    let all = matches(&line, wanted, languages);
     let variety = |first: &&Range<usize>| {
         let near = all
             .iter()
@@ -27,15 +29,15 @@ pub(super) fn of(passage: &str, wanted: &BTreeSet<String>) -> (String, Vec<Range
     let end = line.floor_char_boundary(start + LENGTH);
     let mark = |is_cut| if is_cut { "…" } else { "" };
     let snippet = [mark(start > 0), &line[start..end], mark(end < line.len())].concat();
-    let highlights = matches(&snippet, wanted);
+    let highlights = matches(&snippet, wanted, languages);
     (snippet, highlights)
 }
 
 /// In order, and apart.
-fn matches(text: &str, wanted: &BTreeSet<String>) -> Vec<Range<usize>> {
+fn matches(text: &str, wanted: &Wanted, languages: Languages) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     terms::words(text, |word| {
-        found.extend(wanted.contains(&terms::term(&text[word.clone()])).then_some(word))
+        found.extend(wanted.place_of(&text[word.clone()], languages).map(|_| word))
     });
     found.sort_by_key(|word| word.start);
     found.dedup_by(|next, kept| {
@@ -63,7 +65,7 @@ mod tests {
 
         #[test]
         fn the_match_is_shown_whatever_surrounds_it(before in "[a─😀用 ]{0,300}", after in "[a─😀用 ]{0,300}") {
-            let (snippet, highlights) = of(&format!("{before} Herons {after}"), &terms::telling("heron"));
+            let (snippet, highlights) = of(&format!("{before} Herons {after}"), &Wanted::new("heron", Languages::default()));
             prop_assert_eq!(&snippet[highlights[0].clone()], "Herons");
             prop_assert!(snippet.len() <= LENGTH + 6);
         }

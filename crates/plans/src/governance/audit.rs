@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use crewbook_folder::finding::{Finding, Report};
-use crewbook_folder::journal::{Fact, Kind};
+use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Profile;
 use crewbook_folder::question::Subject;
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
-use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, Result, pattern, text};
 use crewbook_team::OpenProject;
 use serde::{Deserialize, Serialize};
 
+use super::samples;
 use crate::Plan;
 use crate::stage::{Job, Pending, Stage, Verdict};
 
@@ -36,10 +36,11 @@ const SCOPES: [(&str, &str); 4] = [
     ),
     (
         "samples of work",
-        "Hold what these tasks produced against their briefs and their agents' profiles.",
+        "Read these deliverables, and hold each against its brief and its agent's profile.",
     ),
 ];
-const SAMPLES: usize = 5;
+/// How many of the latest runs the samples are taken from.
+const RUNS_SAMPLED: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 pub struct DeepAudit {
@@ -121,15 +122,13 @@ impl DeepAudit {
         let mut files = crewbook_audit::governed(stage.project());
         if with_samples {
             files = stage.with_journal(|journal| {
-                let runs = journal.recent(50)?;
-                let tasks =
-                    runs.iter().rev().filter(|run| run.id != stage.run).flat_map(|run| &run.tasks);
-                Ok(tasks
-                    .filter(|task| task.status == Status::Done && task.order.kind == Kind::Agent)
-                    .take(SAMPLES)
-                    .map(|task| TaskFile::path(task).to_string())
-                    .collect())
+                Ok(samples::of(stage.project(), &journal.recent(RUNS_SAMPLED)?))
             })?;
+            if files.is_empty() {
+                files.push(
+                    "None: the team has delivered nothing yet. Say so, and finish.".to_owned(),
+                );
+            }
         }
         let part = |label: &str, lines: &[String]| {
             if lines.is_empty() {

@@ -5,6 +5,7 @@ mod audit;
 pub mod department;
 mod hire;
 pub(crate) mod rails;
+mod samples;
 
 pub use self::audit::{DeepAudit, Remedy};
 pub use self::hire::Hire;

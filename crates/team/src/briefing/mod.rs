@@ -8,6 +8,7 @@ mod citing;
 mod instructions;
 mod outlook;
 mod recall;
+mod settings;
 mod surroundings;
 mod takeover;
 mod task;
@@ -77,6 +78,7 @@ enum Origin {
     Roster,
     Plans,
     Limits,
+    Settings,
     Surroundings,
 }
 
@@ -91,6 +93,7 @@ impl fmt::Display for Origin {
             Self::Roster => "your roster",
             Self::Plans => "plans, which delegate starts as it does an agent",
             Self::Limits => "what your team cannot do",
+            Self::Settings => "every setting that crew/crew.toml can have, with example values",
             Self::Surroundings => "where you are",
         })
     }
@@ -135,7 +138,9 @@ impl<'a> Briefer<'a> {
                 self.owner_tag()
             )
         } else {
-            sections.retain(|section| !matches!(section.origin, Origin::Plans | Origin::Limits));
+            sections.retain(|section| {
+                !matches!(section.origin, Origin::Plans | Origin::Limits | Origin::Settings)
+            });
             surroundings::today()
         };
         sections.push(Section { origin: Origin::Surroundings, text: surroundings });
@@ -151,7 +156,7 @@ impl<'a> Briefer<'a> {
         sections.retain(|section| match &section.origin {
             Origin::File(path) | Origin::Memory(path) => !loaded.contains(&path.as_str()),
             Origin::Skills | Origin::Roster | Origin::Plans | Origin::Limits => false,
-            Origin::Charter | Origin::Role | Origin::Bibliography | Origin::Surroundings => true,
+            Origin::Charter | Origin::Role | Origin::Bibliography | Origin::Settings | Origin::Surroundings => true,
         });
         Ok(self.laid_out(sections, budget))
     }
@@ -245,6 +250,9 @@ impl<'a> Briefer<'a> {
         sections.extend(self.citing().map(|text| section(Origin::Bibliography, &text)));
         if self.agent.has(Tool::Delegate) {
             sections.push(section(Origin::Roster, &self.roster(brief)));
+        }
+        if self.agent.has(Tool::ProposeChange) {
+            sections.push(section(Origin::Settings, &settings::reference()));
         }
         if self.agent.tier == Tier::Orchestrator {
             sections.push(section(Origin::Plans, &self.plans()));

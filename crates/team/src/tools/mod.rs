@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use crate::Assignment;
 use crate::assignment::{MAX_NOTE_BYTES, in_words};
-use crate::proposals::{Draft, offer, origin_in};
+use crate::proposals::origin_in;
+use crate::replacements::Candidate;
 
 /// So that no agent buries the inbox.
 const MAX_PROPOSALS: usize = 3;
@@ -85,12 +86,11 @@ impl TeamTools<'_> {
     }
 
     pub fn propose(&self, input: &Value) -> Result<Outcome> {
-        let draft: Draft = match parse(Tool::Propose, input) {
+        let draft: Candidate = match parse(Tool::Propose, input) {
             Ok(draft) => draft,
             Err(outcome) => return Ok(outcome),
         };
-        let proposal = match draft.validated(self.opened(), &self.agent.name, &origin_in(self.task))
-        {
+        let offer = match draft.validated(self.opened(), &self.agent.name, &origin_in(self.task)) {
             Err(error) if error.kind != ErrorKind::DiskFull => {
                 return Ok(Outcome::Failed(error.to_string()));
             }
@@ -104,12 +104,13 @@ impl TeamTools<'_> {
                 "A task may propose at most {MAX_PROPOSALS} things."
             )));
         }
-        Ok(Outcome::Done(match offer(self.opened(), self.task, proposal)? {
-            Some(id) => format!(
-                "It waits for the owner as {id}, and is not in force until they approve it."
-            ),
-            None => "The owner already has this, or has been asked.".to_owned(),
-        }))
+        if !offer.is_new(self.opened()) {
+            return Ok(Outcome::Done("The owner already has this, or has been asked.".to_owned()));
+        }
+        let id = offer.ask(self.opened(), self.task)?;
+        Ok(Outcome::Done(format!(
+            "It waits for the owner as {id}, and is not in force until they approve it."
+        )))
     }
 }
 

@@ -1,5 +1,8 @@
 //! An agent's memory file, `crew/memory/NAME.md`, and the record of what was already offered for one.
 
+mod contradiction;
+mod entry;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
@@ -8,13 +11,19 @@ use crewbook_folder::proposal::{Lesson, Shelf};
 use crewbook_folder::text::{self, Decoded};
 use crewbook_folder::{Context, Error, Hash, Id, Project, Result};
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
-use crate::terms;
+use self::contradiction::Statement;
+pub use self::contradiction::contradicted;
+pub use self::entry::Entry;
+use crate::language::Languages;
+use crate::terms::{self, Wanted};
 
 /// The memory that every agent gets.
 pub const TEAM: &str = "team";
 
 const OFFERED: &str = "offered";
+const BULLETS: [&str; 3] = ["- ", "* ", "+ "];
 const PROVENANCE: &str = " _(";
 /// What stands before the id in an entry's provenance. Stored files have it, so it cannot change.
 const ID_MARK: &str = "lesson ";
@@ -29,10 +38,7 @@ pub fn file(project: &Project, agent: &str) -> String {
 /// The file's bytes with the lesson at the end of its section. Every other byte stays as it was.
 pub fn with_lesson(old: Option<&[u8]>, lesson: &Lesson, id: Id, today: Date) -> Result<Vec<u8>> {
     let fresh = format!("# Memory of {}\n", lesson.agent);
-    let unfit = |why: &str| {
-        Error::failed(format!("the memory file of {} {why}", lesson.agent))
-            .hint("Save it as UTF-8, and try again.")
-    };
+    let unfit = |why| unfit(&format!("the memory file of {}", lesson.agent), why);
     let file = Decoded::new(old.unwrap_or(fresh.as_bytes())).ok_or_else(|| unfit("is not text"))?;
     let (page, end) = (&file.text, if file.text.contains("\r\n") { "\r\n" } else { "\n" });
     let entry =
@@ -53,6 +59,10 @@ pub fn with_lesson(old: Option<&[u8]>, lesson: &Lesson, id: Id, today: Date) -> 
     };
     file.encode(&[before, line_end, &heading, &entry, after].concat())
         .ok_or_else(|| unfit("has an encoding that lacks a character of this lesson"))
+}
+
+fn unfit(file: &str, why: &str) -> Error {
+    Error::failed(format!("{file} {why}")).hint("Save it as UTF-8, and try again.")
 }
 
 /// Whatever may be the id of a lesson in `page`.
@@ -76,7 +86,7 @@ fn entries(page: &str) -> Vec<(Option<Shelf>, String)> {
             shelf = shelf_of(line);
             is_own = shelf.is_none() && line.starts_with("## ");
         }
-        let is_item = ["- ", "* ", "+ "].iter().any(|bullet| line.starts_with(bullet));
+        let is_item = BULLETS.iter().any(|bullet| line.starts_with(bullet));
         let begins =
             is_heading || (!is_own && (is_item || (was_blank && !line.starts_with([' ', '\t']))));
         match entries.last_mut() {
@@ -96,22 +106,21 @@ fn without_provenance(entry: &str) -> &str {
 /// The entries, those that share the most with `brief` first. Among equals, instructions come before
 /// lessons, and a later lesson before an earlier one.
 pub fn most_relevant_first(page: &str, brief: &str) -> String {
-    let (entries, wanted) = (entries(page), terms::telling(&text::clip(brief, 4000)));
-    let shared: Vec<BTreeSet<String>> =
-        entries.iter().map(|(_, entry)| &terms::all(without_provenance(entry)) & &wanted).collect();
-    let weight =
-        |term: &String| 1.0 / shared.iter().filter(|terms| terms.contains(term)).count() as f64;
-    let weights: std::collections::HashMap<&String, f64> =
-        wanted.iter().map(|term| (term, weight(term))).collect();
+    let entries = entries(page);
+    let said = entries.iter().map(|(_, entry)| without_provenance(entry));
+    let said: Vec<(&str, Languages)> = said.map(|text| (text, Languages::of(text))).collect();
+    let languages = said.iter().fold(Languages::default(), |all, (_, own)| all.with(*own));
+    let wanted = Wanted::new(&text::clip(brief, 4000), languages);
+    let shared: Vec<BTreeSet<usize>> =
+        said.iter().map(|(text, languages)| wanted.among(text, *languages)).collect();
+    let mut holders = vec![0.0; wanted.len()];
+    shared.iter().flatten().for_each(|word| holders[*word] += 1.0);
     let mut ranked: Vec<(f64, isize, &str)> = Vec::new();
     for (at, ((shelf, entry), shared)) in (0..).zip(entries.iter().zip(&shared)) {
         let order =
             if matches!(shelf, None | Some(Shelf::Instruction)) { at - isize::MAX } else { -at };
         ranked.push((
-            shared
-                .iter()
-                .filter_map(|term| weights.get(term))
-                .fold(0.0, |sum, weight| sum + weight),
+            shared.iter().fold(0.0, |sum, word| sum + 1.0 / holders[*word]),
             order,
             without_provenance(entry),
         ));
@@ -120,51 +129,77 @@ pub fn most_relevant_first(page: &str, brief: &str) -> String {
     ranked.into_iter().map(|(.., entry)| entry).collect::<Vec<_>>().join("\n")
 }
 
-/// A text's terms as numbers, so that the record of what was offered holds none of its words.
-fn marks(text: &str) -> BTreeSet<u32> {
-    // "Never" and "not" are common words, and turn a rule into its opposite.
-    let negations = terms::all(text)
-        .into_iter()
-        .filter(|term| ["not", "no", "t", "never"].contains(&term.as_str()));
-    let telling = terms::telling(text).into_iter().filter(|term| term != "never");
-    telling
-        .chain(negations.map(|_| "not".to_owned()))
-        .map(|term| Hash::of(term).short() as u32)
-        .collect()
+/// What a text says, as numbers, so that the record of what was offered holds none of its words.
+#[derive(Serialize, Deserialize)]
+struct Marks {
+    agent: String,
+    terms: BTreeSet<u32>,
+    /// Older records have neither of these.
+    #[serde(default)]
+    figures: Option<u32>,
+    #[serde(default)]
+    replaces: Option<Id>,
 }
 
-fn are_alike(a: &BTreeSet<u32>, b: &BTreeSet<u32>) -> bool {
-    (a & b).len() * 5 >= (a | b).len() * 4
-        && a.contains(&(Hash::of("not").short() as u32))
-            == b.contains(&(Hash::of("not").short() as u32))
+fn mark(text: impl AsRef<[u8]>) -> u32 {
+    Hash::of(text).short() as u32
+}
+
+impl Marks {
+    fn of(agent: &str, text: &str) -> Self {
+        let Statement { figures, is_denial, .. } = Statement::of(text);
+        // "Never" and "not" are common words, and turn a rule into its opposite.
+        let telling = terms::telling(text).into_iter().filter(|term| term != "never");
+        Self {
+            agent: agent.to_owned(),
+            terms: telling.chain(is_denial.then(|| "not".to_owned())).map(mark).collect(),
+            figures: Some(mark(Vec::from_iter(figures).join(" "))),
+            replaces: None,
+        }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        let (a, b) = (&self.terms, &other.terms);
+        (a & b).len() * 5 >= (a | b).len() * 4
+            && a.contains(&mark("not")) == b.contains(&mark("not"))
+            && self.figures.zip(other.figures).is_none_or(|(a, b)| a == b)
+    }
 }
 
 /// Whether the agent or the whole team already has this, or nearly this.
 pub fn is_known(project: &Project, lesson: &Lesson) -> bool {
     let pages = [&lesson.agent, TEAM]
         .map(|agent| project.read_text(file(project, agent)).ok().flatten().unwrap_or_default());
-    let wanted = marks(&lesson.text);
+    let wanted = Marks::of("", &lesson.text);
     pages
         .iter()
         .flat_map(|page| entries(page))
-        .any(|(_, entry)| are_alike(&marks(without_provenance(&entry)), &wanted))
+        .any(|(_, entry)| Marks::of("", without_provenance(&entry)).is_like(&wanted))
 }
 
 /// Whether the owner was asked about this before, for this agent or the whole team.
 pub fn was_offered(project: &Project, lesson: &Lesson) -> bool {
-    let (record, wanted) =
-        (fs::read_to_string(project.local(OFFERED)).unwrap_or_default(), marks(&lesson.text));
-    let mut offers = record
-        .lines()
-        .filter_map(|line| serde_json::from_str::<(String, BTreeSet<u32>)>(line).ok());
-    offers.any(|(agent, marks)| {
-        (agent == lesson.agent || agent == TEAM || lesson.agent == TEAM)
-            && are_alike(&marks, &wanted)
+    was_offered_for(project, lesson, None)
+}
+
+/// As [`was_offered`]. With an entry that it `replaces`, only an offer in place of that one counts.
+pub fn was_offered_for(project: &Project, lesson: &Lesson, replaces: Option<Id>) -> bool {
+    let record = fs::read_to_string(project.local(OFFERED)).unwrap_or_default();
+    let wanted = Marks::of(&lesson.agent, &lesson.text);
+    record.lines().filter_map(|line| serde_json::from_str::<Marks>(line).ok()).any(|offer| {
+        (offer.agent == lesson.agent || offer.agent == TEAM || lesson.agent == TEAM)
+            && (replaces.is_none() || offer.replaces == replaces)
+            && offer.is_like(&wanted)
     })
 }
 
 pub fn note_offered(project: &Project, lesson: &Lesson) -> Result<()> {
-    let line = format!("\n{}", serde_json::json!([lesson.agent, marks(&lesson.text)]));
+    note_offered_for(project, lesson, None)
+}
+
+pub fn note_offered_for(project: &Project, lesson: &Lesson, replaces: Option<Id>) -> Result<()> {
+    let marks = Marks { replaces, ..Marks::of(&lesson.agent, &lesson.text) };
+    let line = format!("\n{}", serde_json::json!(marks));
     let file = fs::File::options().create(true).append(true).open(project.local(OFFERED));
     file.and_then(|mut file| file.write_all(line.as_bytes())).cannot("write to crew/.local")
 }
@@ -204,7 +239,11 @@ mod tests {
 
     #[test]
     fn a_rewording_is_alike_and_an_opposite_is_not() {
-        let alike = |a, b| are_alike(&marks(a), &marks(b));
+        let alike = |a, b| Marks::of("", a).is_like(&Marks::of("", b));
+        let due = "Send the whole annual harbour safety report to the city council's clerk by May";
+        let [first, second] = [1, 2].map(|day| format!("{due} {day}"));
+        assert!(!Marks::of("", &first).is_like(&Marks::of("", &second)));
+        assert!(serde_json::from_str::<Marks>(r#"["team", [1]]"#).is_ok());
         assert!(alike("Use British spellings in the reports.", "use british spelling in reports"));
         assert!(!alike(
             "Run the slow database tests before each commit",
