@@ -3,7 +3,7 @@
 //! It is an ordinary proposal of a lesson, with a sealed note of the old entry beside it. So approving
 //! another entry for the same file first does not make it stale.
 
-use crewbook_folder::note::NoteKey;
+use crewbook_folder::note::{NoteKey, REPLACES};
 use crewbook_folder::proposal::{Amendment, Lesson, Proposal};
 use crewbook_folder::run::{Inquiry, Run};
 use crewbook_folder::{Id, Result, text};
@@ -29,7 +29,7 @@ pub struct Offer {
 }
 
 pub(crate) fn key(question: Id) -> NoteKey<Entry> {
-    NoteKey::about("replaces", question)
+    NoteKey::about(REPLACES, question)
 }
 
 /// The entry that approving this removes.

@@ -25,6 +25,9 @@ pub const CARRIED_READINGS: NoteKey<BTreeMap<String, Hash>> = NoteKey::new("carr
 /// The name of the note with which the owner changes a plan under way. The plan looks again.
 pub const REVISED_PLAN: &str = "revised plan";
 
+/// The kind of note that names the memory entry that a proposal replaces.
+pub const REPLACES: &str = "replaces";
+
 pub fn remark(number: u64) -> NoteKey<Remark> {
     NoteKey::about(Remark::KIND, number)
 }

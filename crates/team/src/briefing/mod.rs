@@ -156,7 +156,11 @@ impl<'a> Briefer<'a> {
         sections.retain(|section| match &section.origin {
             Origin::File(path) | Origin::Memory(path) => !loaded.contains(&path.as_str()),
             Origin::Skills | Origin::Roster | Origin::Plans | Origin::Limits => false,
-            Origin::Charter | Origin::Role | Origin::Bibliography | Origin::Settings | Origin::Surroundings => true,
+            Origin::Charter
+            | Origin::Role
+            | Origin::Bibliography
+            | Origin::Settings
+            | Origin::Surroundings => true,
         });
         Ok(self.laid_out(sections, budget))
     }
