@@ -44,7 +44,8 @@ struct Language {
 struct Table {
     languages: Vec<Language>,
     letters: HashMap<char, u32>,
-    endings: Vec<(&'static str, u32)>,
+    /// By their last letter.
+    endings: HashMap<char, Vec<(&'static str, u32)>>,
     words: HashMap<&'static str, u32>,
 }
 
@@ -63,7 +64,10 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
                 "letters" => {
                     item.chars().for_each(|c| *table.letters.entry(c).or_default() |= 1 << at)
                 }
-                "endings" => table.endings.push((item, 1 << at)),
+                "endings" => {
+                    let last = item.chars().next_back().unwrap_or_default();
+                    table.endings.entry(last).or_default().push((item, 1 << at));
+                }
                 "words" => *table.words.entry(item).or_default() |= 1 << at,
                 _ => table.languages[at].changes.extend(item.split_once('>')),
             }
@@ -89,9 +93,10 @@ impl Clue {
             return Self { is_english: true, ..Self::default() };
         }
         let letters = lower.chars().filter(|c| !c.is_ascii()).filter_map(|c| TABLE.letters.get(&c));
-        let endings = TABLE
-            .endings
-            .iter()
+        let endings = lower.chars().next_back().and_then(|last| TABLE.endings.get(&last));
+        let endings = endings
+            .into_iter()
+            .flatten()
             .filter(|(ending, _)| lower.len() > ending.len() + 1 && lower.ends_with(ending));
         let all = letters.chain(endings.map(|(_, languages)| languages));
         let languages = all.fold(common_in(word, &lower), |all, more| all | more);

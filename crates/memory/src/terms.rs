@@ -159,6 +159,11 @@ impl Wanted {
         self.words.len()
     }
 
+    /// Whether no word has a term in another language.
+    pub(crate) fn is_english(&self) -> bool {
+        self.places.len() == self.words.len()
+    }
+
     /// Which of them `word` is a form of, in a text in these languages.
     pub(crate) fn place_of(&self, word: &str, languages: Languages) -> Option<usize> {
         let mut terms = [term(word)].into_iter().chain(languages.stems(word));

@@ -18,7 +18,7 @@ pub(super) const WINDOW: usize = 3;
 const MAX_TERMS: usize = 64;
 /// How many passages are read to see whether they hold the query word for word.
 const MAX_PHRASE_READS: usize = 200;
-const RERANKED: usize = 20;
+const RERANKED: usize = 10;
 /// Meaning is the weaker witness, so its two scores count as one.
 const WEIGHTS: [f32; 4] = [1.0, 1.0, 0.5, 0.5];
 /// In standard deviations.

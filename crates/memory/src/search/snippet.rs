@@ -11,7 +11,7 @@ const LEAD: usize = 60;
 /// The part of `passage` with the most of the `wanted` terms, on one line, and where those are in it.
 pub(super) fn of(passage: &str, wanted: &Wanted) -> (String, Vec<Range<usize>>) {
     let line = passage.split_whitespace().collect::<Vec<_>>().join(" ");
-    let languages = Languages::of(&line);
+    let languages = if wanted.is_english() { Languages::default() } else { Languages::of(&line) };
     let all = matches(&line, wanted, languages);
     let variety = |first: &&Range<usize>| {
         let near = all
