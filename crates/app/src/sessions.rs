@@ -20,6 +20,9 @@ use crate::consult::{Adviser, lessons_in};
 use crate::memory::origin_of;
 use crate::{Activity, Crewbook, Observer, models};
 
+/// A long message is cut when it is kept.
+const CLAIMS_A_MESSAGE: usize = 10;
+
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
     pub files: usize,
@@ -273,6 +276,9 @@ fn said_in(project: &Project, run: &Run) -> Vec<Record> {
                 .into_iter()
                 .map(|change| (Voice::Changed, change.path.to_string())),
         );
+        for claims in crewbook_team::claims::of_task(task).chunks(CLAIMS_A_MESSAGE) {
+            said.push((Voice::Read, text::list(claims)));
+        }
         records.push(Record { at: Some(task.created), said, ..Record::default() });
     }
     let mut signals: Vec<_> = run.tasks.iter().filter_map(|task| task.signal.as_ref()).collect();

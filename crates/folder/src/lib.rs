@@ -34,7 +34,7 @@ pub use self::files::{
 };
 pub use self::id::{Hash, Id};
 pub use self::records::{
-    caveat, delay, finding, handoff, journal, legacy, note, pause, picks, proposal, question,
+    caveat, claims, delay, finding, handoff, journal, legacy, note, pause, picks, proposal, question,
     remark, run, signal, step, tally, task_file, views,
 };
 pub use self::settings::{

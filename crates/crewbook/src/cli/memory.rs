@@ -51,7 +51,7 @@ impl From<SearchArgs> for Search {
 pub(crate) enum SessionAction {
     /// List the conversations
     List {
-        /// Only those that cite this task, lesson or id of your own
+        /// Only those that cite this task, lesson, claim or id of your own
         #[arg(long, value_name = "ID")]
         cites: Option<String>,
     },

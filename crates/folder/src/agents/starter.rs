@@ -39,7 +39,8 @@ pub fn hire_template(name: &str) -> Result<&'static str> {
     })
 }
 
-const WORKFLOWS: [(&str, &str); 3] = [
+const WORKFLOWS: [(&str, &str); 4] = [
+    ("mine-papers", include_str!("../../assets/workflows/mine-papers.md")),
     ("research-brief", include_str!("../../assets/workflows/research-brief.md")),
     ("translate-and-review", include_str!("../../assets/workflows/translate-and-review.md")),
     ("write-and-fact-check", include_str!("../../assets/workflows/write-and-fact-check.md")),

@@ -1,9 +1,12 @@
 //! Bodies and file snapshots, named by their hash. Deleting one never breaks the journal.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use crate::files::project::create_parent;
@@ -83,7 +86,66 @@ pub(crate) fn remove(project: &Project, hash: Hash) {
 
 /// `None` if the blob was deleted or no longer matches its name.
 pub fn get(project: &Project, hash: Hash) -> Option<Vec<u8>> {
-    fs::read(path(project, hash)).ok().filter(|bytes| Hash::of(bytes) == hash)
+    let (mut name, mut seen, mut edits) = (hash, HashSet::new(), Vec::new());
+    let mut bytes = loop {
+        let stored = fs::read(path(project, name)).ok().filter(|_| seen.insert(name))?;
+        if Hash::of(&stored) == name {
+            break stored;
+        }
+        let edit: Edit = postcard::from_bytes(stored.strip_prefix(Edit::MARK)?).ok()?;
+        name = edit.of;
+        edits.push(edit);
+    };
+    if edits.is_empty() {
+        return Some(bytes);
+    }
+    for Edit { replaced, with, length, .. } in edits.into_iter().rev() {
+        bytes.get(replaced.clone())?;
+        bytes.splice(replaced, with);
+        bytes.truncate(length);
+    }
+    (Hash::of(&bytes) == hash).then_some(bytes)
+}
+
+/// A blob that is stored as what to do to another: replace one part, and cut the rest to a length.
+#[derive(Serialize, Deserialize)]
+struct Edit {
+    of: Hash,
+    replaced: Range<usize>,
+    with: Vec<u8>,
+    length: usize,
+}
+
+impl Edit {
+    const MARK: &[u8] = b"crewbook edit\n";
+    /// How much of the earlier blob's end is looked for in the later one.
+    const ANCHOR: usize = 256;
+
+    fn between(earlier: &[u8], later: &[u8], of: Hash) -> Self {
+        let length = earlier.len();
+        if later.starts_with(earlier) {
+            return Self { of, replaced: length..length, with: Vec::new(), length };
+        }
+        let start = earlier.iter().zip(later).take_while(|(a, b)| a == b).count();
+        let (old, new) = (&earlier[start..], &later[start..]);
+        let anchor = &old[old.len().saturating_sub(Self::ANCHOR)..];
+        let found = new.windows(anchor.len()).rposition(|window| window == anchor);
+        let end = found.map_or(0, |at| at + anchor.len());
+        let shared = old.iter().rev().zip(new[..end].iter().rev()).take_while(|(a, b)| a == b).count();
+        let with = old[..old.len() - shared].to_vec();
+        Self { of, replaced: start..start + end - shared, with, length }
+    }
+}
+
+/// For a file that grows: stores `earlier` as its difference from `later`, which must be kept as long
+/// as it is. If that fails, it only stays whole.
+pub fn keep_as_edit_of(project: &Project, earlier: Hash, later: Hash) {
+    let whole = |hash| fs::read(path(project, hash)).ok().filter(|bytes| Hash::of(bytes) == hash);
+    let Some((old, new)) = whole(earlier).zip(whole(later)).filter(|_| earlier != later) else { return };
+    let edit = postcard::to_extend(&Edit::between(&old, &new, later), Edit::MARK.to_vec());
+    if let Some(edit) = edit.ok().filter(|edit| edit.len() < old.len()) {
+        let _ = write(project, earlier, &edit);
+    }
 }
 
 pub fn get_text(project: &Project, hash: Hash) -> Option<String> {
@@ -112,4 +174,33 @@ pub fn all(project: &Project) -> impl Iterator<Item = (Hash, PathBuf)> {
         let name = [path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?].concat();
         Some((Hash::from_hex(name)?, path))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_versions_of_a_growing_file_are_stored_about_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let project = Project::at(dir.path()).unwrap();
+        let mut text = String::from_iter((0..3000).map(|line| format!("line {line}\n")));
+        let mut versions = vec![(put(&project, text.as_bytes()).unwrap(), text.clone())];
+        for round in 0..20 {
+            if round % 3 == 0 {
+                text = text.replace(&format!("line {round}\n"), "a longer line than it was\n");
+            }
+            text += &format!("added in round {round}\n");
+            let later = put(&project, text.as_bytes()).unwrap();
+            keep_as_edit_of(&project, versions[round].0, later);
+            versions.push((later, text.clone()));
+        }
+        let stored: u64 = all(&project).map(|(_, file)| file.metadata().unwrap().len()).sum();
+        assert!(stored < text.len() as u64 * 11 / 10, "{stored}");
+        for (hash, text) in &versions {
+            assert_eq!(get_text(&project, *hash).as_ref(), Some(text));
+        }
+        remove(&project, versions[10].0);
+        assert_eq!(get(&project, versions[0].0), None);
+    }
 }

@@ -5,6 +5,7 @@
 //! and `journal` stores the facts and keeps the views up to date.
 
 pub mod caveat;
+pub mod claims;
 pub mod delay;
 mod fact;
 pub mod finding;

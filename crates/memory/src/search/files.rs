@@ -21,6 +21,14 @@ pub(super) struct File {
     /// Changes when the file does, or the way that its text is extracted.
     pub(super) stamp: String,
     pub(super) modified: Timestamp,
+    /// The id and the text of the one claim in the file that this stands for.
+    pub(super) claim: Option<(String, String)>,
+}
+
+impl File {
+    pub(super) fn key(&self) -> &str {
+        self.claim.as_ref().map_or(self.path.as_str(), |(id, _)| id)
+    }
 }
 
 /// Hidden and ignored files are left out, and so are links, which could lead anywhere.
@@ -59,6 +67,7 @@ pub(super) fn list(project: &Project, kind: Kind) -> Vec<File> {
                 metadata.ctime_nsec()
             ),
             modified: metadata.modified().ok()?.try_into().ok()?,
+            claim: None,
         })
     };
     let is_linked = project.path(top).is_symlink();
@@ -66,6 +75,7 @@ pub(super) fn list(project: &Project, kind: Kind) -> Vec<File> {
         .flatten()
         .filter(|entry| !is_linked && entry.file_type().is_some_and(|kind| kind.is_file()))
         .filter_map(file)
+        .chain((kind == Kind::Memory).then(|| super::claims::list(project)).into_iter().flatten())
         .collect()
 }
 

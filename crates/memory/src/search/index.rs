@@ -233,21 +233,28 @@ impl Writer<'_> {
             .in_db(FILE)?;
         let (mut changed, mut unread) = (files::list(project, kind), Vec::new());
         changed.retain(|file| {
-            let is_same = known.get(file.path.as_str()) == Some(&file.stamp);
-            !(is_same && known.remove(file.path.as_str()).is_some())
+            let is_same = known.get(file.key()) == Some(&file.stamp);
+            !(is_same && known.remove(file.key()).is_some())
         });
         known.keys().try_for_each(|key| self.remove(kind, key)).in_db(FILE)?;
         for (done, file) in changed.iter().enumerate() {
             let path: &RelPath = &file.path;
-            let passages = files::passages(project, kind, path).unwrap_or_else(|error| {
+            let passages = match &file.claim {
+                Some((id, text)) => Ok(super::claims::passages(id, text)),
+                None => files::passages(project, kind, path),
+            };
+            let passages = passages.unwrap_or_else(|error| {
                 unread.extend(Document::is_named_like_one(path).then_some(error.message));
                 Vec::new()
             });
-            let (agent, id) = files::identify(kind, path);
+            let (agent, id) = match &file.claim {
+                Some((id, _)) => (None, id.clone()),
+                None => files::identify(kind, path),
+            };
             let source = self
                 .source(
                     kind,
-                    path.as_str(),
+                    file.key(),
                     &file.stamp,
                     [&id, path.as_str()],
                     agent.as_deref(),

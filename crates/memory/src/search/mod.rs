@@ -3,6 +3,7 @@
 //! Each is a *source*, cut into short *passages*. One list of postings a term, by passage, scores both
 //! the whole source and any run of passages in it, so neither size needs an index of its own.
 
+mod claims;
 mod dates;
 mod files;
 mod index;
@@ -51,7 +52,7 @@ impl FromStr for Kind {
         Ok(match typed.trim().to_lowercase().trim_end_matches('s') {
             "session" | "conversation" => Self::Sessions,
             "task" => Self::Tasks,
-            "memory" => Self::Memory,
+            "memory" | "claim" => Self::Memory,
             "project" => Self::Projects,
             "document" | "doc" | "file" => Self::Documents,
             _ => {

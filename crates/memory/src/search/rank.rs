@@ -129,7 +129,9 @@ impl Index {
                 matched: score.matched,
             })
         };
-        ranked.into_iter().take(query.limit).map(hit).collect()
+        let mut hits = ranked.into_iter().take(query.limit).map(hit).collect::<Result<Vec<_>>>()?;
+        super::claims::place(&self.project, &mut hits);
+        Ok(hits)
     }
 
     /// `complete` lists the passages that have every term, each with its source's place in `sources`.

@@ -1,9 +1,10 @@
-//! The ids that a conversation cites: tasks, lessons, and the owner's own patterns.
+//! The ids that a conversation cites: tasks, lessons, claims, and the owner's own patterns.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::fs;
 
+use crewbook_folder::claims::ClaimId;
 use crewbook_folder::{Error, Project, Result};
 use regex::Regex;
 use rusqlite::{OptionalExtension, params};
@@ -79,7 +80,8 @@ impl Linker {
 
 impl Sessions {
     pub(super) fn link(&self, session: i64, digest: &mut Digest, said: &str) -> Result<()> {
-        for cited in self.linker.cited(said) {
+        let claims = Vec::from_iter(ClaimId::all_in(said).map(|(id, _)| id.to_string()));
+        for cited in self.linker.cited(said).into_iter().chain(claims.iter().map(String::as_str)) {
             self.db
                 .execute("INSERT OR IGNORE INTO links VALUES (?, ?)", params![cited, session])
                 .in_db(FILE)?;

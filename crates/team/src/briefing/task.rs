@@ -7,11 +7,15 @@ use crewbook_folder::question::Subject;
 use crewbook_folder::run::{Run, Task};
 use crewbook_folder::step::Step;
 use crewbook_folder::task_file::{Section as Part, TaskFile};
-use crewbook_folder::{Result, blobs, text};
+use crewbook_folder::{Result, blobs, claims, text};
 
 use super::Briefer;
 use super::turns::defused;
 use crate::assignment::in_words;
+use crate::claims::handoff;
+
+const CLAIMS: &str = "The project keeps claims from its sources in crew/claims.md. A search in \
+                      `memory` finds them. Cite one by its id, in brackets.";
 
 impl Briefer<'_> {
     /// What the owner has changed in the task file, for an agent that goes on from its conversation.
@@ -71,6 +75,11 @@ impl Briefer<'_> {
         });
         add("What the owner has decided on a blocker", &decided.collect::<Vec<_>>().join("\n"));
         add("Files that must exist when you are done", &text::list(&task.order.outputs));
+        match task.order.outputs.iter().find(|output| handoff::is_one(output)) {
+            Some(output) => add(&format!("About {}", output.name()), handoff::FORM.trim_end()),
+            None if self.opened().project().path(claims::FILE).is_file() => add("Claims", CLAIMS),
+            None => {}
+        }
 
         // What follows is empty for a new task. It lets one go on whose conversation is gone.
         let notes = file.section(Part::Progress);
