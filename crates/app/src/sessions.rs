@@ -21,7 +21,7 @@ use crate::memory::origin_of;
 use crate::{Activity, Crewbook, Observer, models};
 
 /// A long message is cut when it is kept.
-const CLAIMS_A_MESSAGE: usize = 10;
+const CLAIMS_A_MESSAGE: usize = 100;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
@@ -277,7 +277,7 @@ fn said_in(project: &Project, run: &Run) -> Vec<Record> {
                 .map(|change| (Voice::Changed, change.path.to_string())),
         );
         for claims in crewbook_team::claims::of_task(task).chunks(CLAIMS_A_MESSAGE) {
-            said.push((Voice::Read, text::list(claims)));
+            said.push((Voice::Agent, format!("Claims: {}", text::list(claims))));
         }
         records.push(Record { at: Some(task.created), said, ..Record::default() });
     }

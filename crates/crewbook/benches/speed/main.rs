@@ -55,6 +55,7 @@ fn main() {
         ("hooks", hooks::measure),
         ("sessions", sessions::measure),
         ("workflows", plans::workflows),
+        ("claims", plans::claims),
         ("waves", plans::waves),
         ("worktrees", worktrees::measure),
         ("verify", verify::measure),

@@ -19,6 +19,7 @@ mod ceilings;
 mod chat;
 mod cheats;
 mod checks;
+mod claims;
 mod claude_rules;
 mod clients;
 mod code_map;

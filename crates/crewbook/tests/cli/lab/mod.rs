@@ -1,6 +1,7 @@
 //! A scratch home and project, and a scripted model.
 
 mod needs;
+mod papers;
 mod ran;
 mod replies;
 
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) use self::needs::*;
+pub(crate) use self::papers::*;
 pub(crate) use self::ran::*;
 pub(crate) use self::replies::*;
 
