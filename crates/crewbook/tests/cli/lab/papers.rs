@@ -26,7 +26,7 @@ pub(crate) fn paper_of(request: &ReceivedRequest) -> (String, String) {
 fn mine(request: &ReceivedRequest) -> Reply {
     let (source, output) = paper_of(request);
     let name = source.trim_start_matches("papers/").trim_end_matches(".txt");
-    let claims = findings(name).map(|words| json!({ "claim": words[36..], "quotation": words }));
+    let claims = findings(name).map(|words| json!({ "claim": words[35..], "quotation": words }));
     let handoff = json!({ "source": source, "claims": claims }).to_string();
     nth(request, &[read(&source), write(&output, &handoff)])
 }
