@@ -62,7 +62,11 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
             Ok(text) => {
                 let report = sources.check(Some(&full), &text);
                 tallies.push(Tally::of(&report));
-                findings.extend(Finding::all_of(Some(&name), &report));
+                let mut found =
+                    [Finding::all_of(Some(&name), &report), sources.check_claims(&name, &text)]
+                        .concat();
+                found.sort_by_key(|finding| finding.line);
+                findings.extend(found);
                 let checked = report.quotations.into_iter();
                 quotations.extend(checked.map(|checked| Quotation { file: name.clone(), checked }));
             }

@@ -10,6 +10,7 @@ use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Id, RelPath, Result};
 use crewbook_proof::Receipt;
 use crewbook_team::checks::Standing;
+use crewbook_team::claims::Harvest;
 use crewbook_team::quotations::Tally;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -33,6 +34,9 @@ pub struct Report {
     /// What became of the quotations in its summaries and documents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quotations: Option<Tally>,
+    /// What it added to the project's claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claims: Option<Harvest>,
     pub questions: Vec<Item>,
     /// They wait in the inbox, and hold nothing up.
     pub proposals: Vec<Item>,
@@ -193,6 +197,7 @@ impl Crewbook {
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 receipt: receipt_of(run, id),
                 quotations: Tally::of_run(run),
+                claims: Harvest::of_run(run),
                 questions,
                 proposals,
                 branch: branch_of(run),

@@ -34,8 +34,8 @@ pub use self::files::{
 };
 pub use self::id::{Hash, Id};
 pub use self::records::{
-    caveat, claims, delay, finding, handoff, journal, legacy, note, pause, picks, proposal, question,
-    remark, run, signal, step, tally, task_file, views,
+    caveat, claims, delay, finding, handoff, journal, legacy, note, pause, picks, proposal,
+    question, remark, run, signal, step, tally, task_file, views,
 };
 pub use self::settings::{
     catalog, ceilings, config, detect, domain, limits, owner, price, servers, spec,

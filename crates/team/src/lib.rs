@@ -17,6 +17,7 @@ pub mod attachments;
 pub mod briefing;
 pub mod budget;
 pub mod checks;
+pub mod claims;
 mod completion;
 mod deprecated;
 pub mod edits;

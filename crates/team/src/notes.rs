@@ -1,5 +1,6 @@
 //! The notes that the team keeps on its tasks.
 
+use crewbook_folder::claims::{Added, ClaimId};
 use crewbook_folder::config::Check;
 use crewbook_folder::note::NoteKey;
 use crewbook_folder::{Hash, Id};
@@ -21,6 +22,9 @@ pub(crate) const REFLECTED: NoteKey<String> = NoteKey::new("reflected");
 pub(crate) const WARNED: NoteKey<String> = NoteKey::new("warned");
 pub(crate) const QUOTATIONS: NoteKey<Tally> = NoteKey::new("quotations");
 pub(crate) const CLAIMS: NoteKey<Claims> = NoteKey::new("claims");
+/// What became of the claims that the task handed in for the project's base.
+pub(crate) const CLAIMS_ADDED: NoteKey<Added> = NoteKey::new("claims added");
+pub(crate) const CLAIMS_CITED: NoteKey<Vec<ClaimId>> = NoteKey::new("claims cited");
 pub(crate) const PROOF: NoteKey<Proved> = NoteKey::new("proof");
 pub(crate) const RECEIPT: NoteKey<Standing> = NoteKey::new("receipt");
 /// On the first task of each run that this owner starts: the run or the task that it follows.

@@ -57,6 +57,7 @@ pub(crate) fn answer(out: &mut Printout, report: &Report) {
     {
         out.end().line(PLAIN, format_args!("In all, {tally}."));
     }
+    report.claims.iter().for_each(|claims| _ = out.end().line(PLAIN, format_args!("{claims}.")));
 }
 
 /// What waits for the owner, and what the run has cost.

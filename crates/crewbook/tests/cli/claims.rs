@@ -24,7 +24,10 @@ fn handing_in(claims: &[(&str, &str, usize)]) -> Reply {
 fn mined() -> Lab {
     let mut lab = Lab::new();
     lab.write(PAPER, pdf(&[page(DANCE), page(SLEEP)]));
-    lab.replies([handing_in(&[("Bees give directions.", DANCE, 1), ("Bees keep awake.", SLEEP, 2)])]);
+    lab.replies([handing_in(&[
+        ("Bees give directions.", DANCE, 1),
+        ("Bees keep awake.", SLEEP, 2),
+    ])]);
     lab.crewbook(&MINE_PAPERS).exits(0).says("2 claims added to crew/claims.md");
     lab
 }
@@ -86,9 +89,12 @@ fn only_true_quotations_on_their_pages_get_in() {
     ];
     let mut replies = Vec::from_iter(tries.into_iter().flat_map(|reply| [reply, done("Mined.")]));
     replies.pop();
-    replies.push(handing_in(&[("Bees give directions.", DANCE, 1), ("They dance.", &DANCE[9..], 1)]));
+    replies
+        .push(handing_in(&[("Bees give directions.", DANCE, 1), ("They dance.", &DANCE[9..], 1)]));
     lab.replies(replies);
-    lab.crewbook(&MINE_PAPERS).exits(0).says("1 claim added to crew/claims.md, 1 duplicate left out");
+    lab.crewbook(&MINE_PAPERS)
+        .exits(0)
+        .says("1 claim added to crew/claims.md, 1 duplicate left out");
     let results = lab.results().join("\n");
     for refusal in [
         "is not a file of claims",
@@ -123,7 +129,8 @@ fn claims_are_found_one_by_one_and_cited_by_id() {
     let results = lab.results().join("\n");
     assert_has(&results, "draft.md:1: no claim has the id CLM-0843");
     assert_has(&results, "those words are not in it");
-    let citing = |id| lab.json(&["sessions", "list", "--cites", id])["sessions"].as_array().unwrap().len();
+    let citing =
+        |id| lab.json(&["sessions", "list", "--cites", id])["sessions"].as_array().unwrap().len();
     assert_eq!(["CLM-0001", "clm-2", "CLM-0003"].map(citing), [1, 2, 0]);
 
     lab.write("mine.md", "They \"do not sleep during the day\" (CLM-0001, CLM-0002).");
@@ -147,9 +154,12 @@ fn a_claim_whose_source_has_changed_is_stale() {
     let mut lab = mined();
     lab.write(PAPER, pdf(&[page("A correction."), page(DANCE)]));
     lab.replies([write("draft.md", "Bees dance [CLM-0001] and keep awake [CLM-0002].")]);
-    let stale = |number| format!("CLM-000{number} ({PAPER}, p. {number}) is stale, as its source has changed");
+    let stale = |number| {
+        format!("CLM-000{number} ({PAPER}, p. {number}) is stale, as its source has changed")
+    };
     lab.run_as("writer").exits(0).says(&stale(1)).says(&stale(2));
-    lab.crewbook(&["search", "keep awake", "--in", "memory"]).says("stale, as its source has changed");
+    lab.crewbook(&["search", "keep awake", "--in", "memory"])
+        .says("stale, as its source has changed");
 
     lab.replies([handing_in(&[("Bees show the way.", DANCE, 2)])]);
     lab.crewbook(&MINE_PAPERS).exits(0).says("1 marked stale");
@@ -157,5 +167,8 @@ fn a_claim_whose_source_has_changed_is_stale() {
     assert_has(&claims, &format!("{DANCE}\n> — {PAPER}, p. 2"));
     assert!(claims.ends_with("- Status: stale\n") && claims.matches("stale").count() == 1);
     let verified = lab.crewbook(&["verify", "draft.md", "--json"]).exits(3).json();
-    assert_eq!(verified["findings"], json!([{ "rule": "doubtful-claim", "file": "draft.md", "line": 1, "message": stale(2) }]));
+    assert_eq!(
+        verified["findings"],
+        json!([{ "rule": "doubtful-claim", "file": "draft.md", "line": 1, "message": stale(2) }])
+    );
 }

@@ -131,7 +131,8 @@ impl Edit {
         let anchor = &old[old.len().saturating_sub(Self::ANCHOR)..];
         let found = new.windows(anchor.len()).rposition(|window| window == anchor);
         let end = found.map_or(0, |at| at + anchor.len());
-        let shared = old.iter().rev().zip(new[..end].iter().rev()).take_while(|(a, b)| a == b).count();
+        let shared =
+            old.iter().rev().zip(new[..end].iter().rev()).take_while(|(a, b)| a == b).count();
         let with = old[..old.len() - shared].to_vec();
         Self { of, replaced: start..start + end - shared, with, length }
     }
@@ -141,7 +142,9 @@ impl Edit {
 /// as it is. If that fails, it only stays whole.
 pub fn keep_as_edit_of(project: &Project, earlier: Hash, later: Hash) {
     let whole = |hash| fs::read(path(project, hash)).ok().filter(|bytes| Hash::of(bytes) == hash);
-    let Some((old, new)) = whole(earlier).zip(whole(later)).filter(|_| earlier != later) else { return };
+    let Some((old, new)) = whole(earlier).zip(whole(later)).filter(|_| earlier != later) else {
+        return;
+    };
     let edit = postcard::to_extend(&Edit::between(&old, &new, later), Edit::MARK.to_vec());
     if let Some(edit) = edit.ok().filter(|edit| edit.len() < old.len()) {
         let _ = write(project, earlier, &edit);

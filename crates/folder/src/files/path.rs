@@ -24,8 +24,17 @@ pub enum Protection {
 impl RelPath {
     /// Files of instructions, which are governed in any folder.
     const INSTRUCTIONS: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
-    const RECORDS: [&str; 9] =
-        ["tasks", "inbox", "sessions", "BOARD.md", "INDEX.md", "claims.md", "claims.last", ".local", ".cache"];
+    const RECORDS: [&str; 9] = [
+        "tasks",
+        "inbox",
+        "sessions",
+        "BOARD.md",
+        "INDEX.md",
+        "claims.md",
+        "claims.last",
+        ".local",
+        ".cache",
+    ];
 
     /// The protected paths at a project's top that hold rules, or that make git run a program.
     pub const RULES: [&str; 10] = [

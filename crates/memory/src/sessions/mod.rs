@@ -129,7 +129,9 @@ impl Sessions {
     /// The conversations that cite this id.
     pub fn citing(&self, cited: &str) -> Result<Vec<Session>> {
         self.relink()?;
-        let claim = crewbook_folder::claims::ClaimId::all_in(&cited.to_uppercase()).next().map(|(id, _)| id.to_string());
+        let claim = crewbook_folder::claims::ClaimId::all_in(&cited.to_uppercase())
+            .next()
+            .map(|(id, _)| id.to_string());
         self.select(
             "WHERE number IN (SELECT session FROM links WHERE cited COLLATE NOCASE IN (?, ?))",
             [cited.trim(), claim.as_deref().unwrap_or(cited.trim())],

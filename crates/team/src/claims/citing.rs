@@ -13,7 +13,8 @@ use crate::quotations::{Finding, Rule};
 pub(crate) fn cited(text: &str) -> Vec<(usize, ClaimId)> {
     let mut seen = HashSet::new();
     let lines = (1..).zip(text.lines());
-    let all = lines.flat_map(|(number, line)| ClaimId::all_in(line).map(move |(id, _)| (number, id)));
+    let all =
+        lines.flat_map(|(number, line)| ClaimId::all_in(line).map(move |(id, _)| (number, id)));
     all.filter(|(_, id)| seen.insert(*id)).collect()
 }
 
@@ -29,14 +30,20 @@ pub(crate) fn finding(
             (Rule::NotChecked, format!("{id} was not checked: the project has no {FILE}"))
         }
         Ok(base) => match Vec::from_iter(base.with_id(id))[..] {
-            [] => (Rule::UnknownClaim, format!("no claim has the id {id}. Search finds those in {FILE}")),
+            [] => (
+                Rule::UnknownClaim,
+                format!("no claim has the id {id}. Search finds those in {FILE}"),
+            ),
             [only] => {
                 let (doubt, place) = (base.doubt(&only.claim)?, only.claim.place());
                 (Rule::DoubtfulClaim, format!("{id} ({place}) is {doubt}"))
             }
             ref all => {
                 let lines = text::list(all.iter().map(|entry| entry.line));
-                (Rule::UnknownClaim, format!("{id} stands more than once in {FILE}, on lines {lines}"))
+                (
+                    Rule::UnknownClaim,
+                    format!("{id} stands more than once in {FILE}, on lines {lines}"),
+                )
             }
         },
     };

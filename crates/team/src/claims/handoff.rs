@@ -52,15 +52,17 @@ pub(crate) fn read(
     if entries.len() > MAX_CLAIMS {
         return Err(format!("has more than {MAX_CLAIMS} claims. Keep those that matter most"));
     }
-    let unusable = |why: &str| format!("names the source {}, but {why}", text::headline(&source, 200));
+    let unusable =
+        |why: &str| format!("names the source {}, but {why}", text::headline(&source, 200));
     let (name, opened) = match sources.open(source.trim()) {
         Opened::Source { name, source } => (name, source),
         Opened::Unreadable { why, .. } => return Err(unusable(&why)),
         Opened::Absent => return Err(unusable("there is no such file in the project")),
     };
-    let version = claims::version_of(project, &name)
-        .filter(|_| !name.contains(char::is_control))
-        .ok_or_else(|| unusable("a source must be a file in the project, with a plain name"))?;
+    let version =
+        claims::version_of(project, &name)
+            .filter(|_| !name.contains(char::is_control))
+            .ok_or_else(|| unusable("a source must be a file in the project, with a plain name"))?;
 
     let is_quotation = |(_, line): &(usize, &str)| pattern!(r"^\W*quot\w+\W?:").is_match(line);
     let mut lines = (1..).zip(text.lines()).filter(is_quotation).map(|(number, _)| number);

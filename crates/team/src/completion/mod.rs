@@ -1,6 +1,7 @@
 //! Done is checked, not claimed.
 
 mod answer;
+mod claims;
 mod deferral;
 mod objections;
 mod outputs;
@@ -9,6 +10,7 @@ mod quotations;
 
 use std::ops::Deref;
 
+use crewbook_folder::claims::Mined;
 use crewbook_folder::finding::{Finding, Report};
 use crewbook_folder::journal::{Duty, Event, Fact, Kind, LockedJournal};
 use crewbook_folder::profile::Tier;
@@ -25,6 +27,7 @@ pub(crate) use self::answer::Answer;
 pub use self::outputs::lack;
 use crate::assignment::{Call, MAX_NOTE_BYTES};
 use crate::checks::{Standing, WAY_OUT};
+use crate::claims::Filing;
 use crate::tools::parse;
 use crate::{Assignment, checks, notes, setbacks};
 
@@ -82,6 +85,10 @@ struct Findings {
     notes: Vec<String>,
     /// What the journal keeps of the notes, for code to read.
     facts: Vec<Fact>,
+    /// What it hands in for the project's base of claims.
+    mined: Vec<Mined>,
+    /// Set once nothing is held against it.
+    filing: Filing,
 }
 
 impl Claim {
@@ -180,6 +187,7 @@ impl Completion<'_> {
                 claim.tests.wrong_tests.push(Dispute { test: String::new(), reason: claim.summary.clone() });
                 receipt = self.receipt(run, task, &claim);
             }
+            findings.filing = Filing::new(self.opened().project(), run, &findings.mined)?;
             let is_held = !findings.doubts.is_empty();
             claim.signal = if is_held { Ending::NeedsReview } else { Ending::Done };
             claim.blockers.append(&mut findings.doubts);
@@ -200,11 +208,13 @@ impl Completion<'_> {
         &self,
         journal: &mut LockedJournal,
         claim: Claim,
-        Findings { mut notes, facts, .. }: Findings,
+        Findings { mut notes, mut facts, mut filing, .. }: Findings,
         standing: Option<Standing>,
     ) -> Result<Outcome> {
         let (project, run) = (self.opened().workplace(), journal.run(self.run)?);
         let task = run.task(self.task)?;
+        notes.append(&mut filing.notes);
+        facts.append(&mut filing.facts);
         let below: Vec<_> = run.subtree(self.task).iter().map(|(_, task)| task.id).collect();
         let changed = run.changes(&below);
         let plan = claim.plan().filter(|_| self.agent.duty() == Some(Duty::Plan));
@@ -276,7 +286,9 @@ impl Completion<'_> {
             .map(|fact| fact.on(self.task))
             .chain([finished(run, task, claim.signal, payload, debrief)])
             .collect();
-        journal.commit(self.run, events).map(|()| Outcome::Finished)
+        journal.commit_with(self.run, events, std::mem::take(&mut filing.writes))?;
+        filing.tidy(self.opened().project());
+        Ok(Outcome::Finished)
     }
 }
 

@@ -11,6 +11,8 @@ use crewbook_proof::{Verdict, is_code};
 use crewbook_quotations::{Checked, Obstacle, Outcome, Refusal, Report};
 
 use super::Findings;
+use super::claims::{self, Citations};
+use crate::claims::handoff;
 use crate::quotations::{Finding, Reader, Sources, Tally, text_at, text_of};
 use crate::{Assignment, follow_up, notes};
 
@@ -46,7 +48,10 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
     let Work { changes, outputs, changed_in_run, read } = Work::of(assignment)?;
     let (resolver, reader) = (assignment.opened().resolver(), Reader::Agent(&assignment.agent));
     let (project, sources) = (&resolver.project, Sources::new(resolver, reader, read));
+    let sources = sources.with_claims_of(assignment.opened().project());
     let is_tree = assignment.opened().is_tree();
+    let mut citations = Citations::default();
+    citations.add(&sources, None, summary, String::new);
 
     let mut said = sources.check(None, summary);
     if is_tree || changed_in_run.iter().any(is_code) {
@@ -61,6 +66,8 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
             && !changed_in_run.iter().any(|path| Some(path.as_str()) == source)
     });
     let mut reports = vec![(None, said)];
+    let written = changes.iter().map(|change| &change.path).chain(&outputs);
+    reports.extend(claims::handed_in(project, &sources, written.filter(|_| !is_tree), findings));
 
     let is_coding = is_tree || changes.iter().any(|change| is_code(&change.path));
     for Change { path, before, after } in &changes {
@@ -76,6 +83,13 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
             None if resolver.place(path) == Place::Inside(path.clone()) => text_at(project, &file),
             None => continue,
         };
+        if let Ok(text) = &text {
+            let old = || before.and_then(kept).and_then(Result::ok).unwrap_or_default();
+            citations.add(&sources, Some(path.as_str()), text, old);
+        }
+        if handoff::is_one(path) && !is_tree {
+            continue;
+        }
         match text.map(|text| sources.check(Some(&file), &text)) {
             Ok(mut report) => {
                 if let Some(Ok(old)) = before.filter(|_| report != Report::default()).and_then(kept)
@@ -96,7 +110,8 @@ pub(super) fn check(assignment: &Assignment, summary: &str, findings: &mut Findi
     if !reader.sees_passages() {
         reports.iter_mut().for_each(|(_, report)| hide_passages(report));
     }
-    judge(&reports, &sources, findings);
+    citations.record(findings);
+    judge(&reports, citations.findings, &sources, findings);
     Ok(())
 }
 
@@ -188,9 +203,13 @@ fn hide_passages(report: &mut Report) {
     }
 }
 
-fn judge(reports: &[(Option<&str>, Report)], sources: &Sources, findings: &mut Findings) {
-    let mut all =
-        Vec::from_iter(reports.iter().flat_map(|(file, report)| Finding::all_of(*file, report)));
+fn judge(
+    reports: &[(Option<&str>, Report)],
+    mut all: Vec<Finding>,
+    sources: &Sources,
+    findings: &mut Findings,
+) {
+    all.extend(reports.iter().flat_map(|(file, report)| Finding::all_of(*file, report)));
     let tally: Tally = reports.iter().map(|(_, report)| Tally::of(report)).sum();
     if tally.total() > 0 {
         findings.notes.push(tally.to_string());

@@ -22,8 +22,12 @@ pub struct Finding {
 pub enum Rule {
     Refused,
     UnknownKey,
+    /// An id that leads to no claim, or to several.
+    UnknownClaim,
     /// The document itself does not open.
     Unreadable,
+    /// The claim is stale, or its own quotation could not be checked.
+    DoubtfulClaim,
     NotChecked,
     OwnTranslation,
     Caution,
@@ -36,8 +40,10 @@ impl Rule {
     /// What is only advice leaves a document proved.
     pub fn verdict(self) -> Verdict {
         match self {
-            Self::Refused | Self::UnknownKey | Self::Unreadable => Verdict::Failed,
-            Self::NotChecked | Self::OwnTranslation => Verdict::Doubtful,
+            Self::Refused | Self::UnknownKey | Self::UnknownClaim | Self::Unreadable => {
+                Verdict::Failed
+            }
+            Self::DoubtfulClaim | Self::NotChecked | Self::OwnTranslation => Verdict::Doubtful,
             Self::Caution | Self::Omission | Self::MissingNumber | Self::Bibliography => {
                 Verdict::Proved
             }

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crewbook_bibliography::Bibliography;
+use crewbook_folder::claims::{Base, ClaimId};
 use crewbook_folder::document::{Document, Extracted, Page};
 use crewbook_folder::profile::Tier;
-use crewbook_folder::{RelPath, blobs, run, text};
+use crewbook_folder::{Project, RelPath, blobs, run, text};
 use crewbook_gate::{Action, Agent, PathResolver, Place, Scope, Tool, Verdict, decide};
 use crewbook_quotations::{Library, Opened, Report, Source, Syntax, Work};
 
-use super::{MAX_TEXT_BYTES, TOO_LONG, extract, name_of, read};
+use super::{Finding, MAX_TEXT_BYTES, TOO_LONG, extract, name_of, read};
+use crate::claims::citing;
 
 /// How many of a project's files are looked through for a name.
 const MAX_FILES: usize = 200_000;
@@ -31,6 +33,9 @@ pub struct Sources<'a> {
     /// What agents have read and fetched, the latest last.
     read: Vec<run::Source>,
     bibliography: OnceCell<Bibliography>,
+    /// Whose claims are cited, and those claims.
+    home: &'a Project,
+    claims: OnceCell<Result<Base, String>>,
     files: OnceCell<Vec<PathBuf>>,
     opened: RefCell<HashMap<String, Opened>>,
 }
@@ -40,6 +45,8 @@ struct Citing<'a> {
     sources: &'a Sources<'a>,
     /// Resolved. `None` for a summary.
     file: Option<&'a Path>,
+    /// The bibliography with the claims that the document cites, if it cites any.
+    works: Option<Vec<Work>>,
 }
 
 impl Reader<'_> {
@@ -52,14 +59,62 @@ impl Reader<'_> {
 
 impl<'a> Sources<'a> {
     pub fn new(resolver: &'a PathResolver, reader: Reader<'a>, read: Vec<run::Source>) -> Self {
-        let (bibliography, files, opened) = Default::default();
-        Self { resolver, reader, read, bibliography, files, opened }
+        let (bibliography, claims, files, opened) = Default::default();
+        Self {
+            resolver,
+            reader,
+            read,
+            bibliography,
+            home: &resolver.project,
+            claims,
+            files,
+            opened,
+        }
+    }
+
+    /// For a worktree, which lacks the claims that are not committed.
+    pub(crate) fn with_claims_of(self, home: &'a Project) -> Self {
+        Self { home, ..self }
     }
 
     /// `file` is where `text` comes from. Any text of no known kind is read as Markdown.
     pub fn check(&self, file: Option<&Path>, text: &str) -> Report {
         let syntax = file.and_then(|file| Syntax::of(&name_of(file))).unwrap_or(Syntax::Markdown);
-        crewbook_quotations::check(text, syntax, &Citing { sources: self, file })
+        let Some(Ok(base)) = ClaimId::all_in(text).next().map(|_| self.claims()) else {
+            return crewbook_quotations::check(
+                text,
+                syntax,
+                &Citing { sources: self, file, works: None },
+            );
+        };
+        let works = Some([self.works(), &citing::works(base, text)].concat());
+        crewbook_quotations::check(
+            &citing::parted(text),
+            syntax,
+            &Citing { sources: self, file, works },
+        )
+    }
+
+    /// What there is to say of the claims that `text` cites by id.
+    pub fn check_claims(&self, file: &str, text: &str) -> Vec<Finding> {
+        citing::cited(text)
+            .into_iter()
+            .filter_map(|cited| self.doubt_on(Some(file), cited))
+            .collect()
+    }
+
+    pub(crate) fn doubt_on(&self, file: Option<&str>, cited: (usize, ClaimId)) -> Option<Finding> {
+        citing::finding(self.claims(), file, cited)
+    }
+
+    fn claims(&self) -> Result<&Base, &str> {
+        let load = || Base::load(self.home).map_err(|error| error.message);
+        self.claims.get_or_init(load).as_ref().map_err(String::as_str)
+    }
+
+    /// The file that this name leads to, as it would in a citation.
+    pub(crate) fn open(&self, name: &str) -> Opened {
+        Citing { sources: self, file: None, works: None }.file(name)
     }
 
     /// What is wrong with the bibliographies.
@@ -160,7 +215,7 @@ impl Citing<'_> {
 
 impl Library for Citing<'_> {
     fn works(&self) -> &[Work] {
-        self.sources.works()
+        self.works.as_deref().unwrap_or_else(|| self.sources.works())
     }
 
     fn file(&self, name: &str) -> Opened {

@@ -19,7 +19,8 @@ fn findings(paper: &str) -> [String; CLAIMS_A_PAPER] {
 /// The paper that a task of `mine-papers` is about, and the file that it is to write.
 pub(crate) fn paper_of(request: &ReceivedRequest) -> (String, String) {
     let task = request.task();
-    let named = |label: &str| task.split_once(label).unwrap().1.split('`').next().unwrap().to_owned();
+    let named =
+        |label: &str| task.split_once(label).unwrap().1.split('`').next().unwrap().to_owned();
     (named("Input: `"), named("Output: `"))
 }
 

@@ -60,7 +60,8 @@ impl Base {
                         }
                     }
                     None => {
-                        let same_as = known.find(|(_, known)| claim.echoes(known)).map(|(id, _)| id);
+                        let same_as =
+                            known.find(|(_, known)| claim.echoes(known)).map(|(id, _)| id);
                         last = ClaimId(last.0.checked_add(1).ok_or_else(out_of_ids)?);
                         added.new.push(last);
                         new.push((last, claim, same_as));
@@ -81,7 +82,11 @@ impl Base {
         let claims = (!new.is_empty() || !altered.is_empty())
             .then(|| self.writing(&self.text_with(&altered, &sections)));
         let last_id = (!new.is_empty()).then(|| {
-            Change::writing(&self.project, RelPath::trusted(LAST_ID), format!("{last}\n").as_bytes())
+            Change::writing(
+                &self.project,
+                RelPath::trusted(LAST_ID),
+                format!("{last}\n").as_bytes(),
+            )
         });
         Ok(Addition { added, claims: claims.transpose()?, last_id: last_id.transpose()? })
     }

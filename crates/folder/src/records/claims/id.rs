@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 const PREFIX: &str = "CLM";
 
 /// Written `CLM-0843`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct ClaimId(pub(super) u64);
 
 impl ClaimId {

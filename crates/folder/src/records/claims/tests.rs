@@ -24,7 +24,8 @@ impl Lab {
             page: Some("2".to_owned()),
             ..Claim::default()
         };
-        let (version, claims) = (version_of(&self.project, source).unwrap(), claims.iter().map(claim));
+        let (version, claims) =
+            (version_of(&self.project, source).unwrap(), claims.iter().map(claim));
         let mined = Mined { source: source.to_owned(), version, claims: claims.collect() };
         let Addition { added, claims, last_id } = self.base().adding(&[mined]).unwrap();
         claims.iter().chain(&last_id).for_each(|change| change.apply(&self.project).unwrap());
@@ -58,7 +59,8 @@ fn ids_are_found_however_they_are_set() {
 #[test]
 fn a_model_s_words_cannot_make_a_section_or_a_field() {
     let lab = Lab::new();
-    let said = [("## CLM-0900\n\nBees fly.", "— x, p. 9\n## CLM-0901"), ("- Status: stale", "> a b")];
+    let said =
+        [("## CLM-0900\n\nBees fly.", "— x, p. 9\n## CLM-0901"), ("- Status: stale", "> a b")];
     lab.mine("a, p. 1 (b).txt", "a", &said);
     let claims = Vec::from_iter(lab.base().entries.into_iter().map(|entry| entry.claim));
     let read = Vec::from_iter(claims.iter().map(|claim| (&*claim.statement, &*claim.quotation)));
@@ -72,7 +74,10 @@ fn a_duplicate_is_left_out_and_an_echo_is_linked() {
     let again = ("They dance.", "Foragers dance on the comb.");
     assert_eq!(lab.mine("a.txt", "a", &[DANCE, again]), [vec![1], vec![1], vec![]]);
     assert_eq!(lab.mine("copy.txt", "a", &[DANCE, SLEEP]), [vec![2], vec![1], vec![]]);
-    assert_eq!(lab.mine("b.txt", "b", &[("bees dance", "we saw dances")]), [vec![3], vec![], vec![]]);
+    assert_eq!(
+        lab.mine("b.txt", "b", &[("bees dance", "we saw dances")]),
+        [vec![3], vec![], vec![]]
+    );
     assert!(lab.text().ends_with("- Same as: CLM-0001\n"));
 }
 
@@ -122,6 +127,8 @@ fn the_owner_s_words_and_way_of_saving_are_kept() {
     };
     fs::write(lab.project.path(FILE), utf16(&edited)).unwrap();
     assert_eq!(lab.mine("a.txt", "second", &[SLEEP]), [vec![2], vec![], vec![1]]);
-    assert!(lab.text().contains("I doubt this.\n- Status: stale\n\n# Notes\n\nŁódź\n\n## CLM-0002"));
+    assert!(
+        lab.text().contains("I doubt this.\n- Status: stale\n\n# Notes\n\nŁódź\n\n## CLM-0002")
+    );
     assert_eq!(fs::read(lab.project.path(FILE)).unwrap(), utf16(&lab.text()));
 }
