@@ -59,7 +59,8 @@ fn three_hundred_files_are_each_mined_once_through_kills() {
 #[test]
 fn undo_takes_claims_back_and_their_ids_stay_used() {
     let lab = Lab::with_papers(4);
-    lab.crewbook(&MINE_PAPERS).exits(0);
+    let run = lab.json(&MINE_PAPERS);
+    lab.crewbook(&["verify", "crew/claims.md"]).exits(0).says("20 quotations found");
     let (calls, ids) = (lab.requests().len(), lab.claim_ids());
     let last = lab.events("finished").into_iter().rev().nth(1).unwrap();
     let last = last["task"].as_str().unwrap();
@@ -67,7 +68,7 @@ fn undo_takes_claims_back_and_their_ids_stay_used() {
     let undone = lab.json(&["undo", last]);
     assert_eq!(lab.claim_ids(), ids[..15]);
     lab.crewbook(&["undo", &id(&undone)]).exits(0);
-    lab.crewbook(&["undo"]).exits(0);
+    lab.crewbook(&["undo", run["task"].as_str().unwrap()]).exits(0);
     assert!(!lab.path("crew/claims.md").exists());
 
     lab.crewbook(&MINE_PAPERS).exits(0);
@@ -107,7 +108,6 @@ fn only_true_quotations_on_their_pages_get_in() {
     }
     assert_eq!(lab.claim_ids(), ["CLM-0001"]);
     assert_has(&lab.read("crew/claims.md"), &format!("> {DANCE}\n> — {PAPER}, p. 1\n"));
-    lab.crewbook(&["verify", "crew/claims.md"]).exits(0).says("1 quotation found");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn in_words(Added { new, repeated, stale }: &Added) -> Vec<String> {
     let mut lines = vec![match &new[..] {
         [] => format!("added no claim to {FILE}"),
         [only] => format!("added {only} to {FILE}"),
-        [first, .., last] => format!("added {first} to {last} to {FILE}"),
+        [first, .., last] => format!("added {first}–{last} to {FILE}"),
     }];
     if !repeated.is_empty() {
         let count = text::count(repeated.len(), "duplicate");
