@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) use self::needs::*;
+#[allow(unused_imports, reason = "some benchmarks mine nothing")]
 pub(crate) use self::papers::*;
 pub(crate) use self::ran::*;
 pub(crate) use self::replies::*;
