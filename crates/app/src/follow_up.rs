@@ -1,9 +1,10 @@
 //! Following up on an earlier run, with what was said and read in it.
 
 use crewbook_folder::journal::Kind;
+use crewbook_folder::question::Subject;
 use crewbook_folder::{Error, Id, Result};
 use crewbook_plans::Plan;
-use crewbook_plans::coding::CodingRequest;
+use crewbook_plans::coding::{Branching, CodingRequest, Origin};
 
 use crate::{Crewbook, Flags, Lane, RunLock, RunRequest, asks_for_automation};
 
@@ -36,6 +37,21 @@ impl Crewbook {
         flags.model = flags.model.or(options.model);
         flags.project = flags.project.or(options.project);
 
+        // Its files are not in the checkout, so the work goes on from its branch while that waits.
+        if let Ok(Some(branching)) = Branching::of(&self.opened, run, task.id) {
+            let waiting = self.opened.with_run(run, |run| {
+                Ok(run.open_inquiries().find_map(|asked| match &asked.question.subject {
+                    Subject::Branch(branch) if asked.task == task.id => Some(branch.clone()),
+                    _ => None,
+                }))
+            })?;
+            let (from, base) = waiting
+                .map(|branch| (Origin { commit: branch.commit, branch: None }, branch.base))
+                .unzip();
+            let branching = Branching { from, base, ..branching };
+            let (order, lead) = self.order_on_branch(request, Lane::Small, None, branching)?;
+            return self.launch_after(Some(task.id), order, lead, flags);
+        }
         let is_plain = request.agent.is_none() && request.outputs.is_empty();
         if is_plain
             && let Ok(Plan::Coding(CodingRequest { lane, .. })) =

@@ -8,6 +8,7 @@ use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::run::{Inquiry, Run};
 use crewbook_folder::{Error, Hash, Id, Result, text};
 use crewbook_plans::Conductor;
+use crewbook_plans::coding::Landing;
 use crewbook_team::inbox::{self, Response};
 use crewbook_team::{replacements, undo};
 use serde::Serialize;
@@ -71,14 +72,25 @@ impl Crewbook {
                  tasks cancel ID`.",
             )
         };
+        let workshop = self.machine.workshop();
+        // Before any lock is taken, since a proof takes as long as the tests do.
+        let landing = match &approved {
+            Some(Item { subject: Subject::Branch(branch), task, .. }) => {
+                let landing = Landing::prepare(&self.opened, &workshop, branch)?;
+                self.prove_rebased(*task, branch, &landing).map(|()| Some(landing))?
+            }
+            _ => None,
+        };
         let access = match approved.as_ref().map(|item| &item.subject) {
             Some(Subject::Branch(_) | Subject::Change { .. }) => {
                 Some(self.write_access_within(PATIENCE)?.ok_or_else(busy)?)
             }
             _ => None,
         };
-        let run = inbox::answer(&self.opened, id, response, |branch| {
-            crewbook_plans::coding::accept(&self.opened, &self.machine.workshop(), branch)
+        let run = inbox::answer(&self.opened, id, response, |_| {
+            landing
+                .ok_or_else(|| Error::failed(format!("{id} has only just come: look at it first")))?
+                .merge()
         })?;
         drop(access);
         let remedy = match approved {

@@ -18,6 +18,7 @@ mod budget;
 #[cfg(feature = "local")]
 mod built_in;
 pub mod code;
+mod committing;
 mod consult;
 mod deprecated;
 mod desk;
@@ -56,6 +57,7 @@ pub mod workflows;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+pub use self::committing::Committed;
 pub use self::deprecated::*;
 pub use crewbook_clients::install;
 use crewbook_folder::config::Config;
@@ -63,7 +65,7 @@ use crewbook_folder::owner::Owner;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result, starter};
 use crewbook_hosts::Client;
-pub use crewbook_plans::coding::{Lane, PlanChange, PlanState};
+pub use crewbook_plans::coding::{Lane, Origin, PlanChange, PlanState};
 pub use crewbook_runner::worker::relay;
 use crewbook_team::OpenProject;
 pub use crewbook_team::attachments::Attachments;

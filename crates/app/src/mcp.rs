@@ -97,6 +97,10 @@ async fn answer(project: &Project, machine: &Machine, call: Invocation) {
                 )?
                 .to_string()
                 .into(),
+                ("propose", _) if crewbook_team::proposals::is_for_gitignore(&input) => {
+                    let lines = input["text"].as_str().unwrap_or_default();
+                    json!({ "waits_for_the_owner": open()?.propose_ignoring(lines)? })
+                }
                 ("propose", _) => {
                     let draft = Candidate::deserialize(&input).map_err(|error| {
                         Error::usage(format!("the input of propose is invalid: {error}"))

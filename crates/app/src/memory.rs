@@ -144,6 +144,13 @@ impl Crewbook {
         offer.ask(opened, errand::record(opened, "A proposal from your client")?).map(Some)
     }
 
+    /// For a client's `propose` of lines for `.gitignore`.
+    pub(crate) fn propose_ignoring(&self, lines: &str) -> Result<Id> {
+        let proposal = proposals::ignoring(&self.opened, lines, None)?;
+        let errand = errand::record(&self.opened, "A proposal from your client")?;
+        proposals::ask(&self.opened, errand, proposal)
+    }
+
     /// The owner's own entry, which needs no further approval. Gives the id that undoes it, and its file.
     pub fn remember(&self, draft: Draft) -> Result<(Id, String)> {
         let proposal = draft.validated(&self.opened, notes::TEAM, "from the owner")?;

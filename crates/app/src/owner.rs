@@ -4,7 +4,7 @@ use crewbook_folder::journal::Kind;
 use crewbook_folder::limits::Limit;
 use crewbook_folder::{Id, Result, pattern};
 
-use crate::{Crewbook, Flags, Lane, Response, RunLock, RunRequest};
+use crate::{Crewbook, Flags, Lane, Origin, Response, RunLock, RunRequest};
 
 /// How a request is to be carried out.
 #[derive(Debug, Clone, Copy)]
@@ -13,6 +13,8 @@ pub enum Route<'a> {
     Agent,
     /// In a coding lane, by this plan if one is given.
     Lane(Lane, Option<&'a str>),
+    /// On a branch: in a lane, or by the agent that it names.
+    Branch { lane: Option<Lane>, plan: Option<&'a str>, from: Option<&'a Origin> },
 }
 
 impl Crewbook {
@@ -27,6 +29,9 @@ impl Crewbook {
         match route {
             Route::Agent => self.start(request, flags),
             Route::Lane(lane, plan) => self.start_in_lane(&request.text, lane, plan, flags),
+            Route::Branch { lane, plan, from } => {
+                self.start_on_branch(request, lane, plan, from, flags)
+            }
         }
     }
 

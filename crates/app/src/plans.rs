@@ -1,16 +1,17 @@
 //! Starting plans, and the worktrees that their tasks work in.
 
-use crewbook_folder::Result;
-use crewbook_folder::journal::Terms;
+use crewbook_folder::journal::{Order, Terms};
+use crewbook_folder::profile::Profile;
+use crewbook_folder::{Id, Result};
 use crewbook_gate::Outcome;
 use crewbook_plans::Plan;
-use crewbook_plans::coding::{self, Lane};
+use crewbook_plans::coding::{self, Branching, Lane, Origin};
 use crewbook_plans::governance::Hire;
 use crewbook_plans::workflow::{self, Start};
 use crewbook_team::Assignment;
 use serde_json::Value;
 
-use crate::{Crewbook, Flags, RunLock};
+use crate::{Crewbook, Flags, RunLock, RunRequest};
 
 impl Crewbook {
     /// `plan` is the content of a plan's file.
@@ -21,17 +22,51 @@ impl Crewbook {
         plan: Option<&str>,
         flags: Flags,
     ) -> Result<RunLock> {
-        let plan = plan.map(coding::Blueprint::parse).transpose()?;
-        let text = plan
-            .as_ref()
-            .filter(|_| text.trim().is_empty())
-            .map_or_else(|| text.to_owned(), |_| "Carry out the plan.".to_owned());
-        let request = coding::CodingRequest { text, lane, plan }.checked(&self.opened)?;
+        let request = coding_request(text, lane, plan)?.checked(&self.opened)?;
         self.launch(
             Plan::Coding(request).order(&self.opened)?,
             self.opened.roster().require(lane.roles()[0])?,
             flags,
         )
+    }
+
+    /// As [`Self::start_in_lane`], in a worktree. With no lane, the work goes to the agent that
+    /// `request` names, or else through the small lane.
+    pub fn start_on_branch(
+        &self,
+        request: &RunRequest,
+        lane: Option<Lane>,
+        plan: Option<&str>,
+        from: Option<&Origin>,
+        flags: Flags,
+    ) -> Result<RunLock> {
+        let lane = lane.unwrap_or(Lane::Small);
+        if lane == Lane::Answer {
+            return self.start_in_lane(&request.text, lane, plan, flags);
+        }
+        let branching = Branching { from: from.cloned(), ..Branching::default() };
+        let (order, lead) = self.order_on_branch(request, lane, plan, branching)?;
+        self.launch(order, lead, flags)
+    }
+
+    /// Gives the first agent that will need a model too.
+    pub(crate) fn order_on_branch(
+        &self,
+        request: &RunRequest,
+        lane: Lane,
+        plan: Option<&str>,
+        branching: Branching,
+    ) -> Result<((Id, Order), &Profile)> {
+        let roster = self.opened.roster();
+        let named = request.agent.as_ref().or(branching.agent.as_ref());
+        let named = named.map(|name| roster.require(name)).transpose()?;
+        // The lanes that the orchestrator starts would not be in its worktree.
+        let named = named.filter(|profile| !profile.is_called(Profile::ORCHESTRATOR));
+        let lead = named.map_or_else(|| roster.require(lane.roles()[0]), Ok)?;
+        let agent = named.map(|profile| profile.name.clone());
+        let coding = coding_request(&request.text, lane, plan)?;
+        let branching = Branching { agent, outputs: request.outputs.clone(), ..branching };
+        Ok((branching.order(&self.opened, &self.machine.workshop(), coding)?, lead))
     }
 
     /// The project as a task on these terms sees it.
@@ -79,8 +114,14 @@ impl Crewbook {
         {
             // A path would let an agent run a page that it had written itself.
             Some((kind, name)) => assignment.tools().delegate_to_plan(step, agent, || {
-                plan(kind, &crewbook_folder::text::slug(name.trim_end_matches(".md")))?
-                    .order(&self.opened)
+                match (kind, &*crewbook_folder::text::slug(name.trim_end_matches(".md"))) {
+                    ("lane", "branch") => Branching::default().order(
+                        &self.opened,
+                        &self.machine.workshop(),
+                        coding_request(brief, Lane::Small, None)?,
+                    ),
+                    (kind, name) => plan(kind, name)?.order(&self.opened),
+                }
             }),
             None => match assignment.tools().delegate(step, input)? {
                 ended @ Outcome::Done(_) => Ok(crewbook_plans::learning::supervise(
@@ -93,4 +134,10 @@ impl Crewbook {
             },
         }
     }
+}
+
+fn coding_request(text: &str, lane: Lane, plan: Option<&str>) -> Result<coding::CodingRequest> {
+    let plan = plan.map(coding::Blueprint::parse).transpose()?;
+    let text = if plan.is_some() && text.trim().is_empty() { "Carry out the plan." } else { text };
+    Ok(coding::CodingRequest { text: text.to_owned(), lane, plan })
 }

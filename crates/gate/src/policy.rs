@@ -186,6 +186,11 @@ pub(crate) fn write(
     let refuse =
         |rule, why: &str, instead: &str| Err(Refusal::new(rule, format!("{path} {why}"), instead));
     match path.protection() {
+        Some(Protection::Governed) if path.as_str() == ".gitignore" => {
+            let instead = "To offer the owner more lines for it, call propose with the kind \
+                           `gitignore` and the lines as text.";
+            return refuse("governed", "is governed: no agent may change it", instead);
+        }
         Some(Protection::Governed) => {
             return refuse("governed", "is governed: no agent may change it", FOR_THE_OWNER);
         }

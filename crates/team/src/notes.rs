@@ -13,6 +13,8 @@ use crate::quotations::Tally;
 
 /// The `plan` that a planner finished with, in JSON.
 pub const PLAN: NoteKey<String> = NoteKey::new("plan");
+/// The commit message that an agent finished with.
+pub const COMMIT: NoteKey<String> = NoteKey::new("commit");
 /// The task changed no watched file, but an ignored one that could decide how tests run.
 pub const CHANGED_IGNORED: NoteKey<bool> = NoteKey::new("changed ignored files");
 pub(crate) const ANSWER: NoteKey<Answer> = NoteKey::new("answer");

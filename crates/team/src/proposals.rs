@@ -8,10 +8,13 @@ use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::{Error, Id, Project, RelPath, Result, backup, redact, text};
 use crewbook_memory::notes::{self, Entry};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{OpenProject, replacements, revisions};
 
 const MAX_LESSON_CHARS: usize = 1000;
+/// The `kind` of such a proposal, in the tool's input and in the inbox.
+pub(crate) const GITIGNORE: &str = "gitignore";
 
 /// A lesson as an agent, a model or the owner words it.
 #[derive(Debug, Default, Deserialize)]
@@ -67,6 +70,49 @@ pub fn one_line(typed: &str) -> Result<String> {
         }
         line => Ok(line.to_owned()),
     }
+}
+
+/// Whether this input of the `propose` tool is for [`ignoring`].
+pub fn is_for_gitignore(input: &Value) -> bool {
+    input["kind"] == GITIGNORE
+}
+
+/// The proposal to add `lines` to the project's `.gitignore`, or to what `earlier` would make of it.
+pub fn ignoring(opened: &OpenProject, lines: &str, earlier: Option<&Revision>) -> Result<Proposal> {
+    const FILE: &str = ".gitignore";
+    let project = opened.project();
+    let lines = Vec::from_iter(lines.lines().map(str::trim).filter(|line| !line.is_empty()));
+    let is_unfit = |line: &&str| line.starts_with('!') || text::harmless(line) != *line;
+    if lines.is_empty() || lines.concat().len() > MAX_LESSON_CHARS || lines.iter().any(is_unfit) {
+        return Err(Error::usage("give a few patterns to ignore, one to a line and none with `!`"));
+    }
+    let now = revisions::change(project, FILE, Some(b""))?.before;
+    let drafted = earlier.and_then(|earlier| earlier.changes.first());
+    let start = drafted.filter(|change| change.before == now).map_or(now, |change| change.after);
+    let mut bytes = match start {
+        Some(version) => {
+            version.bytes(project).ok_or_else(|| Error::failed("cannot read .gitignore"))?
+        }
+        None => Vec::new(),
+    };
+    let old = String::from_utf8_lossy(&bytes).into_owned();
+    let is_new = |line: &&str| !old.lines().any(|known| known.trim() == *line);
+    let new = Vec::from_iter(lines.into_iter().filter(is_new));
+    if new.is_empty() {
+        return Err(Error::usage("the owner already has those lines, or has been asked"));
+    }
+    let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let gap = if old.is_empty() || old.ends_with('\n') { "" } else { end };
+    bytes.extend(format!("{gap}{}{end}", new.join(end)).bytes());
+    let revision = Revision {
+        label: GITIGNORE.to_owned(),
+        title: "Add to .gitignore".to_owned(),
+        changes: vec![revisions::change(project, FILE, Some(&bytes))?],
+        review: vec!["What git ignores is left out of commits, reviews and undo.".to_owned()],
+        ..Revision::default()
+    };
+    let reason = "An agent needs git to ignore these.".to_owned();
+    Ok(Proposal { amendment: Amendment::Files(revision), reason })
 }
 
 /// Whether the owner has neither got this nor been asked about it.

@@ -1,17 +1,17 @@
 //! Tries each check where a run would, and says whether Crewbook itself makes it fail.
 
+use crewbook_folder::Result;
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::CheckResult;
 use crewbook_folder::question::Grant;
-use crewbook_folder::{Error, Id, Result};
 use crewbook_gate::sandbox::Level;
 use crewbook_team::checks;
 use crewbook_workplace::Workplace;
-use crewbook_workplace::git::{Furnishing, Repository, Tree};
+use crewbook_workplace::git::Repository;
 use serde::Serialize;
 
 use crate::Crewbook;
-use crate::proving::{Bench, Setting};
+use crate::proving::{Bench, Scratch, Setting};
 
 #[derive(Debug, Serialize)]
 pub struct CheckTrials {
@@ -89,36 +89,6 @@ impl Crewbook {
             });
         }
         Ok(CheckTrials { sandbox: workplace.sandbox().level, checks: trials })
-    }
-}
-
-/// A worktree as a plan's task would get it, which is removed when this is dropped.
-struct Scratch<'a>(Tree<'a>);
-
-impl<'a> Scratch<'a> {
-    async fn of(bench: Bench<'_>, repository: &'a Repository<'a>, commit: &str) -> Result<Self> {
-        let scratch = Self(Tree::scratch(repository, format!("{}-trial", Id::random())));
-        let hidden = &bench.machine.resolver(bench.project, bench.config).secrets;
-        let setup = &bench.config.worktrees.setup;
-        scratch.0.create(commit, &Furnishing { hidden, packages: setup.is_none() })?;
-        if let Some(command) = setup {
-            let tree = bench.project.in_tree(&scratch.0.project_folder())?;
-            let network = [Grant::Network(command.clone())];
-            let trial =
-                bench.run(&Check::new("setup", command), &Setting::new(&tree, &network)).await?;
-            if !trial.has_passed() {
-                let output = end_of(&trial.output);
-                return Err(Error::failed(format!("the set-up of a worktree failed: {output}"))
-                    .hint("Change `worktrees.setup` in crew/crew.toml."));
-            }
-        }
-        Ok(scratch)
-    }
-}
-
-impl Drop for Scratch<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.remove();
     }
 }
 

@@ -3,7 +3,7 @@
 use crewbook_folder::config::Check;
 use crewbook_folder::question::Grant;
 use crewbook_folder::snapshot::Snapshot;
-use crewbook_folder::{Error, Id, Result};
+use crewbook_folder::{Error, Id, Project, Result};
 use crewbook_gate::sandbox::Level;
 use crewbook_proof::{
     Baseline, Change, Demand, Ending, Proof, Runner, Trial, Variant, is_code, may_name_a_test,
@@ -19,6 +19,8 @@ use crate::Crewbook;
 
 pub(super) struct Aside<'a> {
     pub(super) bench: Bench<'a>,
+    /// What holds the result: the checkout, or a worktree.
+    pub(super) tree: &'a Project,
     /// Names for the base's files, and for the result's if a later change may start from them.
     pub(super) base: String,
     pub(super) result: Option<String>,
@@ -72,6 +74,7 @@ impl Crewbook {
                 config: &opened.config,
                 workplace: &workplace,
             },
+            tree: project,
             base: before.digest(project, &[]).to_string(),
             result: Some(after.digest(project, &[]).to_string()),
             grants: may_run.then_some(&grants),
@@ -88,12 +91,12 @@ struct MirrorRunner<'a> {
 
 impl MirrorRunner<'_> {
     async fn run(&self, check: &Check, variant: &Variant) -> Result<Trial> {
-        let Aside { bench, grants: Some(grants), .. } = self.aside else {
+        let Aside { bench, tree, grants: Some(grants), .. } = self.aside else {
             return Ok(Trial::bare(Ending::Forbidden));
         };
         let grants =
             Vec::from_iter(grants.iter().filter(|grant| grant.covers_check(check)).cloned());
-        bench.run_variant(check, bench.project, variant, &grants).await
+        bench.run_variant(check, tree, variant, &grants).await
     }
 }
 

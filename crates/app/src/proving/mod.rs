@@ -7,8 +7,11 @@ mod aside;
 mod baselines;
 mod bench;
 mod change;
+mod rebased;
+mod scratch;
 mod task;
 mod verify;
 
 pub(crate) use self::bench::{Bench, Setting};
+pub(crate) use self::scratch::{Scratch, wait_for};
 pub use self::verify::{Verification, verify};

@@ -80,7 +80,7 @@ pub async fn verify(
         demands = checks.into_iter().map(Demand::NoWorse).collect();
     }
     let (base, grants) = (repository.tree_of(&base)?, Some(&settings.grants[..]));
-    let proof = Aside { bench, base, result: result_tree, grants, announce }
+    let proof = Aside { bench, tree: project, base, result: result_tree, grants, announce }
         .prove(&change, &demands)
         .await?;
     for (command, output) in &proof.failures {

@@ -55,6 +55,9 @@ pub(crate) enum Command {
         /// Carry out the plan in this JSON file, in the full lane
         #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "output"])]
         plan: Option<String>,
+        /// Work in a worktree and commit on a branch, leaving your checkout alone
+        #[arg(long, conflicts_with = "follows")]
+        branch: bool,
         /// Give the request straight to this agent
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
@@ -309,6 +312,14 @@ pub(crate) enum TaskAction {
     Diff {
         #[arg(value_parser = parsed::<Id>)]
         id: Id,
+    },
+    /// Commit what a task and those below it changed in your files, and nothing else
+    Commit {
+        #[arg(value_parser = parsed::<Id>)]
+        id: Id,
+        /// The commit's message [default: the agent's]
+        #[arg(short, long)]
+        message: Option<String>,
     },
     /// Show an approved plan, or add, drop or rewrite tasks that are not merged
     Plan(PlanArgs),

@@ -80,13 +80,18 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Run { request, agent, output, flags, follows: true, .. } => {
             block_on(context.follow_up(&request, agent, output, flags.into()))
         }
-        Command::Run { request, agent, output, lane, plan, flags, follows: false } => {
+        Command::Run { request, agent, output, lane, plan, branch, flags, follows: false } => {
             let plan = plan.map(|file| context.read_named(file)).transpose()?;
             let lane = lane.or(plan.as_ref().map(|_| crewbook_app::Lane::Full));
+            let plan = plan.as_deref();
+            let route = match lane {
+                _ if branch => crewbook_app::Route::Branch { lane, plan, from: None },
+                Some(lane) => crewbook_app::Route::Lane(lane, plan),
+                None => crewbook_app::Route::Agent,
+            };
             block_on(context.run(
                 RunRequest { text: request.join(" "), agent, outputs: output },
-                lane,
-                plan.as_deref(),
+                route,
                 flags.into(),
             ))
         }
@@ -292,6 +297,16 @@ impl Context {
             TaskAction::Diff { id } => {
                 self.done(&crewbook.diff(id)?, |out, diff| render::diff(out, &diff.diff))
             }
+            TaskAction::Commit { id, ref message } => block_on(async {
+                self.done(&crewbook.commit(id, message.as_deref()).await?, |out, made| {
+                    let files = crewbook_folder::text::count(made.files.len(), "file");
+                    let subject = made.message.lines().next().unwrap_or_default();
+                    out.line(
+                        PLAIN,
+                        format_args!("Committed {files} as {:.8}: {subject}", made.commit),
+                    );
+                })
+            }),
             TaskAction::Plan(ref arguments) => self.plan(arguments),
             TaskAction::Cancel { id } => {
                 let (cancelled, branch) = (crewbook.cancel(id)?, crewbook.report(id)?.branch);

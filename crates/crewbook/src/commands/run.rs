@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use crewbook_app::{Attachments, Crewbook, Flags, Lane, Route, RunLock, RunRequest, Unfinished};
+use crewbook_app::{Attachments, Crewbook, Flags, Route, RunLock, RunRequest, Unfinished};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
@@ -18,8 +18,7 @@ impl Context {
     pub(super) async fn run(
         &self,
         mut request: RunRequest,
-        lane: Option<Lane>,
-        plan: Option<&str>,
+        route: Route<'_>,
         mut flags: Flags,
     ) -> Result<Exit> {
         // What comes by a pipe may be anyone's text, and attaches nothing.
@@ -27,7 +26,9 @@ impl Context {
         if request.text == "-" {
             request.text = standard_input()?;
         }
-        if request.text.trim().is_empty() && plan.is_none() {
+        let has_plan =
+            matches!(route, Route::Lane(_, Some(_)) | Route::Branch { plan: Some(_), .. });
+        if request.text.trim().is_empty() && !has_plan {
             return Err(Error::usage("the request is empty")
                 .hint("Say what you want done: crewbook run \"…\""));
         }
@@ -74,7 +75,6 @@ impl Context {
             let found = crewbook_app::found_models(&self.machine, &self.project).await;
             flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
         }
-        let route = lane.map_or(Route::Agent, |lane| Route::Lane(lane, plan));
         let files = attach_aloud(&crewbook, &typed)?;
         let run_lock = crewbook.take_request(&request, route, flags)?;
         crewbook.attach(run_lock.run, &files)?;
@@ -112,6 +112,12 @@ impl Context {
         let live = Arc::new(Live::answering(self.output));
         let report = drive(crewbook, run_lock, owner, &live).await?;
         live.conclude(&report);
+        if report.status == Status::Done && !self.output.json && crewbook.can_commit(report.task) {
+            output::note(format_args!(
+                "`crewbook tasks commit {}` commits just these files.",
+                report.task
+            ));
+        }
         Ok(report.status.into())
     }
 }

@@ -53,7 +53,7 @@ pub struct Propose {
     pub text: String,
     /// Or "team" for all
     pub agent: Option<String>,
-    #[schemars(extend("enum" = ["instruction", "lesson", "pattern"]))]
+    #[schemars(extend("enum" = ["instruction", "lesson", "pattern", "gitignore"]))]
     pub kind: Option<String>,
     /// The words of an outdated entry
     pub replaces: Option<String>,

@@ -10,12 +10,9 @@ use crewbook_team::undo;
 
 use super::lineup::{CLOSED, Lineup, Slot};
 use super::revise::work_on;
-use super::{CodingRequest, repairs, review_of};
+use super::{CodingRequest, SMALL, repairs, review_of};
 use crate::rounds::{Judged, Round, Settled, passed, rounds};
 use crate::stage::{Job, Pending, Stage, Verdict};
-
-/// The most files that a change in the small lane may touch.
-const SMALL: usize = 2;
 
 pub(super) fn small(stage: &Stage, request: &CodingRequest) -> Pending<Verdict> {
     let job = request.job(&Terms::default());

@@ -1,8 +1,11 @@
 //! Requests for code, each in the cheapest lane that serves.
 
+mod branch;
 mod conflict;
 mod in_place;
+mod landing;
 mod lineup;
+mod message;
 mod plan;
 mod results;
 mod revise;
@@ -12,17 +15,20 @@ use std::fmt;
 use std::str::FromStr;
 
 use crewbook_folder::journal::{Duty, Terms};
-use crewbook_folder::question::{Branch, Decision, Reply};
+use crewbook_folder::question::{Decision, Reply};
 use crewbook_folder::run::Status;
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
-use crewbook_folder::{Error, Id, Result, blobs, text};
+use crewbook_folder::{Error, Result, blobs, text};
 use crewbook_team::follow_up::Start;
 use crewbook_team::{OpenProject, notes};
-use crewbook_workplace::git::{Repository, Tree, Workshop};
+use crewbook_workplace::git::Repository;
 use serde::{Deserialize, Serialize};
 
+pub use self::branch::{Branching, Origin};
+pub use self::landing::{ACCEPTANCE, Landing, accept, by_hand, target};
 use self::lineup::Lineup;
+pub use self::message::{credited, message_of};
 pub use self::plan::Blueprint;
 pub use self::revise::{PlanChange, PlanState, State, TaskState, change_plan, plan_state};
 use self::waves::Venue;
@@ -38,6 +44,8 @@ const PLAN: &str = "plan";
 
 /// How much of a diff a brief holds, in bytes.
 const DIFF_SHOWN: usize = 60_000;
+/// The most files that a change in the small lane may touch.
+const SMALL: usize = 2;
 const CODER: &str = "coder";
 const REVIEWER: &str = "reviewer";
 const VALIDATOR: &str = "validator";
@@ -101,6 +109,8 @@ impl CodingRequest {
     }
 
     pub(crate) fn perform(&self, stage: &Stage) -> Pending<Verdict> {
+        let branching = Branching::of(&stage.opened, stage.run, stage.task)?;
+        let branching = branching.as_ref();
         match self.lane {
             Lane::Answer => {
                 let job = Job {
@@ -108,6 +118,11 @@ impl CodingRequest {
                     ..self.job(&reading(Duty::Answer))
                 };
                 Ok(stage.agent_from(Start::FollowUp, "answer", || Ok(job))?.into())
+            }
+            Lane::Small if branching.is_some() => {
+                let plan = Blueprint::of_one(&self.text);
+                let lineup = stage.look(|run| Ok(Lineup::of(run.task(stage.task)?, &plan)))?;
+                self.carry_out(stage, &lineup, branching)
             }
             Lane::Small => in_place::small(stage, self),
             Lane::Full => {
@@ -126,26 +141,38 @@ impl CodingRequest {
                 };
                 let lineup = stage.look(|run| Ok(Lineup::of(run.task(stage.task)?, &plan)))?;
                 revise::stop_dropped(stage, &lineup)?;
-                self.carry_out(stage, &lineup)
+                self.carry_out(stage, &lineup, branching)
             }
         }
     }
 
-    /// On a branch where that can be, and otherwise in place.
-    fn carry_out(&self, stage: &Stage, plan: &Lineup) -> Pending<Verdict> {
+    /// On a branch where that can be, and otherwise in place, unless a branch was asked for.
+    fn carry_out(
+        &self,
+        stage: &Stage,
+        plan: &Lineup,
+        branching: Option<&Branching>,
+    ) -> Pending<Verdict> {
         let repository = Repository::find(&stage.workshop, stage.project());
         let start = stage.once(BRANCH, || match &repository {
-            Some(repository) => Ok(waves::Start::on(repository, stage.task)?),
+            Some(repository) => Ok(waves::Start::on(repository, stage.task, branching)?),
             None => Ok(None),
         })?;
         if let Some(start) = start {
             let repository =
                 &repository.ok_or_else(|| Error::failed("the project's git repository is gone"))?;
-            let mut waves = waves::Waves { stage, request: self, plan, repository, start };
+            let mut waves =
+                waves::Waves { stage, request: self, plan, repository, start, branching };
+            if branching.is_some() {
+                return waves.perform();
+            }
             match waves.venue()? {
                 Venue::Worktrees => return waves.perform(),
                 Venue::Checkout | Venue::Nowhere(_) => stage.note(BRANCH, &(), Vec::new())?,
             }
+        }
+        if branching.is_some() {
+            return Ok(Verdict::new(Ending::Blocked, "There is no git commit to branch from."));
         }
         let why = match stage.noted(Venue::NOTE)? {
             Some(Venue::Nowhere(why)) => return Ok(Verdict::new(Ending::Blocked, why)),
@@ -300,63 +327,4 @@ fn shown(diff: &str) -> String {
             rest.len()
         ),
     }
-}
-
-/// The branch that [`accept`] merges into.
-pub fn target(opened: &OpenProject, workshop: &Workshop) -> Option<String> {
-    Repository::find(workshop, opened.project())?.branch()
-}
-
-/// Merges the branch into the owner's checkout, or changes nothing.
-pub fn accept(
-    opened: &OpenProject,
-    workshop: &Workshop,
-    Branch { name, base, commit, .. }: &Branch,
-) -> Result<()> {
-    let by_hand = |why: &str| {
-        Error::failed(why).hint(format!(
-            "Nothing was changed. Put that right and approve again, or use `git merge {name}` \
-             yourself."
-        ))
-    };
-    let repository = Repository::find(workshop, opened.project())
-        .ok_or_else(|| by_hand("the project is not in a git repository"))?;
-    // A question may have come with the folder, and what it names goes on git's command line.
-    let is_sound = [base, commit].iter().all(|id| id.chars().all(|c| c.is_ascii_hexdigit()));
-    let head =
-        repository.commit_of("HEAD").filter(|head| is_sound && repository.contains(head, base));
-    let head = head
-        .ok_or_else(|| by_hand("your checkout is not on the history that the work started from"))?;
-    if repository.is_midway() {
-        return Err(by_hand("a rebase or a bisection is under way: finish it first"));
-    }
-    if repository.branch().as_ref() == Some(name) {
-        return Err(by_hand(
-            "you have that branch checked out: switch to the one that it should go into",
-        ));
-    }
-    if repository.tip(name).is_ok_and(|tip| tip != *commit && !repository.contains(&head, &tip)) {
-        return Err(by_hand("the branch has changed since it was checked"));
-    }
-    if repository.contains(&head, commit) {
-        return Ok(());
-    }
-    let mut merged = commit.clone();
-    if !repository.contains(commit, &head) {
-        let tree = Tree::new(&repository, format!("{}-accept", Id::random()));
-        let merge = tree
-            .check_out(commit)
-            .and_then(|()| tree.merge(&head, commit, &format!("Merge {name}")));
-        tree.remove()?;
-        merged = match merge? {
-            merge if merge.conflicts.is_empty() => merge.commit,
-            merge => {
-                return Err(by_hand(&format!(
-                    "your commits since then conflict with it in {}",
-                    text::list(merge.conflicts)
-                )));
-            }
-        };
-    }
-    repository.fast_forward(&merged).map_err(|error| by_hand(&error.message))
 }

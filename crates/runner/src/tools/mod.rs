@@ -73,6 +73,14 @@ pub(crate) fn specs_for(agent: &Agent, tools: &[Tool]) -> Result<Vec<ToolSpec>> 
             schema["description"] = description.into();
             fields.insert("plan".to_owned(), schema);
         }
+        let writes_code = agent.has(Tool::Bash)
+            && matches!(agent.tier, Tier::Full | Tier::Standard | Tier::Restricted);
+        if writes_code {
+            let description = "If you changed files: a commit message for the whole change, in \
+                               the style of the last commits. A subject, a blank line, and why";
+            let schema = serde_json::json!({ "type": "string", "description": description });
+            fields.insert("commit".to_owned(), schema);
+        }
         // It sees no test, and its prompt is paid for in every turn.
         if agent.tier == Tier::Orchestrator {
             fields.remove("wrong_tests");

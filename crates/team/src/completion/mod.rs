@@ -16,7 +16,7 @@ use crewbook_folder::journal::{Duty, Event, Fact, Kind, LockedJournal};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::run::{Run, Status, Task};
 use crewbook_folder::signal::{Debrief, Ending, Payload, Signal};
-use crewbook_folder::{Hash, Id, RelPath, Result, blobs, text};
+use crewbook_folder::{Hash, Id, RelPath, Result, blobs, redact, text};
 use crewbook_gate::{Outcome, Refusal, Tool};
 use crewbook_proof::{Claims, Dispute, Receipt};
 use jiff::Timestamp;
@@ -69,6 +69,8 @@ pub struct Claim {
     absent: Vec<String>,
     /// Only a planner's is looked at.
     plan: Option<Value>,
+    /// The message for a commit of its work. Anything but text is passed over.
+    commit: Option<Value>,
     /// It is the orchestrator's plain text, which has no debrief and gets no second try.
     #[serde(skip)]
     plain: bool,
@@ -115,6 +117,7 @@ impl Claim {
             tests: Claims::default(),
             absent: Vec::new(),
             plan: None,
+            commit: None,
             plain: true,
         }
     }
@@ -219,6 +222,8 @@ impl Completion<'_> {
         let changed = run.changes(&below);
         let plan = claim.plan().filter(|_| self.agent.duty() == Some(Duty::Plan));
         let plan = plan.map(|plan| notes::PLAN.fact(&plan));
+        let commit = claim.commit.as_ref().and_then(Value::as_str);
+        let commit = commit.map(|message| notes::COMMIT.fact(&redact(message).into_owned()));
         if claim.signal == Ending::Done {
             self.opened().remember_fix(run, task, &claim.summary, &claim.debrief);
             let stale = task
@@ -280,6 +285,7 @@ impl Completion<'_> {
         let events = report
             .into_iter()
             .chain(plan)
+            .chain(commit)
             .chain(facts)
             .chain(checks::claims_fact(&claim.tests))
             .chain(standing.iter().flat_map(|standing| standing.facts(run, self.task)))

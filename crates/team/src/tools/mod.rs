@@ -5,7 +5,7 @@ pub(crate) mod delegate;
 use std::ops::Deref;
 
 use crewbook_folder::journal::{Fact, Progress};
-use crewbook_folder::question::Subject;
+use crewbook_folder::question::{Question, Subject};
 use crewbook_folder::run::Inquiry;
 use crewbook_folder::{ErrorKind, Result, skill, text};
 use crewbook_gate::{Outcome, Tool, input};
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::Assignment;
 use crate::assignment::{MAX_NOTE_BYTES, in_words};
-use crate::proposals::origin_in;
+use crate::proposals::{self, GITIGNORE, origin_in};
 use crate::replacements::Candidate;
 
 /// So that no agent buries the inbox.
@@ -86,6 +86,9 @@ impl TeamTools<'_> {
     }
 
     pub fn propose(&self, input: &Value) -> Result<Outcome> {
+        if proposals::is_for_gitignore(input) {
+            return self.propose_ignoring(input["text"].as_str().unwrap_or_default());
+        }
         let draft: Candidate = match parse(Tool::Propose, input) {
             Ok(draft) => draft,
             Err(outcome) => return Ok(outcome),
@@ -111,6 +114,31 @@ impl TeamTools<'_> {
         Ok(Outcome::Done(format!(
             "It waits for the owner as {id}, and is not in force until they approve it."
         )))
+    }
+
+    /// It takes in the run's earlier one, since approving either would make the other stale.
+    fn propose_ignoring(&self, lines: &str) -> Result<Outcome> {
+        self.with_journal(|journal| {
+            let earlier = journal.run(self.run)?.open_inquiries().find_map(|asked| {
+                let revision = asked.question.subject.proposal()?.revision()?;
+                let withdrawal = Fact::Withdrawn { question: asked.question.id }.on(asked.task);
+                (revision.label == GITIGNORE).then_some((withdrawal, revision))
+            });
+            let (withdrawal, earlier) = earlier.unzip();
+            let question = match proposals::ignoring(self.opened(), lines, earlier) {
+                Err(error) if error.kind != ErrorKind::DiskFull => {
+                    return Ok(Outcome::Failed(error.to_string()));
+                }
+                other => Question::new("", Subject::Proposal(other?)),
+            };
+            let said = format!(
+                "It waits for the owner as {}. Until then git does not ignore those files, so \
+                 leave none behind.",
+                question.id
+            );
+            let events = withdrawal.into_iter().chain([Fact::Asked { question }.on(self.task)]);
+            journal.commit(self.run, events.collect()).map(|()| Outcome::Done(said))
+        })
     }
 }
 

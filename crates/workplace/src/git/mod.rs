@@ -1,8 +1,11 @@
 //! The project's repository, through the `git` program. No call runs a hook, and only
-//! [`Repository::fast_forward`] and [`commit_files`] touch the owner's checkout or index.
+//! [`Repository::fast_forward`], [`Repository::adopt`] and [`commit_files`] touch the owner's
+//! checkout or index. The repository's hooks run as a check does: see [`Tree::hooks`].
 
+mod commits;
 mod furnish;
 mod history;
+mod hooks;
 mod program;
 mod shortfall;
 mod state;

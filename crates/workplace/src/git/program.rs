@@ -5,12 +5,40 @@
 
 use std::path::Path;
 
+use crewbook_folder::Result;
 use crewbook_folder::git::{Git, is_lfs};
 
 use super::Repository;
 
 impl Repository<'_> {
+    /// What it commits is Crewbook's own.
     pub(super) fn git_in(&self, folder: &Path) -> Git {
+        ["AUTHOR", "COMMITTER"].iter().fold(self.nameless_git_in(folder), |git, role| {
+            git.with_variable(format!("GIT_{role}_NAME"), "Crewbook")
+                .with_variable(format!("GIT_{role}_EMAIL"), "crewbook@localhost")
+        })
+    }
+
+    /// For making a commit in the owner's name, or in Crewbook's if git knows none. It runs in git's
+    /// own folder, where a signing program's relative path leads to nothing that an agent wrote.
+    pub(super) fn git_as_owner(&self) -> Result<Git> {
+        let records = self.git(&["rev-parse", "--absolute-git-dir"])?;
+        let mut git = self.nameless_git_in(records.as_ref()).with_variable("GIT_DIR", &records);
+        for name in ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"] {
+            let name = format!("GIT_{name}");
+            if let Some(value) = self.workshop.variables.all.get(&name) {
+                git = git.with_variable(name, value);
+            }
+        }
+        let is_known = |role: &&str| git.run(&["var", role]).is_ok();
+        Ok(if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(is_known) {
+            git
+        } else {
+            self.git_in(records.as_ref()).with_variable("GIT_DIR", &records)
+        })
+    }
+
+    fn nameless_git_in(&self, folder: &Path) -> Git {
         let (mut git, owners) =
             (Git::isolated(&self.program, folder), &self.workshop.variables.all);
         for (name, value) in owners {
@@ -22,11 +50,6 @@ impl Repository<'_> {
         if let Some(path) = owners.get("PATH") {
             let absolute = path.split(':').filter(|folder| folder.starts_with('/'));
             git = git.with_variable("PATH", Vec::from_iter(absolute).join(":"));
-        }
-        for role in ["AUTHOR", "COMMITTER"] {
-            git = git
-                .with_variable(format!("GIT_{role}_NAME"), "Crewbook")
-                .with_variable(format!("GIT_{role}_EMAIL"), "crewbook@localhost");
         }
         git
     }

@@ -13,7 +13,7 @@ use super::submodules::{Submodule, Submodules};
 use crate::copy::remove;
 
 pub struct Tree<'a> {
-    repository: &'a Repository<'a>,
+    pub(super) repository: &'a Repository<'a>,
     name: String,
     has_branch: bool,
 }
@@ -59,7 +59,7 @@ impl<'a> Tree<'a> {
         self.repository.workshop.folder.join(&self.name)
     }
 
-    fn records(&self) -> PathBuf {
+    pub(super) fn records(&self) -> PathBuf {
         self.repository.common.join("worktrees").join(&self.name)
     }
 
@@ -156,7 +156,8 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// Commits all that is in it on top of `parents`. A later round's commit takes an earlier one's place.
+    /// Commits all that is in it on top of `parents`, as a draft for [`Repository::commit_as_owner`].
+    /// A later round's commit takes an earlier one's place.
     pub fn commit(&self, parents: &[&str], message: &str) -> Result<String> {
         let git = self.take_over()?;
         self.dissolve_repositories(&git)?;
@@ -205,6 +206,28 @@ impl<'a> Tree<'a> {
             merged?;
         }
         Ok(Merge { commit: self.commit(&[tip, work], message)?, conflicts })
+    }
+
+    /// Makes each commit that `work` has and `onto` lacks again, on top of `onto` and as the owner's.
+    /// It stops at the first that conflicts.
+    pub fn rebase(&self, work: &str, onto: &str) -> Result<Merge> {
+        self.restore(onto)?;
+        let (git, mut commit) = (self.git(), onto.to_owned());
+        // Earlier releases made a merge for each task, whose first parent is the branch.
+        let range = format!("{onto}..{work}");
+        for old in git.run(&["rev-list", "--reverse", "--first-parent", &range])?.lines() {
+            let picked = git.run(&["cherry-pick", "--no-commit", "--mainline=1", old]);
+            let conflicts = git.names(&["diff", "--name-only", "--diff-filter=U", "-z"])?;
+            if !conflicts.is_empty() {
+                return Ok(Merge { commit, conflicts });
+            }
+            picked?;
+            let message = git.run(&["log", "-1", "--no-show-signature", "--format=%B", old])?;
+            let files = git.run(&["write-tree"])?;
+            commit = self.repository.commit_as_owner(&files, &commit, &message)?;
+            git.run(&["reset", "--quiet", "--hard", &commit])?;
+        }
+        Ok(Merge { commit, conflicts: Vec::new() })
     }
 
     /// With its branch. Only for work that is merged, or a tree that held none.

@@ -2,25 +2,28 @@
 //! merged. Merges take turns, so that what is checked after one is what the branch then holds.
 
 mod checks;
+mod commit;
 mod site;
 mod venue;
+mod whole;
 
-use crewbook_folder::question::{Branch, Subject};
-use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
 use crewbook_folder::{Id, Result, text};
-use crewbook_proof::Receipt;
 use crewbook_workplace::git::{Merge, Repository};
 use serde::{Deserialize, Serialize};
 
 use self::checks::Submission;
+use self::commit::Draft;
 use self::site::Site;
 pub(super) use self::venue::Venue;
 use super::lineup::{CLOSED, Lineup, MERGING, Slot};
 use super::plan::Item;
-use super::{CodingRequest, conflict, repairs, review_of};
+use super::{Branching, CodingRequest, Lane, SMALL, conflict, repairs, review_of};
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Job, Pending, Stage, Verdict, so_far};
+
+/// All that there is to say of a task that went well.
+const MERGED: &str = "merged";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Start {
@@ -31,8 +34,23 @@ pub(super) struct Start {
 
 impl Start {
     /// `None` if there is no commit to start from.
-    pub(super) fn on(repository: &Repository, task: Id) -> Result<Option<Self>> {
+    pub(super) fn on(
+        repository: &Repository,
+        task: Id,
+        branching: Option<&Branching>,
+    ) -> Result<Option<Self>> {
         let name = repository.branch_for(task.as_str());
+        if let Some(Branching { from: Some(from), base, .. }) = branching {
+            let is_free = |branch: &String| {
+                !repository.is_checked_out(branch)
+                    && repository.advance(branch, "", &from.commit).is_ok()
+                    && repository.tip(branch).is_ok_and(|tip| tip == from.commit)
+            };
+            let name = from.branch.clone().filter(is_free).unwrap_or(name);
+            repository.advance(&name, "", &from.commit)?;
+            let base = base.clone().unwrap_or_else(|| from.commit.clone());
+            return Ok(Some(Self { name, base, was_dirty: false }));
+        }
         // After a crash the branch may be there, and the owner may have moved on.
         let base = repository.tip(&name).ok().or_else(|| repository.commit_of("HEAD"));
         let Some(base) = base.filter(|base| repository.has(base, "")) else {
@@ -56,11 +74,15 @@ pub(super) struct Waves<'a> {
     pub(super) plan: &'a Lineup,
     pub(super) repository: &'a Repository<'a>,
     pub(super) start: Start,
+    /// If a branch was asked for.
+    pub(super) branching: Option<&'a Branching>,
 }
 
 /// What a coder's commits go on top of, and must pass.
 struct Stint<'a> {
     task: &'a Item,
+    /// Of the task's steps.
+    name: &'a str,
     site: &'a Site<'a>,
     /// Reviewers get the diff from the first.
     parents: &'a [&'a str],
@@ -97,6 +119,17 @@ impl Waves<'_> {
 
     fn tasks(&self) -> impl Iterator<Item = &Item> {
         self.plan.tasks.iter().map(|slot| &slot.task)
+    }
+
+    /// Otherwise the request is its one task.
+    fn is_planned(&self) -> bool {
+        self.request.lane == Lane::Full
+    }
+
+    /// Whether the reviewer and the validator have a say in this change. It is as in work in place.
+    fn is_judged(&self, from: &str, to: &str) -> Result<bool> {
+        let is_the_lanes = self.branching.is_none_or(|branching| branching.agent.is_none());
+        Ok(self.is_planned() || (is_the_lanes && self.repository.changed(from, to)?.len() > SMALL))
     }
 
     /// The task whose turn it is to merge. A turn that was given back is noted as null.
@@ -141,11 +174,13 @@ impl Waves<'_> {
             Ok(Outcome { is_merged: false, note })
         };
         let (mut notes, own): (_, Vec<&String>) =
-            (vec!["merged".to_owned()], task.check.iter().collect());
+            (vec![MERGED.to_owned()], task.check.iter().collect());
 
-        let stint = Stint { task, site: &site, parents: &[&start], checks: &own, merge: None };
-        let work = match self.build(Round::first(&format!("{name}/build")), &stint, &mut notes)? {
-            Ok(commit) => commit,
+        let stint =
+            Stint { task, name, site: &site, parents: &[&start], checks: &own, merge: None };
+        let built = self.build(Round::first(&format!("{name}/build")), &stint, &mut notes)?;
+        let Draft { commit: work, message: said } = match built {
+            Ok(draft) => draft,
             Err(fault) => return given_up(fault),
         };
 
@@ -202,12 +237,12 @@ impl Waves<'_> {
                 &stint,
                 &mut notes,
             )? {
-                Ok(commit) => commit,
+                Ok(draft) => draft.commit,
                 Err(fault) => return given_up(fault),
             };
         }
         self.hand_on_packages(&site, &tip, &commit)?;
-        self.repository.advance(branch, &tip, &commit)?;
+        self.land(name, &tip, &Draft { commit, message: said })?;
         Ok(Outcome { is_merged: true, note: notes.join(", ") })
     }
 
@@ -217,16 +252,16 @@ impl Waves<'_> {
         round: Round,
         stint: &Stint,
         notes: &mut Vec<String>,
-    ) -> Pending<Judged<String>> {
+    ) -> Pending<Judged<Draft>> {
         let Stint { task, site, parents, .. } = *stint;
-        let (stage, mut last) = (self.stage, String::new());
+        let (stage, mut last) = (self.stage, Draft::default());
         let mut attempt = |round: Round| {
             let worked = stage.work(round, || Ok(self.job(stint)))?;
             // Also unfinished work, so that it is never lost.
             let commit: String = stage.once(&round.step("commit"), || {
                 Ok(site.tree.commit(parents, &message(task, stint.merge.is_some()))?)
             })?;
-            last.clone_from(&commit);
+            last = stage.once(&round.step("draft"), || Ok(self.draft(stint, commit.clone())?))?;
             notes.extend(
                 round
                     .fault
@@ -244,11 +279,16 @@ impl Waves<'_> {
                     self.conflicts_settled(stint, &commit)
                 ))?
             );
+            last = passed!(self.pass_hooks(round, stint, &last)?);
+            let commit = last.commit.clone();
             let (receipt, judged) = self.prove(round, &stint.submission(&commit))?;
             if stint.merge.is_none() {
                 stage.keep_part(&round.step("proof"), &task.id, receipt)?;
             }
             passed!(judged);
+            if !self.is_judged(parents[0], &commit)? {
+                return Ok(Ok(()));
+            }
             Ok(stage
                 .review(round, || {
                     review_of(stage, &self.job(stint), &self.repository.diff(parents[0], &commit)?)
@@ -290,7 +330,10 @@ impl Waves<'_> {
                 );
             }
         }
-        Job { title, brief, ..self.request.job(&site.terms) }
+        let job = self.request.job(&site.terms);
+        let Branching { agent, outputs, .. } = self.branching.cloned().unwrap_or_default();
+        let title = if self.is_planned() { title } else { job.title };
+        Job { agent: agent.unwrap_or(job.agent), title, brief, outputs, terms: job.terms }
     }
 
     fn conflicts_settled(&self, stint: &Stint, commit: &str) -> Judged<()> {
@@ -313,93 +356,9 @@ impl Waves<'_> {
             .find_map(flaw)
             .map_or(Ok(()), |why| Err(Fault::new(Failure::FailedCheck, why)))
     }
-
-    fn conclude(&self, outcomes: &[Outcome], dropped: Vec<String>) -> Pending<Verdict> {
-        let (stage, Start { name, base, was_dirty }) = (self.stage, &self.start);
-        let commit: String = stage.once("whole", || Ok(self.repository.tip(name)?))?;
-        let merged: Vec<&Item> = self
-            .tasks()
-            .zip(outcomes)
-            .filter(|(_, outcome)| outcome.is_merged)
-            .map(|(task, _)| task)
-            .collect();
-        let mut lines = vec![format!(
-            "{} of {} merged on the branch {name}.",
-            merged.len(),
-            text::count(outcomes.len(), "task")
-        )];
-        lines.extend(
-            self.tasks()
-                .zip(outcomes)
-                .map(|(task, outcome)| format!("- {}: {}", task.id, outcome.note)),
-        );
-        lines.extend(dropped);
-        let mut ending = if merged.len() < outcomes.len() { Ending::Blocked } else { Ending::Done };
-
-        let mut receipt = None;
-        if !merged.is_empty() {
-            // A new worktree, which has nothing that a coder left where git ignores it.
-            let (whole, judged): (Option<Receipt>, Judged<()>) = stage.once("proved", || {
-                let site = &self.site("whole", &commit)?;
-                let commands = &Vec::from_iter(merged.iter().flat_map(|task| &task.check));
-                let work = Submission {
-                    site,
-                    from: base,
-                    commit: &commit,
-                    asked: &self.request.text,
-                    commands,
-                };
-                let (whole, judged) = self.prove(Round::first("whole"), &work)?;
-                if judged.is_err() {
-                    return Ok((whole, judged));
-                }
-                let diff = || self.repository.diff(base, &commit);
-                Ok((
-                    whole,
-                    self.request
-                        .validate(stage, &self.plan.to_string(), &site.terms, diff)?
-                        .map(drop),
-                ))
-            })?;
-            receipt = stage.with_parts(whole)?;
-            lines.push(match &judged {
-                Ok(()) => "The validator passed it.".to_owned(),
-                Err(fault) if fault.failure == Failure::FailedCheck => {
-                    format!("A check fails on the whole: {}", fault.why)
-                }
-                Err(fault) => format!("The validator did not pass it: {}", fault.why),
-            });
-            ending = if judged.is_err() && ending == Ending::Done {
-                Ending::NeedsReview
-            } else {
-                ending
-            };
-            lines.push(format!(
-                "Files: {}",
-                text::clip(&text::list(self.repository.changed(base, &commit)?), 2000)
-            ));
-            lines.extend(was_dirty.then(|| {
-                "It started from your last commit, without your uncommitted changes.".to_owned()
-            }));
-            stage.offer(
-                "accept",
-                Subject::Branch(Branch {
-                    name: name.clone(),
-                    base: base.clone(),
-                    commit,
-                    report: Vec::from_iter(
-                        lines.iter().cloned().chain(receipt.as_ref().map(Receipt::to_string)),
-                    )
-                    .join("\n"),
-                }),
-            )?;
-        }
-        ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
-        self.additions().discard();
-        Ok(Verdict::new(ending, lines.join("\n")).with(receipt))
-    }
 }
 
+/// Of a draft.
 fn message(task: &Item, is_merge: bool) -> String {
     let line =
         text::harmless(&text::headline(&format!("{}: {}", task.id, task.brief), 72)).into_owned();

@@ -100,7 +100,7 @@ impl Waves<'_> {
     fn start_again(&mut self) -> Result<()> {
         self.tree("base").remove()?;
         if self.repository.delete_if_at(&self.start.name, &self.start.base)
-            && let Some(start) = Start::on(self.repository, self.stage.task)?
+            && let Some(start) = Start::on(self.repository, self.stage.task, None)?
         {
             self.start = start;
         }
