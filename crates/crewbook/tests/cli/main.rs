@@ -11,6 +11,7 @@ mod administrator;
 mod architecture;
 mod audit;
 mod brain;
+mod branches;
 mod briefings;
 mod budgets;
 #[cfg(feature = "local")]
@@ -23,6 +24,7 @@ mod claims;
 mod claude_rules;
 mod clients;
 mod code_map;
+mod commits;
 mod conflicts;
 mod copies;
 mod crashes;

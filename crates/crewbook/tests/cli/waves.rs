@@ -95,6 +95,8 @@ fn accept_whole(lab: &Lab, report: &Value) {
         [lab.read("list.txt"), lab.read("parts/b.sh")],
         ["start\nd\ne\n", "echo b\n# tidy\n"]
     );
+    assert_eq!(lab.git(&["log", "--merges"]), "");
+    assert_eq!(lab.git(&["rev-list", "--count", "HEAD"]), "9");
 }
 
 #[test]
