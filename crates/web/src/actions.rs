@@ -117,7 +117,10 @@ pub(crate) async fn answer(
     Path(id): Path<Id>,
     Form(fields): Form<Fields>,
 ) -> Response {
-    site.then(site.open().and_then(|crewbook| {
+    let shared = Arc::clone(&site);
+    // Approving a branch may run the tests, and the runs must go on meanwhile.
+    let answering = tokio::task::spawn_blocking(move || {
+        let (site, crewbook) = (&shared, shared.open()?);
         let verb = field(&fields, "do");
         let reply = match verb.as_str() {
             "approve" | "always" => Reply::Approved { always: verb == "always" },
@@ -141,7 +144,8 @@ pub(crate) async fn answer(
             site.drive(crewbook, run_lock);
         }
         Ok("inbox".to_owned())
-    }))
+    });
+    site.then(answering.await.unwrap_or_else(|error| Err(Error::failed(error.to_string()))))
 }
 
 /// What the owner has made of the item, if anything.

@@ -1,7 +1,6 @@
 //! Tries each check where a run would, and says whether Crewbook itself makes it fail.
 
 use crewbook_folder::Result;
-use crewbook_folder::config::Check;
 use crewbook_folder::journal::CheckResult;
 use crewbook_folder::question::Grant;
 use crewbook_gate::sandbox::Level;

@@ -29,7 +29,7 @@ impl Repository<'_> {
     /// Whether any worktree has it, the owner's checkout included.
     pub fn is_checked_out(&self, branch: &str) -> bool {
         let line = format!("branch refs/heads/{branch}");
-        let listing = self.git(&["worktree", "list", "--porcelain"]);
+        let listing = self.in_turn(|| self.git(&["worktree", "list", "--porcelain"]));
         listing.map_or(true, |listing| listing.lines().any(|listed| listed == line))
     }
 

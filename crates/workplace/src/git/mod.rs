@@ -12,6 +12,7 @@ mod state;
 mod submodules;
 mod tree;
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use crewbook_folder::{Error, Project, Result};
@@ -82,6 +83,14 @@ impl<'a> Repository<'a> {
 
     pub fn git(&self, arguments: &[&str]) -> Result<String> {
         self.git_in(self.project.root()).run(arguments)
+    }
+
+    /// For what reads or changes the list of worktrees. Git fails on meeting one that another run
+    /// has half made or half removed.
+    fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _turn =
+            File::open(&self.workshop.folder).and_then(|folder| folder.lock().map(|()| folder));
+        work()
     }
 
     /// `None` if there is no such commit.

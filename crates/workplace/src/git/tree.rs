@@ -112,7 +112,7 @@ impl<'a> Tree<'a> {
         let head: &[&str] = if self.has_branch { &["-B", &branch] } else { &["--detach"] };
         let add = ["worktree", "add", "--quiet", "--no-checkout"];
         let place = ["--", &folder, tip.as_deref().unwrap_or(start)];
-        self.repository.git(&[&add, head, &place].concat())?;
+        self.repository.in_turn(|| self.repository.git(&[&add, head, &place].concat()))?;
         self.git().run(&["reset", "--quiet", "--hard"]).map(drop)
     }
 
@@ -236,7 +236,9 @@ impl<'a> Tree<'a> {
         self.erase();
         if !self.has_branch {
             // This fails, as it should, while there are other worktrees.
-            let _ = fs::remove_dir(self.repository.common.join("worktrees"));
+            let _ = self
+                .repository
+                .in_turn(|| fs::remove_dir(self.repository.common.join("worktrees")));
             return Ok(());
         }
         self.repository
@@ -246,7 +248,8 @@ impl<'a> Tree<'a> {
 
     /// Leaves its branch.
     pub fn erase(&self) {
-        [self.folder(), self.records()].iter().for_each(|folder| _ = fs::remove_dir_all(folder));
+        let _ = fs::remove_dir_all(self.folder());
+        let _ = self.repository.in_turn(|| fs::remove_dir_all(self.records()));
     }
 
     /// Git, after commands have been at work. Only one pass works on a tree, so a lock there was
