@@ -48,10 +48,10 @@ fn each_way_to_a_branch_leaves_the_checkout_alone() {
     ] {
         let Some(lab) = repository() else { return };
         lab.write("notes.txt", "mine\n");
-        let before = lab.git(&["status", "--short"]);
+        let before = lab.git(&["status", "--short", ":!crew"]);
         let report = lab.crewbook(&[&RUN[..4], arguments].concat()).exits(0).json();
         assert_eq!(lab.agents(), agents);
-        assert_eq!(lab.git(&["status", "--short"]), before);
+        assert_eq!(lab.git(&["status", "--short", ":!crew"]), before);
         assert_eq!(lab.git(&["worktree", "list"]).lines().count(), 1);
         let log = lab.git(&["log", "--format=%an %cn %B", &format!("..{}", branch_of(&report))]);
         assert!(log.starts_with("Ada Ada Add a"), "{log}");

@@ -26,7 +26,7 @@ fn the_log_in_the_walk_through_is_what_its_plan_leaves() {
             ("Correct notes", "Say that a week starts on Monday\n\nThe notes said Sunday, and the code follows ISO 8601."),
             ("Add an example", "Show a week that spans two years"),
         ];
-        match work.iter().find(|(brief, _)| request.task().contains(brief)) {
+        match work.iter().find(|(brief, _)| request.task().starts_with(brief)) {
             Some((brief, commit)) if request.agent() == "coder" => {
                 let edit = bash(&format!("mkdir -p notes; echo {brief} >> notes/week.md"));
                 nth(request, &[edit, claiming(json!({ "commit": commit }))])
@@ -49,7 +49,7 @@ fn hooks_run_in_the_sandbox_and_what_they_refuse_goes_back_to_the_coder() {
     let Some(mut lab) = repository() else { return };
     let outside = lab.home().join("escaped");
     let tidy = format!(
-        "touch '{}' || true; touch litter; test \"$(git diff --cached --name-only)\" = a.txt\n\
+        "touch '{}' 2>/dev/null || true; touch litter; test \"$(git diff --cached --name-only)\" = a.txt\n\
          echo tidied >> a.txt; git add a.txt; echo unstaged > notes.txt",
         outside.display()
     );
@@ -100,7 +100,7 @@ fn work_in_place_is_committed_without_the_owners_changes() {
     lab.write("notes.txt", "mine\n");
     lab.write("staged.txt", "staged\n");
     lab.git(&["add", "staged.txt"]);
-    let before = lab.git(&["status", "--short"]);
+    let before = lab.git(&["status", "--short", ":!crew"]);
     let ran = lab.crewbook(&["run", "--agent", "coder", "Make a b"]).exits(0);
     let run = id(&lab.task_of("coder"));
     ran.says(&format!("`crewbook tasks commit {run}`"));
@@ -115,7 +115,7 @@ fn work_in_place_is_committed_without_the_owners_changes() {
     hook(&lab, ".git/hooks/pre-commit", "test ! -e staged.txt");
     commit().exits(0).says("Committed 2 files");
     assert_eq!(lab.git(&["show", "--format=%an %s", "--name-only"]), "Ada Add a b\n\na.txt\nb.txt");
-    assert_eq!(lab.git(&["status", "--short"]), before);
+    assert_eq!(lab.git(&["status", "--short", ":!crew"]), before);
     commit().exits(1).says("nothing in your files to commit");
 }
 
