@@ -1,6 +1,7 @@
 //! A request whose work must go on a branch, whatever its lane.
 
 use crewbook_folder::journal::Order;
+use crewbook_folder::task_file::TaskFile;
 use crewbook_folder::{Error, Id, Result, blobs};
 use crewbook_team::OpenProject;
 use crewbook_workplace::git::{Repository, Workshop};
@@ -84,6 +85,7 @@ impl Branching {
         order.terms.spec = Some(blobs::put(opened.project(), spec.to_string().as_bytes())?);
         if !is_full {
             order.agent = "lane:branch".to_owned();
+            order.file = TaskFile::name(&order.agent, &order.title, id);
         }
         Ok((id, order))
     }

@@ -23,20 +23,26 @@ git -c core.hooksPath=/dev/null update-ref HEAD "$parent"
 draft=$GIT_DIR/COMMIT_EDITMSG
 printf '%s\n' "$message" >"$draft"
 
+# What a hook has changed and not staged is no part of the commit.
+tidy() {
+    cd "$project"
+    git diff --name-only --relative --ignore-submodules -z | git checkout-index --force --stdin -z
+    git clean --quiet --force -d -- . ':!crew' ':!.claude' ':!.codex'
+}
+
 run() {
     name=$1
     shift
     if [ -x "$hooks/$name" ] && ! "$hooks/$name" "$@"; then
         echo "The $name hook refuses the commit."
+        # Many mend the files of the change and then fail. The next try starts from those.
+        git diff --cached --name-only --no-renames -z | git update-index --remove -z --stdin
+        tidy
         exit 1
     fi
 }
 run pre-commit
 run prepare-commit-msg "$draft" message
 run commit-msg "$draft"
-
-# What a hook has changed and not staged is no part of the commit.
-cd "$project"
-git diff --name-only --relative --ignore-submodules -z | git checkout-index --force --stdin -z
-git clean --quiet --force
+tidy
 cp "$draft" "$result"
