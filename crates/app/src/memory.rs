@@ -146,9 +146,9 @@ impl Crewbook {
 
     /// For a client's `propose` of lines for `.gitignore`.
     pub(crate) fn propose_ignoring(&self, lines: &str) -> Result<Id> {
-        let proposal = proposals::ignoring(&self.opened, lines, None)?;
+        let proposal = crewbook_team::proposals::ignoring(&self.opened, lines, None)?;
         let errand = errand::record(&self.opened, "A proposal from your client")?;
-        proposals::ask(&self.opened, errand, proposal)
+        crewbook_team::proposals::ask(&self.opened, errand, proposal)
     }
 
     /// The owner's own entry, which needs no further approval. Gives the id that undoes it, and its file.
