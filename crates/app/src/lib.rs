@@ -27,6 +27,7 @@ pub mod drill;
 mod driver;
 pub mod entries;
 mod follow_up;
+pub mod forge;
 mod hook_test;
 pub mod hosted;
 mod inbox;

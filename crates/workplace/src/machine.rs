@@ -103,6 +103,9 @@ impl Machine {
     pub fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
         let mut hidden: Vec<PathBuf> = config.sandbox.hidden.iter().map(Into::into).collect();
         hidden.push(self.state.clone());
+        // Where `gh` keeps its token, if not in the usual place.
+        hidden.extend(self.variable("GH_CONFIG_DIR").map(PathBuf::from));
+        hidden.extend(self.variable("XDG_CONFIG_HOME").map(|folder| Path::new(folder).join("gh")));
         hidden.extend(config.hide_dotenv.then(|| PathResolver::DOTENV_FILES.into()));
         PathResolver::new(project, &self.home, &hidden)
     }

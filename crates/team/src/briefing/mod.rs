@@ -32,6 +32,7 @@ use crate::mentions::stems;
 use crate::{Assignment, attachments, mentions};
 
 pub use self::surroundings::{check_line, latest_checks};
+pub(crate) use self::turns::defused;
 
 /// The roster's share of the budget, however large the team.
 const ROSTER_TOKENS: u64 = 600;

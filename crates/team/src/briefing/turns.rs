@@ -92,6 +92,6 @@ fn undone(run: &Run) -> Vec<&RelPath> {
 }
 
 /// So that no other text passes for the owner's.
-pub(super) fn defused(text: &str) -> String {
+pub(crate) fn defused(text: &str) -> String {
     pattern!(r"(?i)<(\s*/?\s*(?:owner-said|team-did))").replace_all(text, "&lt;$1").into_owned()
 }
