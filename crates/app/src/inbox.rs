@@ -144,15 +144,17 @@ impl Crewbook {
 
     pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {
         let subject = asked.question.subject.clone();
+        let mut title = subject.title();
+        if let (Subject::Branch(_), Some(other)) = (&subject, crate::forge::alternative(run)) {
+            title += &format!(", or {other} with `approve {} --pr`", asked.question.id);
+        }
+        if let Some(old) = replacements::replaced_by(run, asked) {
+            title += &format!(" (in place of: {})", text::headline(&old.text, 100));
+        }
         Item {
             id: asked.question.id,
             kind: subject.kind().to_owned(),
-            title: match replacements::replaced_by(run, asked) {
-                Some(old) => {
-                    format!("{} (in place of: {})", subject.title(), text::headline(&old.text, 100))
-                }
-                None => subject.title(),
-            },
+            title,
             hash: asked.question.hash(),
             task: asked.task,
             agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),

@@ -47,7 +47,7 @@ pub(crate) enum Command {
     /// Take a request through the team
     Run {
         /// What you want done, or - to read it from standard input
-        #[arg(required_unless_present = "plan")]
+        #[arg(required_unless_present_any = ["plan", "issue"])]
         request: Vec<String>,
         /// For code: answer (read-only), small (one coder) or full (plan, waves and a branch)
         #[arg(long, value_parser = parsed::<crewbook_app::Lane>, conflicts_with_all = ["agent", "output", "plan"])]
@@ -58,6 +58,9 @@ pub(crate) enum Command {
         /// Work in a worktree and commit on a branch, leaving your checkout alone
         #[arg(long, conflicts_with = "follows")]
         branch: bool,
+        /// Resolve this GitHub issue, or repair this pull request, on a branch
+        #[arg(long, value_name = "N|URL", conflicts_with_all = ["plan", "follows"])]
+        issue: Option<String>,
         /// Give the request straight to this agent
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
@@ -136,6 +139,12 @@ pub(crate) enum Command {
         /// Allow the same in this project from now on
         #[arg(long)]
         always: bool,
+        /// Push the branch and open a pull request, in place of merging it
+        #[arg(long, conflicts_with_all = ["only", "lower_rail", "always"])]
+        pr: bool,
+        /// Only show what --pr would send, and where
+        #[arg(long, requires = "pr", conflicts_with_all = ["hash", "edit", "only", "lower_rail", "always"])]
+        dry_run: bool,
     },
     /// Say no to an item in the inbox
     Reject {

@@ -8,6 +8,7 @@ mod follow_up;
 mod inbox;
 mod manual;
 mod memory;
+mod pull_request;
 mod run;
 mod serve;
 mod sessions;
@@ -80,7 +81,11 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Run { request, agent, output, flags, follows: true, .. } => {
             block_on(context.follow_up(&request, agent, output, flags.into()))
         }
-        Command::Run { request, agent, output, lane, plan, branch, flags, follows: false } => {
+        Command::Run { issue: Some(issue), request, agent, output, lane, flags, .. } => {
+            let request = RunRequest { text: request.join(" "), agent, outputs: output };
+            block_on(context.run_issue(&issue, request, lane, flags.into()))
+        }
+        Command::Run { request, agent, output, lane, plan, branch, flags, .. } => {
             let plan = plan.map(|file| context.read_named(file)).transpose()?;
             let lane = lane.or(plan.as_ref().map(|_| crewbook_app::Lane::Full));
             let plan = plan.as_deref();
@@ -116,7 +121,11 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
         Command::Memory { action } => {
             block_on(context.memory(action.unwrap_or(MemoryAction::Show { agent: None })))
         }
-        Command::Approve { id, hash, edit, only, lower_rail, always } => {
+        Command::Approve { id, dry_run: true, .. } => context.show_submission(id),
+        Command::Approve { id, hash, edit, pr: true, .. } => {
+            block_on(context.submit(id, hash.as_deref(), edit))
+        }
+        Command::Approve { id, hash, edit, only, lower_rail, always, .. } => {
             let edited =
                 if edit { Some(context.edit_held(id)?) } else { context.choose(id, &only)? };
             context.answer(

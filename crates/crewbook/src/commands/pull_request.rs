@@ -44,7 +44,9 @@ impl Context {
             let (id, hash) = (submission.id, submission.hash().to_string());
             out.end().line(
                 PLAIN,
-                format_args!("Nothing was sent. `crewbook approve {id} --pr --hash {hash:.12}` does."),
+                format_args!(
+                    "Nothing was sent. `crewbook approve {id} --pr --hash {hash:.12}` does."
+                ),
             );
         })
     }
