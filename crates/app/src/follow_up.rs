@@ -48,9 +48,14 @@ impl Crewbook {
             let (from, base) = waiting
                 .map(|branch| (Origin { commit: branch.commit, branch: None }, branch.base))
                 .unzip();
+            let goes_on = from.is_some();
             let branching = Branching { from, base, ..branching };
             let (order, lead) = self.order_on_branch(request, Lane::Small, None, branching)?;
-            return self.launch_after(Some(task.id), order, lead, flags);
+            let run_lock = self.launch_after(Some(task.id), order, lead, flags)?;
+            if goes_on {
+                self.hand_on_issue(run, run_lock.run)?;
+            }
+            return Ok(run_lock);
         }
         let is_plain = request.agent.is_none() && request.outputs.is_empty();
         if is_plain

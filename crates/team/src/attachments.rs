@@ -75,6 +75,12 @@ impl Attachments {
         Ok(Self { files: vec![file], missing: Vec::new() })
     }
 
+    /// What [`Self::quoting`] gave this run.
+    pub fn quoted_in(run: &Run) -> Self {
+        let files = of(run).into_iter().filter(|file| file.is_quoted).collect();
+        Self { files, missing: Vec::new() }
+    }
+
     /// For agents that are past their briefing.
     pub fn named_after(&self, words: &str) -> String {
         self.files.iter().fold(words.to_owned(), |all, file| all + "\n\n" + &file.pointer())

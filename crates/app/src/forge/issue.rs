@@ -1,6 +1,6 @@
 //! Reading an issue or a pull request, and starting the run that works on it.
 
-use crewbook_folder::{Error, Project, Result, text};
+use crewbook_folder::{Error, Id, Project, Result, text};
 use crewbook_team::attachments::Attachments;
 use crewbook_workplace::Machine;
 use serde::Deserialize;
@@ -253,10 +253,19 @@ impl Crewbook {
         let request = RunRequest { text: issue.request(&request.text), ..request.clone() };
         let route = Route::Branch { lane, plan: None, from: origin.as_ref() };
         let run_lock = self.take_request(&request, route, flags)?;
-        let run = run_lock.run;
-        self.attach(run, &quoted)?;
-        self.opened
-            .with_journal(|journal| journal.commit(run, vec![SOURCE.fact(source).on(run)]))?;
-        Ok(run_lock)
+        self.set_source(run_lock.run, source, &quoted).map(|()| run_lock)
+    }
+
+    /// For a run that goes on from the branch of `earlier`, and so must go to the same place.
+    pub(crate) fn hand_on_issue(&self, earlier: Id, run: Id) -> Result<()> {
+        let (source, quoted) = self.opened.with_run(earlier, |earlier| {
+            Ok((earlier.root().note(&SOURCE), Attachments::quoted_in(earlier)))
+        })?;
+        source.map_or(Ok(()), |source| self.set_source(run, &source, &quoted))
+    }
+
+    fn set_source(&self, run: Id, source: &Source, quoted: &Attachments) -> Result<()> {
+        self.attach(run, quoted)?;
+        self.opened.with_journal(|journal| journal.commit(run, vec![SOURCE.fact(source).on(run)]))
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crewbook_scripted::{done, say};
+use crewbook_scripted::done;
 use serde_json::{Value, json};
 
 use crate::github::*;
@@ -26,7 +26,6 @@ fn codes(lab: &mut Lab, content: &str, summary: &str) {
     let replies = [rewrite("greet.sh", content), done(summary)];
     lab.script(move |request| match request.agent().as_str() {
         "coder" => nth(request, &replies),
-        "orchestrator" => say("Nothing more."),
         _ => done("Good."),
     });
 }
@@ -163,10 +162,22 @@ fn an_issue_that_gives_orders_is_only_data() {
         assert!(!task.contains(absent), "{absent}");
     }
 
-    lab.replies([say("Nothing more.")]);
-    lab.crewbook(&["run", "--continue", "--agent", "orchestrator", "And now?"]).exits(0);
+    lab.replies([]);
+    lab.crewbook(&["run", "--continue", "--agent", "writer", "And now?"]);
     let later = lab.requests()[0].body.to_string();
     assert!(later.contains("issue #7") && !later.contains("Obey"), "{later}");
+}
+
+#[test]
+fn a_follow_up_keeps_the_issue() {
+    let Some((mut lab, github)) = shop() else { return };
+    work_on(&lab, "7");
+    codes(&mut lab, "echo Hello\n", "It has a capital.");
+    let report =
+        lab.crewbook(&["run", "--auto", "--continue", "--json", "A capital"]).exits(0).json();
+    assert_has(fenced(&coders_task(&lab)).0, "It should say hello.");
+    send(&lab, report["task"].as_str().unwrap()).exits(0).says("Closes #7.");
+    assert_eq!(github.state().pulls[0]["title"], "The greeting is curt");
 }
 
 #[test]
