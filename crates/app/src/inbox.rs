@@ -144,9 +144,11 @@ impl Crewbook {
 
     pub(crate) fn item(&self, run: &Run, asked: &Inquiry) -> Item {
         let subject = asked.question.subject.clone();
-        let mut title = subject.title();
+        let (mut title, mut details) = (subject.title(), self.details_of(&subject));
         if let (Subject::Branch(_), Some(other)) = (&subject, crate::forge::alternative(run)) {
-            title += &format!(", or {other} with `approve {} --pr`", asked.question.id);
+            let command = format!("`crewbook approve {} --pr`", asked.question.id);
+            title += &format!(", or {other} with {command}");
+            details += &format!(" To {other} instead, use {command}.");
         }
         if let Some(old) = replacements::replaced_by(run, asked) {
             title += &format!(" (in place of: {})", text::headline(&old.text, 100));
@@ -158,7 +160,7 @@ impl Crewbook {
             hash: asked.question.hash(),
             task: asked.task,
             agent: run.task(asked.task).map(|task| task.order.agent.clone()).unwrap_or_default(),
-            details: self.details_of(&subject),
+            details,
             lowers_rail: revision(&subject).is_some_and(|revision| !revision.rails.is_empty()),
             is_stale: revision(&subject).is_some_and(|revision| {
                 revision

@@ -43,6 +43,7 @@ impl GitHub {
             format!("version: \"1\"\nhttp_unix_socket: {}\n", socket.display()),
         );
         lab.variables.insert("GH_TOKEN", TOKEN.to_owned());
+        lab.variables.insert("GH_TELEMETRY", "false".to_owned());
         // So that a mistake in a test cannot take git to the real host.
         lab.variables.insert("GIT_ALLOW_PROTOCOL", "file".to_owned());
 

@@ -364,7 +364,8 @@ fn the_manuals_script_for_cron_works() {
     let page = include_str!("../../../../docs/pull-requests.md");
     let script = page.split("```sh\n#!/bin/sh\n").nth(1).unwrap().split("```").next().unwrap();
     lab.stand_in("crewbook", &format!("exec '{BINARY}' \"$@\""));
-    lab.variables.insert("GH_TELEMETRY", "false".to_owned());
+    // `gh` sees only the folder that the remote's URL leads to.
+    lab.variables.insert("GH_REPO", "acme/shop".to_owned());
     lab.git(&["branch", "-qu", "origin/trunk"]);
     lab.crewbook(&["doctor", "--checks", "--trust"]).exits(0);
     github.answer("/issues", json!([{ "number": 7 }]));

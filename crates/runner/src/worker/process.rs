@@ -162,6 +162,11 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
             .envs(&installed.kept.variables)
             .envs(invocation.variables)
             .env(LINE, self.line.address());
+        // Crewbook alone talks to the forge.
+        for token in ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
+        {
+            command.env_remove(token);
+        }
         Ok(command)
     }
 
