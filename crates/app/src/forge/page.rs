@@ -96,8 +96,9 @@ pub(super) fn section(heading: &str, entries: &[String]) -> String {
 
 /// Without what GitHub's page does not show, since the owner cannot have read that.
 pub(super) fn visible(markdown: &str) -> String {
-    let hidden =
-        pattern!(r"(?<code>(?ms:^ *```.*?^ *```)|`[^`\n]+`)|(?s:<!--.*?-->)|(?ms:^ {0,3}<!--.*)");
+    let hidden = pattern!(
+        r"(?<code>(?ms:^ *```.*?^ *```)|`[^`\n]+`)|(?ms:^ {0,3}<!--.*?(?:-->|\z))|(?s:<!--.*?-->)"
+    );
     let shown = hidden.replace_all(markdown, "$code");
     let is_invisible = |c| matches!(c, '\r' | '\u{e0000}'..='\u{e007f}');
     shown.replace(is_invisible, "")
@@ -124,6 +125,7 @@ mod tests {
     #[test]
     fn what_the_page_hides_is_left_out_and_code_is_kept() {
         assert_eq!(visible("a<!-- one\r\ntwo -->b\u{e0041}\r\n<!-- to the end\nc"), "ab\n");
+        assert_eq!(visible("  <!-- From a template -->\nSteps"), "\nSteps");
         let code = "Use `<!-- x -->`:\n```html\n<!-- y -->\n```";
         assert_eq!(visible(code), code);
     }

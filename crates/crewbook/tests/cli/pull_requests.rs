@@ -366,6 +366,8 @@ fn the_manuals_script_for_cron_works() {
     lab.stand_in("crewbook", &format!("exec '{BINARY}' \"$@\""));
     // `gh` sees only the folder that the remote's URL leads to.
     lab.variables.insert("GH_REPO", "acme/shop".to_owned());
+    let price = "[models.\"anthropic:scripted\"]\nprice = { input = 1, output = 1 }\n";
+    lab.append("crew/crew.toml", price);
     lab.git(&["branch", "-qu", "origin/trunk"]);
     lab.crewbook(&["doctor", "--checks", "--trust"]).exits(0);
     github.answer("/issues", json!([{ "number": 7 }]));
