@@ -18,11 +18,9 @@ pub struct Delegate {
     pub outputs: Vec<String>,
     /// Its summary, if it ends done, is your whole answer
     #[serde(default, rename = "final")]
-    #[schemars(!default)]
     pub is_final: bool,
     /// Unrelated to its earlier turns, which it otherwise remembers
     #[serde(default)]
-    #[schemars(!default)]
     pub fresh: bool,
 }
 

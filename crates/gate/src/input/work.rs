@@ -47,7 +47,6 @@ pub struct Edit {
     pub replacement: Replacement,
     /// In a .docx, make it a tracked change
     #[serde(default)]
-    #[schemars(!default)]
     pub tracked: bool,
 }
 

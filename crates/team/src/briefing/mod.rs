@@ -35,7 +35,7 @@ pub use self::surroundings::{check_line, latest_checks};
 pub(crate) use self::turns::defused;
 
 /// The roster's share of the budget, however large the team.
-const ROSTER_TOKENS: u64 = 600;
+const ROSTER_TOKENS: u64 = 420;
 const SKILLS_TOKENS: u64 = 600;
 const PLANS_TOKENS: u64 = 450;
 /// For each memory file, however large the window.
