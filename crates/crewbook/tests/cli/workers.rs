@@ -212,11 +212,20 @@ fn no_hook_runs_but_crewbooks_and_no_mention_reads_a_file() {
             lab.write(file, hooks.to_string());
         }
         lab.write("notes.txt", "unread words");
-        lab.replies([say("Nothing to do.")]);
-        lab.crewbook(&["run", "/init see @notes.txt"]).exits(0).says("Nothing to do.");
+        // Only the owner's own mention attaches a file.
+        lab.script(|request| match request.agent().as_str() {
+            "orchestrator" => nth(
+                request,
+                &[delegate(&[("writer", "Say hello to @notes.txt", &[])]), say("Nothing to do.")],
+            ),
+            _ => done("Hello."),
+        });
+        lab.crewbook(&["run", "/init now"]).exits(0).says("Nothing to do.");
         assert!(!lab.home().join("hooked").exists());
-        assert_eq!(lab.requests()[0].task().trim(), "Your task: /init see @notes.txt");
-        assert!(!lab.requests()[0].body.to_string().contains("unread words"));
+        let requests = lab.requests();
+        assert_eq!(requests[0].task().trim(), "Your task: /init now");
+        assert!(requests.iter().any(|request| request.task().contains("@notes.txt")));
+        assert!(requests.iter().all(|request| !request.body.to_string().contains("unread words")));
     });
 }
 
