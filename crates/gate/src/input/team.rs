@@ -19,7 +19,7 @@ pub struct Delegate {
     /// Its summary, if it ends done, is your whole answer
     #[serde(default, rename = "final")]
     pub is_final: bool,
-    /// Unrelated to its earlier turns, which it otherwise remembers
+    /// Unrelated to the turns that it remembers
     #[serde(default)]
     pub fresh: bool,
 }
