@@ -220,6 +220,7 @@ impl Work {
             summaries.clear();
         }
         if summaries.is_empty() || plan.status != Status::Done {
+            summaries.retain(|own| !plan.summary().contains(own));
             summaries.push(plan.summary().trim());
         }
         summaries.dedup();

@@ -377,3 +377,14 @@ fn the_manuals_script_for_cron_works() {
     assert!(github.state().requests.iter().any(|request| request.starts_with("DELETE ")));
     assert_eq!(github.refs(&lab), "trunk");
 }
+
+#[test]
+fn the_text_for_doubtful_work_has_its_summary_once() {
+    let Some((lab, _github)) = shop() else { return };
+    lab.write("crew/crew.toml", "[[checks]]\nname = \"broken\"\ncommand = \"false\"\n");
+    lab.commit();
+    lab.git(&["push", "-q", "origin", "trunk"]);
+    lab.crewbook(&[&RUN[..], &["7"]].concat()).says("needs-review");
+    let shown = lab.json(&["approve", &lab.waiting("branch"), "--pr", "--dry-run"]);
+    assert_eq!(shown["body"].as_str().unwrap().matches("It says hello now.").count(), 1);
+}
