@@ -136,7 +136,10 @@ fn routes(site: &Arc<Site>) -> Router {
         .route("/run/{id}/{verb}", post(actions::steer))
         .route(
             "/style.css",
-            get(([(CONTENT_TYPE, "text/css")], include_str!("../assets/style.css"))),
+            get((
+                [(CONTENT_TYPE, "text/css")],
+                concat!(include_str!("../assets/palette.css"), include_str!("../assets/style.css")),
+            )),
         )
         .route(
             "/live.js",

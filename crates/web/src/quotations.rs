@@ -6,7 +6,8 @@ use crewbook_proof::Verdict;
 use crewbook_quotations::{Checked, Outcome, Passage};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-const STYLE: &str = include_str!("../assets/quotations.css");
+const STYLE: &str =
+    concat!(include_str!("../assets/palette.css"), include_str!("../assets/quotations.css"));
 
 /// It has no script, and loads nothing.
 pub fn page(verified: &Verified) -> String {
