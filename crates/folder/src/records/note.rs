@@ -28,6 +28,9 @@ pub const REVISED_PLAN: &str = "revised plan";
 /// The kind of note that names the memory entry that a proposal replaces.
 pub const REPLACES: &str = "replaces";
 
+/// The name of the note, on a run's first task, of the files that an undo had to leave.
+pub const LEFT_BY_UNDO: &str = "left by undo";
+
 pub fn remark(number: u64) -> NoteKey<Remark> {
     NoteKey::about(Remark::KIND, number)
 }
