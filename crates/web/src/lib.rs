@@ -1,17 +1,32 @@
 //! The dashboard. Its pages are rendered here from the same operations that the command line calls, and
 //! `maud` escapes all that goes into them.
+//!
+//! Each section is a module with its own pages, actions and routes. `page` frames what they show, and
+//! `form` carries out what their forms send. The scripts in `assets` only patch and send.
 
-mod actions;
+mod assets;
+mod audit;
+mod board;
+mod controls;
+mod costs;
+mod form;
 mod guard;
-mod pages;
+mod inbox;
+mod markdown;
+mod memory;
+mod page;
 pub mod quotations;
+mod run;
+mod site;
+mod team;
+mod widgets;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::header::CONTENT_TYPE;
-use axum::routing::{get, post};
+use axum::extract::State;
+use axum::routing::get;
 use crewbook_app::{Crewbook, Flags, Follower, Machine, Observer, RunLock};
 use crewbook_folder::{Context, Hash, Project, Result};
 use futures_util::StreamExt;
@@ -19,32 +34,13 @@ use futures_util::stream::FuturesUnordered;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 
+use self::site::Site;
+
 pub struct Dashboard {
     listener: TcpListener,
     site: Arc<Site>,
     runs: mpsc::UnboundedReceiver<(Crewbook, RunLock)>,
     follower: Follower,
-}
-
-/// What every request is answered from.
-struct Site {
-    project: Project,
-    machine: Machine,
-    /// For the runs that start here.
-    flags: Flags,
-    port: u16,
-    /// It is only ever in memory, where no agent can read it.
-    token: String,
-    /// Every page is below this. A browser sends a cookie to every port of a host, but only below its path.
-    base: String,
-    runs: mpsc::UnboundedSender<(Crewbook, RunLock)>,
-}
-
-impl Site {
-    /// Anew for each request, since the team and its settings change while the dashboard stays up.
-    fn open(&self) -> Result<Crewbook> {
-        Crewbook::open(&self.project, &self.machine)
-    }
 }
 
 impl Dashboard {
@@ -70,6 +66,8 @@ impl Dashboard {
             token: secret()?,
             base: format!("/{:.12}/", secret()?),
             runs: sender,
+            recent: Default::default(),
+            changes: Default::default(),
         };
         Ok(Self { listener, site: site.into(), runs, follower: Arc::new(|_| {}) })
     }
@@ -123,30 +121,17 @@ impl Dashboard {
 
 fn routes(site: &Arc<Site>) -> Router {
     let below = Router::new()
-        .route("/board", get(pages::board))
-        .route("/run/{id}", get(pages::run))
-        .route("/inbox", get(pages::inbox))
-        .route("/team", get(pages::team))
-        .route("/memory", get(pages::memory))
-        .route("/audit", get(pages::audit).post(actions::audit))
-        .route("/costs", get(pages::costs))
-        .route("/pulse", get(pages::pulse))
-        .route("/start", post(actions::start))
-        .route("/inbox/{id}", post(actions::answer))
-        .route("/run/{id}/{verb}", post(actions::steer))
-        .route(
-            "/style.css",
-            get((
-                [(CONTENT_TYPE, "text/css")],
-                concat!(include_str!("../assets/palette.css"), include_str!("../assets/style.css")),
-            )),
-        )
-        .route(
-            "/live.js",
-            get(([(CONTENT_TYPE, "text/javascript")], include_str!("../assets/live.js"))),
-        );
+        .route("/pulse", get(async |State(site): State<Arc<Site>>| site.pulse()))
+        .merge(assets::routes())
+        .merge(audit::routes())
+        .merge(board::routes())
+        .merge(costs::routes())
+        .merge(inbox::routes())
+        .merge(memory::routes())
+        .merge(run::routes())
+        .merge(team::routes());
     let all =
-        Router::new().route("/", get(pages::board)).nest(site.base.trim_end_matches('/'), below);
+        Router::new().route("/", get(board::board)).nest(site.base.trim_end_matches('/'), below);
     all.layer(axum::middleware::from_fn_with_state(Arc::clone(site), guard::admit))
         .with_state(Arc::clone(site))
 }

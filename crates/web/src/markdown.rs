@@ -1,24 +1,26 @@
 //! What an agent wrote, with its structure shown. It can make no link, load nothing and add no tag.
 
-use crewbook_folder::text::{self, Mark};
+use crewbook_folder::text::{self, Mark, Span};
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 /// A few lines, with their code and emphasis.
-pub(super) fn marked(words: &str) -> Markup {
+pub(crate) fn marked(words: &str) -> Markup {
+    html! { @for each in text::marked(words) { (span(&each)) } }
+}
+
+pub(crate) fn span(span: &Span) -> Markup {
     html! {
-        @for span in text::marked(words) {
-            @match span.mark {
-                Mark::Plain => (span.inner),
-                Mark::Code => code { (span.inner) },
-                Mark::Strong => strong { (span.inner) },
-            }
+        @match span.mark {
+            Mark::Plain => (span.inner),
+            Mark::Code => code { (span.inner) },
+            Mark::Strong => strong { (span.inner) },
         }
     }
 }
 
 /// A whole page. HTML in it is shown as text, and so is a link's address.
-pub(super) fn document(page: &str) -> Markup {
+pub(crate) fn document(page: &str) -> Markup {
     let escaped = |words: &str| html! { (words) }.into_string();
     let (mut shown, mut closers) = (String::new(), Vec::new());
     for event in Parser::new_ext(page, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {

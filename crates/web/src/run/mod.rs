@@ -1,32 +1,39 @@
+//! One run: what came of it, and how.
+
+mod steer;
+
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::{Path, State};
 use axum::response::Response;
+use axum::routing::{get, post};
 use crewbook_app::{Crewbook, FileRow, LogPage, TaskRow};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
-use super::{badge, clock, cost, diff, markdown, page};
-use crate::Site;
+use crate::page::{Section, page};
+use crate::widgets::{badge, button, clock, cost, diff};
+use crate::{Site, form, markdown};
 
 const MAX_TASKS: usize = 200;
 const MAX_DOCUMENTS: usize = 10;
 const MAX_EVENTS: usize = 500;
 
-pub(crate) async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Response {
-    page(&site, "Board", |crewbook| {
+pub(crate) fn routes() -> Router<Arc<Site>> {
+    Router::new().route("/run/{id}", get(run)).route("/run/{id}/{verb}", post(steer::steer))
+}
+
+async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Response {
+    page(&site, Section::Board, move |crewbook| {
         let report = crewbook.report(id)?;
         let (id, is_over) = (report.task, report.status.is_over());
         let changes = crewbook.diff(id)?.diff;
         let log = crewbook.log(Some(id), MAX_EVENTS, |fact| fact.in_words().is_some())?;
         let is_at_work = report.tasks.iter().any(|task| task.status == Status::Running);
-        let action = |of: Id, verb: &str, label: &str| {
-            html! {
-                form method="post" action={ "run/" (of) "/" (verb) } { button { (label) } }
-            }
-        };
+        let action = |of: Id, verb: &str, label: &str| button(&format!("run/{of}/{verb}"), label);
         Ok(html! {
             h1 { (report.tasks.first().map_or("", |root| root.title.as_str())) }
             div.row {
@@ -53,7 +60,7 @@ pub(crate) async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Re
             @if let Some(tally) = report.quotations { p.card { (tally) } }
             (documents(crewbook, &report.files))
             @if is_over && crewbook.last_turn()? == Some(id) {
-                form.card.ask method="post" action="start" {
+                form.card.ask method="post" action=(form::action("start")) {
                     label for="request" { "What next? The orchestrator remembers this run." }
                     textarea id="request" name="request" rows="2" required {}
                     div.row { button.primary { "Send" } }
@@ -71,7 +78,7 @@ pub(crate) async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Re
             h2 { "Timeline" }
             (timeline(&log))
         })
-    })
+    }).await
 }
 
 /// The prose that a run wrote, as it is now, for an owner who does not read diffs.

@@ -1,38 +1,40 @@
+//! Every run, by what it needs.
+
+mod start;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::{Query, State};
 use axum::response::Response;
+use axum::routing::{get, post};
 use crewbook_app::TaskRow;
-use crewbook_folder::profile::Tier;
 use crewbook_folder::run::Status;
-use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::text;
 use maud::{Markup, html};
 
-use super::{badge, clock, empty, marked, page, tokens};
+use self::start::Start;
 use crate::Site;
+use crate::markdown::marked;
+use crate::page::{Section, page};
+use crate::widgets::{badge, clock, empty, tokens};
 
 /// How many runs are shown at first.
 const LATEST: usize = 20;
+
+pub(crate) fn routes() -> Router<Arc<Site>> {
+    Router::new().route("/board", get(board)).route("/start", post(start::start))
+}
 
 pub(crate) async fn board(
     State(site): State<Arc<Site>>,
     Query(query): Query<HashMap<String, String>>,
 ) -> Response {
-    let lacks_model = site.flags.model.is_none()
-        && site
-            .open()
-            .and_then(|crewbook| crewbook.usual_model())
-            .is_ok_and(|model| model.is_none());
-    let models = if lacks_model || query.contains_key("model") {
-        Some(crewbook_app::found_models(&site.machine, &site.project).await)
-    } else {
-        None
-    };
-    page(&site, "Board", |crewbook| {
+    let start = Start::prepare(&site, &query).await;
+    page(&site, Section::Board, move |crewbook| {
         let latest = query.get("runs").and_then(|runs| runs.parse().ok()).unwrap_or(LATEST);
-        let (tasks, team) = (crewbook.tasks(latest)?.tasks, crewbook_app::team(&site.project)?);
+        let tasks = crewbook.tasks(latest)?.tasks;
         let runs: Vec<&[TaskRow]> = tasks.chunk_by(|_, next| next.depth > 0).rev().collect();
         let (ended, open): (Vec<&[TaskRow]>, Vec<&[TaskRow]>) =
             runs.iter().partition(|run| run[0].status.is_over());
@@ -45,28 +47,7 @@ pub(crate) async fn board(
         ];
         Ok(html! {
             h1 { "Board" }
-            form.card.ask method="post" action="start" {
-                label for="request" { "What should the team do?" }
-                textarea id="request" name="request" rows="2" required
-                    placeholder="Summarise the PDFs in papers/ in summary.md" {}
-                @if let Some(models) = &models {
-                    (chooser(models))
-                } @else if let Some(model) = crewbook.usual_model().unwrap_or_default().filter(|_| site.flags.model.is_none()) {
-                    p.small.dim { "It runs on " (model) ". " a href="board?model" { "Choose another model" } }
-                }
-                div.row {
-                    select name="agent" aria-label="Who gets it" {
-                        option value="" { "Let the orchestrator choose" }
-                        @for agent in team.agents.iter().filter(|agent| agent.tier != Tier::Orchestrator) {
-                            option { (agent.name) }
-                        }
-                    }
-                    label.check {
-                        input type="checkbox" name="auto"; "Run sandboxed commands without asking"
-                    }
-                    button.primary { "Start" }
-                }
-            }
+            (start.form(crewbook)?)
             @if runs.is_empty() {
                 (empty(
                     "No tasks yet",
@@ -89,31 +70,7 @@ pub(crate) async fn board(
                 }
             }
         })
-    })
-}
-
-fn chooser(models: &[ModelSpec]) -> Markup {
-    html! {
-        @if models.is_empty() {
-            p.warn {
-                "No model was found. Install Claude Code, Codex or Ollama, or set an API key."
-            }
-        } @else {
-            label.row {
-                "Which model should it use? Your choice is kept."
-                select name="model" {
-                    @for model in models {
-                        option value=(model) {
-                            (model)
-                            @if model.provider == Provider::Local {
-                                " (built in, a 3.4 GB download)"
-                            }
-                        }
-                    }
-                }
-            }
-        }
-    }
+    }).await
 }
 
 fn card(run: &[TaskRow]) -> Markup {

@@ -1,36 +1,17 @@
-// The owner's part in `dashboard::the_owner_works_in_a_real_browser`.
 const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
 const fs = require("node:fs");
-const { chromium } = require("playwright-core");
 
-const [url, binary, pictures] = process.argv.slice(2);
-
-async function main() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-  const browser = await chromium.launch({ executablePath });
-  const page = await browser.newPage({ viewport: { width: 1180, height: 700 } });
-  const complaints = [];
-  page.on("pageerror", (error) => complaints.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security") && complaints.push(message.text()));
-  const picture = (name) => pictures && page.screenshot({ path: `${pictures}/${name}.png`, fullPage: true });
-  const visit = (name) => page.locator("nav").getByRole("link", { name }).click();
+exports.tour = async (owner) => {
+  const { visit, start } = owner;
+  const page = await owner.open();
   const item = (text) => page.locator(".item", { hasText: text });
   const press = (text, name) => item(text).getByRole("button", { name, exact: true }).click();
-  const start = async (request, agent) => {
-    await visit("Board");
-    await page.getByLabel("What should the team do?").fill(request);
-    await page.getByLabel("Who gets it").selectOption(agent);
-    await page.getByRole("button", { name: "Start" }).press("Enter");
-    await page.getByRole("heading", { name: request }).waitFor();
-  };
 
-  await page.goto(url);
   assert.ok(!page.url().includes("token"));
   await start("Summarise the minutes for the board", "");
   await page.getByText("Something waits for you").click();
   await item("Who will read it?").waitFor();
-  await picture("inbox");
+  await owner.inspect("tour-inbox");
   await item("Who will read it?").getByLabel("Your words").fill("The trustees");
   await page.keyboard.press("Enter");
   await item("Who will read it?").waitFor({ state: "detached" });
@@ -38,14 +19,14 @@ async function main() {
   await visit("Board");
   await page.getByText("The summary is in summary.md.").waitFor();
   await page.locator("progress[value='60']").waitFor();
-  await picture("board");
+  await owner.inspect("tour-board");
   await page.getByText("The summary is in summary.md.").click();
   await page.locator(".refused", { hasText: "CLAUDE.md is governed" }).waitFor();
   await page.locator(".added", { hasText: "The roof is repaired." }).waitFor();
   await page.locator("summary", { hasText: "writer" }).press("Enter");
   await page.getByText("Read summary.md").click();
   await page.locator(".document p", { hasText: "The roof is repaired." }).waitFor();
-  await picture("run");
+  await owner.inspect("tour-run");
   await page.getByRole("button", { name: "Undo its changes" }).click();
   await page.getByText("Its changes are undone.").waitFor();
   assert.ok(!fs.existsSync("summary.md"));
@@ -75,7 +56,7 @@ async function main() {
   // Another process's work arrives by itself, and what is being typed stays.
   await visit("Board");
   await page.getByLabel("What should the team do?").fill("Half a thought");
-  execFileSync(binary, ["run", "--agent", "coder", "Say something hostile"], { stdio: "ignore" });
+  owner.crewbook("run", "--agent", "coder", "Say something hostile");
   const hostile = page.getByText("<script>document.title");
   await hostile.waitFor();
   assert.equal(await page.getByLabel("What should the team do?").inputValue(), "Half a thought");
@@ -84,7 +65,7 @@ async function main() {
   assert.equal(await page.locator("main script, main img").count(), 0);
   assert.ok(!(await page.title()).includes("owned") && !(await page.content()).includes("\u001b"));
 
-  execFileSync("sh", ["-c", '"$0" run --limit turns=0 --agent coder "Say something hostile again"; true', binary]);
+  owner.crewbook("run", "--limit", "turns=0", "--agent", "coder", "Say something hostile again");
   await visit("Board");
   await page.getByText("Say something hostile again").click();
   await page.getByRole("button", { name: "Go on with turns=1" }).click();
@@ -94,25 +75,8 @@ async function main() {
   await page.getByRole("searchbox").fill("fines");
   await page.keyboard.press("Enter");
   await page.locator("mark").first().waitFor();
-  await picture("search");
+  await owner.inspect("tour-search");
   await visit("Audit");
   await page.getByRole("button", { name: "Run the audit" }).click();
   await page.getByText("refusals of writer").waitFor();
-  await page.emulateMedia({ colorScheme: "dark" });
-  for (const width of [1180, 340]) {
-    await page.setViewportSize({ width, height: 700 });
-    for (const name of ["Board", "Inbox", "Team", "Memory", "Audit", "Costs"]) {
-      await visit(name);
-      await page.getByRole("heading", { name, level: 1 }).waitFor();
-      assert.ok(await page.locator("html").evaluate((html) => html.scrollWidth <= html.clientWidth), name);
-      await picture(`${name.toLowerCase()}-dark-${width}`);
-    }
-  }
-  assert.deepEqual(complaints, []);
-  await browser.close();
-}
-
-main().catch((error) => {
-  console.error(error);
-  process.exit(1);
-});
+};

@@ -1,6 +1,8 @@
-//! `serve`.
+//! `serve`. A test that needs a browser has its owner's part in the `.cjs` file of the same name.
 
-use crewbook_scripted::{call, done, say};
+mod tour;
+
+use crewbook_scripted::{call, done};
 use serde_json::json;
 
 use crate::clients::*;
@@ -8,6 +10,26 @@ use crate::lab::*;
 
 const HOSTILE: &str = "Done <script>document.title='owned'</script><img src=x \
                        onerror=\"document.title='owned'\">\u{1b}]0;owned\u{7}";
+
+/// Does `test` if there is a browser, with nothing but loopback to reach.
+fn in_browser(test: impl FnOnce()) {
+    if have("Chromium", on_path("chromium")) {
+        isolated(test);
+    }
+}
+
+impl Lab {
+    /// Plays the owner's part that `FILE.cjs` exports under this name. `CREWBOOK_TEST_SCREENSHOTS`
+    /// names a folder for pictures of the pages.
+    fn browse(&self, file: &str, part: &str) {
+        let mut node = self.program("node");
+        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/dashboard/owner.cjs"))
+            .args([file, part, BINARY])
+            .args(std::env::var_os("CREWBOOK_TEST_SCREENSHOTS"))
+            .env("NODE_PATH", packages().unwrap().join("node_modules"));
+        Ran::from(node.spawn().unwrap()).exits(0);
+    }
+}
 
 /// Where the board's form goes, and the headers that the owner's browser sends with it.
 pub(crate) fn start_form(url: &str) -> (String, [String; 2]) {
@@ -50,103 +72,6 @@ fn an_agents_text_is_harmless_in_the_terminal() {
     lab.replies([done(HOSTILE)]);
     let Some(ran) = lab.in_terminal("run --agent writer Go", "") else { return };
     assert!(!ran.says("<script>").stdout.contains("\u{1b}]0;"));
-}
-
-/// `CREWBOOK_TEST_SCREENSHOTS` names a folder for a picture of each page.
-#[test]
-fn the_owner_works_in_a_real_browser() {
-    if !have("Chromium", on_path("chromium")) {
-        return;
-    }
-    isolated(|| {
-        let mut lab = Lab::new();
-        lab.write("minutes.txt", "The roof was repaired. Fines are abolished.");
-        lab.append(
-            "crew/crew.toml",
-            "[models.'anthropic:scripted']\nprice = { input = 3, output = 15 }\n",
-        );
-        let propose = |file: &str| {
-            call(
-                "propose_change",
-                json!({
-                    "file_path": file,
-                    "content": "# House style\n\nUse British spelling.\n",
-                    "reason": "You corrected the spelling twice.",
-                }),
-            )
-        };
-        lab.script(move |request| {
-            let task = request.task();
-            let reply = match request.agent().as_str() {
-                "sysadmin" => nth(
-                    request,
-                    &[
-                        propose("AGENTS.md"),
-                        propose("CLAUDE.md"),
-                        propose("CLAUDE.local.md"),
-                        done("Proposed a house style."),
-                    ],
-                ),
-                "orchestrator" if task.contains("The summary is in summary.md.") => {
-                    say("You are welcome.")
-                }
-                "orchestrator" => nth(
-                    request,
-                    &[
-                        delegate(&[("writer", "Summarise minutes.txt", &["summary.md"])]),
-                        say("The summary is in summary.md."),
-                    ],
-                ),
-                "writer" => nth(
-                    request,
-                    &[
-                        read("minutes.txt"),
-                        write("CLAUDE.md", "x"),
-                        call("ask_owner", json!({ "question": "Who will read it?" })),
-                        write("summary.md", "The roof is repaired.\n"),
-                        done("Wrote two sentences."),
-                    ],
-                ),
-                "researcher" if task.contains("Step 1") => nth(
-                    request,
-                    &[write(
-                        "crew/projects/research-brief/findings.md",
-                        "| Finding | Quotation | Source |\n|-|-|-|\n| Roof done | roof was \
-                         repaired | minutes.txt |\n| No fines | abolished | minutes.txt |",
-                    )],
-                ),
-                "researcher" => {
-                    nth(request, &[progress(60, "Compare the quotes"), say("…").stalled()])
-                }
-                _ => done(HOSTILE),
-            };
-            reply.using(6000, 400)
-        });
-        lab.crewbook(&["run", "--agent", "sysadmin", "Set a house style"]).exits(0);
-        lab.crewbook(&[
-            "workflow",
-            "run",
-            "research-brief",
-            "SOURCE_FILE=minutes.txt",
-            "QUESTION=What changed?",
-            "OUTPUT_FILE=brief.md",
-        ])
-        .exits(3);
-        let (_server, url) = lab.serving(lab.command(&["serve"]));
-        let mut node = lab.program("node");
-        node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/dashboard.cjs"))
-            .args([&url, BINARY])
-            .args(std::env::var_os("CREWBOOK_TEST_SCREENSHOTS"));
-        Ran::from(node.env("NODE_PATH", packages().unwrap().join("node_modules")).spawn().unwrap())
-            .exits(0);
-
-        assert_eq!([lab.read("AGENTS.md"), lab.read("CLAUDE.local.md")], ["# Mine\n", "By hand."]);
-        assert!(!lab.path("CLAUDE.md").exists() && lab.path("summary.md").exists());
-        assert_has(&lab.read("crew/projects/research-brief/rejected.md"), "No fines");
-        assert!(
-            lab.events("answered").iter().all(|event| event["answer"]["channel"] == "dashboard")
-        );
-    });
 }
 
 #[test]

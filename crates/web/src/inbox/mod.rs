@@ -1,17 +1,29 @@
+//! What waits for the owner.
+
+mod answer;
+
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
+use axum::routing::{get, post};
 use crewbook_app::{Crewbook, Item};
 use crewbook_folder::question::Subject;
 use crewbook_folder::text;
 use maud::{Markup, html};
 
-use super::{diff, empty, marked, page};
-use crate::Site;
+use crate::markdown::marked;
+use crate::page::{Section, page};
+use crate::widgets::{diff, empty};
+use crate::{Site, form};
 
-pub(crate) async fn inbox(State(site): State<Arc<Site>>) -> Response {
-    page(&site, "Inbox", |crewbook| {
+pub(crate) fn routes() -> Router<Arc<Site>> {
+    Router::new().route("/inbox", get(inbox)).route("/inbox/{id}", post(answer::answer))
+}
+
+async fn inbox(State(site): State<Arc<Site>>) -> Response {
+    page(&site, Section::Inbox, move |crewbook| {
         let mut items = crewbook.inbox()?;
         items.sort_by_key(|item| !item.subject.holds_up_work());
         Ok(html! {
@@ -22,12 +34,12 @@ pub(crate) async fn inbox(State(site): State<Arc<Site>>) -> Response {
                     "Questions, proposals and audit reports come here. Start some work on the board.",
                 ))
             }
-            @for item in &items { (form(crewbook, item)) }
+            @for item in &items { (card(crewbook, item)) }
         })
-    })
+    }).await
 }
 
-fn form(crewbook: &Crewbook, item: &Item) -> Markup {
+fn card(crewbook: &Crewbook, item: &Item) -> Markup {
     let is_question = matches!(item.subject, Subject::Question { .. });
     let (details, list) = match &item.subject {
         Subject::Decision(decision) => (decision.text.as_str(), &decision.items[..]),
@@ -43,7 +55,7 @@ fn form(crewbook: &Crewbook, item: &Item) -> Markup {
     };
     let draft = list.is_empty().then(|| text::decode(&crewbook.editable_of(item)?.1)).flatten();
     html! {
-        form.card.item id={ "item-" (item.id) } method="post" action={ "inbox/" (item.id) } {
+        form.card.item id={ "item-" (item.id) } method="post" action=(form::action(&format!("inbox/{}", item.id))) {
             // Enter in a field presses the first button, which must not be an approval.
             @if !is_question { button disabled hidden {} }
             input type="hidden" name="hash" value=(item.hash);

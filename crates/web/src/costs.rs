@@ -1,17 +1,26 @@
+//! What was spent, and what came of it.
+
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
+use axum::routing::get;
 use crewbook_app::learning::{Row, Trend};
 use maud::{Markup, html};
 
-use super::{cost, empty, page, tokens};
 use crate::Site;
+use crate::page::{Section, page};
+use crate::widgets::{cost, empty, tokens};
 
 const DAYS: usize = 30;
 
-pub(crate) async fn costs(State(site): State<Arc<Site>>) -> Response {
-    page(&site, "Costs", |crewbook| {
+pub(crate) fn routes() -> Router<Arc<Site>> {
+    Router::new().route("/costs", get(costs))
+}
+
+async fn costs(State(site): State<Arc<Site>>) -> Response {
+    page(&site, Section::Costs, move |crewbook| {
         let stats = crewbook.stats()?;
         let days = &stats.days[stats.days.len().saturating_sub(DAYS)..];
         let total: Option<f64> = days.iter().map(|day| day.tally.dollars).sum();
@@ -51,7 +60,7 @@ pub(crate) async fn costs(State(site): State<Arc<Site>>) -> Response {
                 }
             }
         })
-    })
+    }).await
 }
 
 fn done_and_not(Row { tally, .. }: &Row) -> [f64; 2] {
