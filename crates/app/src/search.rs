@@ -32,6 +32,12 @@ pub struct Search {
     pub rerank: bool,
 }
 
+impl Search {
+    pub(crate) fn kinds(&self) -> &[Kind] {
+        if self.kinds.is_empty() { &Kind::ALL } else { &self.kinds }
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Found {
     pub hits: Vec<Hit>,
@@ -108,7 +114,7 @@ pub async fn search(
         }
     }
     let [encoder, reranker] = models.each_ref().map(Option::as_deref);
-    let found = look(
+    let (found, _) = look(
         project,
         machine,
         &config,
@@ -129,7 +135,8 @@ pub async fn search(
     Ok(Found { notes: [notes, found.notes].concat(), ..found })
 }
 
-fn look(
+/// Also gives the index, which is up to date and locked.
+pub(crate) fn look(
     project: &Project,
     machine: &Machine,
     config: &Config,
@@ -137,7 +144,7 @@ fn look(
     readable: &dyn Fn(&RelPath) -> bool,
     (encoder, reranker): (Option<&dyn Encoder>, Option<&dyn Reranker>),
     observer: &Observer,
-) -> Result<Found> {
+) -> Result<(Found, Index)> {
     if !project.path(Project::CONFIG).exists() {
         return Err(Error::failed(format!(
             "{} has no team yet, and so no index",
@@ -145,7 +152,7 @@ fn look(
         ))
         .hint("`crewbook init` or `crewbook sessions import` sets one up."));
     }
-    let kinds = if search.kinds.is_empty() { &Kind::ALL[..] } else { &search.kinds };
+    let kinds = search.kinds();
     let sessions = if kinds.contains(&Kind::Sessions) {
         Sessions::find(project, &config.memory)?
     } else {
@@ -172,7 +179,7 @@ fn look(
         reranker,
         ..Query::new(text, kinds, *limit)
     };
-    Ok(Found { hits: index.search(&query, &progress)?, notes })
+    Ok((Found { hits: index.search(&query, &progress)?, notes }, index))
 }
 
 /// The `search` tool. An agent that is kept from some files gets no conversations, which may quote them.
@@ -211,6 +218,7 @@ pub(crate) async fn as_tool(
         let (config, observer) = (Config::load(&project)?, crate::unobserved());
         let by = |encoder: Option<&dyn Encoder>| {
             look(&project, &machine, &config, &search, &readable, (encoder, None), &observer)
+                .map(|(found, _)| found)
         };
         let model = model_at_hand(&machine, Role::of_encoder(&config));
         let by_meaning = model.and_then(|model| by(Some(&Rationed(model, 0.into()))).ok());

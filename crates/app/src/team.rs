@@ -2,8 +2,9 @@
 
 use crewbook_folder::config::Config;
 use crewbook_folder::profile::{Profile, Tier};
+use crewbook_folder::question::Grant;
 use crewbook_folder::roster::{Problem, Roster, files_ending};
-use crewbook_folder::{Project, Result};
+use crewbook_folder::{Error, Id, Project, Result};
 use crewbook_gate::Agent;
 use serde::Serialize;
 
@@ -65,6 +66,20 @@ pub fn team(project: &Project) -> Result<Team> {
 }
 
 impl crate::Crewbook {
+    /// What the owner has allowed with "always", oldest first, each with an id to take it back by.
+    pub fn standing_permissions(&self) -> Result<Vec<(Id, Grant)>> {
+        let named = |grant: Grant| (Id::derived(&serde_json::json!(grant).to_string()), grant);
+        Ok(self.opened.standing_grants()?.into_iter().map(named).collect())
+    }
+
+    /// Agents must ask for it again, also in the runs that are under way.
+    pub fn take_back_permission(&self, id: Id) -> Result<()> {
+        let found = self.standing_permissions()?.into_iter().find(|(known, _)| *known == id);
+        let (_, grant) =
+            found.ok_or_else(|| Error::failed("this permission has been taken back already"))?;
+        self.opened.take_back(&grant)
+    }
+
     /// The profiles that did not load.
     pub fn problems(&self) -> &[Problem] {
         &self.opened.roster().problems

@@ -229,7 +229,11 @@ impl OpenProject {
     }
 
     pub(crate) fn grant_always(&self, grant: &Grant) -> Result<()> {
-        self.owner.agree(self.project(), &format!("{}{}", Self::GRANT, serde_json::json!(grant)))
+        self.owner.agree(self.project(), &Self::agreement_to(grant))
+    }
+
+    pub(crate) fn agreement_to(grant: &Grant) -> String {
+        format!("{}{}", Self::GRANT, serde_json::json!(grant))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use toml_edit::{DocumentMut, Item, TableLike, Value};
 
 use crate::{Error, Hash, Id, Project, RelPath, Result, pattern, text};
 
@@ -175,6 +176,23 @@ impl Waivers {
         };
         toml::to_string(&Self { waived: vec![waiver] }).unwrap_or_default()
     }
+
+    /// `page` without the waivers of finding `id`. The others keep their comments and layout.
+    pub fn page_without(page: &str, id: Id) -> Result<String> {
+        let mut document: DocumentMut =
+            page.parse().map_err(|error| Error::failed(format!("{WAIVERS}: {error}")))?;
+        let stays = |waiver: &dyn TableLike| {
+            waiver.get("id").and_then(Item::as_str).and_then(|id| id.parse().ok()) != Some(id)
+        };
+        match document.get_mut("waived") {
+            Some(Item::ArrayOfTables(waivers)) => waivers.retain(|waiver| stays(waiver)),
+            Some(Item::Value(Value::Array(waivers))) => {
+                waivers.retain(|waiver| waiver.as_inline_table().is_none_or(|it| stays(it)));
+            }
+            _ => {}
+        }
+        Ok(document.to_string())
+    }
 }
 
 impl fmt::Display for Severity {
@@ -197,6 +215,15 @@ impl fmt::Display for Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_waiver_goes_and_the_rest_of_the_page_stays() {
+        let without =
+            |page: &str| Waivers::page_without(page, "00000000".parse().unwrap()).unwrap();
+        let kept = "# Agreed in May\n[[waived]]\nid = '11111111'\nreason = 'Known' # Mine\n";
+        assert_eq!(without(&format!("{kept}\n[[waived]]\nid = '00000000'\nreason = 'x'\n")), kept);
+        assert_eq!(without("waived = [{ id = '00000000', reason = 'x' }]\n"), "waived = []\n");
+    }
 
     #[test]
     fn a_red_finding_survives_a_loose_form() {

@@ -6,12 +6,22 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Context, Hash, Project, Result};
 
 #[derive(Clone)]
 pub struct Owner {
     key: [u8; 32],
     state: PathBuf,
+}
+
+/// A line of a project's agreements. The file only grows, so that no writer can lose another's line.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Decision {
+    Agreed(String),
+    Withdrawn { withdrawn: String },
 }
 
 impl Owner {
@@ -56,16 +66,31 @@ impl Owner {
     /// The standing agreements for this project: trusted settings and "always" answers.
     pub fn agreements(&self, project: &Project) -> Result<Vec<String>> {
         let text = fs::read_to_string(self.agreements_file(project)?).unwrap_or_default();
-        Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+        let mut standing = Vec::new();
+        for decision in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+            match decision {
+                Decision::Agreed(agreement) => standing.push(agreement),
+                Decision::Withdrawn { withdrawn } => standing.retain(|known| *known != withdrawn),
+            }
+        }
+        Ok(standing)
     }
 
     pub fn agree(&self, project: &Project, agreement: &str) -> Result<()> {
         if self.agreements(project)?.iter().any(|known| known == agreement) {
             return Ok(());
         }
+        self.record(project, &Decision::Agreed(agreement.to_owned()))
+    }
+
+    pub fn withdraw(&self, project: &Project, agreement: &str) -> Result<()> {
+        self.record(project, &Decision::Withdrawn { withdrawn: agreement.to_owned() })
+    }
+
+    fn record(&self, project: &Project, decision: &Decision) -> Result<()> {
         project.require_writable()?;
         let path = self.agreements_file(project)?;
-        let line = format!("{}\n", serde_json::Value::from(agreement));
+        let line = format!("{}\n", serde_json::json!(decision));
         let file = File::options().create(true).append(true).open(&path);
         file.and_then(|mut file| file.write_all(line.as_bytes()))
             .cannot(format_args!("write {}", path.display()))

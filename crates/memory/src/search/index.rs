@@ -42,6 +42,11 @@ const SCHEMA: &str = "
                       NULL, removed INTEGER NOT NULL);
     INSERT INTO state VALUES ('', 0, 0, 0);";
 
+/// Files that gave no text are read again, so that the reason is kept.
+const KEEP_UNREAD: &str = "
+    ALTER TABLE sources ADD COLUMN unread TEXT;
+    UPDATE sources SET stamp = '' WHERE length(lengths) = 0;";
+
 /// Held by one process at a time.
 pub struct Index {
     pub(super) db: Connection,
@@ -68,7 +73,8 @@ struct Writer<'a> {
 }
 
 impl Index {
-    /// Opens it and brings these kinds up to date. Gives the documents that could not be read.
+    /// Opens it and brings these kinds up to date. Gives the new or changed documents that could not
+    /// be read.
     pub fn fresh(
         project: &Project,
         sessions: Option<&Sessions>,
@@ -77,7 +83,7 @@ impl Index {
     ) -> Result<(Self, Vec<String>)> {
         let (lock, path) = (project.lock(LOCK)?, project.cache(FILE));
         let attempt = || {
-            let db = db::open(&path, &[SCHEMA])?;
+            let db = db::open(&path, &[SCHEMA, KEEP_UNREAD])?;
             refresh(&db, project, sessions, kinds, progress)
                 .map(|unread| unread.map(|unread| (db, unread)))
         };
@@ -93,6 +99,16 @@ impl Index {
             }
         };
         Ok((Self { db, project: project.clone(), _lock: lock }, unread))
+    }
+
+    /// Why each document of these kinds is missing from every answer.
+    pub fn unread(&self, kinds: &[Kind]) -> Result<Vec<String>> {
+        let query = self.db.prepare(
+            "SELECT unread FROM sources WHERE unread NOTNULL AND 1 << kind & ? ORDER BY name",
+        );
+        query
+            .and_then(|mut query| query.query_map([mask(kinds)], |row| row.get(0))?.collect())
+            .in_db(FILE)
     }
 
     pub(super) fn sources(&self, kinds: &[Kind]) -> Result<Vec<Source>> {
@@ -119,12 +135,11 @@ impl Index {
                     .collect(),
             })
         };
-        let wanted = kinds.iter().fold(0, |mask, kind| mask | 1 << *kind as u8);
         let query = self.db.prepare(
             "SELECT number, kind, id, name, agent, first_day, last_day, lengths FROM sources \
              WHERE 1 << kind & ? ORDER BY number",
         );
-        query.and_then(|mut query| query.query_map([wanted], source)?.collect()).in_db(FILE)
+        query.and_then(|mut query| query.query_map([mask(kinds)], source)?.collect()).in_db(FILE)
     }
 
     /// Each with its place.
@@ -145,6 +160,10 @@ impl Index {
             })
             .in_db(FILE)
     }
+}
+
+fn mask(kinds: &[Kind]) -> i32 {
+    kinds.iter().fold(0, |mask, kind| mask | 1 << *kind as u8)
 }
 
 /// `None` if the index must start over.
@@ -243,10 +262,10 @@ impl Writer<'_> {
                 Some((id, text)) => Ok(super::claims::passages(id, text)),
                 None => files::passages(project, kind, path),
             };
-            let passages = passages.unwrap_or_else(|error| {
-                unread.extend(Document::is_named_like_one(path).then_some(error.message));
-                Vec::new()
-            });
+            let (passages, failure) = match passages {
+                Ok(passages) => (passages, None),
+                Err(error) => (Vec::new(), Document::is_named_like_one(path).then_some(error)),
+            };
             let (agent, id) = match &file.claim {
                 Some((id, _)) => (None, id.clone()),
                 None => files::identify(kind, path),
@@ -261,6 +280,11 @@ impl Writer<'_> {
                     [file.modified; 2],
                 )
                 .in_db(FILE)?;
+            if let Some(failure) = failure {
+                let keep = "UPDATE sources SET unread = ? WHERE number = ?";
+                self.db.execute(keep, params![failure.message, source.0]).in_db(FILE)?;
+                unread.push(failure.message);
+            }
             // A file is found by its name too.
             self.batch.add(
                 source.0,
@@ -291,7 +315,7 @@ impl Writer<'_> {
         let [first, last] =
             days.map(|at| at.to_zoned_datetime(TimeZone::system()).date().to_string());
         let mut upsert = self.db.prepare_cached(
-            "INSERT INTO sources VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, x'')
+            "INSERT INTO sources VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, x'', NULL)
              ON CONFLICT DO UPDATE SET last_day = excluded.last_day, agent = excluded.agent \
              RETURNING number, lengths",
         )?;

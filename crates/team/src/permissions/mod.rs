@@ -5,6 +5,7 @@ pub(crate) mod claude_rules;
 pub mod commands;
 mod room;
 mod servers;
+mod standing;
 mod writes;
 
 use std::borrow::Cow;

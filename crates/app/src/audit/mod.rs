@@ -1,10 +1,13 @@
 //! Audits, and getting their findings to the owner.
 
+mod record;
+mod waivers;
+
 use std::collections::BTreeMap;
 
 use crewbook_audit::Audit;
 use crewbook_folder::config::Config;
-use crewbook_folder::finding::{Finding, Report, Severity, WAIVERS, Waivers};
+use crewbook_folder::finding::{Finding, Report, Severity, Waivers};
 use crewbook_folder::journal::{Fact, Options};
 use crewbook_folder::profile::Profile;
 use crewbook_folder::question::Subject;
@@ -14,9 +17,10 @@ use crewbook_folder::{Error, Id, Project, Protection, RelPath, Result, skill, te
 use crewbook_hosts::{Client, HookFault};
 use crewbook_plans::Plan;
 use crewbook_plans::governance::{DeepAudit, Remedy};
-use crewbook_team::{errand, revisions};
+use crewbook_team::errand;
 use serde::Serialize;
 
+pub use self::record::{AuditRecord, LastAudit};
 use crate::{Crewbook, Flags, Machine, RunLock};
 
 /// How many recommendations wait for each other.
@@ -80,6 +84,9 @@ pub async fn audit(project: &Project, machine: &Machine) -> Result<Audited> {
         );
     }
     audit.sort();
+    if let Some(crewbook) = recorder {
+        crewbook.keep_audit(&audit)?;
+    }
     let (waivers, clean) = (Waivers::load(project)?, audit.clean());
     let (waived, findings): (Vec<_>, Vec<_>) =
         audit.findings.into_iter().partition(|finding| waivers.cover(finding));
@@ -204,21 +211,6 @@ impl Crewbook {
         let mut open = self.opened.open_findings()?;
         open.sort_by_key(|finding| finding.severity);
         Ok(open)
-    }
-
-    /// Gives the id that undoes it.
-    pub fn waive(&self, finding: &Finding, reason: &str) -> Result<Id> {
-        if reason.trim().is_empty() {
-            return Err(Error::usage("a waiver needs a reason"));
-        }
-        let known =
-            self.project().read_text(WAIVERS)?.map(|known| known + "\n").unwrap_or_default();
-        let change = revisions::change(
-            self.project(),
-            WAIVERS,
-            Some((known + &Waivers::entry(finding, reason)).as_bytes()),
-        )?;
-        self.enact_files(format!("Waive the finding {}", finding.id), vec![change])
     }
 
     /// Queues a run for the findings that are still open and that the administrator can do something about.
