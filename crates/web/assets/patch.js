@@ -2,7 +2,7 @@
 // what is typed, selected, scrolled, opened and focused.
 
 /** What the owner or a script has set, and a fresh copy knows nothing of. */
-const LOCAL_ATTRIBUTES = new Set(["open", "style", "aria-busy", "data-unarmed"]);
+const LOCAL_ATTRIBUTES = new Set(["open", "style", "aria-busy", "aria-disabled"]);
 
 /**
  * Nodes with the same key are the same thing. What acts is known by what it does, so one button

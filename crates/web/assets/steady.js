@@ -92,10 +92,10 @@ function keepFocus(holders) {
 function unarm(control) {
   const [from, ended] = [pointer, new AbortController()];
   const arm = () => {
-    control.removeAttribute("data-unarmed");
+    control.removeAttribute("aria-disabled");
     ended.abort();
   };
-  control.setAttribute("data-unarmed", "");
+  control.setAttribute("aria-disabled", "true");
   setTimeout(arm, UNARMED_MS);
   addEventListener(
     "pointermove",
@@ -112,7 +112,7 @@ addEventListener(
     if (!(event.target instanceof Element) || event.detail === 0) return;
     // The second half of a double click may fall on the next page.
     const isRepeat = event.detail > 1 && event.target.closest("button");
-    if (isRepeat || event.target.closest("[data-unarmed]")) event.preventDefault();
+    if (isRepeat || event.target.closest("[aria-disabled]")) event.preventDefault();
   },
   { capture: true },
 );

@@ -89,7 +89,7 @@ async function main() {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
   const browser = await chromium.launch({ executablePath });
   const context = await browser.newContext({ viewport: DESKTOP });
-  context.setDefaultTimeout(60_000);
+  context.setDefaultTimeout(40_000);
   const complaints = [];
   const owner = ownerOf(context, complaints);
   try {
