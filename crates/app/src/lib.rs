@@ -27,6 +27,7 @@ mod doctor;
 pub mod drill;
 mod driver;
 pub mod entries;
+pub mod files;
 mod follow_up;
 pub mod forge;
 mod hook_test;
@@ -36,6 +37,7 @@ pub mod learning;
 mod log;
 mod mcp;
 pub mod memory;
+mod model_choice;
 mod models;
 mod outages;
 mod owner;
@@ -84,6 +86,7 @@ pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, ModelTrial, doctor, t
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};
 pub use self::mcp::serve_mcp;
+pub use self::model_choice::{ModelChoice, ModelOrigin};
 pub use self::models::found_models;
 pub use self::owner::{Route, asks_for_automation};
 pub use self::proving::{Verification, verify};
@@ -104,6 +107,8 @@ pub struct Crewbook {
     workplace: Arc<OnceLock<Workplace>>,
     engines: Arc<Mutex<BTreeMap<ModelSpec, Arc<models::Engine>>>>,
     follower: Option<Follower>,
+    /// Set by a [`ModelChoice`].
+    chosen_model: Option<ModelSpec>,
 }
 
 /// Adds `crew/` and the starter roles that are missing, and lists what it added.
@@ -135,6 +140,7 @@ impl Crewbook {
             workplace: Arc::default(),
             engines: Arc::default(),
             follower: None,
+            chosen_model: None,
         }
     }
 

@@ -24,6 +24,7 @@ const CLAUDE: [(&str, &str); 4] = [
     ("fable", "claude-fable-5-2"),
 ];
 const OPENAI: &str = "gpt-6.2-sol";
+pub(crate) const VARIABLE: &str = "CREWBOOK_MODEL";
 
 /// A model that is ready to be called.
 pub(crate) struct Engine {
@@ -176,11 +177,7 @@ fn custom_headers(provider: Provider, machine: &Machine) -> Vec<(String, String)
 
 /// The model of a run that was given none.
 pub(crate) fn configured(machine: &Machine, config: &Config) -> Result<Option<ModelSpec>> {
-    Ok(machine
-        .variable("CREWBOOK_MODEL")
-        .map(str::parse)
-        .transpose()?
-        .or_else(|| config.model.clone()))
+    Ok(machine.variable(VARIABLE).map(str::parse).transpose()?.or_else(|| config.model.clone()))
 }
 
 /// A spec in the profile wins. Any other name goes through the aliases, and else the run's model serves.

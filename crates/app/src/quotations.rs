@@ -6,11 +6,12 @@ use crewbook_folder::config::Config;
 use crewbook_folder::run::Source;
 use crewbook_folder::{Context, Error, Project, Result};
 use crewbook_proof::Verdict;
-use crewbook_quotations::Checked;
+use crewbook_quotations::{Checked, Syntax};
 pub use crewbook_team::quotations::{Finding, Rule, Tally};
-use crewbook_team::quotations::{Reader, Sources, text_at};
+use crewbook_team::quotations::{Reader, Sources, text_at, text_of};
 use serde::Serialize;
 
+use crate::files::FileCopy;
 use crate::{Crewbook, Machine};
 
 /// How many of the latest runs are looked through for the pages that they fetched.
@@ -93,6 +94,16 @@ pub fn verify(project: &Project, machine: &Machine, files: &[PathBuf]) -> Result
 }
 
 impl Crewbook {
+    /// The quotations in one version of a file, looked up in the sources as they are now.
+    pub fn quotations_in(&self, FileCopy { path, bytes }: &FileCopy) -> Result<Vec<Checked>> {
+        let may_quote = Syntax::of(path.name()).is_some();
+        let Some(Ok(text)) = may_quote.then(|| text_of(self.project(), path.name(), bytes)) else {
+            return Ok(Vec::new());
+        };
+        let sources = Sources::new(self.opened.resolver(), Reader::Owner, self.sources_read()?);
+        Ok(sources.check(Some(&self.project().path(path)), &text).quotations)
+    }
+
     /// What this owner's runs have read and fetched, the latest last.
     fn sources_read(&self) -> Result<Vec<Source>> {
         self.opened.with_journal(|journal| {

@@ -58,14 +58,17 @@ pub struct Unfinished {
 impl Crewbook {
     /// Whether [`Self::start`] would need to be given a model.
     pub fn lacks_model(&self, request: &RunRequest) -> Result<bool> {
-        let configured = models::configured(&self.machine, &self.opened.config)?;
+        let configured = self.usual_model()?;
         Ok(models::for_profile(self.lead(request)?, configured.as_ref(), &self.opened.config)
             .is_none())
     }
 
     /// The model of a run that is given none.
     pub fn usual_model(&self) -> Result<Option<ModelSpec>> {
-        models::configured(&self.machine, &self.opened.config)
+        match &self.chosen_model {
+            Some(model) => Ok(Some(model.clone())),
+            None => models::configured(&self.machine, &self.opened.config),
+        }
     }
 
     pub(crate) fn lead(&self, request: &RunRequest) -> Result<&Profile> {
@@ -104,9 +107,7 @@ impl Crewbook {
         self.opened.require_accepted_rules()?;
         self.notice_changes(&[])?;
         let config = &self.opened.config;
-        let model = flags
-            .model
-            .map_or_else(|| models::configured(&self.machine, config), |model| Ok(Some(model)))?;
+        let model = flags.model.map_or_else(|| self.usual_model(), |model| Ok(Some(model)))?;
         let first =
             models::for_profile(lead, model.as_ref(), config).ok_or_else(models::none_chosen)?;
         models::check(&first, &self.machine, self.project(), config)?;
@@ -147,7 +148,7 @@ impl Crewbook {
         self.notice_changes(&[])?;
         let kept = self.opened.with_run(run, |run| Ok(run.options.clone()))?;
         let model = match flags.model.or(kept.model) {
-            None => models::configured(&self.machine, &self.opened.config)?,
+            None => self.usual_model()?,
             model => model,
         };
         self.trust_if(flags.trust)?;

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use crate::consult::{Adviser, lessons_in};
 use crate::memory::origin_of;
-use crate::{Activity, Crewbook, Observer, models};
+use crate::{Activity, Crewbook, Observer};
 
 /// A long message is cut when it is kept.
 const CLAIMS_A_MESSAGE: usize = 100;
@@ -166,8 +166,7 @@ impl Crewbook {
         let Some(first) = due.first() else { return Ok(due) };
         // Whoever held the conversation in a client has that client.
         let its_own = || first.digest.client.parse().ok();
-        let usual =
-            model.or(models::configured(&self.machine, &self.opened.config)?).or_else(its_own);
+        let usual = model.or(self.usual_model()?).or_else(its_own);
         let (adviser, mut saved) = (self.adviser(usual.as_ref(), observer).await?, Vec::new());
         let run = errand::record(
             &self.opened,

@@ -8,7 +8,7 @@ use crewbook_folder::profile::Profile;
 use crewbook_folder::roster::Roster;
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::tally::Tally;
-use crewbook_folder::workflow::{self, Team, WorkflowFile};
+use crewbook_folder::workflow::{self, Team, Workflow, WorkflowFile};
 use crewbook_folder::{Error, Id, Project, Result, catalog, skill, text};
 use crewbook_plans::Plan;
 pub use crewbook_plans::workflow::{REDO, Start};
@@ -29,6 +29,52 @@ pub struct RehearsedStep {
     #[serde(flatten)]
     pub step: workflow::Step,
     pub brief: String,
+}
+
+/// A value that a workflow is started with.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Value {
+    pub key: String,
+    pub purpose: Purpose,
+    pub is_required: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    /// It names a file or a folder that a step reads.
+    Input,
+    Words,
+    /// It names a file that a step writes.
+    Output,
+}
+
+/// What is read comes first, then what is written, and last what may be left out.
+pub fn values_of(workflow: &Workflow) -> Vec<Value> {
+    let purpose = |key: &str| {
+        let (whole, steps) = (format!("[{key}]"), || workflow.steps.iter());
+        if steps().flat_map(|step| &step.writes).any(|output| output.path == whole) {
+            Purpose::Output
+        } else if steps().any(|step| step.reads.contains(&whole) || lists(step, &whole)) {
+            Purpose::Input
+        } else {
+            Purpose::Words
+        }
+    };
+    let required = workflow.placeholders();
+    let optional = crewbook_plans::workflow::optional_values(workflow);
+    let keys = required.iter().cloned().chain(optional.filter(|key| !required.contains(key)));
+    let mut values = Vec::from_iter(keys.map(|key| Value {
+        purpose: purpose(&key),
+        is_required: required.contains(&key),
+        key,
+    }));
+    values.sort_by_key(|value| (!value.is_required, value.purpose));
+    values
+}
+
+/// Whether the step is done for each item of `source`.
+fn lists(step: &workflow::Step, source: &str) -> bool {
+    step.each().is_some_and(|each| each.source() == source)
 }
 
 /// It needs no team, and changes nothing.

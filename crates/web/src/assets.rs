@@ -8,8 +8,13 @@ use axum::routing::get;
 
 use crate::Site;
 
-const STYLE: &str =
-    concat!(include_str!("../assets/palette.css"), include_str!("../assets/style.css"),);
+const STYLE: &str = concat!(
+    include_str!("../assets/palette.css"),
+    include_str!("../assets/style.css"),
+    include_str!("../assets/documents.css"),
+    include_str!("../assets/models.css"),
+    include_str!("../assets/workflows.css"),
+);
 
 const SCRIPTS: [(&str, &str); 4] = [
     ("/live.js", include_str!("../assets/live.js")),

@@ -12,8 +12,8 @@ use crewbook_folder::Hash;
 use crate::Site;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src \
-                      'self'; img-src data:; form-action 'self'; base-uri 'self'; frame-ancestors \
-                      'none'";
+                      'self'; img-src 'self' data:; form-action 'self'; base-uri 'self'; \
+                      frame-ancestors 'none'";
 
 pub(crate) async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let (cookie, is_in_address) = match examine(&site, &request) {

@@ -9,17 +9,20 @@ mod audit;
 mod board;
 mod controls;
 mod costs;
+mod documents;
 mod form;
 mod guard;
 mod inbox;
 mod markdown;
 mod memory;
+mod models;
 mod page;
 pub mod quotations;
 mod run;
 mod site;
 mod team;
 mod widgets;
+mod workflows;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -27,7 +30,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
-use crewbook_app::{Crewbook, Flags, Follower, Machine, Observer, RunLock};
+use crewbook_app::{Crewbook, Flags, Follower, Machine, ModelChoice, Observer, RunLock};
 use crewbook_folder::{Context, Hash, Project, Result};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -49,7 +52,7 @@ impl Dashboard {
         project: &Project,
         machine: &Machine,
         port: u16,
-        flags: Flags,
+        mut flags: Flags,
     ) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
@@ -61,6 +64,8 @@ impl Dashboard {
         let site = Site {
             project: project.clone(),
             machine: machine.clone(),
+            model: ModelChoice::new(flags.model.take()),
+            found_models: Default::default(),
             flags,
             port,
             token: secret()?,
@@ -126,10 +131,13 @@ fn routes(site: &Arc<Site>) -> Router {
         .merge(audit::routes())
         .merge(board::routes())
         .merge(costs::routes())
+        .merge(documents::routes())
         .merge(inbox::routes())
         .merge(memory::routes())
+        .merge(models::routes())
         .merge(run::routes())
-        .merge(team::routes());
+        .merge(team::routes())
+        .merge(workflows::routes());
     let all =
         Router::new().route("/", get(board::board)).nest(site.base.trim_end_matches('/'), below);
     all.layer(axum::middleware::from_fn_with_state(Arc::clone(site), guard::admit))

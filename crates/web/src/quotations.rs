@@ -81,7 +81,7 @@ fn is_apart(finding: &Finding) -> bool {
 }
 
 /// Its class in the style sheet, and its label.
-fn standing(checked: &Checked) -> (&'static str, &'static str) {
+pub(crate) fn standing(checked: &Checked) -> (&'static str, &'static str) {
     match checked.outcome {
         Outcome::Found(_) => ("found", "Found"),
         Outcome::Refused { .. } => ("refused", "Refused"),
@@ -89,20 +89,31 @@ fn standing(checked: &Checked) -> (&'static str, &'static str) {
     }
 }
 
-fn card(number: usize, file: &str, checked: &Checked) -> Markup {
-    let (class, label) = standing(checked);
-    let (heading, passage, remarks) = match &checked.outcome {
+/// The words in the source, or else the nearest to them.
+pub(crate) fn passage(checked: &Checked) -> Option<&Passage> {
+    match &checked.outcome {
+        Outcome::Found(found) => Some(&found.passage),
+        Outcome::Refused { nearest, .. } | Outcome::NotChecked { nearest, .. } => nearest.as_ref(),
+    }
+}
+
+pub(crate) fn remarks(checked: &Checked) -> Vec<String> {
+    match &checked.outcome {
         Outcome::Found(found) => {
             let omissions = found.omissions.iter().map(|omission| format!("It {omission}."));
             let cautions = found.cautions.iter().map(|caution| format!("Note that {caution}."));
-            ("In the source", Some(&found.passage), omissions.chain(cautions).collect())
+            omissions.chain(cautions).collect()
         }
-        Outcome::Refused { reason, nearest } => {
-            ("Nearest in the source", nearest.as_ref(), vec![format!("Refused: {reason}.")])
-        }
-        Outcome::NotChecked { reason, nearest } => {
-            ("Nearest in the source", nearest.as_ref(), vec![format!("Not checked: {reason}.")])
-        }
+        Outcome::Refused { reason, .. } => vec![format!("Refused: {reason}.")],
+        Outcome::NotChecked { reason, .. } => vec![format!("Not checked: {reason}.")],
+    }
+}
+
+fn card(number: usize, file: &str, checked: &Checked) -> Markup {
+    let ((class, label), passage) = (standing(checked), passage(checked));
+    let heading = match checked.outcome {
+        Outcome::Found(_) => "In the source",
+        _ => "Nearest in the source",
     };
     html! {
         article class=(class) id={ "q" (number) } {
@@ -127,7 +138,7 @@ fn card(number: usize, file: &str, checked: &Checked) -> Markup {
                     }
                 }
             }
-            @for remark in remarks { p.remark { (remark) } }
+            @for remark in remarks(checked) { p.remark { (remark) } }
         }
     }
 }

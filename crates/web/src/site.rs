@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crewbook_app::{Crewbook, Flags, Machine, RunLock};
+use crewbook_app::{Crewbook, Flags, Machine, ModelChoice, RunLock};
+use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result};
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 
 use crate::form::Recent;
 
 pub(crate) struct Site {
     pub(crate) project: Project,
     pub(crate) machine: Machine,
-    /// For the runs that start here.
+    /// For the runs that start here. They have no model, since [`Self::open`] sees to that.
     pub(crate) flags: Flags,
+    pub(crate) model: ModelChoice,
+    pub(crate) found_models: Mutex<Option<Vec<ModelSpec>>>,
     pub(crate) port: u16,
     /// It is only ever in memory, where no agent can read it.
     pub(crate) token: String,
@@ -28,7 +31,7 @@ pub(crate) struct Site {
 impl Site {
     /// Anew for each request, since the team and its settings change while the dashboard stays up.
     pub(crate) fn open(&self) -> Result<Crewbook> {
-        Crewbook::open(&self.project, &self.machine)
+        self.model.apply(Crewbook::open(&self.project, &self.machine)?)
     }
 
     /// Has the run carried out, and gives the address of its page.

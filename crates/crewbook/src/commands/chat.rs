@@ -87,7 +87,7 @@ impl Context {
     }
 
     /// Asks which of the machine's models to use, and keeps the answer. Without a terminal there is none.
-    pub(super) async fn choose_model(
+    async fn choose_model(
         &self,
         crewbook: &Crewbook,
         owner: &mut Interrupts,

@@ -15,10 +15,11 @@ use crate::output::{self, PLAIN};
 use crate::prompt::Interrupts;
 
 impl Context {
-    pub(super) async fn serve(&self, port: u16, open: bool, mut flags: Flags) -> Result<Exit> {
+    pub(super) async fn serve(&self, port: u16, open: bool, flags: Flags) -> Result<Exit> {
         let (crewbook, mut owner) = (self.open_or_init()?, Interrupts::listen()?);
-        if flags.model.is_none() && crewbook.usual_model()?.is_none() {
-            flags.model = self.choose_model(&crewbook, &mut owner).await?;
+        // A misspelt model in the environment would fail every page.
+        if flags.model.is_none() {
+            crewbook.usual_model()?;
         }
         let dashboard = Dashboard::bind(&self.project, &self.machine, port, flags).await?;
         let url = dashboard.url();

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use self::each::{Account, Batches};
 pub use self::prepare::{REDO, Start, check, prepare, values};
+pub use self::program::optional_values;
 use crate::rounds::{Fault, Judged, Round, Settled, passed, rounds};
 use crate::stage::{Halt, Pending, Stage, Verdict, so_far};
 

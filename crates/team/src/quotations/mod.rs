@@ -43,7 +43,7 @@ fn name_of(file: &Path) -> Cow<'_, str> {
 }
 
 /// As [`text_at`], for a version that is not on the disk.
-pub(crate) fn text_of(project: &Project, name: &str, bytes: &[u8]) -> Result<String, &'static str> {
+pub fn text_of(project: &Project, name: &str, bytes: &[u8]) -> Result<String, &'static str> {
     Ok(match extract(project, name, bytes)? {
         Extracted::Text(text) => text,
         Extracted::Pages(paged) => {

@@ -8,7 +8,7 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::response::Response;
 use axum::routing::{get, post};
-use crewbook_app::{Crewbook, FileRow, LogPage, TaskRow};
+use crewbook_app::{Crewbook, LogPage, TaskRow};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, text};
@@ -19,7 +19,6 @@ use crate::widgets::{badge, button, clock, cost, diff};
 use crate::{Site, form, markdown};
 
 const MAX_TASKS: usize = 200;
-const MAX_DOCUMENTS: usize = 10;
 const MAX_EVENTS: usize = 500;
 
 pub(crate) fn routes() -> Router<Arc<Site>> {
@@ -58,7 +57,7 @@ async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Response {
             @if !report.summary.is_empty() { div.card.reply { (markdown::document(&report.summary)) } }
             @if let Some(receipt) = &report.receipt { pre.card { (receipt) } }
             @if let Some(tally) = report.quotations { p.card { (tally) } }
-            (documents(crewbook, &report.files))
+            (crate::documents::outputs(crewbook, &report)?)
             @if is_over && crewbook.last_turn()? == Some(id) {
                 form.card.ask method="post" action=(form::action("start")) {
                     label for="request" { "What next? The orchestrator remembers this run." }
@@ -79,28 +78,6 @@ async fn run(State(site): State<Arc<Site>>, Path(id): Path<Id>) -> Response {
             (timeline(&log))
         })
     }).await
-}
-
-/// The prose that a run wrote, as it is now, for an owner who does not read diffs.
-fn documents(crewbook: &Crewbook, files: &[FileRow]) -> Markup {
-    let project = crewbook.project();
-    let prose = files
-        .iter()
-        .filter(|file| [".md", ".txt"].iter().any(|end| file.path.as_str().ends_with(end)));
-    let pages = prose.filter_map(|file| {
-        Some((&file.path, project.read_text(project.locate(&file.path)?).ok()??))
-    });
-    html! {
-        @for (at, (path, page)) in pages.take(MAX_DOCUMENTS).enumerate() {
-            details.card id={ "document-" (at) } {
-                summary { "Read " strong { (path) } }
-                @let page = text::clip(&page, 100_000);
-                @if path.as_str().ends_with(".md") {
-                    (markdown::document(&page))
-                } @else { p.said { (page) } }
-            }
-        }
-    }
 }
 
 fn branch(crewbook: &Crewbook, task: &TaskRow, log: &LogPage) -> Result<Markup> {

@@ -1,6 +1,9 @@
 //! `serve`. A test that needs a browser has its owner's part in the `.cjs` file of the same name.
 
+mod documents;
+mod models;
 mod tour;
+mod workflows;
 
 use crewbook_scripted::{call, done};
 use serde_json::json;

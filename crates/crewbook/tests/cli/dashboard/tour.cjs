@@ -24,7 +24,6 @@ exports.tour = async (owner) => {
   await page.locator(".refused", { hasText: "CLAUDE.md is governed" }).waitFor();
   await page.locator(".added", { hasText: "The roof is repaired." }).waitFor();
   await page.locator("summary", { hasText: "writer" }).press("Enter");
-  await page.getByText("Read summary.md").click();
   await page.locator(".document p", { hasText: "The roof is repaired." }).waitFor();
   await owner.inspect("tour-run");
   await page.getByRole("button", { name: "Undo its changes" }).click();

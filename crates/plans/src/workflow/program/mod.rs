@@ -38,7 +38,7 @@ fn target_language(step: &Step) -> Option<&str> {
     Some(line.get(1)?.as_str()).filter(|_| !step.gate)
 }
 
-pub(super) fn optional_values(workflow: &Workflow) -> impl Iterator<Item = String> {
+pub fn optional_values(workflow: &Workflow) -> impl Iterator<Item = String> {
     let translates = workflow.steps.iter().any(|step| target_language(step).is_some());
     OPTIONAL.into_iter().filter(move |_| translates).map(str::to_owned)
 }
