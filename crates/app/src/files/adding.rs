@@ -57,7 +57,7 @@ impl Crewbook {
 
     fn add_all(&self, folder: &str, files: &[NewFile]) -> Result<Vec<Added>> {
         let folder = self.shown(folder)?;
-        let paths = files.iter().map(|file| self.destination(&folder, &file.name));
+        let paths = files.iter().map(|file| self.path_to_add(&folder, &file.name));
         let paths: Vec<RelPath> = paths.collect::<Result<_>>()?;
         fs::create_dir_all(self.project().path(&folder))
             .cannot(format_args!("make the folder {folder}"))?;
@@ -69,7 +69,7 @@ impl Crewbook {
     }
 
     /// The path for a file of this name, unless that is one which no upload may write.
-    fn destination(&self, folder: &RelPath, name: &str) -> Result<RelPath> {
+    fn path_to_add(&self, folder: &RelPath, name: &str) -> Result<RelPath> {
         let refuse = |why: &str, instead: &str| {
             Err(Error::usage(format!("{name} {why}")).hint(format!("Nothing was added. {instead}")))
         };
@@ -100,7 +100,7 @@ impl Crewbook {
                 return Ok(Added::AlreadyThere(path));
             }
             number += 1;
-            path = self.destination(folder, &numbered(wanted.name(), number))?;
+            path = self.path_to_add(folder, &numbered(wanted.name(), number))?;
         }
         let save = || -> std::io::Result<()> {
             let mut draft = tempfile::Builder::new()
