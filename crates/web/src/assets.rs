@@ -13,6 +13,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/style.css"),
     include_str!("../assets/documents.css"),
     include_str!("../assets/models.css"),
+    include_str!("../assets/records.css"),
     include_str!("../assets/workflows.css"),
 );
 

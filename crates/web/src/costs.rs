@@ -1,126 +1,172 @@
-//! What was spent, and what came of it.
+//! What the team has cost, and how its tasks ended.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::response::Response;
 use axum::routing::get;
-use crewbook_app::learning::{Row, Trend};
+use crewbook_app::costs::{Costs, RunCost};
+use crewbook_app::learning::{Effect, Row, Trend};
+use crewbook_folder::price::Spend;
+use crewbook_folder::text;
+use jiff::civil::Date;
 use maud::{Markup, html};
 
 use crate::Site;
 use crate::page::{Section, page};
-use crate::widgets::{cost, empty, tokens};
+use crate::paging::Paging;
+use crate::widgets::{badge, clock, empty, tokens};
 
+/// How many days the chart has.
 const DAYS: usize = 30;
+const RUNS_A_PAGE: usize = 50;
 
 pub(crate) fn routes() -> Router<Arc<Site>> {
-    Router::new().route("/costs", get(costs))
+    Router::new().route("/costs", get(show))
 }
 
-async fn costs(State(site): State<Arc<Site>>) -> Response {
+async fn show(State(site): State<Arc<Site>>, Query(paging): Query<Paging>) -> Response {
     page(&site, Section::Costs, move |crewbook| {
-        let stats = crewbook.stats()?;
-        let days = &stats.days[stats.days.len().saturating_sub(DAYS)..];
-        let total: Option<f64> = days.iter().map(|day| day.tally.dollars).sum();
-        let spent = |day: &Row| format!("{}, {}", dollars(day), tokens(day.tally.tokens));
+        let (costs, stats) = (crewbook.costs()?, crewbook.stats()?);
+        let today = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).date();
         Ok(html! {
-            h1 { "Costs and results" }
-            p.dim { "In all, with unfinished work: " (cost(&stats.total)) }
-            @if days.is_empty() {
-                (empty(
-                    "No task has finished yet",
-                    "Tokens, cost and results will be here, by day, agent and model.",
-                ))
+            h1 { "Costs" }
+            @if costs.runs.is_empty() {
+                (empty("Nothing has been spent", "Each model call will be counted here, by day, model, agent and run."))
             } @else {
-                div.grid {
-                    @if total.is_some_and(|total| total > 0.0) {
-                        (chart("Cost a day", days, |day| [day.tally.dollars.unwrap_or(0.0), 0.0], |top| format!("${top:.2}"), spent))
-                    } @else {
-                        (chart("Tokens a day", days, |day| [day.tally.tokens as f64, 0.0], |top| tokens(top as u64), spent))
-                    }
-                    (chart("Tasks a day, done and not", days, done_and_not, |top| format!("{top:.0}"), |day| day.tally.to_string()))
+                p.dim { "Every model call counts, also those of work that was cancelled or is unfinished." }
+                div.figures #figures {
+                    (figure("In all", costs.total))
+                    (figure("Today", costs.days.get(&today).copied().unwrap_or_default()))
                 }
-                (table("Agent", &stats.agents))
-                (table("Model", &stats.models))
-                @for effect in &stats.rules {
-                    article.card {
-                        p {
-                            strong { (effect.playbook) ", rule " (effect.number) ": " }
-                            (effect.rule)
-                        }
-                        p.dim {
-                            "Before: " (effect.before) ". After: " (effect.after) "."
-                            @if effect.verdict == Trend::TooFew {
-                                " There are too few to tell."
-                            }
-                        }
-                    }
+                (chart(&costs, today))
+                (runs(&costs.runs, paging))
+                div.grid #shares {
+                    (shares("model", &costs.models, &stats.models))
+                    (shares("agent", &costs.agents, &stats.agents))
                 }
+                (days(&costs, &stats.days))
+                @if !stats.rules.is_empty() { h2 { "What the playbooks' rules changed" } }
+                @for rule in &stats.rules { (effect(rule)) }
             }
         })
-    }).await
+    })
+    .await
 }
 
-fn done_and_not(Row { tally, .. }: &Row) -> [f64; 2] {
-    [tally.success, 1.0 - tally.success].map(|share| share * tally.episodes as f64)
-}
-
-fn dollars(row: &Row) -> String {
-    row.tally.dollars.map_or("cost unknown".to_owned(), |dollars| format!("${dollars:.2}"))
-}
-
-/// A bar for each day, in two parts.
-fn chart(
-    title: &str,
-    days: &[Row],
-    parts: impl Fn(&Row) -> [f64; 2],
-    unit: impl Fn(f64) -> String,
-    label: impl Fn(&Row) -> String,
-) -> Markup {
-    let total = |day: &Row| parts(day).iter().sum::<f64>();
-    let top = days.iter().map(total).fold(0.0, f64::max);
-    let scale = 100.0 / top.max(1e-9);
+fn figure(title: &str, spend: Spend) -> Markup {
     html! {
-        figure.card {
+        p.card {
+            span.dim { (title) }
+            strong { (spend.cost()) }
+            span.small.dim { (tokens(spend.tokens)) " in " (text::count(spend.turns as usize, "call")) }
+        }
+    }
+}
+
+/// A bar for each of the latest days. It is of tokens where nothing had a price.
+fn chart(costs: &Costs, today: Date) -> Markup {
+    let earlier = std::iter::successors(Some(today), |day| day.yesterday().ok()).take(DAYS);
+    let mut days: Vec<(Date, Spend)> =
+        earlier.map(|day| (day, costs.days.get(&day).copied().unwrap_or_default())).collect();
+    days.reverse();
+    let is_priced = days.iter().any(|(_, spend)| spend.micros > 0);
+    let size = |spend: &Spend| if is_priced { spend.micros } else { spend.tokens };
+    let top = days.iter().map(|(_, spend)| *spend).max_by_key(size).unwrap_or_default();
+    let (title, most) =
+        if is_priced { ("Cost a day", top.cost()) } else { ("Tokens a day", tokens(top.tokens)) };
+    html! {
+        figure.card #chart {
             figcaption { h2 { (title) } }
-            p.axis { (unit(top)) }
-            svg.chart.few[days.len() < 4] viewBox={ "0 0 " (10 * days.len()) " 100" } preserveAspectRatio="none" role="img" aria-label=(title) {
-                @for (at, day) in days.iter().enumerate() {
-                    @let [low, high] = parts(day).map(|part| part * scale);
-                    g {
-                        title { (day.name) ": " (label(day)) }
-                        rect.running x=(10 * at + 1) width="8" y=(100.0 - low) height=(low) {}
-                        rect.blocked x=(10 * at + 1) width="8" y=(100.0 - low - high) height=(high) {}
+            p.axis { (most) }
+            svg.chart viewBox={ "0 0 " (10 * DAYS) " 100" } preserveAspectRatio="none" role="img" aria-label=(title) {
+                @for (at, (day, spend)) in days.iter().enumerate() {
+                    @let height = 100.0 * size(spend) as f64 / size(&top).max(1) as f64;
+                    rect.running x=(10 * at + 1) width="8" y=(100.0 - height) height=(height) {
+                        title { (day) ": " (spend.cost()) ", " (tokens(spend.tokens)) }
                     }
                 }
             }
             p.axis {
-                @for day in days.first().into_iter().chain(days[1..].last()) { span { (day.name) } }
+                @if let Some((first, _)) = days.first() { span { (first.strftime("%-d %b")) } }
+                span { "Today" }
             }
         }
     }
 }
 
-fn table(heading: &str, rows: &[Row]) -> Markup {
+fn runs(runs: &[RunCost], paging: Paging) -> Markup {
+    let (shown, has_more) = paging.of(runs, RUNS_A_PAGE);
     html! {
-        div.card.scrolls tabindex="0" {
-            table {
-                tr {
-                    @for title in [heading, "Cost", "Tasks", "Done", "Score", "Use"] {
-                        th scope="col" { (title) }
+        section.card #runs {
+            h2 { "By run" }
+            ul.records {
+                @for run in shown {
+                    li id={ "cost-" (run.id) } {
+                        div {
+                            a href={ "run/" (run.id) } { (run.title) }
+                            p.small.dim {
+                                (badge(run.status)) " " (clock(run.started, "%-d %b %Y, %H:%M"))
+                                " · " (tokens(run.spend.tokens))
+                            }
+                        }
+                        strong.amount { (run.spend.cost()) }
                     }
                 }
-                @for row in rows {
-                    tr {
-                        td { (row.name) } td { (dollars(row)) } td { (row.tally.episodes) }
-                        td { (format!("{:.0}%", 100.0 * row.tally.success)) }
-                        td {
-                            (row.tally.score.map_or("–".to_owned(), |score| format!("{score:.2}")))
-                        } td { (tokens(row.tally.tokens)) }
+            }
+            (paging.links("costs?", "Older runs", has_more))
+        }
+    }
+}
+
+/// The dearest first.
+fn shares(heading: &str, spent: &BTreeMap<String, Spend>, results: &[Row]) -> Markup {
+    let mut rows: Vec<_> = spent.iter().map(|(name, spend)| (name.clone(), *spend)).collect();
+    rows.sort_by_key(|(_, spend)| std::cmp::Reverse((spend.micros, spend.tokens)));
+    breakdown(heading, &rows, results)
+}
+
+fn days(costs: &Costs, results: &[Row]) -> Markup {
+    let rows = costs.days.iter().rev().map(|(day, spend)| (day.to_string(), *spend));
+    breakdown("day", &rows.collect::<Vec<_>>(), results)
+}
+
+/// `results` are of the tasks that finished, under the same names.
+fn breakdown(heading: &str, rows: &[(String, Spend)], results: &[Row]) -> Markup {
+    html! {
+        section.card id={ "by-" (heading) } {
+            h2 { "By " (heading) }
+            ul.records {
+                @for (name, spend) in rows {
+                    li {
+                        div {
+                            (name)
+                            p.small.dim {
+                                (tokens(spend.tokens))
+                                @if let Some(Row { tally, .. }) = results.iter().find(|row| row.name == *name) {
+                                    " · " (text::count(tally.episodes, "task")) " finished, "
+                                    (format!("{:.0}%", 100.0 * tally.success)) " done"
+                                    @if let Some(score) = tally.score { (format!(" · scored {score:.2}")) }
+                                }
+                            }
+                        }
+                        strong.amount { (spend.cost()) }
                     }
                 }
+            }
+        }
+    }
+}
+
+fn effect(effect: &Effect) -> Markup {
+    html! {
+        article.card {
+            p { strong { (effect.playbook) ", rule " (effect.number) ": " } (effect.rule) }
+            p.dim {
+                "Before: " (effect.before) ". After: " (effect.after) "."
+                @if effect.verdict == Trend::TooFew { " There are too few to tell." }
             }
         }
     }

@@ -17,8 +17,10 @@ mod markdown;
 mod memory;
 mod models;
 mod page;
+mod paging;
 pub mod quotations;
 mod run;
+mod search;
 mod site;
 mod team;
 mod widgets;
@@ -136,6 +138,7 @@ fn routes(site: &Arc<Site>) -> Router {
         .merge(memory::routes())
         .merge(models::routes())
         .merge(run::routes())
+        .merge(search::routes())
         .merge(team::routes())
         .merge(workflows::routes());
     let all =

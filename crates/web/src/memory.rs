@@ -1,89 +1,151 @@
-//! What the team remembers.
+//! What the agents remember, entry by entry.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Query, State};
+use axum::extract::{Path, Query, State};
 use axum::response::Response;
-use axum::routing::get;
-use crewbook_app::search::{Search, search};
-use crewbook_app::{Hit, Kind};
-use crewbook_folder::Id;
+use axum::routing::{get, post};
+use crewbook_app::entries::Entry;
+use crewbook_app::memory::Draft;
+use crewbook_app::{AgentRow, Crewbook};
+use crewbook_folder::proposal::Shelf;
+use crewbook_folder::{Error, Id, Result, text};
 use maud::{Markup, html};
 
-use crate::Site;
+use crate::form::{self, Done, Sent};
+use crate::markdown::marked;
 use crate::page::{Section, page};
-use crate::widgets::empty;
+use crate::paging::Paging;
+use crate::widgets::{button, empty};
+use crate::{Site, search};
 
 pub(crate) fn routes() -> Router<Arc<Site>> {
-    Router::new().route("/memory", get(memory))
+    Router::new()
+        .route("/memory", get(show).post(add))
+        .route("/memory/{key}/edit", post(edit))
+        .route("/memory/{key}/remove", post(remove))
 }
 
-async fn memory(
+/// The id of the part of the page that has this file's entries.
+pub(crate) fn anchor(file: &str) -> String {
+    format!("memory-{}", Id::derived(file))
+}
+
+/// Changes with the entry's words, so that a form cannot act on words that the owner has not seen.
+fn key(entry: &Entry) -> Id {
+    Id::derived(&format!("{} {} {}", entry.id, entry.file, entry.text))
+}
+
+async fn show(
     State(site): State<Arc<Site>>,
     Query(query): Query<HashMap<String, String>>,
+    Query(paging): Query<Paging>,
 ) -> Response {
-    let words = query.get("q").map_or("", |words| words.trim()).to_owned();
-    let asked = Search { text: words.clone(), limit: 20, ..Search::default() };
-    let found = if words.is_empty() {
-        None
-    } else {
-        Some(search(&site.project, &site.machine, &asked, &crewbook_app::unobserved()).await)
-    };
-    page(&site, Section::Memory, move |crewbook| {
-        let notes = crewbook.notes(None)?;
+    // Search used to be at this address.
+    if query.get("q").is_some_and(|words| !words.trim().is_empty()) {
+        return search::show(State(site), Query(query), Query(paging)).await;
+    }
+    page(&site, Section::Memory, |crewbook| {
+        let (entries, team) = (crewbook.entries(), crewbook_app::team(crewbook.project())?);
         Ok(html! {
             h1 { "Memory" }
-            form.row action="memory" role="search" {
-                input type="search" name="q" value=(words) aria-label="Search"
-                    placeholder="Search conversations, tasks and documents";
-                button.primary { "Search" }
+            p.dim { "Agents are told these with each task." }
+            @if entries.is_empty() {
+                (empty(
+                    "Nothing is remembered yet",
+                    "After a run, lessons come to your Inbox. Those that you approve are kept here.",
+                ))
             }
-            @if let Some(found) = found.transpose()? {
-                @for each in &found.hits { (hit(each)) }
-                @if found.hits.is_empty() {
-                    (empty("Nothing was found", "Try fewer words, or other ones."))
-                }
-            } @else {
-                @for notes in &notes {
-                    article.card {
-                        h2 { (notes.agent) } p.said { (notes.text) } p.small.dim { (notes.file) }
-                    }
-                }
-                @if notes.is_empty() {
-                    (empty(
-                        "Nothing is remembered yet",
-                        "After a run, lessons come to your inbox. Those that you approve are kept here.",
-                    ))
+            @for group in entries.chunk_by(|a, b| a.file == b.file) {
+                @let file = &group[0].file;
+                section.card.memory id=(anchor(file)) {
+                    h2 { (file.trim_start_matches("crew/memory/").trim_end_matches(".md")) span.dim { (file) } }
+                    ul.records { @for each in group { (entry(each)) } }
                 }
             }
+            (new_entry(&team.agents))
         })
-    }).await
+    })
+    .await
 }
 
-fn hit(hit: &Hit) -> Markup {
-    let ends = [0]
-        .into_iter()
-        .chain(hit.highlights.iter().flat_map(|range| [range.start, range.end]))
-        .chain([hit.snippet.len()])
-        .collect::<Vec<_>>();
+fn entry(entry: &Entry) -> Markup {
+    let key = key(entry);
     html! {
-        article.card {
-            p.small.dim {
-                span.badge { (hit.kind) } " "
-                @if let (Kind::Tasks, Ok(task)) = (hit.kind, hit.id.parse::<Id>()) {
-                    a href={ "run/" (task) } { (hit.source) }
-                } @else {
-                    (hit.source)
-                }
-                " · " (hit.place) " · " (hit.date)
-            }
-            p {
-                @for (at, piece) in ends.windows(2).filter_map(|range| hit.snippet.get(range[0]..range[1])).enumerate() {
-                    @if at % 2 == 1 { mark { (piece) } } @else { (piece) }
+        li id={ "entry-" (key) } {
+            div {
+                p.said { (marked(&entry.text)) }
+                details id={ "edit-" (key) } {
+                    summary.small { "Edit or remove" }
+                    form method="post" action=(form::action(&format!("memory/{key}/edit"))) {
+                        textarea name="text" required aria-label="The entry's words" { (entry.text) }
+                        button.primary { "Save" }
+                    }
+                    (button(&format!("memory/{key}/remove"), "Remove"))
                 }
             }
         }
     }
+}
+
+fn new_entry(agents: &[AgentRow]) -> Markup {
+    html! {
+        form.card #new-entry method="post" action=(form::action("memory")) {
+            h2 { "Add an instruction" }
+            div.row {
+                input type="text" name="text" required aria-label="What to remember"
+                    placeholder="Use British spelling";
+                select name="agent" aria-label="Who remembers it" {
+                    option value="" { "The whole team" }
+                    @for agent in agents { option value=(agent.name) { (agent.name) } }
+                }
+                button.primary { "Remember" }
+            }
+        }
+    }
+}
+
+fn as_shown(crewbook: &Crewbook, shown: Id) -> Result<Entry> {
+    crewbook.entries().into_iter().find(|entry| key(entry) == shown).ok_or_else(|| {
+        Error::failed("this entry was changed or removed in the meantime")
+            .hint("Open Memory again to see it as it is now.")
+    })
+}
+
+async fn add(State(site): State<Arc<Site>>, sent: Sent) -> Response {
+    site.act(sent, |site, fields| {
+        let (text, agent) = (fields.text("text"), fields.words("agent"));
+        site.open()?.remember(Draft {
+            text,
+            agent,
+            shelf: Shelf::Instruction,
+            ..Draft::default()
+        })?;
+        Ok(Done::here("memory").saying("Remembered."))
+    })
+    .await
+}
+
+async fn edit(State(site): State<Arc<Site>>, Path(key): Path<Id>, sent: Sent) -> Response {
+    site.act(sent, move |site, fields| {
+        let typed = fields.words("text").ok_or_else(|| {
+            Error::usage("an entry cannot be empty").hint("Press Remove to take it out of memory.")
+        })?;
+        let crewbook = site.open()?;
+        crewbook.edit_entry(&as_shown(&crewbook, key)?, &typed)?;
+        Ok(Done::here("memory").saying("The entry is saved."))
+    })
+    .await
+}
+
+async fn remove(State(site): State<Arc<Site>>, Path(key): Path<Id>, sent: Sent) -> Response {
+    site.act(sent, move |site, _| {
+        let crewbook = site.open()?;
+        let entry = as_shown(&crewbook, key)?;
+        crewbook.remove_entry(&entry)?;
+        Ok(Done::here("memory").saying(format!("Removed “{}”.", text::headline(&entry.text, 80))))
+    })
+    .await
 }

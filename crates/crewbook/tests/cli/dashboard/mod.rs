@@ -2,6 +2,7 @@
 
 mod documents;
 mod models;
+mod records;
 mod tour;
 mod workflows;
 
