@@ -26,8 +26,9 @@ impl Crewbook {
     /// An entry that was written by hand on several lines may stay so. Gives the id that undoes it.
     pub fn edit_entry(&self, entry: &Entry, typed: &str) -> Result<Id> {
         if typed.trim().is_empty() {
-            return Err(Error::usage("the new text is empty, so nothing was changed")
-                .hint(format!("`crewbook memory remove {}` removes the entry.", entry.id)));
+            return Err(Error::usage("the new text is empty, so nothing was changed").hint(
+                format!("To take the entry out, use `crewbook memory remove {}`.", entry.id),
+            ));
         }
         let new = match entry.text.contains('\n') {
             true => text::harmless(&redact(typed.trim())).into_owned(),

@@ -2,10 +2,11 @@
 
 use crewbook_folder::claims::{self, Base, Claim, ClaimId, Doubt};
 use crewbook_folder::front_matter::field_and_body;
-use crewbook_folder::{Error, Id, Result, playbook};
+use crewbook_folder::{Error, Id, Result, playbook, text};
 use crewbook_memory::brain::Brain;
 pub use crewbook_memory::brain::{Entry as Solution, State as SolutionState};
-pub use crewbook_memory::sessions::{Message, Session};
+pub use crewbook_memory::sessions::Message;
+use crewbook_memory::sessions::Sessions;
 
 use crate::search::{Search, look};
 use crate::{Crewbook, Hit, Kind, unobserved};
@@ -15,11 +16,19 @@ const FOLDERS: [&str; 4] = ["crew/tasks", "crew/memory", "crew/brain", playbook:
 
 #[derive(Debug)]
 pub struct Results {
-    pub hits: Vec<(Hit, Destination)>,
+    pub matches: Vec<Match>,
     /// Whether further matches follow these.
     pub has_more: bool,
     /// Why each document that could not be searched is left out.
     pub unread: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Match {
+    pub hit: Hit,
+    /// What a person would call it: a task's title, say, and not its file's name.
+    pub title: String,
+    pub destination: Destination,
 }
 
 /// What shows a search result in full.
@@ -54,32 +63,41 @@ impl Crewbook {
         let unread = index.unread(search.kinds())?;
         drop(index);
         let has_more = found.hits.len() > end;
-        let hits = found.hits.into_iter().take(end).skip(skipped).map(|hit| {
-            let destination = self.destination(&hit);
-            (hit, destination)
-        });
-        Ok(Results { hits: hits.collect(), has_more, unread })
+        let hits = found.hits.into_iter().take(end).skip(skipped);
+        Ok(Results { matches: hits.map(|hit| self.trace(hit)).collect(), has_more, unread })
     }
 
-    fn destination(&self, hit: &Hit) -> Destination {
-        let has_run =
-            |task: &Id| self.opened.with_journal(|journal| journal.run_of(*task).map(drop)).is_ok();
-        let solution = || {
-            let mut ids = self.solutions().into_iter().map(|solution| solution.id);
-            ids.find(|id| Brain::file_of(id) == hit.source)
+    fn trace(&self, hit: Hit) -> Match {
+        let task = || {
+            let id = hit.id.parse().ok()?;
+            let title = self
+                .opened
+                .with_journal(|journal| Ok(journal.run_of(id)?.task(id)?.order.title.clone()));
+            Some((Destination::Run(id), Some(title.ok()?)))
         };
-        match hit.kind {
-            Kind::Sessions => Destination::Conversation,
-            Kind::Projects | Kind::Documents => Destination::Document,
-            Kind::Tasks => {
-                hit.id.parse().ok().filter(has_run).map_or(Destination::Record, Destination::Run)
+        let solution = || {
+            let found =
+                self.solutions().into_iter().find(|it| Brain::file_of(&it.id) == hit.source);
+            found.map(|it| (Destination::Solution(it.id), Some(text::headline(&it.problem, 120))))
+        };
+        let conversation = || {
+            let sessions = Sessions::find(self.project(), &self.opened.config.memory).ok()??;
+            Some(sessions.get(&hit.id).ok()?.digest.title)
+        };
+        let (destination, title) = match hit.kind {
+            Kind::Sessions => (Destination::Conversation, conversation()),
+            Kind::Projects | Kind::Documents => (Destination::Document, None),
+            Kind::Tasks => task().unwrap_or((Destination::Record, None)),
+            Kind::Memory if hit.source == claims::FILE => {
+                (Destination::Claim, Some(hit.id.clone()))
             }
-            Kind::Memory if hit.source == claims::FILE => Destination::Claim,
             Kind::Memory if self.entries().iter().any(|entry| entry.file == hit.source) => {
-                Destination::Memory
+                (Destination::Memory, None)
             }
-            Kind::Memory => solution().map_or(Destination::Record, Destination::Solution),
-        }
+            Kind::Memory => solution().unwrap_or((Destination::Record, None)),
+        };
+        let title = title.filter(|title| !title.is_empty()).unwrap_or_else(|| hit.source.clone());
+        Match { hit, title, destination }
     }
 
     /// The brain's entries, oldest first.

@@ -9,12 +9,12 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use crewbook_app::entries::Entry;
 use crewbook_app::memory::Draft;
-use crewbook_app::{AgentRow, Crewbook};
+use crewbook_app::{AgentRow, Crewbook, LaterEdits};
 use crewbook_folder::proposal::Shelf;
-use crewbook_folder::{Error, Id, Result, text};
+use crewbook_folder::{Error, Id, Result};
 use maud::{Markup, html};
 
-use crate::form::{self, Done, Sent};
+use crate::form::{self, Done, Fields, Sent};
 use crate::markdown::marked;
 use crate::page::{Section, page};
 use crate::paging::Paging;
@@ -24,8 +24,9 @@ use crate::{Site, search};
 pub(crate) fn routes() -> Router<Arc<Site>> {
     Router::new()
         .route("/memory", get(show).post(add))
-        .route("/memory/{key}/edit", post(edit))
-        .route("/memory/{key}/remove", post(remove))
+        .route("/memory/edit", post(edit))
+        .route("/memory/remove", post(remove))
+        .route("/memory/put-back/{removal}", post(put_back))
 }
 
 /// The id of the part of the page that has this file's entries.
@@ -47,11 +48,18 @@ async fn show(
     if query.get("q").is_some_and(|words| !words.trim().is_empty()) {
         return search::show(State(site), Query(query), Query(paging)).await;
     }
-    page(&site, Section::Memory, |crewbook| {
+    let removal = query.get("removed").and_then(|id| id.parse::<Id>().ok());
+    page(&site, Section::Memory, move |crewbook| {
         let (entries, team) = (crewbook.entries(), crewbook_app::team(crewbook.project())?);
         Ok(html! {
             h1 { "Memory" }
             p.dim { "Agents are told these with each task." }
+            @if let Some(removal) = removal {
+                div.notice.row #removed {
+                    p { "The entry is removed." }
+                    (button(&format!("memory/put-back/{removal}"), "Put it back"))
+                }
+            }
             @if entries.is_empty() {
                 (empty(
                     "Nothing is remembered yet",
@@ -72,18 +80,22 @@ async fn show(
 }
 
 fn entry(entry: &Entry) -> Markup {
-    let key = key(entry);
+    let shown = html! { input type="hidden" name="entry" value=(key(entry)); };
     html! {
-        li id={ "entry-" (key) } {
+        li id={ "entry-" (entry.id) } {
             div {
                 p.said { (marked(&entry.text)) }
-                details id={ "edit-" (key) } {
+                details {
                     summary.small { "Edit or remove" }
-                    form method="post" action=(form::action(&format!("memory/{key}/edit"))) {
+                    form method="post" action=(form::action("memory/edit")) {
+                        (shown)
                         textarea name="text" required aria-label="The entry's words" { (entry.text) }
                         button.primary { "Save" }
                     }
-                    (button(&format!("memory/{key}/remove"), "Remove"))
+                    form method="post" action=(form::action("memory/remove")) {
+                        (shown)
+                        button.danger { "Remove" }
+                    }
                 }
             }
         }
@@ -107,10 +119,11 @@ fn new_entry(agents: &[AgentRow]) -> Markup {
     }
 }
 
-fn as_shown(crewbook: &Crewbook, shown: Id) -> Result<Entry> {
-    crewbook.entries().into_iter().find(|entry| key(entry) == shown).ok_or_else(|| {
+fn as_shown(crewbook: &Crewbook, fields: &Fields) -> Result<Entry> {
+    let shown = fields.text("entry");
+    crewbook.entries().into_iter().find(|entry| key(entry).as_str() == shown).ok_or_else(|| {
         Error::failed("this entry was changed or removed in the meantime")
-            .hint("Open Memory again to see it as it is now.")
+            .hint("Read it as it is now, and then try again.")
     })
 }
 
@@ -128,24 +141,29 @@ async fn add(State(site): State<Arc<Site>>, sent: Sent) -> Response {
     .await
 }
 
-async fn edit(State(site): State<Arc<Site>>, Path(key): Path<Id>, sent: Sent) -> Response {
-    site.act(sent, move |site, fields| {
-        let typed = fields.words("text").ok_or_else(|| {
-            Error::usage("an entry cannot be empty").hint("Press Remove to take it out of memory.")
-        })?;
+async fn edit(State(site): State<Arc<Site>>, sent: Sent) -> Response {
+    site.act(sent, |site, fields| {
         let crewbook = site.open()?;
-        crewbook.edit_entry(&as_shown(&crewbook, key)?, &typed)?;
+        crewbook.edit_entry(&as_shown(&crewbook, fields)?, &fields.text("text"))?;
         Ok(Done::here("memory").saying("The entry is saved."))
     })
     .await
 }
 
-async fn remove(State(site): State<Arc<Site>>, Path(key): Path<Id>, sent: Sent) -> Response {
-    site.act(sent, move |site, _| {
+async fn remove(State(site): State<Arc<Site>>, sent: Sent) -> Response {
+    site.act(sent, |site, fields| {
         let crewbook = site.open()?;
-        let entry = as_shown(&crewbook, key)?;
-        crewbook.remove_entry(&entry)?;
-        Ok(Done::here("memory").saying(format!("Removed “{}”.", text::headline(&entry.text, 80))))
+        let removal = crewbook.remove_entry(&as_shown(&crewbook, fields)?)?;
+        Ok(Done::at(format!("memory?removed={removal}")))
+    })
+    .await
+}
+
+async fn put_back(State(site): State<Arc<Site>>, Path(removal): Path<Id>, sent: Sent) -> Response {
+    site.act(sent, move |site, _| match site.open()?.undo(Some(removal), LaterEdits::Keep)?.id {
+        Some(_) => Ok(Done::at("memory").saying("The entry is back.")),
+        None => Err(Error::failed("the entry was not put back, as its file has changed since")
+            .hint("If it is missing, add it again below.")),
     })
     .await
 }

@@ -9,7 +9,7 @@ use axum::Router;
 use axum::extract::{Query, State};
 use axum::response::Response;
 use axum::routing::get;
-use crewbook_app::records::{Destination, Results};
+use crewbook_app::records::{Destination, Match, Results};
 use crewbook_app::search::Search;
 use crewbook_app::{Hit, Kind};
 use crewbook_folder::{Id, text};
@@ -92,24 +92,27 @@ fn unread(reasons: &[String]) -> Markup {
 
 fn results(found: &Results, skipped: usize) -> Markup {
     html! {
-        @if found.hits.is_empty() {
+        @if found.matches.is_empty() {
             (empty("Nothing was found", "Try fewer words, or other ones."))
         } @else {
             p.dim #extent {
                 @if skipped == 0 && !found.has_more {
-                    (text::count(found.hits.len(), "result")) "."
+                    (text::count(found.matches.len(), "result")) "."
                 } @else {
-                    "Results " (skipped + 1) " to " (skipped + found.hits.len()) ", the best first."
+                    "Results " (skipped + 1) " to " (skipped + found.matches.len()) ", the best first."
                     @if found.has_more { " There are more matches." }
                 }
             }
         }
-        @for (hit, destination) in &found.hits {
+        @for Match { hit, title, destination } in &found.matches {
             @let address = address(hit, destination);
             a.card.hit id={ "hit-" (Id::derived(&address)) } href=(address) {
-                p { strong { (hit.source) } }
+                p { strong { (title) } }
                 p { (highlighted(hit)) }
-                p.small.dim { span.badge { (name_of(hit.kind)) } " " (hit.place) " · " (hit.date) }
+                p.small.dim {
+                    span.badge { (name_of(hit.kind)) } " " (hit.place) " · " (hit.date)
+                    @if *title != hit.source { " · " (hit.source) }
+                }
             }
         }
     }

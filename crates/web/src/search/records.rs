@@ -101,7 +101,8 @@ async fn solution(State(site): State<Arc<Site>>, Query(query): Asked) -> Respons
             p.dim {
                 span.badge.done[entry.state == SolutionState::Verified] { (entry.state) }
                 " A solved problem in the team's brain"
-                @for detail in [&entry.kind, &entry.by, &entry.date, &entry.note] {
+                @let day = entry.date.parse().map_or(entry.date.clone(), |at| clock(at, "%-d %b %Y"));
+                @for detail in [&entry.kind, &entry.by, &day, &entry.note] {
                     @if !detail.is_empty() { " · " (detail) }
                 }
             }

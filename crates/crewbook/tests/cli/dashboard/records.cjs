@@ -90,7 +90,8 @@ exports.everyResultOpens = async (owner) => {
     ["crew/memory/writer.md", ".memory:target:has-text('Call a heron a heron.')"],
     ["crew/playbooks/birds.md", "main :text('Count each heron once.')"],
     ["old_00000000.md", "main :text('A heron came with the clone.')"],
-    ["birds & bees #1.md", "main :text('stood in the pond')"],
+    ["CLM-0001", "blockquote:has-text('stood in the pond')", "claim"],
+    ["birds & bees #1.md", "main :text('fished all day')"],
   ]) {
     await open(page, "search?q=heron");
     await page.locator(".hit", { hasText: result }).click();
@@ -115,24 +116,36 @@ exports.memoryIsEdited = async (owner) => {
   await unfold("Be brief.");
   await entry("Be brief.").getByRole("textbox").fill(" ");
   await owner.press("Save", entry("Be brief."));
-  await entry("Be brief.").getByText("Press Remove").waitFor();
+  await entry("Be brief.").getByText("To take the entry out, use Remove.").waitFor();
   await entry("Be brief.").getByRole("textbox").fill("Be very brief.");
   await owner.inspect("memory");
   await owner.press("Save", entry("Be brief."));
   await entry("Be very brief.").locator("p", { hasText: "Be very brief." }).waitFor();
-  await unfold("<b>commas</b>");
-  await owner.press("Remove", entry("<b>commas</b>"));
-  await entry("<b>commas</b>").waitFor({ state: "detached" });
+  const remove = async (words) => {
+    await unfold(words);
+    await owner.press("Remove", entry(words));
+    await page.getByText("The entry is removed.").waitFor();
+    await page.waitForLoadState();
+    assert.equal(await entry(words).count(), 0);
+  };
+  await remove("Cite pages.");
+  await owner.press("Put it back");
+  await entry("Cite pages.").waitFor();
+  await page.locator("#removed").waitFor({ state: "detached" });
+  await remove("<b>commas</b>");
 
   await page.getByLabel("What to remember").fill("Use British spelling");
   await owner.press("Remember");
   await entry("Use British spelling").waitFor();
 
   // What was changed by hand meanwhile is not removed unseen.
-  await unfold("Cite pages.");
-  const file = "crew/memory/writer.md";
-  fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace("pages", "lines"));
-  await owner.press("Remove", entry("Cite pages."));
+  const file = "crew/memory/team.md";
+  await page.route(/memory\/remove/, (route) => {
+    fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace("British", "Irish"));
+    return route.continue();
+  });
+  await unfold("Use British spelling");
+  await owner.press("Remove", entry("Use British spelling"));
   await page.getByText("changed or removed in the meantime").waitFor();
 };
 

@@ -1,5 +1,7 @@
 //! Costs, Audit, Search, Memory and Team.
 
+use std::sync::{Mutex, mpsc};
+
 use crewbook_scripted::{call, done, http, say};
 use serde_json::json;
 
@@ -25,7 +27,7 @@ fn every_dollar_is_counted_by_day_model_agent_and_run() {
                 ("reviewer", _) if is_spare => ask.using(10, 50),
                 ("reviewer", 0) => progress(10, "Look").using(10, 30),
                 ("reviewer", _) => http(429, "").header("retry-after", "7200"),
-                _ => say("…").stalled(),
+                _ => done("Done."),
             }
         });
         lab.crewbook(&["run", "--trust", "Write the report"]).exits(3);
@@ -88,7 +90,11 @@ fn a_search_says_what_it_left_out_and_every_result_opens() {
             lab.write(format!("notes/{number}.txt"), format!("The roof leaked {number} times."));
         }
         lab.write("survey.pdf", b"%PDF-1.7\n\0\x01 cut short");
-        lab.write("birds & bees #1.md", "A heron stood in the pond.");
+        lab.write("birds & bees #1.md", "A heron fished all day.");
+        lab.write(
+            "crew/claims.md",
+            "## CLM-0001\n\nHerons wade.\n\n> A heron stood in the pond\n> — notes/0.txt\n",
+        );
         lab.write("crew/memory/writer.md", "- Call a heron a heron.\n");
         lab.write("crew/playbooks/birds.md", "# Birds\n\nCount each heron once.\n");
         lab.write("crew/tasks/2020-01-01_writer_old_00000000.md", "A heron came with the clone.");
@@ -114,33 +120,42 @@ fn memory_is_edited_entry_by_entry() {
             "# Mine\n- Be brief.\n- Use <b>commas</b>.\n- Cite pages.\n",
         );
         lab.browse("records", "memoryIsEdited");
-        assert_eq!(lab.read("crew/memory/writer.md"), "# Mine\n- Be very brief.\n- Cite lines.\n");
-        assert_has(&lab.read("crew/memory/team.md"), "- Use British spelling");
+        assert_eq!(lab.read("crew/memory/writer.md"), "# Mine\n- Be very brief.\n- Cite pages.\n");
+        assert_has(&lab.read("crew/memory/team.md"), "- Use Irish spelling");
     });
 }
 
 #[test]
-fn a_permission_that_is_taken_back_is_asked_for_again_in_the_same_run() {
+fn a_permission_that_is_taken_back_is_asked_for_again_in_a_run_that_is_working() {
     in_browser(|| {
         let Some(mut lab) = Lab::confined() else { return };
         lab.profile("typist", "tools: Raed");
         lab.write(".claude/agents/broken.md", "---\nname: broken\nteir: full\n---\nWork.\n");
         lab.write("crew/crew.toml", "[[checks]]\nname = 'unit'\ncommand = 'bash check.sh'\n");
-        lab.write("check.sh", "set -u; test \"$DATABASE_URL\" = made-up");
+        // It fails after the first build, so that the run goes on and checks again.
+        lab.write("check.sh", "set -u; test \"$DATABASE_URL\" && test $(wc -l < log.txt) != 1");
+        lab.write("log.txt", "");
         lab.write("build.sh", "echo built >> log.txt");
         lab.variables.insert("DATABASE_URL", "made-up".into());
-        let ask = call("ask_owner", json!({ "question": "Go on?" }));
-        lab.replies([bash("sh build.sh"), ask, bash("sh build.sh 2")]);
+        let (release, released) = mpsc::channel::<()>();
+        let released = Mutex::new(released);
+        lab.script(move |request| {
+            if request.turn() == 2 {
+                _ = released.lock().unwrap().recv();
+            }
+            nth(request, &[bash("sh build.sh"), done("Built."), bash("sh build.sh 2")])
+        });
         lab.crewbook(&["run", "--trust", "--agent", "coder", "Go"]).exits(3);
-        for _ in ["the command", "the check's variable"] {
-            lab.crewbook(&["approve", "--always", &lab.waiting("permission")]).exits(0);
-            lab.crewbook(&["resume"]).exits(3);
-        }
+        lab.crewbook(&["approve", "--always", &lab.waiting("permission")]).exits(0);
+        lab.crewbook(&["resume"]).exits(3).says("DATABASE_URL");
+        lab.crewbook(&["approve", "--always", &lab.waiting("permission")]).exits(0);
+        let working = lab.spawn(&["resume"]);
+        wait_until("the check has failed", || lab.events("refused").len() == 1);
 
         lab.browse("records", "permissionsAreTakenBack");
+        drop(release);
 
-        lab.crewbook(&["answer", &lab.waiting("question"), "Yes"]).exits(0);
-        lab.crewbook(&["resume"]).exits(3).says("sh build.sh 2");
+        Ran::from(working).exits(3).says("sh build.sh 2");
         assert_eq!(lab.read("log.txt"), "built\n");
         lab.crewbook(&["approve", &lab.waiting("permission")]).exits(0);
         lab.crewbook(&["resume"]).exits(3).says("DATABASE_URL");
