@@ -51,8 +51,8 @@ async fn show(State(site): State<Arc<Site>>) -> Response {
     .await
 }
 
-fn fault(label: &str, Problem { file, line, message, .. }: &Problem) -> Markup {
-    html! { strong { (label) ": " } (file) ", line " (line) ": " (marked(message)) }
+fn fault(label: &str, Problem { file, message, .. }: &Problem) -> Markup {
+    html! { strong { (label) ": " } (file) ": " (marked(message)) }
 }
 
 fn member(agent: &AgentRow) -> Markup {
@@ -98,12 +98,24 @@ fn permissions(standing: &[(Id, Grant)]) -> Markup {
                 ul.records {
                     @for (id, grant) in standing {
                         li id={ "permission-" (id) } {
-                            div.said { "May " (marked(&grant.to_string())) }
+                            div.said { "May " (allowed(grant)) }
                             (button(&format!("team/permission/{id}/take-back"), "Take back"))
                         }
                     }
                 }
             }
+        }
+    }
+}
+
+/// A command's own backticks and asterisks are no Markdown.
+fn allowed(grant: &Grant) -> Markup {
+    html! {
+        @match grant {
+            Grant::Command(words) => { "run commands that start with " code { (words) } }
+            Grant::Script(script) => { "run exactly " code { (script) } }
+            Grant::Network(words) => { "use the whole network in commands that start with " code { (words) } }
+            other => (other),
         }
     }
 }

@@ -14,8 +14,8 @@ use crewbook_app::search::Search;
 use crewbook_app::{Hit, Kind};
 use crewbook_folder::{Id, text};
 use maud::{Markup, html};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::documents::encoded;
 use crate::page::{Section, page};
 use crate::paging::Paging;
 use crate::widgets::empty;
@@ -152,8 +152,4 @@ fn passage(hit: &Hit) -> String {
 
 fn in_document(path: &str, words: &str) -> String {
     format!("file?path={}&find={}", encoded(path), encoded(words))
-}
-
-fn encoded(value: &str) -> String {
-    utf8_percent_encode(value, NON_ALPHANUMERIC).to_string()
 }

@@ -11,8 +11,9 @@ use crewbook_app::records::{Message, SolutionState};
 use crewbook_folder::{Error, text};
 use maud::{Markup, html};
 
-use super::{encoded, in_document};
+use super::in_document;
 use crate::Site;
+use crate::documents::encoded;
 use crate::markdown::document;
 use crate::page::{Section, page};
 use crate::paging::Paging;
@@ -37,7 +38,7 @@ async fn conversation(
     Query(query): Asked,
     Query(paging): Query<Paging>,
 ) -> Response {
-    page(&site, Section::Search, move |crewbook| {
+    page(&site, Section::Memory, move |crewbook| {
         let (session, messages) = crewbook.session(&id)?;
         let found = query.get("find").filter(|words| !words.is_empty()).and_then(|words| {
             let on_one_line = |said: &str| said.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -86,7 +87,7 @@ fn message(Message { at, role, text, .. }: &Message) -> Markup {
 }
 
 async fn solution(State(site): State<Arc<Site>>, Query(query): Asked) -> Response {
-    page(&site, Section::Search, move |crewbook| {
+    page(&site, Section::Memory, move |crewbook| {
         let found = crewbook.solutions().into_iter().find(|it| Some(&it.id) == query.get("id"));
         let entry = found.ok_or_else(|| Error::usage("the brain has no such entry"))?;
         let parts = [
@@ -119,7 +120,7 @@ async fn solution(State(site): State<Arc<Site>>, Query(query): Asked) -> Respons
 }
 
 async fn claim(State(site): State<Arc<Site>>, Path(id): Path<String>) -> Response {
-    page(&site, Section::Search, move |crewbook| {
+    page(&site, Section::Memory, move |crewbook| {
         let (claim, doubt) = crewbook.claim(&id)?;
         Ok(html! {
             h1 { "Claim " (id) }
@@ -137,7 +138,7 @@ async fn claim(State(site): State<Arc<Site>>, Path(id): Path<String>) -> Respons
 }
 
 async fn record(State(site): State<Arc<Site>>, Query(query): Asked) -> Response {
-    page(&site, Section::Search, move |crewbook| {
+    page(&site, Section::Memory, move |crewbook| {
         let path = query.get("path").map_or("", String::as_str);
         Ok(html! {
             h1 { (path.rsplit('/').next().unwrap_or(path)) }
