@@ -2,9 +2,10 @@
 
 use crewbook_folder::journal::Kind;
 use crewbook_folder::limits::Limit;
+use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Id, Result, pattern};
 
-use crate::{Crewbook, Flags, Lane, Origin, Response, RunLock, RunRequest};
+use crate::{Crewbook, Flags, Lane, Origin, Response, RunLock, RunRequest, models};
 
 /// How a request is to be carried out.
 #[derive(Debug, Clone, Copy)]
@@ -38,12 +39,27 @@ impl Crewbook {
     /// Takes a run up with its own flags, and with `limit` raised. The front end's `usual` flags are
     /// only for a run that Crewbook has queued, which has none yet.
     pub fn go_on(&self, run: Id, limit: Option<Limit>, usual: &Flags) -> Result<RunLock> {
+        self.go_on_with(run, None, limit, usual)
+    }
+
+    /// As [`Self::go_on`], and on another model if one is given.
+    pub fn go_on_with(
+        &self,
+        run: Id,
+        model: Option<ModelSpec>,
+        limit: Option<Limit>,
+        usual: &Flags,
+    ) -> Result<RunLock> {
+        if let Some(model) = &model {
+            models::check(model, &self.machine, self.project(), &self.opened.config)?;
+        }
         let has_no_flags = self.opened.with_journal(|journal| {
             let run = journal.run_of(run)?;
             Ok(run.own && run.root().order.kind == Kind::Plan && run.options.model.is_none())
         })?;
         let mut flags = if has_no_flags { usual.clone() } else { Flags::default() };
         flags.limits = flags.limits.iter().chain(limit).collect();
+        flags.model = model.or(flags.model);
         self.resume(Some(run), flags)
     }
 

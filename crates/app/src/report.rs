@@ -17,6 +17,10 @@ use serde::Serialize;
 
 use crate::{Crewbook, Item};
 
+/// Why a run is paused whose process ended without a word.
+pub(crate) const CUT_OFF: &str =
+    "Crewbook was stopped in the middle of the work. What was done until then is kept.";
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Report {
     pub task: Id,
@@ -128,17 +132,17 @@ impl TaskRow {
     /// With no process to drive it, a task that the journal calls running was interrupted.
     pub(crate) fn new(task: &Task, depth: usize, driven: bool) -> Self {
         let payload = task.signal.as_ref().map(|signal| &signal.payload);
+        let (status, summary) = match task.status {
+            Status::Running if !driven => (Status::Paused, CUT_OFF),
+            status => (status, task.summary()),
+        };
         Self {
             id: task.id,
             parent: task.order.parent,
             kind: task.order.kind,
             agent: task.order.agent.clone(),
-            status: if task.status == Status::Running && !driven {
-                Status::Paused
-            } else {
-                task.status
-            },
-            summary: task.summary().to_owned(),
+            status,
+            summary: summary.to_owned(),
             title: task.order.title.clone(),
             depth,
             percent: task.progress.as_ref().map(|progress| progress.percent),
@@ -176,23 +180,25 @@ impl Crewbook {
             let items = run.open_inquiries().map(|asked| self.item(run, asked));
             let (proposals, questions): (Vec<Item>, Vec<Item>) =
                 items.partition(|item| !item.subject.holds_up_work());
-            let paused = run
-                .tasks
-                .iter()
-                .find(|task| task.status == Status::Paused)
-                .map(|task| task.summary().to_owned());
+            let tasks = self.rows(run);
+            let paused = tasks.iter().find(|task| task.status == Status::Paused);
+            let paused = paused.map(|task| task.summary.clone());
+            let status = match run.status() {
+                Status::Running if !self.is_driven(run) => Status::Paused,
+                status => status,
+            };
             let asks =
                 questions.first().map(|question| format!("Waits for you: {}", question.title));
-            let summary = match run.status() {
+            let summary = match status {
                 Status::Cancelled => "Cancelled by the owner.".to_owned(),
                 status if status.is_over() => run.root().summary().to_owned(),
                 _ => paused.or(asks).unwrap_or_default(),
             };
             Ok(Report {
                 task: id,
-                status: run.status(),
+                status,
                 summary,
-                tasks: self.rows(run),
+                tasks,
                 project: self.project().root().display().to_string(),
                 files: FileRow::of(&crewbook_team::undo::changes_of(run, id)),
                 receipt: receipt_of(run, id),

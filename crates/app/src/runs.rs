@@ -184,9 +184,17 @@ impl Crewbook {
     }
 
     pub(crate) fn is_driven(&self, run: &Run) -> bool {
-        let is_locked = || matches!(self.project().try_lock(&lock_name(run.id)), Ok(None));
         let may_be = run.driven_at.is_some() || run.options.wait;
-        run.is_in_client() || (may_be && !run.status().is_over() && is_locked())
+        run.is_in_client() || (may_be && !run.status().is_over() && self.is_locked(run))
+    }
+
+    /// Whether it is driven, or has just been started and is about to be.
+    pub(crate) fn is_taken(&self, run: &Run) -> bool {
+        self.is_driven(run) || (run.root().status == Status::Queued && self.is_locked(run))
+    }
+
+    fn is_locked(&self, run: &Run) -> bool {
+        matches!(self.project().try_lock(&lock_name(run.id)), Ok(None))
     }
 
     pub(crate) fn take_run(&self, run: Id) -> Result<File> {

@@ -1,14 +1,16 @@
 //! Looking at tasks, cancelling them and undoing them.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crewbook_folder::handoff::Handoff;
 use crewbook_folder::journal::Kind;
+use crewbook_folder::run::Run;
 use crewbook_folder::signal::Signal;
 use crewbook_folder::task_file::{Section, TaskFile};
-use crewbook_folder::{Error, Id, Result, change};
+use crewbook_folder::{Error, Id, RelPath, Result, change};
 use crewbook_team::edits;
-use crewbook_team::undo::{self, LaterEdits, Undone};
+use crewbook_team::undo::{self, LaterEdits, UndoState, Undone};
 use crewbook_team::watch::WriteAccess;
 use serde::Serialize;
 
@@ -194,6 +196,32 @@ impl Crewbook {
             .filter(|path| path.protection().is_some());
         self.notice_changes(&governed.map(|path| path.as_str()).collect::<Vec<_>>())
             .map(|()| undone)
+    }
+
+    /// Reverses each undo that has taken one of the run's files back.
+    pub fn put_back(&self, run: Id, later_edits: LaterEdits) -> Result<()> {
+        let state = self.opened.with_journal(|journal| journal.run_of(run).map(UndoState::of))?;
+        let undos = state.map(|state| state.undos).unwrap_or_default();
+        undos.into_iter().try_for_each(|undo| self.undo(Some(undo), later_edits).map(drop))
+    }
+
+    /// The recent runs, each with its title, whose changes to this run's files stand in an undo's way.
+    pub fn built_upon_by(&self, run: Id) -> Result<Vec<(Id, String)>> {
+        self.opened.with_journal(|journal| {
+            let run = journal.run_of(run)?;
+            let (began, state) = (run.root().span.0, UndoState::of(run));
+            let left = state.iter().flat_map(UndoState::not_undone);
+            let left: HashSet<&RelPath> = left.map(|file| &file.path).collect();
+            let is_in_the_way = |later: &Run| match UndoState::of(later) {
+                Some(undone) => undone.not_undone().any(|file| left.contains(&file.path)),
+                None => undo::changes_of(later, later.id).iter().any(|it| left.contains(&it.path)),
+            };
+            let later = journal.recent(50)?.into_iter().rev();
+            Ok(later
+                .filter(|later| later.root().span.0 > began && is_in_the_way(later))
+                .map(|later| (later.id, later.root().order.title.clone()))
+                .collect())
+        })
     }
 
     /// The run that the owner's next words to the orchestrator would follow.

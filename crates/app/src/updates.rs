@@ -84,7 +84,7 @@ impl Crewbook {
 }
 
 /// A few lines of a longer text.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Excerpt {
     pub lines: Vec<String>,
     pub left_out: usize,
@@ -106,7 +106,7 @@ impl Excerpt {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct FileEdit {
     pub path: RelPath,
     /// `created`, `modified` or `deleted`.

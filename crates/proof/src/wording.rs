@@ -116,7 +116,7 @@ impl Account {
     }
 
     /// What became of its tests, a phrase for each way.
-    fn movements(&self) -> Vec<String> {
+    pub fn movements(&self) -> Vec<String> {
         let mut phrases = Vec::new();
         let lists = [
             ("fixed", &self.fixed),

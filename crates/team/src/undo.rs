@@ -1,5 +1,7 @@
 //! What a task changed, and how to take it back. An undo is itself a change, and can be undone.
 
+mod state;
+
 use std::collections::{HashMap, HashSet};
 
 use crewbook_folder::change::{self, Change, Version};
@@ -8,6 +10,7 @@ use crewbook_folder::run::{Edit, Run};
 use crewbook_folder::{Error, Id, Project, RelPath, Result, text};
 use serde::Serialize;
 
+pub use self::state::{Fate, FileState, Left, UndoState};
 use crate::OpenProject;
 
 #[derive(Debug, Serialize)]
@@ -136,6 +139,7 @@ pub fn undo(opened: &OpenProject, of: Id, later_edits: LaterEdits) -> Result<Und
             }
         }
 
+        let note = state::note(run, of, &skipped).map(|note| note.on(run.id));
         let (run, task) = (run.id, run.task(of).map_or(run.id, |task| task.id));
         let paths = |exists| {
             writes
@@ -150,11 +154,14 @@ pub fn undo(opened: &OpenProject, of: Id, later_edits: LaterEdits) -> Result<Und
             // Removals first, since a file and a folder may have swapped places.
             writes.sort_by_key(|write| write.after.is_some());
             let fact = Fact::Undone { id, of, changes: writes.clone() };
-            journal.commit_with(run, vec![fact.on(task)], writes).map_err(|error| {
+            let events = [fact.on(task)].into_iter().chain(note).collect();
+            journal.commit_with(run, events, writes).map_err(|error| {
                 let hint =
                     format!("The other files were restored. `crewbook undo {id}` reverses that.");
                 Error { hint: error.hint.clone().or(Some(hint)), ..error }
             })?;
+        } else if let Some(note) = note {
+            journal.commit(run, vec![note])?;
         }
         Ok(Undone { id, of, restored, removed, skipped, ran_commands, branch: None })
     })

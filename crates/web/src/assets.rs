@@ -15,6 +15,7 @@ const STYLE: &str = concat!(
     include_str!("../assets/models.css"),
     include_str!("../assets/records.css"),
     include_str!("../assets/workflows.css"),
+    include_str!("../assets/run.css"),
 );
 
 const SCRIPTS: [(&str, &str); 4] = [

@@ -10,6 +10,8 @@ mod board;
 mod controls;
 mod costs;
 mod documents;
+mod driving;
+mod feed;
 mod form;
 mod guard;
 mod inbox;
@@ -74,6 +76,7 @@ impl Dashboard {
             base: format!("/{:.12}/", secret()?),
             runs: sender,
             recent: Default::default(),
+            feeds: Arc::default(),
             changes: Default::default(),
         };
         Ok(Self { listener, site: site.into(), runs, follower: Arc::new(|_| {}) })
@@ -97,17 +100,9 @@ impl Dashboard {
     ) -> Result<()> {
         let (stop, stopped) = watch::channel(false);
         let drive = |(crewbook, run_lock): (Crewbook, RunLock)| {
-            let (observer, mut stopped) = (Arc::clone(&observer), stopped.clone());
-            let crewbook = crewbook.followed_by(Arc::clone(&self.follower));
-            async move {
-                let outcome = crewbook
-                    .drive(&run_lock, Arc::clone(&observer), async { _ = stopped.changed().await })
-                    .await;
-                outcome
-                    .err()
-                    .into_iter()
-                    .for_each(|error| observer(crewbook_app::Activity::Notice(&error.to_string())));
-            }
+            let mut stopped = stopped.clone();
+            let interrupt = async move { _ = stopped.changed().await };
+            driving::drive(&self.site, crewbook, run_lock, &observer, &self.follower, interrupt)
         };
         let mut serving =
             std::pin::pin!(axum::serve(self.listener, routes(&self.site)).into_future());

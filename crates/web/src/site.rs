@@ -8,6 +8,7 @@ use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result};
 use tokio::sync::{Mutex, mpsc};
 
+use crate::feed::Feeds;
 use crate::form::Recent;
 
 pub(crate) struct Site {
@@ -24,6 +25,7 @@ pub(crate) struct Site {
     pub(crate) base: String,
     pub(crate) runs: mpsc::UnboundedSender<(Crewbook, RunLock)>,
     pub(crate) recent: Recent,
+    pub(crate) feeds: Arc<Feeds>,
     /// Counts the changes that the journal does not show.
     pub(crate) changes: AtomicU64,
 }

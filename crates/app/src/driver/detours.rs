@@ -72,7 +72,7 @@ impl Driver<'_> {
     }
 
     /// With nothing at work, stops the run's clock until a wait is over. False if no task waits.
-    pub(super) async fn wait_for_a_model(&self) -> Result<bool> {
+    pub(super) async fn wait_for_a_model(&mut self) -> Result<bool> {
         if self.waits()?.is_empty() {
             return Ok(false);
         }
@@ -81,6 +81,7 @@ impl Driver<'_> {
         // By the wall clock, since a timer stands still while a laptop sleeps.
         while self.waits()?.iter().min().is_some_and(|(until, _)| *until > Timestamp::now()) {
             tokio::time::sleep(Duration::from_millis(500)).await;
+            self.try_now_if_asked()?;
         }
         self.commit(self.run, Fact::Driven { options: self.options.clone() }).map(|()| true)
     }

@@ -2,9 +2,10 @@
 
 mod detours;
 mod tallies;
+mod wishes;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -34,6 +35,7 @@ use crate::desk::TeamDesk;
 use crate::models;
 use crate::outages::Outages;
 use crate::runs::lock_name;
+use crate::steering::{PAUSE, TRY_NOW};
 use crate::{Activity, Crewbook, Observer, Report, RunLock, Update};
 
 /// How often the driver looks for what other processes have appended, and refreshes the board.
@@ -64,16 +66,29 @@ impl Crewbook {
                 plans: HashMap::new(),
                 tallies: HashMap::new(),
                 outages: Outages::default(),
+                tried_now: self.last_asked(run, &TRY_NOW)?,
+                hurried: HashSet::new(),
                 settled: Arc::default(),
                 alerts: Alerts::new(self, &observer),
             };
-            let trusted = self.begin_driving(run_lock)?;
-            let outcome = if trusted { driver.work(&mut interrupt).await } else { Ok(Stop::Idle) };
+            let earlier_pause = self.last_asked(run, &PAUSE)?;
+            let outcome = if self.begin_driving(run_lock)? {
+                tokio::select! {
+                    biased;
+                    () = &mut interrupt => Ok(Stop::Interrupted),
+                    outcome = driver.work() => outcome,
+                    asked = self.until_asked_to_pause(run, earlier_pause) => {
+                        asked.map(|()| Stop::Paused)
+                    }
+                }
+            } else {
+                Ok(Stop::Idle)
+            };
             let pause = outcome.clone().map_or_else(|error| Some(error.into()), Stop::pause);
             let rested = driver.rest(pause).await;
             // If the run's records are gone, that is the cause of whatever else went wrong.
             self.opened.with_run(run, |_| Ok(()))?;
-            let was_interrupted = matches!(outcome, Ok(Stop::Interrupted));
+            let was_interrupted = matches!(outcome, Ok(Stop::Interrupted | Stop::Paused));
             let stop = outcome.and_then(|stop| rested.map(|()| stop));
             let (report, mut alerts) = (self.report(run)?, driver.alerts);
             self.publish(Update::Rested(&report));
@@ -145,6 +160,8 @@ enum Stop {
     /// Nothing is running, and nothing can start.
     Idle,
     Interrupted,
+    /// The owner asked for that, perhaps from another process.
+    Paused,
     OutOfTime(Error),
 }
 
@@ -154,6 +171,7 @@ impl Stop {
         match self {
             Self::Idle => None,
             Self::Interrupted => Some(Pause::new("Interrupted. Go on with `crewbook resume`.")),
+            Self::Paused => Some(Pause::new("You paused it.")),
             Self::OutOfTime(limit) => Some(limit.into()),
         }
     }
@@ -170,44 +188,39 @@ struct Driver<'a> {
     /// How many items of each batch were last shown as over.
     tallies: HashMap<(Id, String), usize>,
     outages: Outages,
+    /// The owner's last wish to try at once that has been dealt with.
+    tried_now: Option<u64>,
+    /// The tasks whose stretches are being ended for that, to start again.
+    hurried: HashSet<Id>,
     /// Signalled when a model call is settled, for those that wait on the budget.
     settled: Arc<Notify>,
     alerts: Alerts,
 }
 
 impl Driver<'_> {
-    async fn work(&mut self, interrupt: impl Future<Output = ()>) -> Result<Stop> {
+    /// May be dropped wherever it waits.
+    async fn work(&mut self) -> Result<Stop> {
         let opened = &self.crewbook.opened;
         // Settles what a command or an edit left when the last process died.
         WriteAccess::try_take(opened)?;
         edits::close_abandoned(opened, self.run)?;
         self.warn_of_fallbacks();
 
-        let (mut interrupt, mut tidied) = (pin!(interrupt), 0);
-        let mut next_save = Instant::now();
+        let (mut tidied, mut next_save) = (0, Instant::now());
         let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
+            self.schedule().await?;
             tokio::select! {
                 biased;
-                () = &mut interrupt => return Ok(Stop::Interrupted),
-                outcome = self.schedule() => outcome?,
-            }
-            tokio::select! {
-                biased;
-                () = &mut interrupt => return Ok(Stop::Interrupted),
                 ended = self.stretches.join_next_with_id() => match ended {
                     Some(Ok((id, outcome))) => self.stopped(id, outcome)?,
                     Some(Err(error)) => {
                         let why = format!("the task failed inside Crewbook: {error}");
                         self.stopped(error.id(), Err(Error::failed(why)))?;
                     }
-                    None => tokio::select! {
-                        biased;
-                        () = &mut interrupt => return Ok(Stop::Interrupted),
-                        has_waited = self.wait_for_a_model() => if !has_waited? {
-                            return Ok(Stop::Idle);
-                        },
+                    None => if !self.wait_for_a_model().await? {
+                        return Ok(Stop::Idle);
                     },
                 },
                 _ = tick.tick() => {
@@ -215,6 +228,7 @@ impl Driver<'_> {
                         return Ok(Stop::OutOfTime(limit));
                     }
                     self.wake_the_due()?;
+                    self.try_now_if_asked()?;
                     self.show_spend()?;
                     let seq = opened.with_journal(|journal| Ok(journal.seq()))?;
                     if std::mem::replace(&mut tidied, seq) != seq {
@@ -425,8 +439,10 @@ impl Driver<'_> {
         let (opened, run) = (&self.crewbook.opened, self.run);
         edits::close_abandoned(opened, task)?;
         let status = || opened.with_run(run, |run| Ok(run.task(task)?.status));
+        let was_hurried = self.hurried.remove(&task);
         match outcome {
             _ if status()?.is_over() => {}
+            Err(_) if was_hurried => self.start_again(task)?,
             Ok(Rest::Waiting | Rest::Finished) => self.commit(task, Fact::Waiting)?,
             Err(error) => self.failed(task, error)?,
         }

@@ -3,6 +3,7 @@
 mod documents;
 mod models;
 mod records;
+mod run;
 mod tour;
 mod workflows;
 

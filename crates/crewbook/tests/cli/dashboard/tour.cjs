@@ -32,7 +32,7 @@ exports.tour = async (owner) => {
   await page.getByRole("button", { name: "Put them back" }).click();
   await page.getByRole("button", { name: "Undo its changes" }).waitFor();
   await page.getByLabel("What next?").fill("Thank you");
-  await page.getByRole("button", { name: "Send" }).click();
+  await page.getByRole("button", { name: "Follow up" }).click();
   await page.locator(".reply", { hasText: "You are welcome." }).waitFor();
 
   await visit("Inbox");
