@@ -29,8 +29,10 @@ pub struct LogLine {
 impl LogLine {
     /// Who did it, which need not be the agent whose task it is.
     pub fn actor(&self) -> &str {
-        match self.event.fact {
+        match &self.event.fact {
             Fact::Answered { .. } | Fact::Applied { .. } | Fact::Undone { .. } => "you",
+            // Of all notes, only the owner's remarks have words.
+            note @ Fact::Noted { .. } if note.in_words().is_some() => "you",
             _ => &self.agent,
         }
     }

@@ -60,6 +60,7 @@ async function watch() {
 
 takeOverForms(refresh);
 steadily(tick);
+for (const feed of document.querySelectorAll("[data-follow]")) feed.scrollTop = feed.scrollHeight;
 // The token stays out of the address bar and the history.
 if (location.pathname === "/") history.replaceState(null, "", "board");
 if (document.body.dataset.pulse) setTimeout(watch, INTERVAL_MS);

@@ -39,7 +39,7 @@ fn card(run: &Overview, feeds: &Feeds) -> Markup {
             @if let Some(undo) = &run.undo { p.small.warn { (undo) } }
             @if let Some(first) = run.objections.first() {
                 p class=(if run.status == Status::Blocked { "refused" } else { "warn" }) {
-                    (verdict(run)) ". " (objection(first))
+                    (verdict(run)) ": " (objection(first))
                 }
             } @else if !run.summary.is_empty() {
                 @if run.can_resume {

@@ -21,11 +21,11 @@ use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
 pub(crate) use self::activity::download;
-pub(crate) use self::receipt::receipt;
+use self::receipt::receipt;
 pub(crate) use self::standing::{delayed, elapsed, objection, verdict, workers};
 use crate::feed::Feed;
 use crate::page::{Section, page};
-use crate::{Site, form};
+use crate::{Site, form, models};
 
 const MAX_EVENTS: usize = 500;
 const MAX_LISTED: usize = 20;
@@ -93,7 +93,7 @@ fn content(
         @if let Some(proof) = &report.receipt { (receipt(proof)) }
         @if let Some(tally) = report.quotations { p.card id="quotations" { (tally) } }
         (crate::documents::outputs(crewbook, &report)?)
-        @if run.status.is_over() { (follow_up(run.id)) }
+        @if run.status.is_over() { (follow_up(run, crewbook.usual_model()?)) }
         (tasks::tasks(crewbook, &report.tasks, &log)?)
         (changes::changes(crewbook, run, &report)?)
         @if run.status.is_over() { (activity) }
@@ -142,13 +142,20 @@ fn tell(report: &Report) -> Markup {
     }
 }
 
-fn follow_up(run: Id) -> Markup {
+/// If the owner has since chosen another model than the run's, both are offered.
+fn follow_up(run: &Overview, usual: Option<ModelSpec>) -> Markup {
+    let other = usual.filter(|usual| run.model.as_ref().is_some_and(|own| own != usual));
     html! {
-        form.card.ask id="follow-up" method="post" action=(form::action(&format!("run/{run}/follow-up"))) {
+        form.card.ask id="follow-up" method="post" action=(form::action(&format!("run/{}/follow-up", run.id))) {
             label for="request" { "What next?" }
             textarea id="request" name="request" rows="2" required {}
             div.row {
                 p.small.dim { "It goes to whoever had this run, who remembers it." }
+                @if let Some(other) = other {
+                    select name="model" aria-label="Its model" {
+                        (models::options(run.model.as_ref(), &[other]))
+                    }
+                }
                 button.primary { "Follow up" }
             }
         }

@@ -33,6 +33,7 @@ pub(super) fn heading(run: &Overview, report: &Report) -> Markup {
                 }
                 " · " (cost(&run.cost))
                 @if let Some(model) = &run.model { " · " (model) }
+                " · " code { (run.id) }
             }
             @if run.status == Status::Running && !run.is_in_client {
                 (button(&format!("run/{}/pause", run.id), "Pause"))
@@ -159,7 +160,7 @@ pub(crate) fn verdict(run: &Overview) -> &'static str {
 }
 
 pub(crate) fn objection(Objection { agent, reason }: &Objection) -> Markup {
-    html! { (agent) ": " (message(&text::headline(reason, 300))) }
+    html! { (message(&text::headline(reason, 300))) " " span.dim { "(" (agent) ")" } }
 }
 
 /// A time that counts up in the browser.

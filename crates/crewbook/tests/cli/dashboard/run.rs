@@ -1,11 +1,12 @@
 //! A run's page, and its card on the board.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crewbook_scripted::{done, http, say};
+use crewbook_scripted::{Reply, done, http, say};
 use serde_json::json;
 
-use super::in_browser;
+use super::{in_browser, start_form};
 use crate::lab::*;
 use crate::proof::{FIX, calendar};
 
@@ -27,6 +28,37 @@ fn a_model_that_fails_or_hangs_is_explained_and_can_be_hurried_paused_or_replace
     });
 }
 
+/// Presses Try now for a run in another process, whose model gives `trouble` until then.
+fn try_now_after(mut lab: Lab, trouble: Reply) -> Lab {
+    let is_back = Arc::new(AtomicBool::new(false));
+    let mended = Arc::clone(&is_back);
+    lab.script(
+        move |_| if mended.load(Ordering::SeqCst) { done("Back.") } else { trouble.clone() },
+    );
+    let (_server, url) = lab.serving(lab.command(&["serve"]));
+    let (start, [cookie, origin]) = start_form(&url);
+    let driver = lab.spawn(&["run", "--wait", "--agent", "writer", "Go"]);
+    wait_until("the delay", || !lab.events("delayed").is_empty());
+    is_back.store(true, Ordering::SeqCst);
+    let retry = start.replace("/start", &format!("/run/{}/retry", id(&lab.task_of("writer"))));
+    assert_has(&fetch(&retry, &["POST", &cookie, &origin]), "303 See Other");
+    Ran::from(driver).exits(0).says("Back.");
+    lab
+}
+
+#[test]
+fn try_now_ends_a_wait_for_a_usage_limit() {
+    try_now_after(Lab::new(), http(429, "Slow down").header("retry-after", "3000"));
+}
+
+#[test]
+fn try_now_gives_up_a_silent_call() {
+    let lab = Lab::new();
+    lab.write("crew/crew.toml", "[models.'anthropic:scripted']\nstall_seconds = 20");
+    let lab = try_now_after(lab, say("…").stalled());
+    assert_eq!(lab.events("paused")[0]["reason"], "You asked it to try again at once.");
+}
+
 #[test]
 fn a_run_is_watched_and_told_something_and_is_paused_after_a_kill() {
     in_browser(|| {
@@ -42,11 +74,8 @@ fn a_run_is_watched_and_told_something_and_is_paused_after_a_kill() {
         });
         lab.browse("run", "watching");
 
-        let has_heard = |agent: &str| {
-            let mut requests = lab.requests().into_iter().filter(|it| it.agent() == agent);
-            requests.any(|request| request.news().contains("Mention the holiday"))
-        };
-        assert!(has_heard("coder"));
+        let last = lab.requests().into_iter().rfind(|request| request.agent() == "coder");
+        assert_has(&last.unwrap().news(), "Mention the holiday");
     });
 }
 
