@@ -48,13 +48,16 @@ async fn show(State(site): State<Arc<Site>>) -> Response {
     let (found, shared) = (site.look_for_models().await, Arc::clone(&site));
     page(&site, Section::Model, move |crewbook| {
         let (current, origin) = shared.model.current(crewbook)?.unzip();
+        let saved = crewbook.saved_model();
+        let unlisted = saved.filter(|saved| !found.contains(saved));
+        let choices = Vec::from_iter(unlisted.into_iter().chain(&found).cloned());
         Ok(html! {
             h1 { "Model" }
             section.card id="current" {
                 @if let (Some(model), Some(origin)) = (&current, origin) {
                     p.small.dim { "New runs use" }
                     p.current { (model) }
-                    p.dim { (whence(origin, crewbook.saved_model().filter(|saved| *saved != model))) }
+                    p.dim { (whence(origin, saved.filter(|saved| *saved != model))) }
                 } @else {
                     p.current { "No model is chosen yet" }
                     p.dim { "The team needs one to work. Choose it below." }
@@ -63,13 +66,13 @@ async fn show(State(site): State<Arc<Site>>) -> Response {
             div.grid {
                 @if current.is_some() || !found.is_empty() {
                     form.card id="found" method="post" action=(form::action("model")) {
-                        label.field { "Found on this computer" select name="model" { (options(current.as_ref(), &found)) } }
+                        label.field { "Found on this computer" select name="model" { (options(current.as_ref(), &choices)) } }
                         div.row { button.primary { "Save" } }
                     }
                 }
                 form.card id="typed" method="post" action=(form::action("model")) {
                     label.field {
-                        "Any other, by its name"
+                        "Any model, by its name"
                         input type="text" name="model" required placeholder="ollama:qwen3:8b" autocomplete="off" spellcheck="false";
                     }
                     div.row { button { "Use this one" } }
@@ -180,24 +183,24 @@ fn ways() -> Markup {
         (
             "Ollama",
             "Free and private, on this computer. Install it from ollama.com, download a model in its window, and open this page again.",
-            "ollama:qwen3:8b",
+            ["ollama:qwen3:8b", "ollama:gemma3"],
         ),
         (
             "Claude Code or Codex",
             "On the plan that you already pay for. Install either one, sign in, and open this page again.",
-            "claude, claude:opus or codex",
+            ["claude", "codex"],
         ),
         (
             "Anthropic or OpenAI",
             "Paid by use. Make a key on their site, save it among this computer's environment variables as ANTHROPIC_API_KEY or OPENAI_API_KEY, and start Crewbook again.",
-            "anthropic:ID or openai:ID",
+            ["anthropic:ID", "openai:ID"],
         ),
     ];
     html! {
         h2 { "How to get another" }
         div.grid {
-            @for (name, how, spec) in ways {
-                section.card { h3.way { (name) } p { (how) } p.small.dim { "Named like " code { (spec) } } }
+            @for (name, how, [one, other]) in ways {
+                section.card { h3.way { (name) } p { (how) } p.small.dim { "Named like " code { (one) } " or " code { (other) } } }
             }
         }
     }

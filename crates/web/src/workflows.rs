@@ -14,7 +14,7 @@ use maud::{Markup, html};
 
 use crate::documents::{drop_form, encoded};
 use crate::form::{self, Done, Sent};
-use crate::markdown::marked;
+use crate::markdown::{self, Sought, marked};
 use crate::page::{Section, page};
 use crate::widgets::empty;
 use crate::{Site, models};
@@ -164,7 +164,8 @@ fn step(step: &Step) -> Markup {
         li value=(step.number) {
             strong { (step.title) } " "
             @if step.gate { span.badge.waiting { "You" } } @else { span.badge { (step.role) } }
-            p.small.dim { (marked(&text::headline(&step.text, 400))) }
+            div.small.dim.verbatim { (markdown::file(&step.text, &Sought::Nothing)) }
+            @if let Some(review) = &step.review { p.small { "Reviewed by " (review.role) } }
             @if let Some(check) = &step.check { p.small { "Checked with " code { (check) } } }
         }
     }

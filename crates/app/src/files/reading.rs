@@ -1,10 +1,15 @@
 //! What a file says, in the form that suits its kind.
 
-use crewbook_folder::document::{ALL_PAGES, Extracted, Page, Picture};
+use std::ops::RangeInclusive;
+
+use crewbook_folder::document::{Extracted, Page, Picture};
 use crewbook_folder::{RelPath, document};
 
 use super::FileCopy;
 use crate::Crewbook;
+
+/// The pages whose text is recognised if they are scans. Any other scan is shown as a page without text.
+const RECOGNISED: RangeInclusive<usize> = 1..=1000;
 
 #[derive(Debug, Clone)]
 pub enum Reading {
@@ -51,7 +56,7 @@ impl Crewbook {
         if copy.picture_type().is_some() {
             return Reading::Picture;
         }
-        let text = match Extracted::from_bytes(self.project(), path.name(), bytes, ALL_PAGES) {
+        let text = match Extracted::from_bytes(self.project(), path.name(), bytes, RECOGNISED) {
             Ok(Extracted::Text(text)) => text,
             Ok(Extracted::Pages(paged)) => return Reading::Pages(paged.pages),
             Err(why) => return Reading::Unreadable(why),

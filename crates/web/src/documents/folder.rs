@@ -83,7 +83,9 @@ fn row(entry: &Listed, folder: &str) -> Markup {
                     a.name href=(file.at("file")) { (name) }
                     span.facts.small.dim {
                         (size(bytes))
-                        @if let Some(modified) = entry.modified { " · " (clock(modified, "%-d %b %Y %H:%M")) }
+                        @if let Some(modified) = entry.modified {
+                            span.modified { " · " (clock(modified, "%-d %b %Y %H:%M")) }
+                        }
                     }
                     (file.download_link())
                 }

@@ -91,7 +91,7 @@ async fn file(State(site): State<Arc<Site>>, Query(address): Query<Address>) -> 
             @if let Some(run) = address.run {
                 p.dim {
                     "As " a href={ "run/" (run) } { "its run" } " left it. "
-                    @if !crewbook.is_current(&copy) { (outputs::changed_since(&copy.path)) }
+                    @if !crewbook.is_current(&copy) { (outputs::since(crewbook, &copy.path)) }
                 }
             }
             article.card.sheet { (Reader::whole(crewbook, &copy, &address).show()?) }

@@ -55,7 +55,7 @@ fn card(crewbook: &Crewbook, report: &Report, output: &Output, is_open: bool) ->
                 @match &copy {
                     Ok(copy) => {
                         @if !crewbook.is_current(copy) {
-                            p.small.dim { "As this run left it. " (changed_since(path)) }
+                            p.small.dim { "As this run left it. " (since(crewbook, path)) }
                         }
                         (Reader::opening(crewbook, copy, &address, report.quotations.is_some()).show()?)
                     }
@@ -70,9 +70,13 @@ fn card(crewbook: &Crewbook, report: &Report, output: &Output, is_open: bool) ->
     })
 }
 
-pub(super) fn changed_since(path: &RelPath) -> Markup {
+/// What has become of a file that is no longer as its run left it.
+pub(super) fn since(crewbook: &Crewbook, path: &RelPath) -> Markup {
     html! {
-        "It has been changed or removed since. "
-        a href=(Address::of(path, None).at("file")) { "Open it as it is now" } "."
+        @if crewbook.has_file(path.as_str()) {
+            "It has changed since. " a href=(Address::of(path, None).at("file")) { "Open it as it is now" } "."
+        } @else {
+            "It is no longer in the project."
+        }
     }
 }

@@ -10,7 +10,10 @@ use pulldown_cmark::{Alignment, CowStr, Event, Options, Parser, Tag};
 pub(crate) use self::highlights::{Highlights, Link, Sought};
 
 /// The only HTML that is not shown as text. Tables and Word files have no other way to say these.
-const PLAIN_TAGS: [&str; 7] = ["<br>", "<br/>", "<br />", "<sub>", "</sub>", "<sup>", "</sup>"];
+const PLAIN_TAGS: [&str; 11] = [
+    "<br>", "<br/>", "<br />", "<sub>", "</sub>", "<sup>", "</sup>", "<ins>", "</ins>", "<del>",
+    "</del>",
+];
 
 /// A few lines, with their code and emphasis.
 pub(crate) fn marked(words: &str) -> Markup {

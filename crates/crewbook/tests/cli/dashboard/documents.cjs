@@ -60,7 +60,7 @@ exports.everyKindOfOutput = async (owner) => {
   const page = await owner.open();
   await page.getByRole("link", { name: "Write them all" }).click();
   const output = (name) => page.locator(".output", { has: page.locator("summary", { hasText: name }) });
-  await output("a.md").getByText("It has been changed or removed since.").waitFor();
+  await output("a.md").getByText("It has changed since.").waitFor();
   await readsOnAPhone(page, output("a.md"));
   await download(page, "a.md");
   await output("a.md").getByText("Its quotations").click();
@@ -69,6 +69,7 @@ exports.everyKindOfOutput = async (owner) => {
   await output("b.pdf").getByText("the roof is sound").waitFor();
   await output("c.csv").getByRole("cell", { name: "1; rear" }).waitFor();
   await output("d.txt").getByText("Plain <b>words</b>").waitFor();
+  await output("d.txt").getByText("It is no longer in the project.").waitFor();
   await output("e.svg").getByRole("img").evaluate((image) => image.decode());
   await owner.inspect("outputs");
 

@@ -7,7 +7,7 @@ use crewbook_folder::document::Picture;
 use crewbook_scripted::{done, say};
 
 use super::{in_browser, start_form};
-use crate::documents::pdf;
+use crate::documents::{page, pdf};
 use crate::lab::*;
 
 const REPORT: &str = "# The roof\n\nThe minutes say that \"the roof was repaired in March at no cost \
@@ -19,8 +19,8 @@ const REPORT: &str = "# The roof\n\nThe minutes say that \"the roof was repaired
 
 fn minutes() -> Vec<u8> {
     pdf(&[
-        "The trustees met in the library, and all of them were present.".to_owned(),
-        "We heard that the roof was repaired in March at no cost to the tenants.".to_owned(),
+        page("The trustees met in the library, and all of them were present."),
+        page("We heard that the roof was repaired in March at no cost to the tenants."),
     ])
 }
 
@@ -29,6 +29,8 @@ fn from_an_empty_folder_to_a_downloaded_word_file() {
     in_browser(|| {
         let mut lab = Lab::empty();
         lab.variables.remove("CREWBOOK_MODEL");
+        // With no locale, Chromium saves no file under a name that has an accent.
+        lab.variables.insert("LANG", "C.UTF-8".to_owned());
         fs::write(lab.home().join("minutes.pdf"), minutes()).unwrap();
         lab.script(|request| match request.agent().as_str() {
             "orchestrator" => nth(

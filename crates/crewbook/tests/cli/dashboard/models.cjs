@@ -13,7 +13,7 @@ async function says(owner, words) {
 exports.theChoiceHolds = async (owner) => {
   let page = await owner.open();
   await says(owner, "this computer's environment");
-  await page.getByLabel("Any other, by its name").fill("ollama:scripted");
+  await page.getByLabel("Any model, by its name").fill("ollama:scripted");
   await owner.press("Use this one");
   await page.getByText("Saved. New runs use ollama:scripted.").waitFor();
   await owner.inspect("model");
@@ -38,7 +38,7 @@ exports.withNoKey = async (owner) => {
   const page = await owner.open();
   await page.locator("#no-key").getByText("built-in model").waitFor();
   await says(owner, "No model is chosen yet");
-  const typed = page.getByLabel("Any other, by its name");
+  const typed = page.getByLabel("Any model, by its name");
   for (const [spec, why] of [["gpt", "does not name a model"], ["anthropic:claude-opus-5-6", "needs a key"]]) {
     await typed.fill(spec);
     await owner.press("Use this one");
