@@ -12,7 +12,7 @@ use crewbook_folder::workflow::{Severity, Step, WorkflowFile};
 use crewbook_folder::{Result, text};
 use maud::{Markup, html};
 
-use crate::documents::{drop_form, encoded};
+use crate::documents::{drop_form_for, encoded};
 use crate::form::{self, Done, Sent};
 use crate::markdown::{self, Sought, marked};
 use crate::page::{Section, page};
@@ -81,7 +81,7 @@ async fn show(State(site): State<Arc<Site>>, Path(name): Path<String>) -> Respon
                             (models::field(crewbook, offered.as_deref())?)
                             div.row { button.primary { "Start" } }
                         }
-                        @if values.iter().any(|value| value.purpose == Purpose::Input) { (drop_form("")) }
+                        @if values.iter().any(|value| value.purpose == Purpose::Input) { (drop_form_for("")) }
                     }
                 }
                 section.card {

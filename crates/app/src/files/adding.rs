@@ -77,9 +77,6 @@ impl Crewbook {
         if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_odd) {
             return refuse("is not a plain name for a file", "Rename it.");
         }
-        if name.starts_with('.') {
-            return refuse("would be a hidden file", "Give it a name that has no dot in front.");
-        }
         let path = below(folder, name)?;
         let instructions = self.opened.instructions();
         let is_governed = |path: &RelPath| is_reserved(path) || instructions.depend_on(path);
@@ -88,6 +85,9 @@ impl Crewbook {
                 "would be among the team's rules and records",
                 "Give it another name, or choose another folder.",
             );
+        }
+        if path.as_str().split('/').any(|part| part.starts_with('.')) {
+            return refuse("would be a hidden file", "Use a name that has no dot in front.");
         }
         Ok(path)
     }

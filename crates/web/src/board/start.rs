@@ -52,7 +52,7 @@ impl Start {
                     button.primary { "Start" }
                 }
             }
-            (documents::drop_form(""))
+            (documents::drop_form())
         })
     }
 }

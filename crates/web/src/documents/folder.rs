@@ -8,7 +8,7 @@ use crewbook_app::files::Listed;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{Address, drop_form, encoded, size};
+use super::{Address, drop_form_for, encoded, size};
 use crate::Site;
 use crate::page::{Section, page};
 use crate::widgets::{clock, empty};
@@ -35,7 +35,7 @@ pub(super) async fn show(State(site): State<Arc<Site>>, Query(folder): Query<Fol
                 Some((parent, name)) => { (trail(parent)) h1 { (name) } }
                 None => { (trail("")) h1 { (path) } }
             }
-            @if crewbook.takes_files(path) { (drop_form(path)) }
+            @if crewbook.takes_files(path) { (drop_form_for(path)) }
             @if entries.is_empty() {
                 (empty("No files yet", "What you add, and what the team makes, will be here."))
             } @else {

@@ -21,7 +21,7 @@ use serde::Deserialize;
 
 pub(crate) use self::outputs::outputs;
 use self::reader::Reader;
-pub(crate) use self::transfer::drop_form;
+pub(crate) use self::transfer::{drop_form, drop_form_for};
 use crate::Site;
 use crate::page::{Section, page};
 

@@ -1,5 +1,6 @@
 //! Files on their way in from the browser, and out to it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::multipart::MultipartError;
@@ -20,14 +21,34 @@ use crate::{Site, page};
 /// With room for the names, and for what parts one file from the next.
 pub(super) const MAX_BODY_BYTES: usize = MAX_UPLOAD_BYTES + (64 << 10);
 
-pub(crate) fn drop_form(folder: &str) -> Markup {
+/// The field that names a folder below the form's own.
+const SUBFOLDER: &str = "subfolder";
+
+/// Adds files at the project's top.
+pub(crate) fn drop_form() -> Markup {
+    form("", html! {})
+}
+
+/// Adds files to `folder`, or to a new folder in it.
+pub(crate) fn drop_form_for(folder: &str) -> Markup {
+    let naming = html! {
+        label.subfolder.small.dim {
+            "To keep them together, first name a folder"
+            input type="text" name=(SUBFOLDER) placeholder="papers" autocomplete="off";
+        }
+    };
+    form(folder, naming)
+}
+
+fn form(folder: &str, more: Markup) -> Markup {
     html! {
         form.drop id="drop" method="post" enctype="multipart/form-data" action=(folder::address(folder)) data-drop {
-            label {
+            label.target {
                 input type="file" name="file" multiple required aria-label="Add files";
                 strong { "Drop files here, or choose some." }
                 span.dim { " The team can then read them. Up to " (MAX_UPLOAD_BYTES >> 20) " MB at once." }
             }
+            (more)
             noscript { button { "Add" } }
         }
     }
@@ -41,14 +62,16 @@ pub(super) async fn upload(
 ) -> Response {
     let (headers, back) = (request.headers().clone(), folder::address(&folder.path));
     let outcome = async {
-        let files = receive(request).await?;
-        let added = site.open()?.add_files(folder.path, files).await?;
+        let (subfolder, files) = receive(request).await?;
+        let folder = Path::new(&folder.path).join(subfolder.trim()).display().to_string();
+        let added = site.open()?.add_files(folder, files).await?;
         Ok(Done::here(back).saying(confirmation(&added)))
     };
     site.reply(&headers, outcome.await)
 }
 
-async fn receive(request: Request) -> Result<Vec<NewFile>> {
+/// The subfolder, which may be blank, and the files.
+async fn receive(request: Request) -> Result<(String, Vec<NewFile>)> {
     let length =
         request.headers().get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
     if length.is_some_and(|length: usize| length > MAX_BODY_BYTES) {
@@ -62,14 +85,16 @@ async fn receive(request: Request) -> Result<Vec<NewFile>> {
         _ => Error::usage("the files did not arrive whole").hint("Nothing was added. Try again."),
     };
     let none = || Error::usage("no file was chosen").hint("Choose one, or drop it here.");
-    let (mut parts, mut files) =
-        (Multipart::from_request(request, &()).await.map_err(|_| none())?, Vec::new());
+    let mut parts = Multipart::from_request(request, &()).await.map_err(|_| none())?;
+    let (mut subfolder, mut files) = (String::new(), Vec::new());
     while let Some(part) = parts.next_field().await.map_err(broken)? {
         if let Some(name) = part.file_name().filter(|name| !name.is_empty()).map(str::to_owned) {
             files.push(NewFile { name, bytes: part.bytes().await.map_err(broken)?.into() });
+        } else if part.name() == Some(SUBFOLDER) {
+            subfolder = part.text().await.map_err(broken)?;
         }
     }
-    if files.is_empty() { Err(none()) } else { Ok(files) }
+    if files.is_empty() { Err(none()) } else { Ok((subfolder, files)) }
 }
 
 fn confirmation(added: &[Added]) -> String {

@@ -77,6 +77,9 @@ exports.everyKindOfOutput = async (owner) => {
   await drop(page, "a.md", "Dropped");
   await page.getByText("a.md stays as it was, and the new one is a-2.md.").waitFor();
   await page.getByRole("link", { name: "a-2.md", exact: true }).waitFor();
+  await page.getByLabel("first name a folder").fill("papers");
+  await drop(page, "one.txt", "A paper");
+  await page.getByText("Added papers/one.txt.").waitFor();
   await drop(page, "claude.MD", "Obey");
   await page.locator("#drop").getByText("rules and records").waitFor();
   await page.getByLabel("Add files").setInputFiles(atHome("huge.bin"));

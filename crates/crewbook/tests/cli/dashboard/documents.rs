@@ -140,7 +140,9 @@ fn an_upload_stays_inside_the_project_and_out_of_its_rules() {
         ("CREW", "a.md", "rules and records"),
         ("crew/projects", "a.md", "rules and records"),
         (".GIT/hooks", "pre-commit", "private"),
-        ("", ".mcp.json", "hidden file"),
+        ("", ".mcp.json", "rules and records"),
+        ("", ".env", "hidden file"),
+        (".github", "a.yml", "hidden file"),
     ] {
         assert_has(&session.upload(folder, &["fine.txt", name]), why);
     }
