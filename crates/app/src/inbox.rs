@@ -64,6 +64,17 @@ impl Crewbook {
     pub fn answer(&self, id: Id, response: Response) -> Result<Option<Id>> {
         let approved =
             self.waiting(id)?.filter(|_| matches!(response.reply, Reply::Approved { .. }));
+        if let Some(item) = &approved {
+            let rails = self.rails_lowered(item, response.edited.as_deref())?;
+            // The proposal's own are asked about where it is applied.
+            if !rails.is_empty() && !item.lowers_rail && !response.lowers_rail {
+                let rails = rails.join(", and ");
+                return Err(Error::failed(format!("your edit lowers a safety rail: {rails}"))
+                    .hint(format!(
+                        "Confirm that with `crewbook approve {id} --edit --lower-rail`."
+                    )));
+            }
+        }
         let was_trusted = self.opened.untrusted_settings()?.is_empty();
         // During another task's command, what this puts in place would count as that command's work.
         let busy = || {
@@ -107,6 +118,12 @@ impl Crewbook {
         self.close_hire(run, id)?;
         self.opened.tidy()?;
         self.opened.with_run(run, |run| Ok(remedy.or((!run.status().is_over()).then_some(run.id))))
+    }
+
+    /// The safety rails that approving `item` lowers, as the owner has `edited` it. An edit that
+    /// could not have been proposed is refused.
+    pub fn rails_lowered(&self, item: &Item, edited: Option<&[u8]>) -> Result<Vec<String>> {
+        crewbook_plans::governance::vet(&self.opened, &item.subject, edited)
     }
 
     /// The branch that approved work is merged into. `None` on a detached HEAD.

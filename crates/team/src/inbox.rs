@@ -1,6 +1,6 @@
 //! The owner's answers.
 
-use crewbook_folder::change::{Change, Version};
+use crewbook_folder::change::Change;
 use crewbook_folder::config::Config;
 use crewbook_folder::journal::{Event, Fact};
 use crewbook_folder::picks::{self, Pick};
@@ -42,8 +42,14 @@ pub fn answer(
         let run = journal.run_of(id)?;
         let asked =
             run.open_inquiries().find(|asked| asked.question.id == id).ok_or_else(|| {
-                Error::failed(format!("{id} does not wait for an answer"))
-                    .hint("`crewbook inbox` lists what does.")
+                let asked = run.inquiries.iter().find(|asked| asked.question.id == id);
+                let answer = asked.and_then(|asked| asked.answer.as_ref());
+                let how = answer.map(|answer| format!(": it was {}", how_answered(answer)));
+                Error::failed(format!(
+                    "{id} does not wait for an answer{}",
+                    how.unwrap_or_default()
+                ))
+                .hint("`crewbook inbox` lists what does.")
             })?;
         let (task, subject, hash) = (asked.task, &asked.question.subject, asked.question.hash());
         if response
@@ -150,6 +156,22 @@ pub fn answer(
     })
 }
 
+/// Such as "approved in the dashboard".
+pub fn how_answered(answer: &Answer) -> String {
+    let verb = match answer.reply {
+        Reply::Approved { always: true } => "approved for good",
+        Reply::Approved { always: false } => "approved",
+        Reply::Rejected { .. } => "rejected",
+        Reply::Text(_) => "answered",
+    };
+    let place = match answer.channel {
+        Channel::Terminal => "at a prompt in a terminal",
+        Channel::Command => "from the command line",
+        Channel::Dashboard => "in the dashboard",
+    };
+    format!("{verb} {place}")
+}
+
 /// What the owner can edit before approving: a name for it, and its content.
 pub fn editable(opened: &OpenProject, subject: &Subject) -> Option<(String, Vec<u8>)> {
     match subject {
@@ -164,7 +186,7 @@ pub fn editable(opened: &OpenProject, subject: &Subject) -> Option<(String, Vec<
             Some((changes[0].path.name().to_owned(), changes[0].after?.bytes(opened.project())?))
         }
         Subject::Proposal(Proposal { amendment: Amendment::Files(revision), .. }) => {
-            let change = &revision.changes[revisions::editable(revision)?];
+            let change = &revision.changes[revisions::editable(&revision.changes)?];
             Some((change.path.name().to_owned(), change.after?.bytes(opened.project())?))
         }
         Subject::Proposal(Proposal { amendment: Amendment::Rule(rule), .. }) => {
@@ -184,11 +206,8 @@ pub fn cancellation(run: &Run, task: Id) -> Vec<Event> {
 }
 
 fn release(opened: &OpenProject, held: &[Change], edited: Option<&[u8]>) -> Result<Vec<Change>> {
-    let mut changes = held.to_vec();
-    for change in &mut changes {
-        if let (Some(Version::File { blob, .. }), Some(edited)) = (&mut change.after, edited) {
-            *blob = blobs::put(opened.project(), edited)?;
-        }
+    let mut changes = revisions::as_edited(opened.project(), held, edited)?;
+    for change in &changes {
         let why = if !change.is_current(opened.project())? {
             "has changed since then"
         } else if change.after.is_some_and(|after| after.bytes(opened.project()).is_none()) {

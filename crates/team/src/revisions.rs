@@ -59,8 +59,23 @@ pub fn validate(opened: &OpenProject, changes: &[Change]) -> Result<()> {
 }
 
 /// The one change that the owner can edit: the first that writes a file.
-pub(crate) fn editable(revision: &Revision) -> Option<usize> {
-    revision.changes.iter().position(|change| change.after.is_some())
+pub(crate) fn editable(changes: &[Change]) -> Option<usize> {
+    changes.iter().position(|change| change.after.is_some())
+}
+
+/// The changes, with what the owner has `edited` in the place of the one that can be.
+pub fn as_edited(
+    project: &Project,
+    changes: &[Change],
+    edited: Option<&[u8]>,
+) -> Result<Vec<Change>> {
+    let mut changes = changes.to_vec();
+    if let Some((at, edited)) = editable(&changes).zip(edited)
+        && let Some(Version::File { blob, .. }) = &mut changes[at].after
+    {
+        *blob = blobs::put(project, edited)?;
+    }
+    Ok(changes)
 }
 
 /// The changes as the owner has `edited` them, once they are valid and their targets are backed up.
@@ -69,12 +84,8 @@ pub(crate) fn writes(
     revision: &Revision,
     edited: Option<&[u8]>,
 ) -> Result<Vec<Change>> {
-    let (project, mut changes) = (opened.project(), revision.changes.clone());
-    if let Some((at, edited)) = editable(revision).zip(edited)
-        && let Some(Version::File { blob, .. }) = &mut changes[at].after
-    {
-        *blob = blobs::put(project, edited)?;
-    }
+    let project = opened.project();
+    let changes = as_edited(project, &revision.changes, edited)?;
     for change in &changes {
         if !change.is_current(project)? {
             return Err(Error::failed(format!(

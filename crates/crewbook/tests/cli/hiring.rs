@@ -117,3 +117,25 @@ fn a_template_is_hired_after_the_same_review() {
         assert_has(&lab.read(format!(".claude/agents/{thinker}.md")), "effort: high");
     }
 }
+
+#[test]
+fn an_edited_hire_is_validated_like_the_first() {
+    let mut lab = Lab::new();
+    lab.script(team);
+    lab.crewbook(&["run", "A poem"]).exits(3);
+    let hire = lab.waiting("hire");
+    lab.variables.insert("EDITOR", "edit".to_owned());
+    for (edit, refusal) in [
+        ("s/name: poet/name: Writer/", "the name `Writer` is taken"),
+        ("s/^Rhyme./Read `docs\\/gone.md`./", "docs/gone.md does not exist"),
+        ("s/^model:/permissionMode: bypassPermissions\\nmodel:/", "lowers a safety rail"),
+    ] {
+        lab.stand_in("edit", &format!("sed -i '{edit}' \"$1\""));
+        lab.crewbook(&["approve", &hire, "--edit"]).exits(1).says(refusal);
+        assert!(!lab.path(FILE).exists());
+    }
+    lab.stand_in("edit", "sed -i 's/name: poet/name: bard/' \"$1\"");
+    lab.crewbook(&["approve", &hire, "--edit"]).exits(0);
+    lab.run_as("bard").exits(0);
+    lab.crewbook(&["approve", &hire]).exits(1).says("it was approved from the command line");
+}

@@ -29,7 +29,7 @@ pub use self::branch::{Branching, Origin};
 pub use self::landing::{ACCEPTANCE, Landing, accept, by_hand, target};
 use self::lineup::Lineup;
 pub use self::message::{credited, message_of};
-pub use self::plan::Blueprint;
+pub use self::plan::{Blueprint, Item as PlannedTask};
 pub use self::revise::{PlanChange, PlanState, State, TaskState, change_plan, plan_state};
 use self::waves::Venue;
 pub use crate::deprecated::coding::*;
@@ -227,7 +227,7 @@ impl CodingRequest {
             let mut text = plan.to_string();
             for asked in 1.. {
                 let decision = Decision {
-                    label: "plan".to_owned(),
+                    label: Blueprint::LABEL.to_owned(),
                     title: format!("A plan for: {}", text::headline(&self.text, 80)),
                     text,
                     items: Vec::new(),

@@ -15,18 +15,20 @@ pub struct Blueprint {
     pub(super) tasks: Vec<Item>,
 }
 
+/// One task of a plan.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Item {
+#[non_exhaustive]
+pub struct Item {
     #[serde(deserialize_with = "word")]
-    pub(super) id: String,
-    pub(super) brief: String,
+    pub id: String,
+    pub brief: String,
     #[serde(default, deserialize_with = "words")]
-    pub(super) after: Vec<String>,
+    pub after: Vec<String>,
     #[serde(default, deserialize_with = "words")]
-    pub(super) files: Vec<String>,
+    pub files: Vec<String>,
     #[serde(default, deserialize_with = "words")]
-    pub(super) check: Vec<String>,
+    pub check: Vec<String>,
 }
 
 fn plain<E: serde::de::Error>(value: Value) -> Result<String, E> {
@@ -51,6 +53,9 @@ fn words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::E
 }
 
 impl Blueprint {
+    /// What the inbox calls the decision on one.
+    pub const LABEL: &str = "plan";
+
     pub fn parse(json: &str) -> Result<Self> {
         let invalid = |why: String| {
             Error::usage(format!("the plan is invalid: {why}")).hint(
@@ -101,6 +106,19 @@ impl Blueprint {
         })?;
         Ok(Self { tasks: order.into_iter().map(|at| tasks[at].clone()).collect() })
     }
+
+    /// A task's wave is the one after the last that it needs.
+    pub fn waves(&self) -> Vec<Vec<&Item>> {
+        let (mut waves, mut wave_of) = (Vec::new(), HashMap::<_, usize>::new());
+        for task in &self.tasks {
+            let wave = task.after.iter().filter_map(|id| Some(wave_of.get(id)? + 1)).max();
+            let wave = wave.unwrap_or(0);
+            wave_of.insert(&task.id, wave);
+            waves.resize_with(waves.len().max(wave + 1), Vec::new);
+            waves[wave].push(task);
+        }
+        waves
+    }
 }
 
 impl Item {
@@ -127,19 +145,12 @@ impl Item {
     }
 }
 
-/// By waves. A task's wave is the one after the last that it needs.
+/// By waves.
 impl fmt::Display for Blueprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut waves: HashMap<&String, usize> = HashMap::new();
-        for task in &self.tasks {
-            waves.insert(
-                &task.id,
-                1 + task.after.iter().filter_map(|id| waves.get(id)).max().unwrap_or(&0),
-            );
-        }
-        for wave in 1..=waves.values().copied().max().unwrap_or(0) {
+        for (wave, tasks) in (1..).zip(self.waves()) {
             writeln!(f, "Wave {wave}")?;
-            for task in self.tasks.iter().filter(|task| waves.get(&task.id) == Some(&wave)) {
+            for task in tasks {
                 writeln!(f, "- {}: {}", task.id, task.brief.trim().replace('\n', "\n  "))?;
                 for (label, items) in
                     [("after", &task.after), ("files", &task.files), ("check", &task.check)]

@@ -296,7 +296,7 @@ fn only_paths_differ(old: &str, new: &str) -> bool {
 }
 
 /// A rule that the change would break pushes it back. What was wrong before is logged as a concern.
-fn conflicts(
+pub(super) fn conflicts(
     opened: &OpenProject,
     change: &Change,
     [old, new]: [&str; 2],

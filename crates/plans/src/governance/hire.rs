@@ -186,7 +186,7 @@ impl Hire {
     }
 }
 
-fn unused(opened: &OpenProject, page: &str) -> Result<Profile, String> {
+pub(super) fn unused(opened: &OpenProject, page: &str) -> Result<Profile, String> {
     let profile = Profile::parse("", page)
         .map_err(|(line, why)| format!("line {line} of the profile: {why}"))?;
     let is_taken = opened.roster().get(&profile.name).is_some()

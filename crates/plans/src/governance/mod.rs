@@ -3,9 +3,11 @@
 pub mod administrator;
 mod audit;
 pub mod department;
+mod edits;
 mod hire;
 pub(crate) mod rails;
 mod samples;
 
 pub use self::audit::{DeepAudit, Remedy};
+pub use self::edits::vet;
 pub use self::hire::Hire;

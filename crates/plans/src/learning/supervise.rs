@@ -200,8 +200,8 @@ impl Supervision<'_> {
             }
             Status::NeedsReview => {
                 let text = format!(
-                    "{}\n\n`crewbook tasks diff {}` shows its changes. Approve it, reject it, or \
-                     answer with what to change.",
+                    "{}\n\nIts changes are those of task {}. Approve it, reject it, or answer \
+                     with what to change.",
                     work.summary(),
                     work.id
                 );

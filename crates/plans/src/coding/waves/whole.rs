@@ -113,10 +113,30 @@ impl Waves<'_> {
                     .join("\n"),
                 }),
             )?;
+            self.withdraw_earlier_offers()?;
         }
         ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
         self.additions().discard();
         Ok(Verdict::new(ending, lines.join("\n")).with(receipt))
+    }
+
+    /// A branch that was sent back waits on until its repair is offered, since that may fail.
+    fn withdraw_earlier_offers(&self) -> Result<()> {
+        if self.branching.is_none_or(|branching| branching.base.is_none()) {
+            return Ok(());
+        }
+        self.stage.with_journal(|journal| {
+            let mut moot = Vec::new();
+            for run in journal.recent(0)?.into_iter().filter(|run| run.id != self.stage.run) {
+                let offers = run.open_inquiries().filter(|asked| {
+                    matches!(&asked.question.subject, Subject::Branch(old) if old.name == self.start.name)
+                });
+                moot.extend(offers.map(|asked| {
+                    (run.id, Fact::Withdrawn { question: asked.question.id }.on(asked.task))
+                }));
+            }
+            moot.into_iter().try_for_each(|(run, event)| journal.commit(run, vec![event]))
+        })
     }
 
     /// What the agent of a request with no plan said of its work.
