@@ -27,6 +27,8 @@ const REPAIR: NoteKey<Id> = NoteKey::new("repair");
 pub struct Review {
     pub card: Card,
     pub branch: Branch,
+    /// The account of the work.
+    pub summary: String,
     pub receipt: Option<Receipt>,
     pub comments: Vec<Comment>,
     /// The run that it was sent back to. If it waits again, that run came to nothing.
@@ -43,6 +45,12 @@ pub struct Comment {
     /// What the line says.
     pub line: String,
     pub words: String,
+}
+
+impl Review {
+    pub fn has_unsent_comments(&self) -> bool {
+        !self.comments.is_empty() && self.repair.is_none()
+    }
 }
 
 fn comments_on(offer: Id) -> NoteKey<Vec<Comment>> {
@@ -87,6 +95,7 @@ impl Crewbook {
         self.opened.with_run(card.run, |run| {
             let task = run.task(card.item.task)?;
             Ok(Some(Review {
+                summary: task.summary().to_owned(),
                 receipt: receipt_of(run, task.id),
                 comments: task.note(&comments_on(offer)).unwrap_or_default(),
                 repair: task.note(&REPAIR),
