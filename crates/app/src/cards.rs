@@ -24,8 +24,9 @@ pub struct Card {
     /// The memory entry that approving it removes.
     pub replaces: Option<String>,
     pub fate: Fate,
-    /// An agent waits for it, and would hear what comes with an approval.
-    has_listener: bool,
+    /// An agent asks, and not a plan or a check.
+    pub is_from_agent: bool,
+    is_in_client: bool,
 }
 
 #[derive(Debug)]
@@ -81,7 +82,8 @@ impl Card {
 
     /// Whether words that come with an approval reach anyone. If not, the owner must be asked.
     pub fn passes_words_on(&self) -> bool {
-        self.has_listener
+        self.is_from_agent
+            && !self.is_in_client
             && matches!(self.item.subject, Subject::Permission { .. } | Subject::Rerun { .. })
     }
 }
@@ -182,8 +184,8 @@ impl Crewbook {
             request: (!run.is_errand()).then(|| run.root().order.title.clone()),
             replaces: replacements::replaced_by(run, asked).map(|old| old.text),
             fate: asked.answer.clone().map_or(unanswered, Fate::Answered),
-            has_listener: !run.is_in_client()
-                && run.task(asked.task).is_ok_and(|task| task.order.kind == Kind::Agent),
+            is_in_client: run.is_in_client(),
+            is_from_agent: run.task(asked.task).is_ok_and(|task| task.order.kind == Kind::Agent),
         }
     }
 

@@ -16,6 +16,8 @@ const STYLE: &str = concat!(
     include_str!("../assets/records.css"),
     include_str!("../assets/workflows.css"),
     include_str!("../assets/run.css"),
+    include_str!("../assets/inbox.css"),
+    include_str!("../assets/review.css"),
 );
 
 const SCRIPTS: [(&str, &str); 4] = [

@@ -21,6 +21,7 @@ mod models;
 mod page;
 mod paging;
 pub mod quotations;
+mod review;
 mod run;
 mod search;
 mod site;
@@ -132,6 +133,7 @@ fn routes(site: &Arc<Site>) -> Router {
         .merge(inbox::routes())
         .merge(memory::routes())
         .merge(models::routes())
+        .merge(review::routes())
         .merge(run::routes())
         .merge(search::routes())
         .merge(team::routes())

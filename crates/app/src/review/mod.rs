@@ -5,7 +5,7 @@
 
 mod diff;
 
-use crewbook_folder::note::NoteKey;
+use crewbook_folder::note::{NoteKey, REVIEW};
 use crewbook_folder::question::{Branch, Subject};
 use crewbook_folder::run::{Inquiry, Run};
 use crewbook_folder::{Error, Id, Result, blobs, text};
@@ -20,8 +20,8 @@ use crate::{Card, Crewbook, Flags, Lane, RunLock, RunRequest};
 
 const MAX_COMMENTS: usize = 40;
 const MAX_COMMENT_BYTES: usize = 1500;
-/// On the task that offered a branch: the latest run that was to repair it.
-const REPAIR: NoteKey<Id> = NoteKey::new("repair");
+/// On a repair's first task: the comments that it was started for.
+const ANSWERS: NoteKey<Vec<Comment>> = NoteKey::new("answers comments");
 
 #[derive(Debug)]
 pub struct Review {
@@ -54,20 +54,21 @@ impl Review {
 }
 
 fn comments_on(offer: Id) -> NoteKey<Vec<Comment>> {
-    NoteKey::about("comments", offer)
+    NoteKey::about(REVIEW, offer)
 }
 
-/// On a repair's first task: the comments that it was started for.
-const ANSWERS: NoteKey<Vec<Comment>> = NoteKey::new("answers comments");
+/// On the task that offered a branch: the latest run that was to repair it.
+fn repaired_by() -> NoteKey<Id> {
+    NoteKey::about(REVIEW, "repair")
+}
 
 pub(crate) fn repair_of(run: &Run, asked: &Inquiry) -> Option<Id> {
     let is_branch = matches!(asked.question.subject, Subject::Branch(_));
-    run.task(asked.task).ok().filter(|_| is_branch)?.note(&REPAIR)
+    run.task(asked.task).ok().filter(|_| is_branch)?.note(&repaired_by())
 }
 
 impl Crewbook {
-    /// Of the branch that item `id` offers, or else the latest in the run that has `id`. If a repair
-    /// has taken its place, of that.
+    /// Of the branch that this item, task or run offers. If a repair has taken its place, of that.
     pub fn review(&self, id: Id) -> Result<Option<Review>> {
         let (mut next, mut seen) = (Some(id), Vec::new());
         while let Some(id) = next.filter(|id| !seen.contains(id)) {
@@ -75,12 +76,17 @@ impl Crewbook {
             let offer;
             (offer, next) = self.opened.with_journal(|journal| {
                 let run = journal.run_of(id)?;
-                let ids = run.inquiries.iter().filter_map(|asked| {
+                let is_meant = |task: Id| id == task || id == run.id;
+                let offers = run.inquiries.iter().filter(|asked| {
                     matches!(asked.question.subject, Subject::Branch(_))
-                        .then_some(asked.question.id)
+                        && (asked.question.id == id || is_meant(asked.task))
                 });
-                let repair = run.tasks.iter().rev().find_map(|task| task.note(&REPAIR));
-                Ok((ids.max_by_key(|offer| *offer == id), repair))
+                let offer = offers.max_by_key(|asked| asked.answer.is_none());
+                let mut tasks = run.tasks.iter().rev().filter(|task| is_meant(task.id));
+                Ok((
+                    offer.map(|asked| asked.question.id),
+                    tasks.find_map(|task| task.note(&repaired_by())),
+                ))
             })?;
             if let Some(offer) = offer {
                 return self.review_of(offer);
@@ -98,7 +104,7 @@ impl Crewbook {
                 summary: task.summary().to_owned(),
                 receipt: receipt_of(run, task.id),
                 comments: task.note(&comments_on(offer)).unwrap_or_default(),
-                repair: task.note(&REPAIR),
+                repair: task.note(&repaired_by()),
                 earlier: task.note(&ANSWERS).unwrap_or_default(),
                 card,
                 branch,
@@ -211,7 +217,7 @@ impl Crewbook {
         self.hand_on_issue(card.run, repair)?;
         self.opened.with_journal(|journal| {
             journal.commit(repair, vec![ANSWERS.fact(&comments).on(repair)])?;
-            journal.commit(card.run, vec![REPAIR.fact(&repair).on(task)])
+            journal.commit(card.run, vec![repaired_by().fact(&repair).on(task)])
         })?;
         Ok(run_lock)
     }

@@ -31,6 +31,14 @@ pub const REPLACES: &str = "replaces";
 /// The name of the note, on a run's first task, of the files that an undo had to leave.
 pub const LEFT_BY_UNDO: &str = "left by undo";
 
+/// The kind of note that holds the owner's review of the branch that a task has offered.
+pub const REVIEW: &str = "branch review";
+
+/// Whether a note of this name is kept when its task is over.
+pub(crate) fn outlives_task(name: &str) -> bool {
+    name.starts_with(REPLACES) || name.starts_with(REVIEW) || name == LEFT_BY_UNDO
+}
+
 pub fn remark(number: u64) -> NoteKey<Remark> {
     NoteKey::about(Remark::KIND, number)
 }

@@ -1,8 +1,10 @@
 //! `serve`. A test that needs a browser has its owner's part in the `.cjs` file of the same name.
 
 mod documents;
+mod inbox;
 mod models;
 mod records;
+mod review;
 mod run;
 mod tour;
 mod workflows;

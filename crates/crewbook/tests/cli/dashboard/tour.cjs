@@ -4,7 +4,7 @@ const fs = require("node:fs");
 exports.tour = async (owner) => {
   const { visit, start } = owner;
   const page = await owner.open();
-  const item = (text) => page.locator(".item", { hasText: text });
+  const item = (text) => page.locator(".item:not(.settled)", { hasText: text });
   const press = (text, name) => item(text).getByRole("button", { name, exact: true }).click();
 
   assert.ok(!page.url().includes("token"));
@@ -49,8 +49,8 @@ exports.tour = async (owner) => {
   await press("research-brief", "Approve");
   await item("research-brief").waitFor({ state: "detached" });
   fs.writeFileSync("CLAUDE.local.md", "By hand.");
-  await press("Change CLAUDE.local.md", "Approve");
-  await page.getByRole("alert").getByText("the proposal is stale").waitFor();
+  await page.reload();
+  await item("Change CLAUDE.local.md").getByText("Its file has changed since").waitFor();
 
   // Another process's work arrives by itself, and what is being typed stays.
   await visit("Board");

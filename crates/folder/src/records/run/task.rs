@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::change::Version;
 use crate::delay::Delay;
 use crate::limits::Limit;
-use crate::note::{CARRIED_READINGS, LEFT_BY_UNDO, NoteKey, REPLACES, REVISED_PLAN, WANTED_LIMIT};
+use crate::note::{CARRIED_READINGS, NoteKey, REVISED_PLAN, WANTED_LIMIT, outlives_task};
 use crate::price::Spend;
 use crate::records::fact::{Basis, Duty, Entry, Fact, Order, Progress, Reading, Terms, Unit};
 use crate::remark::Remark;
@@ -170,8 +170,8 @@ impl Task {
                 self.status = Status::Done;
                 self.signal.iter_mut().for_each(|signal| signal.signal = Ending::Done);
             }
-            // Lessons are offered, and changes undone, when a task is over.
-            Fact::Noted { name, value } if name.starts_with(REPLACES) || name == LEFT_BY_UNDO => {
+            // Lessons are offered, branches reviewed and changes undone when a task is over.
+            Fact::Noted { name, value } if outlives_task(name) => {
                 self.notes.insert(name.clone(), value.clone());
             }
             // A cancellation can overtake the last events of a stretch.
