@@ -47,12 +47,6 @@ pub struct Comment {
     pub words: String,
 }
 
-impl Review {
-    pub fn has_unsent_comments(&self) -> bool {
-        !self.comments.is_empty() && self.repair.is_none()
-    }
-}
-
 fn comments_on(offer: Id) -> NoteKey<Vec<Comment>> {
     NoteKey::about(REVIEW, offer)
 }

@@ -92,9 +92,9 @@ fn read(
             ));
     }
     if matches!(card.item.subject, Subject::Branch(_))
-        && crewbook.review(card.item.id)?.is_some_and(|review| review.has_unsent_comments())
+        && crewbook.review(card.item.id)?.is_some_and(|review| !review.comments.is_empty())
     {
-        return Err(Error::usage("You have comments on this branch that the coder has not seen.")
+        return Err(Error::usage("Your comments on this branch have not been acted on.")
             .hint("Press Send back, or remove them in the review to merge it as it is."));
     }
     Ok((response, aside))

@@ -177,7 +177,9 @@ impl Shown<'_> {
             _ => ("line", ""),
         };
         let numbers = html! {
-            @for number in [line.old, line.new] { span { @if let Some(number) = number { (number) } } }
+            // The style sheet draws them, so that copied code has none.
+            span data-number=[line.old] {}
+            span data-number=[line.new] {}
         };
         html! {
             div class=(kind) id={ "line-" (key) } {

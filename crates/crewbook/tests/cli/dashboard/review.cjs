@@ -24,7 +24,7 @@ exports.commentAndMerge = async (owner) => {
   await page.locator("#new-comment").waitFor();
   await owner.inspect("review");
   await owner.press("Merge");
-  await page.getByText("that the coder has not seen").waitFor();
+  await page.getByText("have not been acted on").waitFor();
   await owner.press("Send back");
 
   await page.locator(".line.plus", { hasText: "Good day" }).waitFor();
@@ -43,6 +43,7 @@ exports.withoutScript = async (owner) => {
   await page.goto(owner.url);
   await owner.visit("Inbox", page);
   await page.getByRole("link", { name: "Review its changes" }).click();
+  await page.locator("#more").waitFor();
   const address = page.url();
   assert.equal(await page.locator(".line").count(), 1500);
   await page.locator("#more a").click();
