@@ -23,14 +23,14 @@ pub struct Card {
     pub request: Option<String>,
     /// The memory entry that approving it removes.
     pub replaces: Option<String>,
-    pub fate: Fate,
+    pub state: CardState,
     /// An agent asks, and not a plan or a check.
     pub is_from_agent: bool,
     is_in_client: bool,
 }
 
 #[derive(Debug)]
-pub enum Fate {
+pub enum CardState {
     Waiting,
     Answered(Answer),
     /// A branch, which this run is repairing.
@@ -48,7 +48,7 @@ pub struct InboxMark {
     pub offset: u64,
 }
 
-impl std::fmt::Display for Fate {
+impl std::fmt::Display for CardState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Waiting => f.pad("left for you"),
@@ -68,7 +68,7 @@ impl Card {
     }
 
     pub fn waits(&self) -> bool {
-        matches!(self.fate, Fate::Waiting)
+        matches!(self.state, CardState::Waiting)
     }
 
     /// Whether words alone are an answer to it.
@@ -140,7 +140,7 @@ impl Crewbook {
         if let Some(repair) = repair.filter(|_| card.waits())
             && !self.opened.with_run(repair, |run| Ok(run.status().is_over()))?
         {
-            card.fate = Fate::SentBack(repair);
+            card.state = CardState::SentBack(repair);
         }
         Ok(Some(card))
     }
@@ -177,13 +177,13 @@ impl Crewbook {
     }
 
     fn card_of(&self, run: &Run, asked: &Inquiry, is_open: bool) -> Card {
-        let unanswered = if is_open { Fate::Waiting } else { Fate::Lapsed };
+        let unanswered = if is_open { CardState::Waiting } else { CardState::Lapsed };
         Card {
             item: self.item(run, asked),
             run: run.id,
             request: (!run.is_errand()).then(|| run.root().order.title.clone()),
             replaces: replacements::replaced_by(run, asked).map(|old| old.text),
-            fate: asked.answer.clone().map_or(unanswered, Fate::Answered),
+            state: asked.answer.clone().map_or(unanswered, CardState::Answered),
             is_in_client: run.is_in_client(),
             is_from_agent: run.task(asked.task).is_ok_and(|task| task.order.kind == Kind::Agent),
         }

@@ -42,7 +42,7 @@ pub(super) async fn answer(
 fn waiting(crewbook: &Crewbook, id: Id) -> Result<Card> {
     let why = match crewbook.card(id)? {
         Some(card) if card.waits() => return Ok(card),
-        Some(card) => format!("This was already {}.", card.fate),
+        Some(card) => format!("This was already {}.", card.state),
         None => "This was withdrawn, and no longer waits for you.".to_owned(),
     };
     Err(Error::failed(why).hint("What you pressed just now changed nothing."))

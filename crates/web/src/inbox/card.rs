@@ -1,6 +1,6 @@
 //! One item, with the fields and buttons that answer it.
 
-use crewbook_app::{Card, Crewbook, Fate};
+use crewbook_app::{Card, CardState, Crewbook};
 use crewbook_folder::question::{Reply, Subject};
 use crewbook_folder::text;
 use maud::{Markup, html};
@@ -132,23 +132,23 @@ pub(crate) fn controls(card: &Card) -> Markup {
 }
 
 fn outcome(card: &Card) -> Markup {
-    let (tone, words) = match &card.fate {
-        Fate::Answered(answer) => match &answer.reply {
+    let (tone, words) = match &card.state {
+        CardState::Answered(answer) => match &answer.reply {
             Reply::Approved { .. } => ("done", ""),
             Reply::Rejected { reason } => ("blocked", reason.as_str()),
             Reply::Text(words) => ("running", words.as_str()),
         },
-        Fate::SentBack(_) => ("running", ""),
-        Fate::Waiting | Fate::Lapsed => ("", ""),
+        CardState::SentBack(_) => ("running", ""),
+        CardState::Waiting | CardState::Lapsed => ("", ""),
     };
     html! {
         p class={ "outcome " (tone) } id={ "outcome-" (card.item.id) } {
-            strong { "This was " (card.fate) "." }
-            @if matches!(&card.fate, Fate::Answered(answer) if answer.edited.is_some()) {
+            strong { "This was " (card.state) "." }
+            @if matches!(&card.state, CardState::Answered(answer) if answer.edited.is_some()) {
                 " Your own version of it counts."
             }
             @if !words.is_empty() { " " q { (text::headline(words, 200)) } }
-            @if let Fate::SentBack(repair) = card.fate {
+            @if let CardState::SentBack(repair) = card.state {
                 " " a href={ "run/" (repair) } { "Watch the repair" }
             }
         }

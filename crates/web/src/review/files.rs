@@ -200,14 +200,14 @@ impl Shown<'_> {
                 }
             }
             @if is_open && view.on.as_ref() == Some(&on) {
-                form.comment.new #new-comment method="post"
+                form.comment.new #commenting method="post"
                     action=(form::action(&format!("review/{offer}/comments"))) {
                     (view.fields())
                     input type="hidden" name="path" value=(path);
                     input type="hidden" name="line" value=(place.key());
                     label.field {
                         "Your comment on " (place)
-                        textarea name="words" rows="3" required {}
+                        textarea #new-comment name="words" rows="3" required {}
                     }
                     div.row {
                         button.primary { "Add comment" }

@@ -9,7 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use axum::routing::{get, post};
 use crewbook_app::review::{Comment, Review};
-use crewbook_app::{Crewbook, Fate};
+use crewbook_app::{CardState, Crewbook};
 use crewbook_folder::{Id, Result, redact, text};
 use crewbook_proof::{Receipt, Verdict};
 use maud::{Markup, html};
@@ -91,17 +91,17 @@ fn whole(crewbook: &Crewbook, review: &Review, view: &View) -> Result<Markup> {
 fn standing(Review { card, repair, .. }: &Review) -> Markup {
     html! {
         div #standing {
-            @match (&card.fate, repair) {
-                (Fate::Waiting, None) => {}
-                (Fate::Waiting, Some(repair)) => p.notice.warning {
+            @match (&card.state, repair) {
+                (CardState::Waiting, None) => {}
+                (CardState::Waiting, Some(repair)) => p.notice.warning {
                     a href={ "run/" (repair) } { "The repair" }
                     " ended without a new version, so this is the branch as it was."
                 },
-                (Fate::SentBack(repair), _) => p.notice {
+                (CardState::SentBack(repair), _) => p.notice {
                     "You sent this back. The new version appears here once "
                     a href={ "run/" (repair) } { "the repair" } " is proved."
                 },
-                (fate, _) => p.notice { "Merging it was " (fate) "." },
+                (state, _) => p.notice { "Merging it was " (state) "." },
             }
         }
     }
