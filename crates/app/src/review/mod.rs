@@ -219,7 +219,7 @@ impl Crewbook {
 
 fn brief(branch: &Branch, asked: &str, words: &str, comments: &[Comment]) -> String {
     let mut parts = vec![
-        format!("Address the review of {}", branch.name),
+        format!("Address the review of {}.", branch.name),
         "Its work is in your files. Do what the owner asks here, and keep the rest.".to_owned(),
     ];
     parts.extend(Some(words.trim().to_owned()).filter(|words| !words.is_empty()));

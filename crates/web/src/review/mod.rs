@@ -10,6 +10,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use crewbook_app::review::{Comment, Review};
 use crewbook_app::{CardState, Crewbook};
+use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, redact, text};
 use crewbook_proof::{Receipt, Verdict};
 use maud::{Markup, html};
@@ -59,7 +60,7 @@ fn whole(crewbook: &Crewbook, review: &Review, view: &View) -> Result<Markup> {
             "."
         }
         p.dim { "From " a href={ "run/" (card.run) } { (card.request.as_deref().unwrap_or("its run")) } }
-        (standing(review))
+        (standing(crewbook, review)?)
         div.grid.overview #overview {
             section.card {
                 h2 { "What was done" }
@@ -88,8 +89,8 @@ fn whole(crewbook: &Crewbook, review: &Review, view: &View) -> Result<Markup> {
     })
 }
 
-fn standing(Review { card, repair, .. }: &Review) -> Markup {
-    html! {
+fn standing(crewbook: &Crewbook, Review { card, repair, .. }: &Review) -> Result<Markup> {
+    Ok(html! {
         div #standing {
             @match (&card.state, repair) {
                 (CardState::Waiting, None) => {}
@@ -99,12 +100,18 @@ fn standing(Review { card, repair, .. }: &Review) -> Markup {
                 },
                 (CardState::SentBack(repair), _) => p.notice {
                     "You sent this back. The new version appears here once "
-                    a href={ "run/" (repair) } { "the repair" } " is proved."
+                    a href={ "run/" (repair) } { "the repair" } " is proved. "
+                    @let report = crewbook.report(*repair)?;
+                    @if !report.questions.is_empty() {
+                        strong { "It waits for you in " a href="inbox" { "the inbox" } "." }
+                    } @else if report.tasks.iter().any(|task| task.status == Status::Paused) {
+                        strong { "It is paused, and its page says why." }
+                    }
                 },
                 (state, _) => p.notice { "Merging it was " (state) "." },
             }
         }
-    }
+    })
 }
 
 fn receipt(receipt: Option<&Receipt>) -> Markup {

@@ -53,6 +53,11 @@ exports.withoutScript = async (owner) => {
   await owner.press("Send back", page);
 
   await live.goto(address);
+  await live.getByRole("link", { name: "the inbox" }).click();
+  await live.getByText("This was sent back for repair.").waitFor();
+  await owner.press("Reject", live.locator(".item", { hasText: "blocker" }));
+  await live.getByText("This was rejected").waitFor();
+  await live.goto(address);
   await live.getByText("ended without a new version").waitFor();
   await page.reload();
   await owner.press("Reject", page);
