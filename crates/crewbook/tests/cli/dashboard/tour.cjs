@@ -27,7 +27,7 @@ exports.tour = async (owner) => {
   await page.locator(".document p", { hasText: "The roof is repaired." }).waitFor();
   await owner.inspect("tour-run");
   await page.getByRole("button", { name: "Undo its changes" }).click();
-  await page.getByText("Its changes are undone.").waitFor();
+  await page.locator("#undone").getByText("Its changes are undone.").waitFor();
   assert.ok(!fs.existsSync("summary.md"));
   await page.getByRole("button", { name: "Put them back" }).click();
   await page.getByRole("button", { name: "Undo its changes" }).waitFor();
