@@ -73,7 +73,7 @@ pub(super) fn line_of_diff(line: &str) -> &'static str {
 pub(crate) fn download(Download { bytes, total }: Download) -> Markup {
     let megabytes = |bytes: u64| bytes / 1_000_000;
     html! {
-        p.download {
+        p.fetching {
             "Fetching the built-in model: " (megabytes(bytes)) " of " (megabytes(total)) " MB"
             progress max=(total) value=(bytes) aria-label="Download" {}
         }

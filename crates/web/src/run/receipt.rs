@@ -1,6 +1,6 @@
 //! What a change did to the project's tests.
 
-use crewbook_folder::text;
+use crewbook_folder::{redact, text};
 use crewbook_proof::{Account, Finding, Receipt, Standing, Verdict};
 use maud::{Markup, html};
 
@@ -41,7 +41,7 @@ fn check(account: &Account) -> Markup {
                 strong { (marked(&account.headline())) }
                 @if account.tests > 0 { span.dim { " · " (text::count(account.tests, "test")) } }
             }
-            p.dim { code { (text::headline(&account.command, 200)) } }
+            p.dim { code.verbatim { (text::headline(&redact(&account.command), 200)) } }
             @for movement in account.movements() { p.small { (movement) } }
         }
     }
@@ -51,10 +51,10 @@ fn finding(finding: &Finding) -> Markup {
     let evidence = finding.evidence();
     html! {
         li class=(tone(finding.rule.verdict())) {
-            p { (marked(&finding.to_string())) }
+            p { (marked(&redact(&finding.to_string()))) }
             @if !evidence.is_empty() {
                 pre.excerpt {
-                    @for line in &evidence { span class=(line_of_diff(line)) { (line) "\n" } }
+                    @for line in &evidence { span class=(line_of_diff(line)) { (redact(line)) "\n" } }
                 }
             }
         }
