@@ -11,6 +11,8 @@ exports.commentAndMerge = async (owner) => {
   const page = await owner.open();
   await owner.visit("Inbox");
   await owner.inspect("inbox-branch");
+  const inbox = await owner.tab();
+  await owner.visit("Inbox", inbox);
   await page.getByRole("link", { name: "Review its changes" }).click();
   await page.getByText("merges into trunk").waitFor();
   await page.locator("section", { hasText: "Receipt" }).getByText("greets").waitFor();
@@ -30,6 +32,8 @@ exports.commentAndMerge = async (owner) => {
   await page.locator(".line.plus", { hasText: "Good day" }).waitFor();
   await page.locator("section", { hasText: "You had asked" }).getByText("Be more polite").waitFor();
   assert.equal(await page.locator(".comment").count(), 0);
+  await inbox.locator(".item").first().getByText("This was withdrawn").waitFor();
+  await inbox.locator(".item").nth(1).getByRole("button", { name: "Merge" }).waitFor();
   await page.mouse.move(0, 0);
   await page.getByRole("button", { name: "Merge" }).dblclick();
   await page.locator("#confirmation", { hasText: "into trunk" }).waitFor();
