@@ -33,7 +33,7 @@ pub fn accept(opened: &OpenProject, workshop: &Workshop, branch: &Branch) -> Res
 /// Why `branch` is not merged, and what the owner can do.
 pub fn by_hand(branch: &Branch, why: &str) -> Error {
     Error::failed(why).hint(format!(
-        "Nothing was changed. Put that right and approve again, or use `git merge {}` yourself.",
+        "Nothing was changed. Put that right and approve again, or merge the branch {} yourself.",
         branch.name
     ))
 }
