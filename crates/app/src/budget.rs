@@ -49,7 +49,7 @@ impl RunBudget {
                 ))
                 .hint(format!(
                     "Add `price = {{ input = …, output = … }}` under [models.\"{model}\"] in \
-                     crew/crew.toml, then run `crewbook resume`."
+                     crew/crew.toml, then go on with `crewbook resume`."
                 )));
             }
             match budget::admit(run, &limits, call, Timestamp::now()) {

@@ -38,7 +38,7 @@ pub(crate) async fn start(
         {
             return Err(Error::failed(format!("a profile cannot start the download of {spec}"))
                 .hint(
-                    "Give it a name under [aliases] in crew/crew.toml, or pass it with --model.",
+                    "Give it a name under [aliases] in crew/crew.toml, or choose it as the run's model.",
                 ));
         }
         store(machine).fetch(&spec.id, &shown_to(observer)).await?

@@ -20,7 +20,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     built_in_agents: &["general-purpose", "Explore", "Plan", "claude", "statusline-setup", "fork"],
     default_model: Some("opus"),
     sign_in: "Sign in again with `claude auth login`, or correct ANTHROPIC_API_KEY if it is set. \
-              Then run",
+              Then go on with",
     caveat: Some(
         "Start Claude Code in the project's top folder. Started below it, it runs no hook, and no \
          rule holds.",

@@ -22,7 +22,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     oldest: Version([0, 170, 0]),
     built_in_agents: &["default", "explorer", "worker"],
     default_model: None,
-    sign_in: "Sign in again with `codex login`, then run",
+    sign_in: "Sign in again with `codex login`, then go on with",
     caveat: None,
     repeats_messages: true,
     files: Files {

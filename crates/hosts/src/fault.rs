@@ -123,11 +123,12 @@ impl Ending {
             Self::Failed(said) => text::headline(said, 400),
         };
         let first = if self.says(&LIMITED) {
-            "Wait until the usage limit resets, or choose another model with --model, then run"
+            "Move to another model with `crewbook resume --model SPEC`, or wait until the usage limit \
+             resets and go on with"
         } else if self.says(&SIGNED_OUT) {
             client.describe().sign_in
         } else {
-            "To go on, run"
+            "Go on with"
         };
         Error::failed(format!("{client} stopped: {why}"))
             .hint(format!("{first} `crewbook resume`."))

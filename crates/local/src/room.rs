@@ -6,8 +6,7 @@ use std::path::Path;
 use crewbook_folder::{Error, Result};
 use rustix::process::{Resource, getrlimit};
 
-const SMALLER: &str =
-    "or take a smaller model, such as --model local:HuggingFaceTB/SmolLM2-360M-Instruct";
+const SMALLER: &str = "or take a smaller model, such as local:HuggingFaceTB/SmolLM2-360M-Instruct";
 
 pub(crate) fn size(bytes: u64) -> String {
     match bytes {

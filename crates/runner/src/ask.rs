@@ -200,10 +200,11 @@ fn explain(model: &ModelSpec, fault: &Fault) -> Error {
         FaultKind::UnknownModel => format!("Check the model's name and {url}"),
         FaultKind::Transient { .. } => "Wait for the provider to recover".to_owned(),
         FaultKind::Overflow | FaultKind::Fatal => {
-            "Put that right, or choose another model with --model".to_owned()
+            "Move to another model with `crewbook resume --model SPEC`, or put that right"
+                .to_owned()
         }
     };
     let error = Error::failed(format!("{model}: {fault}"));
-    let error = error.hint(format!("{hint}, then run `crewbook resume`."));
+    let error = error.hint(format!("{hint}, then go on with `crewbook resume`."));
     fault.outage().into_iter().fold(error, Error::caused_by)
 }

@@ -25,7 +25,7 @@ fn an_api_error_an_expired_login_and_a_usage_limit_pause_with_the_reason() {
         lab.script(|_| error(401, "authentication_error", "OAuth token has expired"));
         lab.crewbook(&["resume"]).exits(3).says("Sign in again").says(&format!("`{client} "));
         lab.script(|_| error(429, "usage_limit_reached", "You have reached your usage limit"));
-        lab.crewbook(&["resume"]).exits(3).says("Wait until the usage limit resets");
+        lab.crewbook(&["resume"]).exits(3).says("wait until the usage limit resets");
         lab.replies([]);
         lab.crewbook(&["resume"]).exits(0);
     });

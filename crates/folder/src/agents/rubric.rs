@@ -34,7 +34,7 @@ impl Rubric {
         let file = Self::file(name);
         Self::parse(project.read_text(&file)?.as_deref().unwrap_or(USUAL)).map_err(|why| {
             Error::failed(format!("{file}: {why}"))
-                .hint("Correct the file, then run `crewbook resume`.")
+                .hint("Correct the file, then go on with `crewbook resume`.")
         })
     }
 

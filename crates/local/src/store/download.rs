@@ -139,8 +139,8 @@ impl Store {
                 describe(&error)
             ))
             .hint(
-                "Check your connection, then run `crewbook resume`. With no network, give a file: \
-                 --model local:PATH.gguf.",
+                "Check your connection, then go on with `crewbook resume`. With no network, choose a file as the \
+                 model: local:PATH.gguf.",
             )
         };
         // The token is not sent on to another host that the hub redirects to.

@@ -141,7 +141,7 @@ impl PlanChange {
         for task in &tasks {
             if let Some(needed) = task.after.iter().find(|id| drop.contains(id)) {
                 return Err(Error::usage(format!("task `{}` needs `{needed}`", task.id))
-                    .hint("Drop both, or change its `after` with --edit."));
+                    .hint("Drop both, or edit the plan and change its `after`."));
             }
         }
         if tasks.is_empty() && set.is_empty() {

@@ -45,7 +45,7 @@ impl Installed {
         command.arg("--version");
         let printed = process::run(command, PATIENCE).await.cannot(&attempt)?;
         let update = format!(
-            "Update it (`npm install -g {}`), then run `crewbook resume`.",
+            "Update it (`npm install -g {}`), then go on with `crewbook resume`.",
             client.package()
         );
         let version = Version::find(&printed.output)

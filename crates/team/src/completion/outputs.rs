@@ -51,8 +51,8 @@ impl Completion<'_> {
         let Some(absent) = doubt else { return Ok(true) };
         self.give_up(&format!(
             "The request names files that do not exist: {absent}. A small model cannot tell a \
-             missing input from an output. Check the names, and give each file to write with \
-             --output."
+             missing input from an output. Check the names, and say which files to write, or \
+             declare them with `crewbook run --output FILE`."
         ))?;
         Ok(false)
     }

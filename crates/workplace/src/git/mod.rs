@@ -175,7 +175,7 @@ impl<'a> Repository<'a> {
                 let problem = format!("git runs {script} as a filter, and it has been changed");
                 return Err(Error::failed(problem).hint(
                     "A filter runs outside the sandbox. Commit the change or take it back, then \
-                     run `crewbook resume`.",
+                     go on with `crewbook resume`.",
                 ));
             }
         }

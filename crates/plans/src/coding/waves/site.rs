@@ -60,7 +60,7 @@ impl Waves<'_> {
                 &Terms { network: true, ..terms.clone() },
             )? {
                 return Err(Error::failed(format!("the set-up of a worktree failed: {output}"))
-                    .hint("Change `worktrees.setup` in crew/crew.toml, then run `crewbook resume`.")
+                    .hint("Change `worktrees.setup` in crew/crew.toml, then go on with `crewbook resume`.")
                     .into());
             }
             tree.restore("HEAD").and_then(|()| self.replay_edits(&tree))?;
