@@ -21,6 +21,7 @@ mod models;
 mod page;
 mod paging;
 pub mod quotations;
+mod receipt;
 mod review;
 mod run;
 mod search;

@@ -85,7 +85,7 @@ pub(crate) async fn page<C: Into<Content>>(
 /// A page that is only an error.
 pub(crate) fn trouble(site: &Site, error: &Error) -> Response {
     let content = html! {
-        h1 { "That did not work" }
+        h1 { "Something went wrong" }
         (problem(error))
         p { a href="board" { "Back to the board" } }
     };
@@ -135,7 +135,7 @@ impl Frame {
                             form.find action="search" role="search" aria-label="The whole project" {
                                 input type="search" name="q" aria-label="Search the project" placeholder="Search";
                             }
-                        }
+                        } @else { div.find {} }
                     }
                     main { (content.markup) }
                     div.toasts {

@@ -11,6 +11,9 @@ use tokio::sync::{Mutex, mpsc};
 use crate::feed::Feeds;
 use crate::form::Recent;
 
+/// Nothing signals that another process was killed, or that a file was edited by hand.
+const LOOK_AGAIN_SECONDS: i64 = 20;
+
 pub(crate) struct Site {
     pub(crate) project: Project,
     pub(crate) machine: Machine,
@@ -62,6 +65,7 @@ impl Site {
     /// Differs whenever anything that a page shows may have changed.
     pub(crate) fn pulse(&self) -> String {
         let journal = self.project.path(Project::JOURNAL).metadata().map_or(0, |file| file.len());
-        format!("{journal}.{}", self.changes.load(Ordering::Relaxed))
+        let period = jiff::Timestamp::now().as_second() / LOOK_AGAIN_SECONDS;
+        format!("{journal}.{}.{period}", self.changes.load(Ordering::Relaxed))
     }
 }

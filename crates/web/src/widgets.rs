@@ -20,7 +20,7 @@ pub(crate) fn button(action: &str, label: &str) -> Markup {
 pub(crate) fn problem(error: &Error) -> Markup {
     html! {
         div.notice.bad.problem role="alert" {
-            p.said { strong { (message(&error.message)) } }
+            p.said { strong { "That did not work: " } (message(&error.message)) }
             @if let Some(hint) = &error.hint { p { (message(hint)) } }
         }
     }
@@ -64,5 +64,15 @@ pub(crate) fn diff(diff: &str) -> Markup {
         @if diff.lines().nth(DIFF_LINES).is_some() {
             p.warn { "The rest is too long to show here." }
         }
+    }
+}
+
+/// The class of a line in an excerpt of a diff.
+pub(crate) fn line_of_diff(line: &str) -> &'static str {
+    match line.as_bytes() {
+        [b'+', ..] => "plus",
+        [b'-', ..] => "minus",
+        [b'@', ..] => "dim",
+        _ => "",
     }
 }

@@ -12,15 +12,15 @@ use crewbook_app::review::{Comment, Review};
 use crewbook_app::{CardState, Crewbook};
 use crewbook_folder::run::Status;
 use crewbook_folder::{Id, Result, redact, text};
-use crewbook_proof::{Receipt, Verdict};
 use maud::{Markup, html};
 
 use self::files::View;
 use crate::Site;
 use crate::form::{self, Done, Fields, Sent};
 use crate::inbox::card::controls;
-use crate::markdown::{document, marked};
+use crate::markdown::document;
 use crate::page::{Section, page};
+use crate::receipt::receipt;
 use crate::widgets::empty;
 
 pub(crate) fn routes() -> Router<Arc<Site>> {
@@ -70,7 +70,10 @@ fn whole(crewbook: &Crewbook, review: &Review, view: &View) -> Result<Markup> {
                     (listed(&review.earlier))
                 }
             }
-            section.card { h2 { "Receipt" } (receipt(review.receipt.as_ref())) }
+            @match &review.receipt {
+                Some(proof) => (receipt(proof)),
+                None => section.card { h2 { "Receipt" } p.dim { "No check has been run on this work." } },
+            }
         }
         (files::changes(crewbook, review, view)?)
         section #decision {
@@ -112,28 +115,6 @@ fn standing(crewbook: &Crewbook, Review { card, repair, .. }: &Review) -> Result
             }
         }
     })
-}
-
-fn receipt(receipt: Option<&Receipt>) -> Markup {
-    let Some(receipt) = receipt else {
-        return html! { p.dim { "No check has been run on this work." } };
-    };
-    let tone = match receipt.verdict {
-        Verdict::Proved => "done",
-        Verdict::Unchecked | Verdict::Doubtful => "waiting",
-        Verdict::Failed => "blocked",
-    };
-    html! {
-        p { span class={ "badge " (tone) } { (receipt.verdict) } " " span.dim { (receipt.scope()) } }
-        @for check in &receipt.checks { p.said { (marked(&redact(&check.to_string()))) } }
-        @for finding in &receipt.findings {
-            div.notice.warning {
-                (marked(&redact(&finding.to_string())))
-                @let evidence = finding.evidence().join("\n");
-                @if !evidence.is_empty() { pre.verbatim { (redact(&evidence)) } }
-            }
-        }
-    }
 }
 
 fn listed(comments: &[Comment]) -> Markup {

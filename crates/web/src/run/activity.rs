@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use crate::controls::message;
 use crate::feed::{Deed, Download, Feed};
 use crate::markdown::marked;
-use crate::widgets::{badge, clock};
+use crate::widgets::{badge, clock, line_of_diff};
 
 pub(super) fn live(feed: &Feed) -> Markup {
     html! {
@@ -58,15 +58,6 @@ fn excerpt(excerpt: &Excerpt, class: fn(&str) -> &'static str) -> Markup {
                 }
             }
         }
-    }
-}
-
-pub(super) fn line_of_diff(line: &str) -> &'static str {
-    match line.as_bytes() {
-        [b'+', ..] => "plus",
-        [b'-', ..] => "minus",
-        [b'@', ..] => "dim",
-        _ => "",
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod activity;
 mod changes;
-mod receipt;
 mod standing;
 mod steer;
 mod tasks;
@@ -21,10 +20,10 @@ use crewbook_folder::{Id, Result, text};
 use maud::{Markup, html};
 
 pub(crate) use self::activity::download;
-use self::receipt::receipt;
 pub(crate) use self::standing::{delayed, elapsed, objection, verdict, workers};
 use crate::feed::Feed;
 use crate::page::{Section, page};
+use crate::receipt::receipt;
 use crate::{Site, form, models};
 
 const MAX_EVENTS: usize = 500;

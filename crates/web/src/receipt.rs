@@ -4,8 +4,8 @@ use crewbook_folder::{redact, text};
 use crewbook_proof::{Account, Finding, Receipt, Standing, Verdict};
 use maud::{Markup, html};
 
-use super::activity::line_of_diff;
 use crate::markdown::marked;
+use crate::widgets::line_of_diff;
 
 pub(crate) fn receipt(receipt: &Receipt) -> Markup {
     html! {
