@@ -2,15 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::{ReceivedRequest, Reply, http, say};
+use crate::{ReceivedRequest, Reply, google, http, say};
 
 /// The reply to being told to end the turn, which does not count as one of the script's.
 pub(crate) const WAITING: &str = "Waiting.";
+
+/// What clients put before the names of the tools that Crewbook serves them.
+const PREFIXES: [&str; 5] = ["mcp__crewbook__", "mcp_crewbook_", "crewbook_", "mcp_crew_", "crew_"];
 
 pub(crate) fn answer(
     request: &ReceivedRequest,
     script: impl Fn(&ReceivedRequest) -> Reply,
 ) -> Reply {
+    if let Some(reply) = google::side_call(request) {
+        return reply;
+    }
     let (claude, codex) = (request.is_from("claude"), request.is_from("codex"));
     if (claude || codex) && !request.is_model_call() {
         return http(404, "{}");
@@ -20,19 +26,14 @@ pub(crate) fn answer(
         return say(WAITING);
     }
     let mut reply = script(request);
-    if claude {
-        let offered = request.tools();
-        for (name, _) in
-            reply.calls.iter_mut().filter(|(name, _)| !offered.contains(&name.as_str()))
-        {
-            let served = format!("mcp__crewbook__{name}");
-            if offered.contains(&served.as_str()) {
-                *name = served;
-            }
+    let offered = request.tools();
+    for (name, _) in reply.calls.iter_mut().filter(|(name, _)| !offered.contains(&name.as_str())) {
+        let mut served = PREFIXES.iter().map(|prefix| format!("{prefix}{name}"));
+        if let Some(served) = served.find(|served| !codex && offered.contains(&served.as_str())) {
+            *name = served;
         }
-    } else if codex
-        && reply.calls.first().is_some_and(|(name, _)| !name.contains('.') && name != "exec")
-    {
+    }
+    if codex && reply.calls.first().is_some_and(|(name, _)| !name.contains('.') && name != "exec") {
         let calls = reply.calls.iter().map(|(name, input)| in_javascript(name, input));
         let program =
             "// @exec: {\"yield_time_ms\": 600000}\n".to_owned() + &calls.collect::<String>();

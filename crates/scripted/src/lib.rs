@@ -7,6 +7,7 @@
 
 mod deprecated;
 mod dialect;
+mod google;
 mod reply;
 mod request;
 mod wire;

@@ -8,6 +8,8 @@ pub struct ReceivedRequest {
     pub path: String,
     headers: Vec<(String, String)>,
     pub body: Value,
+    /// The body in a shape that the accessors read, if it came in another.
+    translated: Option<Value>,
 }
 
 impl ReceivedRequest {
@@ -33,6 +35,7 @@ impl ReceivedRequest {
                         path: head.path.unwrap_or_default().to_owned(),
                         headers,
                         body: Value::Null,
+                        translated: None,
                     },
                     start,
                 );
@@ -43,6 +46,7 @@ impl ReceivedRequest {
         stream.take((start + length).saturating_sub(bytes.len()) as u64).read_to_end(&mut bytes)?;
         if length > 0 {
             request.body = serde_json::from_slice(&bytes[start..])?;
+            request.translated = crate::google::translate(&request.body);
         }
         Ok(request)
     }
@@ -56,7 +60,10 @@ impl ReceivedRequest {
     }
 
     pub fn is_model_call(&self) -> bool {
-        self.messages().len() > 0 && !self.path.contains("count_tokens")
+        let is_aside = ["count_tokens", ":countTokens", ":generateContent"]
+            .iter()
+            .any(|call| self.path.contains(call));
+        self.messages().len() > 0 && !is_aside
     }
 
     pub fn system(&self) -> String {
@@ -64,7 +71,7 @@ impl ReceivedRequest {
             self.messages().filter(|m| m["role"] == "system" || m["role"] == "developer");
         let parts = ["system", "instructions"]
             .iter()
-            .filter_map(|name| self.body.get(name))
+            .filter_map(|name| self.readable().get(name))
             .chain(instructions.map(|m| &m["content"]));
         parts.map(text_of).collect::<Vec<_>>().join("\n")
     }
@@ -90,7 +97,7 @@ impl ReceivedRequest {
             .map(text_of);
         parts
             .find(|text| {
-                !["<system-reminder>", "<environment_context>"]
+                !["<system-reminder>", "<environment_context>", "<session_context>"]
                     .iter()
                     .any(|tag| text.starts_with(tag))
             })
@@ -141,13 +148,17 @@ impl ReceivedRequest {
 
     /// The names of the tools that are offered.
     pub fn tools(&self) -> Vec<&str> {
-        list(&self.body["tools"])
+        list(&self.readable()["tools"])
             .filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str()))
             .collect()
     }
 
     fn messages(&self) -> std::slice::Iter<'_, Value> {
-        list(self.body.get("input").unwrap_or(&self.body["messages"]))
+        list(self.body.get("input").unwrap_or(&self.readable()["messages"]))
+    }
+
+    fn readable(&self) -> &Value {
+        self.translated.as_ref().unwrap_or(&self.body)
     }
 
     /// The real APIs reject a conversation that has one.
@@ -175,7 +186,7 @@ fn is_scripted(message: &Value) -> bool {
         || message["type"] == "function_call"
 }
 
-fn list(value: &Value) -> std::slice::Iter<'_, Value> {
+pub(crate) fn list(value: &Value) -> std::slice::Iter<'_, Value> {
     value.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use crate::reply::Ending;
-use crate::{ReceivedRequest, Reply};
+use crate::{ReceivedRequest, Reply, google};
 
 pub(crate) fn encode(request: &ReceivedRequest, reply: &Reply) -> String {
     // Clients take replies and calls that share an id for one.
@@ -24,6 +24,7 @@ pub(crate) fn encode(request: &ReceivedRequest, reply: &Reply) -> String {
         "/v1/responses" if request.is_from("codex") => named(&codex(reply, &calls, serial)),
         "/v1/responses" => named(&responses(reply, &calls, serial, &request.body["model"])),
         "/v1/chat/completions" => openai(reply, &calls),
+        path if path.ends_with(":streamGenerateContent") => google::encode(reply, &calls),
         _ => ollama(reply, &calls),
     };
     if matches!(reply.ending, Ending::Cut | Ending::Stalled) {
@@ -32,13 +33,13 @@ pub(crate) fn encode(request: &ReceivedRequest, reply: &Reply) -> String {
     events.concat()
 }
 
-struct Call<'a> {
-    id: String,
-    name: &'a str,
-    arguments: &'a str,
+pub(crate) struct Call<'a> {
+    pub(crate) id: String,
+    pub(crate) name: &'a str,
+    pub(crate) arguments: &'a str,
 }
 
-fn halves(text: &str) -> [&str; 2] {
+pub(crate) fn halves(text: &str) -> [&str; 2] {
     text.split_at(text.floor_char_boundary(text.len() / 2)).into()
 }
 
