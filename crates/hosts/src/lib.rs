@@ -4,11 +4,13 @@
 //! its files. [`hook`] has what a client gives a hook and how a hook answers, and [`Native`] is what a
 //! call of one of its own tools would do. [`worker`] starts a client and reads its stream,
 //! [`transcript`] reads its saved conversations, and [`install`] merges Crewbook into its settings.
-//! A further client is a file like `claude.rs`, and a variant of `Client`.
+//! A further client is a file like `claude.rs`, and a variant of `Client`. Those that are only
+//! workers, and speak the Agent Client Protocol, are in [`acp`].
 //!
 //! This crate holds no policy and starts no process. Clients change often, so every reader passes
 //! over what it does not know.
 
+pub mod acp;
 pub mod claude;
 pub mod codex;
 pub mod description;

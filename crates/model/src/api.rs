@@ -64,7 +64,7 @@ impl Api {
 
     pub fn new(spec: ModelSpec, endpoint: Endpoint) -> Result<Self> {
         let typed = match (spec.provider, endpoint.base_url.as_deref()) {
-            (Provider::Claude | Provider::Codex, _) => {
+            (Provider::Claude | Provider::Codex | Provider::OpenCode | Provider::Gemini, _) => {
                 return Err(Error::usage(format!("{spec} is a program, and has no API")));
             }
             (Provider::Local, _) => {

@@ -28,11 +28,32 @@ pub enum Provider {
     Claude,
     /// Codex, as a worker.
     Codex,
+    /// OpenCode, as a worker.
+    OpenCode,
+    /// Gemini CLI, as a worker.
+    Gemini,
 }
 
 impl Provider {
+    /// The providers of the first release. [`Self::KNOWN`] has today's.
     pub const ALL: [Self; 6] =
         [Self::Anthropic, Self::OpenAi, Self::Ollama, Self::Local, Self::Claude, Self::Codex];
+
+    pub const KNOWN: &[Self] = &[
+        Self::Anthropic,
+        Self::OpenAi,
+        Self::Ollama,
+        Self::Local,
+        Self::Claude,
+        Self::Codex,
+        Self::OpenCode,
+        Self::Gemini,
+    ];
+
+    /// Whether it is a program that Crewbook starts, and that has a model of its own choice.
+    pub fn is_client(self) -> bool {
+        !matches!(self, Self::Anthropic | Self::OpenAi | Self::Ollama | Self::Local)
+    }
 
     /// The variables that hold its key and its base URL.
     pub fn variables(self) -> (&'static str, &'static str) {
@@ -41,6 +62,8 @@ impl Provider {
             Self::OpenAi | Self::Codex => ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
             Self::Ollama => ("OLLAMA_API_KEY", "OLLAMA_HOST"),
             Self::Local => ("HF_TOKEN", "HF_ENDPOINT"),
+            Self::OpenCode => ("OPENCODE_API_KEY", "OPENCODE_BASE_URL"),
+            Self::Gemini => ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
         }
     }
 
@@ -52,16 +75,18 @@ impl Provider {
             Self::Local => "local",
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::OpenCode => "opencode",
+            Self::Gemini => "gemini",
         }
     }
 }
 
 impl ModelSpec {
     /// The forms that a spec takes, for messages.
-    pub const CHOICES: &str = "claude or codex (on your own login), anthropic:ID (with \
-                               ANTHROPIC_API_KEY), openai:ID (with OPENAI_API_KEY or \
-                               OPENAI_BASE_URL), ollama:ID (with Ollama running) or local (built \
-                               in, with no account)";
+    pub const CHOICES: &str = "claude, codex, opencode or gemini (on your own login), \
+                               anthropic:ID (with ANTHROPIC_API_KEY), openai:ID (with \
+                               OPENAI_API_KEY or OPENAI_BASE_URL), ollama:ID (with Ollama running) \
+                               or local (built in, with no account)";
 
     /// The repository that `local` means.
     pub const BUILT_IN: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
@@ -77,13 +102,13 @@ impl FromStr for ModelSpec {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let (provider, id) = text.split_once(':').unwrap_or((text, ""));
-        let known =
-            Provider::ALL.into_iter().find(|p| p.name().eq_ignore_ascii_case(provider.trim()));
+        let known = Provider::KNOWN
+            .iter()
+            .copied()
+            .find(|p| p.name().eq_ignore_ascii_case(provider.trim()));
         match (known, id.trim()) {
             (Some(provider), id) if !id.is_empty() => Ok(Self { provider, id: id.to_owned() }),
-            (Some(provider @ (Provider::Claude | Provider::Codex)), _) => {
-                Ok(Self { provider, id: String::new() })
-            }
+            (Some(provider), _) if provider.is_client() => Ok(Self { provider, id: String::new() }),
             (Some(Provider::Local), _) => {
                 Ok(Self { provider: Provider::Local, id: Self::BUILT_IN.to_owned() })
             }

@@ -68,7 +68,7 @@ impl Connection {
                     .command(expand(program)?, project.root(), Input::Relayed)
                     .cannot("start it")?;
                 // A server gets a model's key only if its own `env` asks for it.
-                for provider in Provider::ALL {
+                for provider in Provider::KNOWN {
                     command.env_remove(provider.variables().0);
                 }
                 for name in
