@@ -5,5 +5,5 @@ module.exports = [
   { ignores: ["target/"] },
   configs.recommended,
   { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
-  { files: ["crates/web/assets/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["crates/web/assets/*.js", "crates/crewbook/tests/cli/dashboard/*.cjs"], languageOptions: { globals: globals.browser } },
 ];
