@@ -9,7 +9,9 @@ use crewbook_folder::profile::Profile;
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Project, Result, catalog};
 use crewbook_hosts::Client;
+use crewbook_hosts::acp::{self, Description};
 use crewbook_model::{Api, Endpoint, Traits};
+use crewbook_runner::acp::Installed as AcpClient;
 use crewbook_runner::worker::Installed;
 use crewbook_runner::{BuiltInLoop, Runner, Search};
 
@@ -24,6 +26,8 @@ const CLAUDE: [(&str, &str); 4] = [
     ("fable", "claude-fable-5-2"),
 ];
 const OPENAI: &str = "gpt-6.2-sol";
+/// What is taken to hold of the model behind a client.
+const WORKER: Traits = Traits { context: 200_000, max_output: 16_000, small: false, thinks: true };
 pub(crate) const VARIABLE: &str = "CREWBOOK_MODEL";
 
 /// A model that is ready to be called.
@@ -59,6 +63,13 @@ impl Crewbook {
                 installed.warnings(&tether).iter().for_each(|it| observer(Activity::Notice(it)));
                 Engine::of_worker(spec, installed)
             }
+            _ if let Some(client) = Description::of(spec.provider) => {
+                let (tether, state) = (self.machine.tether(), &self.machine.state);
+                let mut installed = AcpClient::find(client, &tether, self.project(), state).await?;
+                let stall = config.settings_of(spec).stall_seconds;
+                installed.stall = stall.map_or(installed.stall, Duration::from_secs);
+                Engine::of_acp_client(spec, installed)
+            }
             _ => Engine::of_api(connect(spec, &self.machine, config)?).await,
         };
         let engine = Arc::new(found.with_settings(spec, config));
@@ -91,10 +102,17 @@ impl Engine {
         let id = CLAUDE.iter().find(|(alias, _)| *alias == named).map_or(named, |(_, id)| id);
         Self {
             runner: Box::new(installed),
-            traits: Traits { context: 200_000, max_output: 16_000, small: false, thinks: true },
+            traits: WORKER,
             tariff: catalog::listing(&ModelSpec { id: id.to_owned(), ..*spec }).tariff(),
             search: Some(Search::Provider),
         }
+    }
+
+    /// Its own search is off with its other tools. It may name a model as `PROVIDER/ID`.
+    fn of_acp_client(spec: &ModelSpec, installed: AcpClient) -> Self {
+        let id = spec.id.rsplit('/').next().unwrap_or_default().to_owned();
+        let tariff = catalog::listing(&ModelSpec { id, ..*spec }).tariff();
+        Self { runner: Box::new(installed), traits: WORKER, tariff, search: None }
     }
 
     fn with_settings(self, spec: &ModelSpec, config: &Config) -> Self {
@@ -111,7 +129,8 @@ impl Engine {
                     || spec.provider == Provider::Local),
             thinks: self.traits.thinks,
         };
-        let can_search = !matches!(spec.provider, Provider::OpenAi | Provider::Local);
+        let can_search = !matches!(spec.provider, Provider::OpenAi | Provider::Local)
+            && Description::of(spec.provider).is_none();
         let by_provider = can_search && config.web.provider_search.unwrap_or(self.search.is_some());
         let search = config
             .web
@@ -132,6 +151,9 @@ pub(crate) fn check(
 ) -> Result<()> {
     match Client::of(spec.provider) {
         Some(client) => Installed::locate(client, &machine.tether(), project).map(drop),
+        None if let Some(client) = Description::of(spec.provider) => {
+            AcpClient::locate(client, &machine.tether(), project).map(drop)
+        }
         None if cfg!(feature = "local") && spec.provider == Provider::Local => Ok(()),
         None => connect(spec, machine, config).map(drop),
     }
@@ -223,6 +245,10 @@ pub async fn found_models(machine: &Machine, project: &Project) -> Vec<ModelSpec
         |client: &Client| Installed::locate(*client, &machine.tether(), project).is_ok();
     let workers =
         Client::ALL.into_iter().filter(installed).map(|client| spec(client.provider(), ""));
+    let more = acp::CLIENTS
+        .into_iter()
+        .filter(|client| AcpClient::locate(client, &machine.tether(), project).is_ok());
+    let workers = workers.chain(more.map(|client| spec(client.provider, "")));
     let apis = [spec(Provider::Anthropic, CLAUDE[0].1), spec(Provider::OpenAi, OPENAI)];
     let mut found: Vec<ModelSpec> = workers.chain(apis.into_iter().filter(has_key)).collect();
     if let Ok(ollama) = connect(&spec(Provider::Ollama, ""), machine, &Config::default()) {

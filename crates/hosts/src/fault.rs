@@ -116,6 +116,11 @@ const SIGNED_OUT: [&str; 7] =
 impl Ending {
     /// For a worker that ended before its task did.
     pub fn explained(&self, client: Client) -> Error {
+        self.explained_for(client.describe().title, client.describe().sign_in)
+    }
+
+    /// `sign_in` leads up to the command that resumes.
+    pub fn explained_for(&self, client: &str, sign_in: &str) -> Error {
         let why = match self {
             Self::Completed => "it ended with no reply".to_owned(),
             Self::Turns => "it reached its own limit on turns".to_owned(),
@@ -126,7 +131,7 @@ impl Ending {
             "Move to another model with `crewbook resume --model SPEC`, or wait until the usage limit \
              resets and go on with"
         } else if self.says(&SIGNED_OUT) {
-            client.describe().sign_in
+            sign_in
         } else {
             "Go on with"
         };

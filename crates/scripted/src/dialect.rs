@@ -21,7 +21,10 @@ pub(crate) fn answer(
     if (claude || codex) && !request.is_model_call() {
         return http(404, "{}");
     }
-    if request.news().lines().last().is_some_and(|last| last.contains("End your turn now")) && codex
+    // These cannot be halted before their next model call.
+    let goes_on = codex || request.tools().iter().any(|tool| tool.contains("crew_"));
+    if request.news().lines().last().is_some_and(|last| last.contains("End your turn now"))
+        && goes_on
     {
         return say(WAITING);
     }

@@ -7,6 +7,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod acp;
 mod administrator;
 mod architecture;
 mod audit;

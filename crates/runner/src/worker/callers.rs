@@ -9,9 +9,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 
-use super::line::Caller;
 use super::process::ClientProcess;
 use crate::Desk;
+use crate::dialogue::line::Caller;
 use crate::mcp::{self, Invocation, Said};
 use crate::stretch::INSTRUCTION_TOKENS;
 
@@ -130,7 +130,7 @@ impl<D: Desk> ClientProcess<'_, D> {
         let ends = is_last_stop && self.ends_before_next_reply().await?;
         let answer = match payload.event {
             _ if ends && has_batches => Answer::Halt,
-            Event::PostToolUse => Some(self.worker.untold(INSTRUCTION_TOKENS)?)
+            Event::PostToolUse => Some(self.worker.dialogue.untold(INSTRUCTION_TOKENS)?)
                 .filter(|untold| !untold.is_empty())
                 .map_or(Answer::Pass, Answer::Context),
             _ => Answer::Pass,

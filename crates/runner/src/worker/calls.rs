@@ -2,19 +2,18 @@
 
 use std::time::Duration;
 
-use crewbook_folder::{Id, Result};
+use crewbook_folder::Result;
 use crewbook_gate::{Outcome, Tool};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::process::{ClientProcess, SLOWEST, State};
+use crate::dialogue::{QUEUED, WAITING};
 use crate::mcp::Said;
 use crate::stuck::Move;
 use crate::tools::Made;
 use crate::{Desk, Rest};
 
-const QUEUED: &str = "Queued. End your turn now, and you will be given the result.";
-const WAITING: &str = "Not run: an earlier call has no result yet. End your turn now.";
 const OVER: &str = "Your task is over. End your turn now.";
 
 impl<D: Desk> ClientProcess<'_, D> {
@@ -26,12 +25,7 @@ impl<D: Desk> ClientProcess<'_, D> {
         while Tool::named(tool) == Some(Tool::Finish)
             && !self.until(SLOWEST, |state| state.commands == 0).await
         {}
-        let (step, record) = (Id::random().to_string(), &self.worker.record);
-        record.owe(&step, tool, input)?;
-        let Made { outcome, pictures, .. } = self.worker.toolbox.make(&step, tool, input).await?;
-        if let Outcome::Done(text) | Outcome::Failed(text) = &outcome {
-            record.answer(&step, text)?;
-        }
+        let Made { outcome, pictures, .. } = self.worker.dialogue.make(tool, input).await?;
         Ok(Said { pictures, ..self.in_words(outcome) })
     }
 
@@ -53,9 +47,9 @@ impl<D: Desk> ClientProcess<'_, D> {
 
     /// Why no call can be made now. Delegations wait side by side.
     pub(super) fn out_of_turn(&self, tool: &str, input: &Value) -> Result<Option<&'static str>> {
-        self.worker.prompt_arrived()?;
-        let (mut state, stuck) = (self.state(), self.worker.stuck());
-        self.worker.note(Move::Calls(vec![(tool.to_owned(), input.clone())]));
+        self.worker.dialogue.prompt_arrived()?;
+        let (mut state, stuck) = (self.state(), self.worker.dialogue.stuck());
+        self.worker.dialogue.note(Move::Calls(vec![(tool.to_owned(), input.clone())]));
         if state.outcome.is_none()
             && state.waiting_since.is_some()
             && Tool::named(tool) != Some(Tool::Delegate)
@@ -78,7 +72,7 @@ impl<D: Desk> ClientProcess<'_, D> {
             self.until(Duration::from_secs(1), |state| !state.meter.reserved).await;
         }
         if can_halt {
-            self.worker.record.delivered()?;
+            self.worker.dialogue.record.delivered()?;
         }
         // More delegations of the same reply may follow where there are no batches, so the agent gets
         // to end its own turn.

@@ -29,32 +29,18 @@ pub struct Installed {
 impl Installed {
     /// Starts nothing.
     pub fn locate(client: Client, tether: &Tether, project: &Project) -> Result<PathBuf> {
-        tether.variables.find(client.name(), project.root()).ok_or_else(|| {
-            Error::usage(format!(
-                "{client} is not installed: there is no `{}` on the PATH",
-                client.name()
-            ))
-            .hint(format!("Install it with `npm install -g {}`, and sign in.", client.package()))
-        })
+        locate(client.describe().title, client.name(), client.package(), tether, project)
     }
 
     pub async fn find(client: Client, tether: &Tether, project: &Project) -> Result<Self> {
         let path = Self::locate(client, tether, project)?;
-        let attempt = format!("start {}", path.display());
-        let mut command = tether.command(&path, project.root(), Input::Empty).cannot(&attempt)?;
-        command.arg("--version");
-        let printed = process::run(command, PATIENCE).await.cannot(&attempt)?;
         let update = format!(
             "Update it (`npm install -g {}`), then go on with `crewbook resume`.",
             client.package()
         );
-        let version = Version::find(&printed.output)
-            .filter(|_| printed.code == Some(0))
-            .ok_or_else(|| {
-                let said = text::headline(&printed.output, 200);
-                Error::failed(format!("`{} --version` gave no version: {said}", client.name()))
-                    .hint(&update)
-            })?;
+        let version = version_of(client.name(), &path, project.root(), tether)
+            .await
+            .map_err(|error| error.hint(&update))?;
         if version < client.oldest() {
             let needed = client.oldest();
             return Err(Error::failed(format!(
@@ -166,4 +152,34 @@ impl Installed {
         ))
         .hint("A managed policy may switch hooks off. Go on with `crewbook resume --model SPEC`.")
     }
+}
+
+/// A client's command on the `PATH`.
+pub(crate) fn locate(
+    title: &str,
+    name: &str,
+    package: &str,
+    tether: &Tether,
+    project: &Project,
+) -> Result<PathBuf> {
+    tether.variables.find(name, project.root()).ok_or_else(|| {
+        Error::usage(format!("{title} is not installed: there is no `{name}` on the PATH"))
+            .hint(format!("Install it with `npm install -g {package}`, and sign in."))
+    })
+}
+
+pub(crate) async fn version_of(
+    name: &str,
+    path: &Path,
+    folder: &Path,
+    tether: &Tether,
+) -> Result<Version> {
+    let attempt = format!("start {}", path.display());
+    let mut command = tether.command(path, folder, Input::Empty).cannot(&attempt)?;
+    command.arg("--version");
+    let printed = process::run(command, PATIENCE).await.cannot(&attempt)?;
+    Version::find(&printed.output).filter(|_| printed.code == Some(0)).ok_or_else(|| {
+        let said = text::headline(&printed.output, 200);
+        Error::failed(format!("`{name} --version` gave no version: {said}"))
+    })
 }

@@ -13,10 +13,10 @@ use crewbook_hosts::description::UsageReader;
 
 use super::process::ClientProcess;
 use crate::Desk;
+use crate::dialogue::SHORTEST_REPLY;
 
 /// About what a client's own prompt and tools take.
 const OVERHEAD_TOKENS: u64 = 4000;
-const SHORTEST_REPLY: u64 = 256;
 
 #[derive(Default)]
 pub(super) struct Meter {
@@ -57,8 +57,9 @@ impl<D: Desk> ClientProcess<'_, D> {
         if std::mem::replace(&mut self.state().meter.reserved, true) {
             return Ok(());
         }
-        let prompt = self.worker.record.context().max(OVERHEAD_TOKENS).saturating_add(news);
-        let longest = self.worker.toolbox.job.traits.max_output;
+        let prompt =
+            self.worker.dialogue.record.context().max(OVERHEAD_TOKENS).saturating_add(news);
+        let longest = self.worker.dialogue.toolbox.job.traits.max_output;
         let admitted = self.desk.admit(prompt, SHORTEST_REPLY.min(longest)..=longest).await;
         self.state().meter.reserved = admitted.is_ok();
         admitted.map(drop)
@@ -69,9 +70,9 @@ impl<D: Desk> ClientProcess<'_, D> {
         meter.overdue = !std::mem::take(&mut meter.reserved);
         meter.replies += 1;
         self.desk.settle(Some(usage))?;
-        self.worker.record.charge(usage)?;
+        self.worker.dialogue.record.charge(usage)?;
         // A reply shows that the results before it arrived.
-        self.worker.record.delivered()
+        self.worker.dialogue.record.delivered()
     }
 
     pub(super) fn read_transcript(&self) -> Result<()> {
@@ -82,7 +83,7 @@ impl<D: Desk> ClientProcess<'_, D> {
 
     /// Charges the calls that the client made on the side, as for a search or a summary.
     pub(super) fn top_up(&self, total: Usage) -> Result<()> {
-        let more = self.worker.record.uncharged(total);
+        let more = self.worker.dialogue.record.uncharged(total);
         if more == Usage::default() { Ok(()) } else { self.used(more) }
     }
 

@@ -48,9 +48,13 @@ impl<D: Desk> ClientProcess<'_, D> {
         let clearance = match (native, &actions[..]) {
             (Native::Reads(..) | Native::WebSearch, [action]) => clear(action)?,
             (Native::Fetch(url), _) => {
-                let clearance = self.worker.toolbox.clear_fetch(&step, url).await?;
+                let clearance = self.worker.dialogue.toolbox.clear_fetch(&step, url).await?;
                 if clearance == Clearance::Stopped(Outcome::Waiting) {
-                    self.worker.record.owe(&step, Tool::WebFetch.name(), &json!({ "url": url }))?;
+                    self.worker.dialogue.record.owe(
+                        &step,
+                        Tool::WebFetch.name(),
+                        &json!({ "url": url }),
+                    )?;
                 }
                 clearance
             }
@@ -96,7 +100,7 @@ impl<D: Desk> ClientProcess<'_, D> {
     }
 
     fn place(&self, payload: &Payload, path: &Path) -> Place {
-        let resolver = self.worker.toolbox.resolver;
+        let resolver = self.worker.dialogue.toolbox.resolver;
         resolver.classify(
             resolver.resolve(payload.cwd.as_deref().unwrap_or(resolver.project.root()), path),
         )
@@ -154,16 +158,25 @@ impl<D: Desk> ClientProcess<'_, D> {
         let outcome = self.desk.lend(step, &files, edit).await;
         // A client that a limit stops in the middle of a reply keeps none of that reply's results.
         if self.state().edits.remove(id) == Some(true) && !self.about.hooks.has_batches {
-            self.worker.record.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
+            self.worker.dialogue.record.owe(
+                step,
+                &payload.tool_name,
+                &json!({ "file_path": shown }),
+            )?;
             self.worker
+                .dialogue
                 .record
                 .answer(step, "It was made. Any later call of that reply may not have been.")?;
         }
         Ok(match outcome? {
             // Only a check's permission is waited for, and the edit is not made meanwhile.
             Some(Outcome::Waiting) => {
-                self.worker.record.owe(step, &payload.tool_name, &json!({ "file_path": shown }))?;
-                self.worker.record.answer(
+                self.worker.dialogue.record.owe(
+                    step,
+                    &payload.tool_name,
+                    &json!({ "file_path": shown }),
+                )?;
+                self.worker.dialogue.record.answer(
                     step,
                     "It had to wait for the owner, and was not made. Make it again.",
                 )?;
@@ -181,8 +194,11 @@ impl<D: Desk> ClientProcess<'_, D> {
         let Ok(folder) = tokio::time::timeout(SLOWEST, stand_in.started()).await else {
             return Ok(());
         };
-        let command =
-            within(&folder.cannot(ATTEMPT)?, self.worker.toolbox.resolver.project.root(), command);
+        let command = within(
+            &folder.cannot(ATTEMPT)?,
+            self.worker.dialogue.toolbox.resolver.project.root(),
+            command,
+        );
         let timeout = if self.about.tools.takes_timeout {
             payload.tool_input["timeout"].clone()
         } else {

@@ -24,24 +24,15 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Worker;
-use super::line::Line;
 use super::meter::Meter;
 use super::shell::StandIn;
+use crate::dialogue::line::Line;
+use crate::dialogue::{self, Exit};
 use crate::{Desk, Rest, tools};
 
 const TICK: Duration = Duration::from_millis(50);
 /// How long a client gets for what takes it an instant.
 pub(super) const SLOWEST: Duration = Duration::from_secs(60);
-
-pub(super) enum Exit {
-    Rest(Rest),
-    /// The agent ended its turn with these words, and its task is not over.
-    Said(String),
-    /// With the last time that the client named for its next try.
-    Failed(Ending, Option<Timestamp>),
-    /// The client ended before it had a conversation.
-    NeverBegan(Ending),
-}
 
 pub(super) struct ClientProcess<'a, D> {
     pub(super) worker: &'a Worker<'a, D>,
@@ -92,9 +83,12 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         prompt: &str,
         session: Option<&str>,
     ) -> Result<Exit> {
-        let mut servers = worker.toolbox.server_tools().await;
-        servers.push((SERVER, tools::specs_for(worker.toolbox.desk.agent(), &worker.served())?));
-        let (desk, client) = (worker.toolbox.desk, worker.installed.client);
+        let mut servers = worker.dialogue.toolbox.server_tools().await;
+        servers.push((
+            SERVER,
+            tools::specs_for(worker.dialogue.toolbox.desk.agent(), &worker.served())?,
+        ));
+        let (desk, client) = (worker.dialogue.toolbox.desk, worker.installed.client);
         let line = Line::open().cannot("open a socket for the worker")?;
         let this = Self {
             worker,
@@ -129,7 +123,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         prompt: &str,
         session: Option<&str>,
     ) -> std::io::Result<Command> {
-        let Worker { toolbox, installed, .. } = self.worker;
+        let (toolbox, installed) = (&self.worker.dialogue.toolbox, self.worker.installed);
         let (project, scratch) = (&toolbox.resolver.project, self.line.folder());
         let native = toolbox.job.tools.iter().filter(|tool| self.worker.is_native(**tool));
         let inside =
@@ -151,9 +145,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         }
         .invocation_keeping(self.client, &installed.kept);
         invocation.files.iter().try_for_each(|(path, content)| fs::write(path, content))?;
-        // Claude Code takes a prompt that starts with a slash for one of its own commands.
-        let label = if prompt.trim_start().starts_with(['/', '!']) { "Your task: " } else { "" };
-        fs::write(scratch.join("prompt"), format!("{label}{}", prompt.trim()))?;
+        fs::write(scratch.join("prompt"), dialogue::as_plain_words(prompt))?;
 
         let input = Input::File(scratch.join("prompt"));
         let mut command = toolbox.tether.command(&installed.path, project.root(), input)?;
@@ -162,11 +154,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
             .envs(&installed.kept.variables)
             .envs(invocation.variables)
             .env(LINE, self.line.address());
-        // Crewbook alone talks to the forge.
-        for token in ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
-        {
-            command.env_remove(token);
-        }
+        dialogue::withhold_forge_tokens(&mut command);
         Ok(command)
     }
 
@@ -204,12 +192,12 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
 
     fn note(&self, report: Report) -> Result<()> {
         if matches!(report, Report::Replying | Report::Said(_) | Report::Calls { .. }) {
-            self.worker.prompt_arrived()?;
+            self.worker.dialogue.prompt_arrived()?;
         }
         let mut state = self.state();
         match report {
             Report::Session(id) => {
-                self.worker.record.begin(&id)?;
+                self.worker.dialogue.record.begin(&id)?;
                 state.session = Some(id);
             }
             Report::Model(model) => self.desk.served_by(&model),
@@ -292,13 +280,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
             self.release()?;
         }
         let state = std::mem::take(&mut *self.state());
-        let died = || {
-            let how = match code {
-                Some(code @ 129..) => format!("it was ended by signal {}", code - 128),
-                code => format!("it exited with code {}", code.unwrap_or(-1)),
-            };
-            Ending::Failed(format!("{how}. {complaint}"))
-        };
+        let died = || dialogue::death(code, complaint);
         Ok(match (state.outcome, state.ending) {
             (Some(outcome), _) => Exit::Rest(outcome?),
             (None, _) if state.waiting_since.is_some() => Exit::Rest(Rest::Waiting),

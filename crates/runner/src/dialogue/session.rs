@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::conversation::Conversation;
 use crate::{Desk, Job, Toolbox};
 
-pub(super) struct SessionRecord {
+pub(crate) struct SessionRecord {
     project: Project,
     task: Id,
     saved: Mutex<Saved>,
@@ -36,11 +36,11 @@ struct Saved {
 
 /// A call whose result the agent is not known to have seen.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Owed {
-    pub(super) step: String,
-    pub(super) tool: String,
-    pub(super) input: Value,
-    pub(super) result: Option<String>,
+pub(crate) struct Owed {
+    pub(crate) step: String,
+    pub(crate) tool: String,
+    pub(crate) input: Value,
+    pub(crate) result: Option<String>,
 }
 
 /// The client's id for the conversation of a task that ran on a worker.
@@ -55,7 +55,7 @@ pub fn session_of(project: &Project, task: Id) -> Option<String> {
 
 impl SessionRecord {
     /// It takes the place of the built-in loop's conversation, so neither goes on from a stale one.
-    pub(super) fn load(project: &Project, job: &Job) -> Self {
+    pub(crate) fn load(project: &Project, job: &Job) -> Self {
         let bytes = fs::read(Conversation::path(project, job.task)).unwrap_or_default();
         let saved =
             serde_json::from_slice::<Saved>(&bytes).ok().filter(|saved| saved.worker == job.model);
@@ -72,7 +72,7 @@ impl SessionRecord {
     }
 
     /// Goes on with the session of the task's predecessor, if it has none yet and that one fits.
-    pub(super) async fn take_over(&self, toolbox: &Toolbox<'_, impl Desk>) -> Result<()> {
+    pub(crate) async fn take_over(&self, toolbox: &Toolbox<'_, impl Desk>) -> Result<()> {
         let Some(task) = toolbox.predecessor()?.filter(|_| self.session().is_none()) else {
             return Ok(());
         };
@@ -91,7 +91,7 @@ impl SessionRecord {
     }
 
     /// The task, if the session is yet to hear of it.
-    pub(super) fn next_task(&self) -> Option<String> {
+    pub(crate) fn next_task(&self) -> Option<String> {
         self.saved().next_task.clone()
     }
 
@@ -108,14 +108,14 @@ impl SessionRecord {
     }
 
     /// It becomes an argument, so it must look like an id.
-    pub(super) fn session(&self) -> Option<String> {
+    pub(crate) fn session(&self) -> Option<String> {
         self.saved().session.clone().filter(|id| {
             id.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+                && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
         })
     }
 
-    pub(super) fn begin(&self, session: &str) -> Result<()> {
+    pub(crate) fn begin(&self, session: &str) -> Result<()> {
         self.change(|saved| {
             if saved.session.replace(session.to_owned()).is_none_or(|earlier| earlier != session) {
                 (saved.charged, saved.context) = (Usage::default(), 0);
@@ -123,11 +123,11 @@ impl SessionRecord {
         })
     }
 
-    pub(super) fn owed(&self) -> Vec<Owed> {
+    pub(crate) fn owed(&self) -> Vec<Owed> {
         self.saved().owed.clone()
     }
 
-    pub(super) fn owe(&self, step: &str, tool: &str, input: &Value) -> Result<()> {
+    pub(crate) fn owe(&self, step: &str, tool: &str, input: &Value) -> Result<()> {
         let owed = Owed {
             step: step.to_owned(),
             tool: tool.to_owned(),
@@ -137,7 +137,7 @@ impl SessionRecord {
         self.change(|saved| saved.owed.push(owed))
     }
 
-    pub(super) fn answer(&self, step: &str, result: &str) -> Result<()> {
+    pub(crate) fn answer(&self, step: &str, result: &str) -> Result<()> {
         self.change(|saved| {
             for owed in saved.owed.iter_mut().filter(|owed| owed.step == step) {
                 owed.result = Some(result.to_owned());
@@ -146,36 +146,40 @@ impl SessionRecord {
     }
 
     /// The client has stored every result so far.
-    pub(super) fn delivered(&self) -> Result<()> {
+    pub(crate) fn delivered(&self) -> Result<()> {
         self.change(|saved| {
             saved.owed.retain(|owed| owed.result.is_none());
             saved.next_task = None;
         })
     }
 
-    pub(super) fn conclusion(&self) -> Option<(String, String)> {
+    pub(crate) fn conclusion(&self) -> Option<(String, String)> {
         self.saved().conclusion.clone()
     }
 
-    pub(super) fn set_conclusion(&self, conclusion: Option<(&str, &str)>) -> Result<()> {
+    pub(crate) fn set_conclusion(&self, conclusion: Option<(&str, &str)>) -> Result<()> {
         self.change(|saved| {
             saved.conclusion = conclusion.map(|(step, said)| (step.into(), said.into()))
         })
     }
 
-    pub(super) fn context(&self) -> u64 {
+    pub(crate) fn context(&self) -> u64 {
         self.saved().context
     }
 
-    pub(super) fn charge(&self, usage: Usage) -> Result<()> {
+    pub(crate) fn charge(&self, usage: Usage) -> Result<()> {
         self.change(|saved| {
             saved.charged = saved.charged.zip(usage, u64::saturating_add);
             saved.context = usage.total();
         })
     }
 
+    pub(crate) fn set_context(&self, tokens: u64) -> Result<()> {
+        self.change(|saved| saved.context = tokens)
+    }
+
     /// What `total` holds beyond the charges so far.
-    pub(super) fn uncharged(&self, total: Usage) -> Usage {
+    pub(crate) fn uncharged(&self, total: Usage) -> Usage {
         total.zip(self.saved().charged, u64::saturating_sub)
     }
 }

@@ -15,20 +15,20 @@ use tokio::net::{UnixListener, UnixStream};
 
 const PREFIX: &str = "crewbook-worker-";
 
-pub(super) struct Line {
+pub(crate) struct Line {
     listener: UnixListener,
     secret: Hash,
     folder: PathBuf,
     _removed_on_drop: TempDir,
 }
 
-pub(super) enum Caller {
+pub(crate) enum Caller {
     Hook,
     Server(String),
 }
 
 impl Line {
-    pub(super) fn open() -> io::Result<Self> {
+    pub(crate) fn open() -> io::Result<Self> {
         sweep();
         // Not in TMPDIR, which may be too long a path for a socket.
         let private = fs::Permissions::from_mode(0o700);
@@ -43,20 +43,20 @@ impl Line {
     }
 
     /// A private folder that lasts as long as the line.
-    pub(super) fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
-    pub(super) fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         format!("{} {}", self.secret, self.folder.join("line").display())
     }
 
-    pub(super) async fn accept(&self) -> io::Result<UnixStream> {
+    pub(crate) async fn accept(&self) -> io::Result<UnixStream> {
         self.listener.accept().await.map(|(stream, _)| stream)
     }
 
     /// `None` for one who lacks the secret.
-    pub(super) async fn identify(&self, stream: &mut BufReader<UnixStream>) -> Option<Caller> {
+    pub(crate) async fn identify(&self, stream: &mut BufReader<UnixStream>) -> Option<Caller> {
         let mut greeting = String::new();
         stream.take(1024).read_line(&mut greeting).await.ok()?;
         match greeting.trim_end().strip_prefix(&self.secret.to_string())? {

@@ -1,0 +1,136 @@
+//! Whole runs on the clients that speak the Agent Client Protocol.
+
+use crewbook_scripted::{call, done, http, say};
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn a_team_delegates_within_its_tiers_and_is_undone() {
+    on_each(|mut lab, _| {
+        let before = lab.files("");
+        script(&mut lab, |request| match request.agent().as_str() {
+            "orchestrator" => {
+                nth(request, &[delegate(&[("coder", "Fix", &["a.txt"])]), say("It is done.")])
+            }
+            _ => {
+                let command = bash("echo \"key=$GEMINI_API_KEY.\" | tee ran.txt; exit 3");
+                let own = call("run_shell_command", json!({ "command": "touch own.txt" }));
+                let writes = [write("CLAUDE.md", "no\n"), write("a.txt", "new\n")];
+                nth(request, &[&writes[..], &[own, command, done("Fixed it.")]].concat())
+            }
+        });
+        lab.crewbook(&["run", "--auto", "Go"]).exits(0).says("It is done.").says("Fixed it.");
+
+        assert_eq!(["a.txt", "ran.txt"].map(|path| lab.read(path)), ["new\n", "key=.\n"]);
+        let results = lab.results().concat();
+        for told in ["is governed", "[exit code 3]", "Fixed it."] {
+            assert_has(&results, told);
+        }
+        let report = lab.json(&["resume"]);
+        // The call that the client refused by itself may pass uncounted.
+        let (turns, calls) = (report["turns"].as_u64().unwrap(), lab.requests().len() as u64);
+        assert!((calls - 1..=calls).contains(&turns), "{turns} turns for {calls} calls");
+        assert!(report["tokens"].as_u64().unwrap() > 110 * calls);
+        lab.crewbook(&["undo"]).exits(0);
+        assert_eq!(lab.files(""), before);
+        assert_all_have_ended(&lab);
+    });
+}
+
+#[test]
+fn a_kill_during_a_command_resumes_with_nothing_doubled() {
+    on_each(|mut lab, _| {
+        replies(&mut lab, [write("a.txt", "once\n"), bash("echo ran >> log.txt; sleep 600")]);
+        let mut child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
+        wait_until("the command runs", || {
+            lab.path("log.txt").metadata().is_ok_and(|log| log.len() > 0)
+        });
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_all_have_ended(&lab);
+
+        script(&mut lab, |_| done("Finished."));
+        lab.crewbook(&["resume"]).exits(0).says("Finished.");
+        assert_eq!(["a.txt", "log.txt"].map(|path| lab.read(path)), ["once\n", "ran\n"]);
+        let resumed = &lab.requests()[0];
+        assert!(resumed.turn() > 0, "the conversation was lost");
+        assert_has(&resumed.news(), "The result of your call `Bash echo ran");
+    });
+}
+
+#[test]
+fn one_plan_has_its_coder_on_one_client_and_its_reviewer_on_another() {
+    isolated(|| {
+        let mut lab = with_clients("opencode");
+        lab.profile("reviewer", "model: gemini\ntier: read-mostly");
+        let task = json!({ "id": "a", "brief": "Write a.txt", "check": "grep -q new a.txt" });
+        lab.write("../plan.json", json!({ "tasks": [task] }).to_string());
+        lab.commit();
+        script(&mut lab, |request| match request.agent().as_str() {
+            "coder" => nth(request, &[write("a.txt", "new\n")]),
+            _ => done("It is right."),
+        });
+        let run = ["run", "--json", "--auto", "--trust", "--plan", "../plan.json", "Build it"];
+        let report = lab.crewbook(&run).exits(0).json();
+
+        let file = format!("{}:a.txt", report["branch"].as_str().unwrap());
+        assert_eq!(lab.git(&["show", &file]).trim(), "new");
+        let first = |agent| lab.requests().into_iter().find(|it| it.agent() == agent).unwrap();
+        assert_has(&first("coder").path, "/chat/completions");
+        assert_has(&first("reviewer").path, "gemini");
+        assert_has(&first("reviewer").task(), "+new");
+    });
+}
+
+#[test]
+fn a_limit_a_remark_and_a_refused_login_each_come_before_the_next_model_call() {
+    on_each(|mut lab, _| {
+        replies(&mut lab, [write("a.txt", "a\n"), write("b.txt", "b\n"), write("c.txt", "c\n")]);
+        lab.crewbook(&["run", "--agent", "coder", "--limit", "turns=2", "Go"]).exits(3);
+        assert_eq!((lab.requests().len(), lab.path("c.txt").exists()), (2, false));
+
+        lab.crewbook(&["tell", &id(&lab.task_of("coder")), "Leave c.txt out."]).exits(0);
+        script(&mut lab, |_| http(401, r#"{"error":{"code":401,"message":"Invalid API key"}}"#));
+        let refused = lab.crewbook(&["resume", "--limit", "turns=20"]).exits(3);
+        refused.says(", then go on with `crewbook resume`");
+        assert_has(&lab.requests()[0].news(), "Leave c.txt out.");
+    });
+}
+
+/// A client that asks for what it must not get, and then runs a tool of its own.
+const UNRULY: &str = r#"
+[ "$1" = --version ] && exec echo 1.19.5
+answer() {
+    read -r line
+    id=$(echo "$line" | sed -E 's/.*"id":("[^"]*"|[0-9]+).*/\1/')
+    echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$1}"
+}
+ask() {
+    echo "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"$1\",\"params\":{\"sessionId\":\"s\",$2}}"
+    read -r line
+    echo "$line" >> "$HOME/answers"
+}
+answer '{"protocolVersion":1}'
+answer '{"sessionId":"s"}'
+read -r prompt
+ask fs/read_text_file '"path":"/a.txt"'
+ask terminal/create '"command":"true"'
+ask session/request_permission '"toolCall":{"toolCallId":"1"},"options":[{"optionId":"yes","name":"Yes","kind":"allow_once"},{"optionId":"no","name":"No","kind":"reject_once"}]'
+echo '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"tool_call","toolCallId":"2","title":"grep","status":"completed"}}}'
+cat > /dev/null
+"#;
+
+#[test]
+fn a_client_is_refused_what_it_asks_and_stopped_when_its_own_tool_runs() {
+    let mut lab = Lab::new();
+    let run = ["run", "--model", "opencode", "--agent", "coder", "Go"];
+    lab.stand_in("opencode", UNRULY);
+    lab.crewbook(&run).exits(3).says("OpenCode ran a tool of its own (`grep`)");
+    let answers = fs::read_to_string(lab.home().join("answers")).unwrap();
+    assert_eq!(answers.matches("-32601").count(), 2, "{answers}");
+    assert_has(&answers, r#""optionId":"no""#);
+
+    lab.stand_in("opencode", "echo 0.1.0");
+    lab.crewbook(&["resume"]).says("OpenCode 0.1.0 cannot be used");
+}

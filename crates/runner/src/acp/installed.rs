@@ -1,0 +1,99 @@
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crewbook_folder::{Context, Error, Hash, Project, Result};
+use crewbook_gate::sandbox::{Input, Tether};
+use crewbook_hosts::Version;
+use crewbook_hosts::acp::{Description, Launch};
+
+use crate::{dialogue, worker};
+
+/// A client on this machine whose own tools can be switched off.
+#[derive(Debug)]
+pub struct Installed {
+    pub client: &'static Description,
+    pub version: Version,
+    /// How long its model may stay silent.
+    pub stall: Duration,
+    path: PathBuf,
+    /// Where it starts. Clients find a conversation again only from the folder where it began.
+    pub(super) empty: PathBuf,
+    lasting: PathBuf,
+}
+
+impl Installed {
+    /// Starts nothing.
+    pub fn locate(client: &Description, tether: &Tether, project: &Project) -> Result<PathBuf> {
+        worker::locate(client.title, client.name(), client.package, tether, project)
+    }
+
+    /// `state` is the owner's state folder, which no agent can reach.
+    pub async fn find(
+        client: &'static Description,
+        tether: &Tether,
+        project: &Project,
+        state: &Path,
+    ) -> Result<Self> {
+        let path = Self::locate(client, tether, project)?;
+        let folder = state.join("workers").join(client.name());
+        let (empty, lasting) = (private(&folder.join("empty"))?, private(&folder.join("kept"))?);
+        let (first, beyond) = (client.versions.start, client.versions.end);
+        let install = format!(
+            "Run `npm install -g {}@{first}`, then go on with `crewbook resume`.",
+            client.package
+        );
+        let version = worker::version_of(client.name(), &path, &empty, tether).await;
+        let version = version.map_err(|error| error.hint(&install))?;
+        if !client.versions.contains(&version) {
+            return Err(Error::failed(format!(
+                "{client} {version} cannot be used: its own tools are only known to stay off from \
+                 {first} and before {beyond}"
+            ))
+            .hint(install));
+        }
+        Ok(Self { client, version, stall: Duration::from_secs(600), path, empty, lasting })
+    }
+
+    /// Writes the files that lock the client, and gives the command that starts it.
+    pub(super) fn command(
+        &self,
+        tether: &Tether,
+        scratch: &Path,
+        system: &str,
+        model: &str,
+        tools: &[&str],
+    ) -> Result<Command> {
+        let attempt = format!("start {}", self.client);
+        let invocation = (self.client.invocation)(&Launch {
+            empty: &private(&self.empty)?,
+            scratch,
+            lasting: &self.lasting,
+            system,
+            model: Some(model).filter(|id| !id.is_empty()),
+            tools,
+            variables: &tether.variables.all,
+            secret: &Hash::secret().cannot(&attempt)?.to_string(),
+        })?;
+        for (path, content) in &invocation.files {
+            path.parent().map(private).transpose()?;
+            fs::write(path, content).cannot(format_args!("write {}", path.display()))?;
+        }
+        let mut command =
+            tether.command(&self.path, &self.empty, Input::Relayed).cannot(&attempt)?;
+        for name in &invocation.unset {
+            command.env_remove(name);
+        }
+        // Some clients trust `PWD` over their real folder.
+        command.args(invocation.arguments).envs(invocation.variables).env("PWD", &self.empty);
+        dialogue::withhold_forge_tokens(&mut command);
+        Ok(command)
+    }
+}
+
+fn private(folder: &Path) -> Result<PathBuf> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.and_then(|()| folder.canonicalize()).cannot(format_args!("create {}", folder.display()))
+}
