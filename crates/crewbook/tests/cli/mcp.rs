@@ -11,7 +11,7 @@ use crate::lab::*;
 const CLIENT: &str = include_str!("../mcp/client.cjs");
 const SERVER: &str = include_str!("../mcp/server.cjs");
 
-fn with_sdk(mut lab: Lab) -> Option<Lab> {
+pub(crate) fn with_sdk(mut lab: Lab) -> Option<Lab> {
     lab.variables.insert("NODE_PATH", packages()?.join("node_modules").display().to_string());
     lab.write("server.cjs", SERVER);
     let server = json!({

@@ -10,11 +10,11 @@ use crate::terminal::Terminal;
 const POLISH: &str = "Zawsze pisz daty w formacie ISO.";
 const REJECTED: &str = "Open every report with a limerick.";
 
-fn is_curation(request: &ReceivedRequest) -> bool {
+pub(crate) fn is_curation(request: &ReceivedRequest) -> bool {
     request.system().contains("keep their memory")
 }
 
-fn debriefed(next_time: &str) -> Reply {
+pub(crate) fn debriefed(next_time: &str) -> Reply {
     let debrief = json!({
         "task": "t",
         "discovered": "d",

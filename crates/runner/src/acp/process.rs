@@ -178,7 +178,7 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
                     biased;
                     Some(update) = updated.recv() => {
                         last_sign = Instant::now();
-                        self.note(update)?;
+                        self.note(update).await?;
                     }
                     reply = &mut reply => return Ok(End::Replied(reply)),
                     cut = &mut calls => break cut,

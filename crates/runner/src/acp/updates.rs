@@ -61,7 +61,7 @@ impl Witness {
 }
 
 impl<D: Desk> ClientProcess<'_, D> {
-    pub(super) fn note(&self, update: SessionUpdate) -> Result<()> {
+    pub(super) async fn note(&self, update: SessionUpdate) -> Result<()> {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 let words = self.written(chunk.content)?;
@@ -74,9 +74,9 @@ impl<D: Desk> ClientProcess<'_, D> {
             SessionUpdate::ToolCall(call) => {
                 // An id may come again, for a new call.
                 self.state().witness.calls.remove(&call.tool_call_id.to_string());
-                self.judge(call.into())
+                self.judge(call.into()).await
             }
-            SessionUpdate::ToolCallUpdate(update) => self.judge(update),
+            SessionUpdate::ToolCallUpdate(update) => self.judge(update).await,
             _ => Ok(()),
         }
     }
@@ -88,14 +88,18 @@ impl<D: Desk> ClientProcess<'_, D> {
         Ok(words.text)
     }
 
-    fn judge(&self, update: ToolCallUpdate) -> Result<()> {
+    async fn judge(&self, update: ToolCallUpdate) -> Result<()> {
         let (client, foreign) = (self.installed.client, self.state().witness.see(update));
         match foreign {
             None => Ok(()),
             Some(Foreign::Refused(title)) => {
-                // What the agent said before this call is not its answer.
-                self.state().said.clear();
-                self.desk.record(&text::headline(&title, 80), "", false, None)
+                self.desk.record(&text::headline(&title, 80), "", false, None)?;
+                if !self.state().meter.reserved {
+                    return Ok(());
+                }
+                // The client goes on without leave, so this stops it a moment late.
+                self.settle_call(&title.into())?;
+                self.admit().await
             }
             Some(Foreign::Ran(title)) => Err(Error::failed(format!(
                 "{client} ran a tool of its own (`{}`), so no tier can be enforced on it",

@@ -4,6 +4,8 @@ use crewbook_scripted::{call, done, http, say};
 use serde_json::json;
 
 use super::*;
+use crate::mcp::with_sdk;
+use crate::memory::{debriefed, is_curation};
 
 #[test]
 fn a_team_delegates_within_its_tiers_and_is_undone() {
@@ -95,6 +97,60 @@ fn a_limit_a_remark_and_a_refused_login_each_come_before_the_next_model_call() {
         let refused = lab.crewbook(&["resume", "--limit", "turns=20"]).exits(3);
         refused.says(", then go on with `crewbook resume`");
         assert_has(&lab.requests()[0].news(), "Leave c.txt out.");
+    });
+}
+
+#[test]
+fn a_projects_server_a_question_and_the_picking_of_lessons_work() {
+    on_each(|lab, _| {
+        let mut lab = with_sdk(lab).unwrap();
+        script(&mut lab, |request| {
+            let lesson = json!({ "agent": "clerk", "kind": "instruction", "text": "Use teal" });
+            let add = |text| call("mcp__notes__add", json!({ "text": text }));
+            let ask = call("ask_owner", json!({ "question": "Which colour?" }));
+            match is_curation(request) {
+                true => say(&json!({ "lessons": [lesson] }).to_string()),
+                false => nth(request, &[add("one"), ask, debriefed("Ask for the colour first")]),
+            }
+        });
+        let run = ["run", "--trust", "--agent", "clerk", "Go"];
+        lab.crewbook(&run).exits(3).says("Which colour?");
+        assert_all_have_ended(&lab);
+        lab.crewbook(&["answer", &lab.waiting("question"), "No, always use teal"]).exits(0);
+        lab.crewbook(&["resume"]).exits(0);
+
+        assert_eq!(lab.read("notes.txt"), "one\n");
+        assert_has(&lab.results().concat(), "The owner says: No, always use teal");
+        assert!(lab.requests().into_iter().find(is_curation).unwrap().tools().is_empty());
+        assert_has(&lab.json(&["inbox"]).to_string(), "Use teal");
+    });
+}
+
+#[test]
+fn an_outage_pauses_a_lost_conversation_begins_again_and_a_cancel_ends_the_client() {
+    on_each(|mut lab, client| {
+        lab.write("crew/crew.toml", format!("[models.{client}]\nstall_seconds = 15\n"));
+        replies(&mut lab, [http(503, r#"{"error":{"code":503,"message":"Overloaded"}}"#)]);
+        let run = ["run", "--auto", "--trust", "--agent", "coder", "Go"];
+        lab.crewbook(&run).exits(3).says("`crewbook resume`");
+
+        let task = id(&lab.task_of("coder"));
+        let (path, (_, record)) = lab
+            .files("crew/.local/conversations")
+            .into_iter()
+            .find(|(path, _)| path.to_string_lossy().contains(&task))
+            .unwrap();
+        let mut record: serde_json::Value = serde_json::from_slice(&record).unwrap();
+        record["session"] = "ses_gone".into();
+        lab.write(path, record.to_string());
+        lab.write("crew/crew.toml", "");
+        replies(&mut lab, [bash("echo ran > log.txt; sleep 600")]);
+        let child = lab.spawn(&["resume"]);
+        wait_until("the command runs", || lab.path("log.txt").exists());
+        lab.crewbook(&["tasks", "cancel", &task]).exits(0);
+        Ran::from(child).says("as its conversation is gone");
+        assert_eq!(lab.task_of("coder")["status"], "cancelled");
+        assert_all_have_ended(&lab);
     });
 }
 
