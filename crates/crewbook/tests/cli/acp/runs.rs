@@ -41,7 +41,7 @@ fn a_team_delegates_within_its_tiers_and_is_undone() {
 }
 
 #[test]
-fn a_kill_during_a_command_resumes_with_nothing_doubled() {
+fn a_kill_during_a_command_resumes_with_nothing_doubled_and_a_remark_arrives() {
     on_each(|mut lab, _| {
         replies(&mut lab, [write("a.txt", "once\n"), bash("echo ran >> log.txt; sleep 600")]);
         let mut child = lab.spawn(&["run", "--auto", "--agent", "coder", "Go"]);
@@ -52,8 +52,16 @@ fn a_kill_during_a_command_resumes_with_nothing_doubled() {
         child.wait().unwrap();
         assert_all_have_ended(&lab);
 
-        script(&mut lab, |_| done("Finished."));
-        lab.crewbook(&["resume"]).exits(0).says("Finished.");
+        script(&mut lab, |request| match request.news().contains("Stop there.") {
+            true => done("Finished."),
+            false => bash("touch began; until [ -e go ]; do sleep 0.1; done"),
+        });
+        let child = lab.spawn(&["resume"]);
+        wait_until("the next command runs", || lab.path("began").exists());
+        lab.crewbook(&["tell", &id(&lab.task_of("coder")), "Stop there."]).exits(0);
+        lab.write("go", "");
+        Ran::from(child).exits(0).says("Finished.");
+        assert_eq!(lab.requests().len(), 2, "the remark comes before the next model call");
         assert_eq!(["a.txt", "log.txt"].map(|path| lab.read(path)), ["once\n", "ran\n"]);
         let resumed = &lab.requests()[0];
         assert!(resumed.turn() > 0, "the conversation was lost");
@@ -154,22 +162,26 @@ fn an_outage_pauses_a_lost_conversation_begins_again_and_a_cancel_ends_the_clien
     });
 }
 
-/// A client that asks for what it must not get, and then runs a tool of its own.
-const UNRULY: &str = r#"
+/// How each made-up client begins. `answer` replies to the next request.
+const PRELUDE: &str = r#"
 [ "$1" = --version ] && exec echo 1.19.5
 answer() {
     read -r line
     id=$(echo "$line" | sed -E 's/.*"id":("[^"]*"|[0-9]+).*/\1/')
     echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$1}"
 }
+answer '{"protocolVersion":1}'
+answer '{"sessionId":"s"}'
+read -r prompt
+"#;
+
+/// A client that asks for what it must not get, and then runs a tool of its own.
+const UNRULY: &str = r#"
 ask() {
     echo "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"$1\",\"params\":{\"sessionId\":\"s\",$2}}"
     read -r line
     echo "$line" >> "$HOME/answers"
 }
-answer '{"protocolVersion":1}'
-answer '{"sessionId":"s"}'
-read -r prompt
 ask fs/read_text_file '"path":"/a.txt"'
 ask terminal/create '"command":"true"'
 ask session/request_permission '"toolCall":{"toolCallId":"1"},"options":[{"optionId":"yes","name":"Yes","kind":"allow_once"},{"optionId":"no","name":"No","kind":"reject_once"}]'
@@ -181,7 +193,7 @@ cat > /dev/null
 fn a_client_is_refused_what_it_asks_and_stopped_when_its_own_tool_runs() {
     let mut lab = Lab::new();
     let run = ["run", "--model", "opencode", "--agent", "coder", "Go"];
-    lab.stand_in("opencode", UNRULY);
+    lab.stand_in("opencode", &format!("{PRELUDE}{UNRULY}"));
     lab.crewbook(&run).exits(3).says("OpenCode ran a tool of its own (`grep`)");
     let answers = fs::read_to_string(lab.home().join("answers")).unwrap();
     assert_eq!(answers.matches("-32601").count(), 2, "{answers}");
@@ -189,4 +201,35 @@ fn a_client_is_refused_what_it_asks_and_stopped_when_its_own_tool_runs() {
 
     lab.stand_in("opencode", "echo 0.1.0");
     lab.crewbook(&["resume"]).says("OpenCode 0.1.0 cannot be used");
+}
+
+/// A client that gives up a call while its command runs. At its next start it notes what it finds.
+const IMPATIENT: &str = r#"
+if [ -e "$PROJECT/log.txt" ]; then
+    flock -w 20 "$PROJECT/held" printf '%s' "$prompt" > "$HOME/prompt"
+    exit 1
+fi
+export CREWBOOK_WORKER="$(printf '%s' "$line" | sed -E 's/.*"value":"([^"]*)".*/\1/')"
+{
+    echo '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}'
+    echo '{"jsonrpc":"2.0","method":"notifications/initialized"}'
+    echo '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"Bash","arguments":{"command":"flock held sh slow.sh"}}}'
+    until [ -s "$PROJECT/log.txt" ]; do sleep 0.1; done
+    echo '{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}'
+    sleep 600
+} | "$CREWBOOK" mcp --worker=crew > /dev/null
+"#;
+
+#[test]
+fn a_call_that_the_client_gives_up_ends_its_command() {
+    let Some(mut lab) = Lab::confined().filter(|_| have("flock", on_path("flock"))) else { return };
+    lab.write("slow.sh", "echo ran >> log.txt; sleep 600\n");
+    let paths = format!("PROJECT='{}' CREWBOOK='{BINARY}'", lab.project.display());
+    lab.stand_in("opencode", &format!("{paths}{PRELUDE}{IMPATIENT}"));
+    let run = ["run", "--auto", "--model", "opencode", "--agent", "coder", "Go"];
+    lab.crewbook(&run).exits(3).says("OpenCode stopped: it exited with code 1");
+    let prompt = fs::read_to_string(lab.home().join("prompt")).unwrap();
+    assert_has(&prompt, "The result of your call `Bash flock");
+    assert_eq!(lab.read("log.txt"), "ran\n");
+    assert_all_have_ended(&lab);
 }
