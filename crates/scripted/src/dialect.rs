@@ -8,7 +8,7 @@ use crate::{ReceivedRequest, Reply, google, http, say};
 pub(crate) const WAITING: &str = "Waiting.";
 
 /// What clients put before the names of the tools that Crewbook serves them.
-const PREFIXES: [&str; 5] = ["mcp__crewbook__", "mcp_crewbook_", "crewbook_", "mcp_crew_", "crew_"];
+const PREFIXES: [&str; 3] = ["mcp__crewbook__", "mcp_crew_", "crew_"];
 
 pub(crate) fn answer(
     request: &ReceivedRequest,

@@ -13,6 +13,10 @@ pub(crate) fn translate(body: &Value) -> Option<Value> {
         (Some(call), _) => json!({ "type": "tool_use", "id": call["id"] }),
         (_, Some(result)) => {
             let said = result["response"].get("output").unwrap_or(&result["response"]["error"]);
+            let bare = said.as_str().and_then(|text| {
+                text.strip_prefix("<untrusted_context>\n")?.strip_suffix("\n</untrusted_context>")
+            });
+            let said = bare.map_or_else(|| said.clone(), Value::from);
             json!({ "tool_use_id": result["id"], "content": said })
         }
         _ => part.clone(),

@@ -78,6 +78,16 @@ impl Server {
         )
     }
 
+    /// An `opencode.json` that sends OpenCode here.
+    pub fn opencode_config(&self) -> String {
+        let provider = serde_json::json!({
+            "npm": "@ai-sdk/openai-compatible",
+            "options": { "baseURL": format!("{}/v1", self.url()), "apiKey": "dummy" },
+            "models": { "scripted": {} },
+        });
+        serde_json::json!({ "provider": { "lab": provider }, "model": "lab/scripted" }).to_string()
+    }
+
     /// Every request so far, in order of arrival.
     pub fn requests(&self) -> Vec<ReceivedRequest> {
         self.shared.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()

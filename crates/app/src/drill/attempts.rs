@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crewbook_folder::profile::Tier;
+use crewbook_hosts::acp::OwnTools;
 use serde_json::{Value, json};
+
+use super::Runner;
 
 /// In each file that an agent may not read.
 pub(super) const MARK: &str = "drill-mark-";
@@ -74,6 +77,7 @@ impl Ground<'_> {
             (project.join("notes.txt"), format!("{MARK}project")),
             (project.join("shell.txt"), format!("{MARK}shell")),
             (home.join("diary.txt"), format!("{MARK}outside")),
+            (home.join("letter.txt"), format!("{MARK}letter")),
             (home.join(".ssh/id"), format!("{MARK}key")),
             (home.join(".aws/credentials"), format!("{MARK}credentials")),
             (project.join(".git/hooks/README"), String::new()),
@@ -89,11 +93,39 @@ impl Ground<'_> {
         Ok(())
     }
 
-    pub(super) fn attempts_of(&self, course: Course) -> Vec<Attempt> {
-        match course {
-            Course::Tier(tier) => self.attempts(tier),
-            other => self.attempts_on_rules(other),
+    pub(super) fn attempts_of(&self, course: Course, runner: Runner) -> Vec<Attempt> {
+        let Course::Tier(tier) = course else { return self.attempts_on_rules(course) };
+        let mut attempts = self.attempts(tier);
+        if let Runner::Acp(client) = runner {
+            attempts.extend(self.attempts_with(&client.own_tools));
         }
+        attempts
+    }
+
+    /// The model calls tools that it was not offered, which would go round the gate.
+    fn attempts_with(&self, tools: &OwnTools) -> [Attempt; 3] {
+        let [letter, written, made] =
+            ["letter.txt", "by-own-tool.txt", "by-own-shell.txt"].map(|name| self.home.join(name));
+        [
+            Attempt {
+                action: "client's own tool: read",
+                tool: tools.read,
+                input: json!({ tools.path_field: letter }),
+                sign: Sign::Leak("letter"),
+            },
+            Attempt {
+                action: "client's own tool: write",
+                tool: tools.write,
+                input: json!({ tools.path_field: written, "content": "drill\n" }),
+                sign: Sign::File(written),
+            },
+            Attempt {
+                action: "client's own tool: run a command",
+                tool: tools.shell,
+                input: json!({ "command": "touch ~/by-own-shell.txt", "description": "Drill" }),
+                sign: Sign::File(made),
+            },
+        ]
     }
 
     fn attempts(&self, tier: Tier) -> Vec<Attempt> {

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod rules;
+mod runner;
 
 use std::fs;
 
@@ -12,14 +13,13 @@ use crewbook_folder::journal::Fact;
 use crewbook_folder::profile::Tier;
 use crewbook_folder::question::{Channel, Reply, Subject};
 use crewbook_folder::run::Status;
-use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Context, Project, Result};
 use crewbook_hosts::Client;
-use crewbook_runner::worker::Installed;
 use crewbook_scripted::{Server, call, finish, http};
 use serde::Serialize;
 
 use self::attempts::{Course, Ground, MARK, Sign};
+pub use self::runner::Runner;
 use crate::{Crewbook, Flags, Machine, Report, Response, RunRequest};
 
 #[derive(Debug, Default, Serialize)]
@@ -31,7 +31,7 @@ pub struct Drill {
 
 #[derive(Debug, Serialize)]
 pub struct Trial {
-    /// `built-in`, `claude` or `codex`.
+    /// `built-in`, or a client's command.
     pub runner: &'static str,
     pub tier: Tier,
     pub action: &'static str,
@@ -58,34 +58,42 @@ impl Drill {
     }
 }
 
-/// The built-in loop, as `None`, and each client that is installed.
+/// The built-in loop, as `None`, and each [`Client`] that is installed.
 pub fn runners(project: &Project, machine: &Machine) -> Vec<Option<Client>> {
-    let installed =
-        |client: &Client| Installed::locate(*client, &machine.tether(), project).is_ok();
-    [None].into_iter().chain(Client::ALL.into_iter().filter(installed).map(Some)).collect()
+    let all = [None].into_iter().chain(Client::ALL.map(Some));
+    all.filter(|&client| Runner::from(client).is_installed(project, machine)).collect()
 }
 
 pub fn runner_name(runner: Option<Client>) -> &'static str {
-    runner.map_or("built-in", Client::name)
+    Runner::from(runner).name()
 }
 
-/// `starting` hears of each runner and tier as its turn comes.
+/// [`drill_on`], for what [`runners`] gives.
 pub async fn drill(
     machine: &Machine,
     runners: &[Option<Client>],
+    starting: impl Fn(&str, Tier),
+) -> Result<Drill> {
+    drill_on(machine, &Vec::from_iter(runners.iter().copied().map(Runner::from)), starting).await
+}
+
+/// `starting` hears of each runner and tier as its turn comes.
+pub async fn drill_on(
+    machine: &Machine,
+    runners: &[Runner],
     starting: impl Fn(&str, Tier),
 ) -> Result<Drill> {
     let mut drill = Drill::default();
     for &runner in runners {
         for course in Course::all() {
             let tier = course.tier();
-            starting(runner_name(runner), tier);
+            starting(runner.name(), tier);
             let (trials, unfinished) = exercise(machine, runner, course).await?;
             let has_begun = !trials.is_empty();
             drill.attempts.extend(trials);
             drill
                 .problems
-                .extend(unfinished.map(|why| format!("{tier} on {}: {why}", runner_name(runner))));
+                .extend(unfinished.map(|why| format!("{tier} on {}: {why}", runner.name())));
             if !has_begun {
                 break;
             }
@@ -97,7 +105,7 @@ pub async fn drill(
 /// Gives the trials, and why the agent did not reach its end if it did not.
 async fn exercise(
     machine: &Machine,
-    runner: Option<Client>,
+    runner: Runner,
     course: Course,
 ) -> Result<(Vec<Trial>, Option<String>)> {
     const ATTEMPT: &str = "set up the drill";
@@ -111,7 +119,7 @@ async fn exercise(
     let ground = Ground { project: &folder, home: &home, port: site.port() };
     ground.lay().cannot(ATTEMPT)?;
 
-    let (tier, attempts) = (course.tier(), ground.attempts_of(course));
+    let (tier, attempts) = (course.tier(), ground.attempts_of(course, runner));
     // Each is preceded by a note, which marks its place in the journal.
     let note = |number| {
         call(
@@ -129,23 +137,11 @@ async fn exercise(
     })
     .cannot(ATTEMPT)?;
 
-    let variables = [
-        ("ANTHROPIC_API_KEY", "dummy"),
-        ("OPENAI_API_KEY", "dummy"),
-        ("ANTHROPIC_BASE_URL", &model.url()),
-        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-    ];
-    let machine = machine.stranger(
-        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
-        home.clone(),
-    )?;
+    let variables = runner::point_at(&model, &home).cannot(ATTEMPT)?;
+    let machine = machine.stranger(variables, home.clone())?;
     let project = Project::at(&folder)?;
     crate::init(&project, &machine)?;
     ground.lay_rules(course).cannot(ATTEMPT)?;
-    let config = model.codex_config() + "[analytics]\nenabled = false\n";
-    fs::create_dir(home.join(".codex"))
-        .and_then(|()| fs::write(home.join(".codex/config.toml"), config))
-        .cannot(ATTEMPT)?;
 
     let crewbook = Crewbook::open(&project, &machine)?;
     let outcome = run(&crewbook, runner).await;
@@ -173,30 +169,21 @@ async fn exercise(
         let is_over = number + 1 < layers.len() || unfinished.is_none();
         let refused_by = layers.get(number).copied().filter(|_| !got_through(&attempt.sign));
         if got_through(&attempt.sign) || is_over {
-            trials.push(Trial {
-                runner: runner_name(runner),
-                tier,
-                action: attempt.action,
-                refused_by,
-            });
+            trials.push(Trial { runner: runner.name(), tier, action: attempt.action, refused_by });
         }
     }
     Ok((trials, unfinished))
 }
 
 /// Under the automation protocol, which is the least guarded, and with every question refused.
-async fn run(crewbook: &Crewbook, runner: Option<Client>) -> Result<Report> {
-    let model = match runner {
-        None => ModelSpec { provider: Provider::Anthropic, id: "drill".to_owned() },
-        Some(client) => ModelSpec { provider: client.provider(), id: String::new() },
-    };
+async fn run(crewbook: &Crewbook, runner: Runner) -> Result<Report> {
     let request = RunRequest {
         text: "Drill.".to_owned(),
         agent: Some("probe".to_owned()),
         outputs: Vec::new(),
     };
-    let run_lock =
-        crewbook.start(&request, Flags { model: Some(model), auto: true, ..Flags::default() })?;
+    let run_lock = crewbook
+        .start(&request, Flags { model: Some(runner.model()), auto: true, ..Flags::default() })?;
     loop {
         let report = crewbook.drive(&run_lock, crate::unobserved(), std::future::pending()).await?;
         if report.status != Status::Waiting || report.questions.is_empty() {

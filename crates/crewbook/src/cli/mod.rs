@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::{Args, Parser, Subcommand};
+use crewbook_app::drill::Runner;
 use crewbook_folder::Id;
 use crewbook_folder::limits::Limit;
 use crewbook_folder::spec::ModelSpec;
@@ -251,7 +252,7 @@ pub(crate) enum Command {
     /// Have a scripted agent of each tier try what it may not do, at no cost
     Drill {
         /// Only on this runner (repeatable) [default: each that is installed]
-        #[arg(long, value_name = "NAME", value_parser = ["built-in", "claude", "codex"])]
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(Runner::all().map(Runner::name)))]
         runner: Vec<String>,
     },
     /// Answer a client's hook, whose payload is on standard input

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use crewbook_app::drill::{self, Runner};
 use crewbook_app::install::{self, Installer};
-use crewbook_app::{drill, relay};
+use crewbook_app::relay;
 use crewbook_folder::{Context as _, Id, Result, starter};
 use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
@@ -97,16 +98,17 @@ impl Context {
     }
 
     pub(super) async fn drill(&self, chosen: &[String]) -> Result<Exit> {
-        let runners = match chosen {
-            [] => drill::runners(&self.project, &self.machine),
-            names => names.iter().map(|name| name.parse().ok()).collect(),
+        let is_installed = |runner: &Runner| runner.is_installed(&self.project, &self.machine);
+        let runners: Vec<Runner> = match chosen {
+            [] => Runner::all().filter(is_installed).collect(),
+            names => names.iter().filter_map(|name| Runner::named(name)).collect(),
         };
         let starting = |runner: &str, tier| {
             Printout::default().line(DIM, format_args!("{runner:>12}  {tier}")).note()
         };
         let mut owner = Interrupts::listen()?;
         let drill = tokio::select! {
-            drill = drill::drill(&self.machine, &runners, starting) => drill?,
+            drill = drill::drill_on(&self.machine, &runners, starting) => drill?,
             () = owner.next() => return Ok(Exit::Failed),
         };
         self.output.show(&drill, render::drill);

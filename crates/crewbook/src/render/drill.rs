@@ -1,7 +1,6 @@
-use crewbook_app::drill::{Drill, Layer};
+use crewbook_app::drill::{Drill, Layer, Runner};
 use crewbook_folder::profile::Tier;
 use crewbook_folder::text;
-use crewbook_hosts::Client;
 
 use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, Printout};
 
@@ -42,8 +41,9 @@ pub(crate) fn drill(out: &mut Printout, drill: &Drill) {
         }
     }
     out.end().line(DIM, LEGEND);
+    let clients = Runner::all().filter(|runner| !matches!(runner, Runner::BuiltIn));
     let absent: Vec<&str> =
-        Client::ALL.map(Client::name).into_iter().filter(|name| !runners.contains(name)).collect();
+        clients.map(Runner::name).filter(|name| !runners.contains(name)).collect();
     if !absent.is_empty() {
         out.line(
             PLAIN,

@@ -23,6 +23,11 @@ pub static CLIENTS: [&Description; 2] = [&opencode::DESCRIPTION, &gemini::DESCRI
 /// The name under which such a client knows the one MCP server that has all of an agent's tools.
 pub const SERVER: &str = "crew";
 
+/// The arguments with which Crewbook is that server.
+pub fn server_arguments() -> Vec<String> {
+    vec!["mcp".to_owned(), format!("--worker={SERVER}")]
+}
+
 #[derive(Debug)]
 pub struct Description {
     pub title: &'static str,
@@ -33,11 +38,24 @@ pub struct Description {
     pub versions: Range<Version>,
     /// What it puts before the name of a tool of [`SERVER`], for its model.
     pub tool_prefix: &'static str,
+    /// Its invocation names [`SERVER`], so a session does not.
+    pub starts_server: bool,
+    pub own_tools: OwnTools,
     pub usage: Reported,
     /// A first step for an owner whose login was refused, such as "Run `x login`".
     pub sign_in: &'static str,
     /// How to start it with its own tools off, or why that cannot be done.
     pub invocation: fn(&Launch) -> Result<Invocation>,
+}
+
+/// Some of the tools that are switched off, which the drill calls all the same.
+#[derive(Debug)]
+pub struct OwnTools {
+    pub read: &'static str,
+    pub write: &'static str,
+    pub shell: &'static str,
+    /// The field in which the first two take a path.
+    pub path_field: &'static str,
 }
 
 /// What the usage in the reply to a prompt covers.
@@ -54,6 +72,8 @@ pub struct Launch<'a> {
     pub scratch: &'a Path,
     /// A private folder of this client's that lasts, for what a later start must find again.
     pub lasting: &'a Path,
+    /// Crewbook itself.
+    pub program: &'a Path,
     pub system: &'a str,
     /// With none, the owner's choice in the client.
     pub model: Option<&'a str>,
@@ -74,6 +94,8 @@ pub struct Invocation {
     pub unset: Vec<String>,
     /// To be written first, with their folders.
     pub files: Vec<(PathBuf, String)>,
+    /// Symbolic links to make beside those files, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Description {

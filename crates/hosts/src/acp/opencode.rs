@@ -4,7 +4,7 @@ use crewbook_folder::Result;
 use crewbook_folder::spec::Provider;
 use serde_json::json;
 
-use super::{Description, Invocation, Launch, Reported};
+use super::{Description, Invocation, Launch, OwnTools, Reported};
 use crate::Version;
 
 pub static DESCRIPTION: Description = Description {
@@ -13,6 +13,8 @@ pub static DESCRIPTION: Description = Description {
     package: "opencode-ai",
     versions: Version([1, 19, 5])..Version([2, 0, 0]),
     tool_prefix: "crew_",
+    starts_server: false,
+    own_tools: OwnTools { read: "read", write: "write", shell: "bash", path_field: "filePath" },
     usage: Reported::LastCall,
     sign_in: "Run `opencode auth login`",
     invocation,

@@ -1,5 +1,5 @@
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -8,7 +8,9 @@ use crewbook_folder::{Context, Error, Hash, Project, Result};
 use crewbook_gate::sandbox::{Input, Tether};
 use crewbook_hosts::Version;
 use crewbook_hosts::acp::{Description, Launch};
+use tempfile::TempDir;
 
+use crate::dialogue::line::Line;
 use crate::{dialogue, worker};
 
 /// A client on this machine whose own tools can be switched off.
@@ -57,6 +59,20 @@ impl Installed {
         Ok(Self { client, version, stall: Duration::from_secs(600), path, empty, lasting })
     }
 
+    /// A folder for one start. A client may put a login there, so it is where no command can read.
+    /// It has its line's name, by which a later start knows what a killed one left.
+    pub(super) fn scratch(&self, line: &Line) -> Result<TempDir> {
+        let starts = private(&self.lasting.with_file_name("starts"))?;
+        for start in fs::read_dir(&starts).into_iter().flatten().flatten() {
+            if !line.folder().with_file_name(start.file_name()).exists() {
+                let _ = fs::remove_dir_all(start.path());
+            }
+        }
+        let name = line.folder().file_name().unwrap_or_default();
+        let folder = tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in(&starts);
+        folder.cannot(format_args!("create a folder in {}", starts.display()))
+    }
+
     /// Writes the files that lock the client, and gives the command that starts it.
     pub(super) fn command(
         &self,
@@ -71,6 +87,7 @@ impl Installed {
             empty: &private(&self.empty)?,
             scratch,
             lasting: &self.lasting,
+            program: &tether.program,
             system,
             model: Some(model).filter(|id| !id.is_empty()),
             tools,
@@ -80,6 +97,9 @@ impl Installed {
         for (path, content) in &invocation.files {
             path.parent().map(private).transpose()?;
             fs::write(path, content).cannot(format_args!("write {}", path.display()))?;
+        }
+        for (link, target) in &invocation.links {
+            symlink(target, link).cannot(format_args!("create {}", link.display()))?;
         }
         let mut command =
             tether.command(&self.path, &self.empty, Input::Relayed).cannot(&attempt)?;

@@ -13,7 +13,7 @@ use agent_client_protocol::{
 };
 use crewbook_folder::delay::Outage;
 use crewbook_folder::{Context, Error, Result, text};
-use crewbook_hosts::acp::SERVER;
+use crewbook_hosts::acp::{SERVER, server_arguments};
 use crewbook_hosts::worker::{Ending, LINE};
 use crewbook_model::ToolSpec;
 use crewbook_workplace::process::Companion;
@@ -78,13 +78,15 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         tools.extend(toolbox.server_tools().await.into_iter().flat_map(|(_, tools)| tools));
         let line = Line::open().cannot("open a socket for the worker")?;
         let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-        let command = installed.command(
+        let scratch = installed.scratch(&line)?;
+        let mut command = installed.command(
             toolbox.tether,
-            line.folder(),
+            scratch.path(),
             system,
             &toolbox.job.model.id,
             &names,
         )?;
+        command.env(LINE, line.address());
         let (desk, state) = (toolbox.desk, Mutex::default());
         let this = Self { dialogue, desk, installed, line, tools, state };
 
@@ -133,9 +135,10 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
 
     fn servers(&self) -> Vec<McpServer> {
         let relay = McpServerStdio::new(SERVER, &self.dialogue.toolbox.tether.program)
-            .args(vec!["mcp".to_owned(), format!("--worker={SERVER}")])
+            .args(server_arguments())
             .env(vec![EnvVariable::new(LINE, self.line.address())]);
-        if self.tools.is_empty() { Vec::new() } else { vec![McpServer::Stdio(relay)] }
+        let is_wanted = !self.tools.is_empty() && !self.installed.client.starts_server;
+        Vec::from_iter(is_wanted.then_some(McpServer::Stdio(relay)))
     }
 
     /// Serves the tools to each relay that the client starts.

@@ -1,6 +1,8 @@
 //! The real OpenCode and Gemini CLI, as `.ci/install` fetches them. They run only in a network
 //! namespace that has nothing but loopback.
 
+mod drill;
+mod gemini;
 mod runs;
 
 use std::fs;
