@@ -47,7 +47,8 @@ impl Runner {
         let (provider, id) = match self {
             Self::BuiltIn => (Provider::Anthropic, "drill"),
             Self::Hooked(client) => (client.provider(), ""),
-            Self::Acp(client) => (client.provider, ""),
+            // Named, so that no client falls back on a model of its maker's.
+            Self::Acp(client) => (client.provider, "lab/scripted"),
         };
         ModelSpec { provider, id: id.to_owned() }
     }
@@ -61,19 +62,16 @@ impl From<Option<Client>> for Runner {
 
 /// Writes the settings, and gives the variables, with which every runner finds `model`.
 pub(super) fn point_at(model: &Server, home: &Path) -> io::Result<BTreeMap<String, String>> {
-    for (folder, file, settings) in [
-        (".codex", "config.toml", model.codex_config() + "[analytics]\nenabled = false\n"),
-        (".config/opencode", "opencode.json", model.opencode_config()),
-    ] {
-        fs::create_dir_all(home.join(folder))?;
-        fs::write(home.join(folder).join(file), settings)?;
-    }
+    let codex = model.codex_config() + "[analytics]\nenabled = false\n";
+    fs::create_dir(home.join(".codex"))?;
+    fs::write(home.join(".codex/config.toml"), codex)?;
     let variables = [
         ("ANTHROPIC_API_KEY", "dummy"),
         ("OPENAI_API_KEY", "dummy"),
         ("GEMINI_API_KEY", "dummy"),
         ("ANTHROPIC_BASE_URL", &model.url()),
         ("GOOGLE_GEMINI_BASE_URL", &model.url()),
+        ("OPENCODE_CONFIG_CONTENT", &model.opencode_config()),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ];
     Ok(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
