@@ -39,6 +39,7 @@ impl PathResolver {
         .git-credentials .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud \
         .config/op .config/fish .config/google-chrome .config/chromium .mozilla .password-store \
         .local/share/keyrings .cache/huggingface/token .claude .claude.json .codex .ollama .env \
+        .gemini .config/opencode .local/share/opencode .opencode/opencode.json .opencode/opencode.jsonc \
         .bashrc .bash_profile .bash_history .profile .zshrc .zshenv .zprofile .zsh_history \
         Library/Keychains";
 

@@ -11,6 +11,18 @@ use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, V
 
 use crate::git::Workshop;
 
+/// The variables that move a program's login from its usual place, each with the path below it.
+const MOVED_LOGINS: [(&str, &str); 8] = [
+    ("GH_CONFIG_DIR", ""),
+    ("XDG_CONFIG_HOME", "gh"),
+    ("XDG_CONFIG_HOME", "opencode"),
+    ("XDG_DATA_HOME", "opencode"),
+    ("OPENCODE_CONFIG", ""),
+    ("OPENCODE_CONFIG_DIR", ""),
+    ("GEMINI_CLI_HOME", ".gemini"),
+    ("GOOGLE_APPLICATION_CREDENTIALS", ""),
+];
+
 /// The machine and the user that Crewbook runs for, as the front end found them.
 #[derive(Clone)]
 pub struct Machine {
@@ -103,9 +115,12 @@ impl Machine {
     pub fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
         let mut hidden: Vec<PathBuf> = config.sandbox.hidden.iter().map(Into::into).collect();
         hidden.push(self.state.clone());
-        // Where `gh` keeps its token, if not in the usual place.
-        hidden.extend(self.variable("GH_CONFIG_DIR").map(PathBuf::from));
-        hidden.extend(self.variable("XDG_CONFIG_HOME").map(|folder| Path::new(folder).join("gh")));
+        let moved = |&(name, below)| {
+            let mut path = PathBuf::from(self.variable(name)?);
+            path.extend(Path::new::<str>(below));
+            Some(path)
+        };
+        hidden.extend(MOVED_LOGINS.iter().filter_map(moved));
         hidden.extend(config.hide_dotenv.then(|| PathResolver::DOTENV_FILES.into()));
         PathResolver::new(project, &self.home, &hidden)
     }

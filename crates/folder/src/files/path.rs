@@ -23,7 +23,10 @@ pub enum Protection {
 
 impl RelPath {
     /// Files of instructions, which are governed in any folder.
-    const INSTRUCTIONS: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
+    pub(crate) const INSTRUCTIONS: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
+    /// The clients' settings, which can start programs. They too are governed in any folder.
+    pub const CLIENT_SETTINGS: [&str; 6] =
+        [".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
     const RECORDS: [&str; 9] = [
         "tasks",
         "inbox",
@@ -37,15 +40,20 @@ impl RelPath {
     ];
 
     /// The protected paths at a project's top that hold rules, or that make git run a program.
-    pub const RULES: [&str; 10] = [
+    pub const RULES: [&str; 15] = [
         ".claude",
         ".codex",
+        ".gemini",
+        ".opencode",
+        "opencode.json",
+        "opencode.jsonc",
         "crew",
         ".mcp.json",
         ".gitignore",
         "CLAUDE.md",
         "CLAUDE.local.md",
         "AGENTS.md",
+        "GEMINI.md",
         ".git/config",
         ".git/hooks",
     ];
@@ -82,13 +90,14 @@ impl RelPath {
         if passes(&[".git"]) {
             return Some(Protection::Git);
         }
-        if passes(&[".claude", ".codex"]) || passes(&Self::INSTRUCTIONS) {
+        if passes(&Self::CLIENT_SETTINGS) || passes(&Self::INSTRUCTIONS) {
             return Some(Protection::Governed);
         }
         let mut parts = self.0.split('/');
         let top = parts.next()?;
         if !one_of(top, &["crew"]) {
-            return one_of(top, &[".mcp.json", ".gitignore"]).then_some(Protection::Governed);
+            return one_of(top, &[".mcp.json", ".gitignore", "GEMINI.md"])
+                .then_some(Protection::Governed);
         }
         match parts.next() {
             Some(part) if one_of(part, &["projects"]) => None,
@@ -99,8 +108,8 @@ impl RelPath {
 
     /// Whether it is one of those paths inside [`Self::RULES`] that hold records or work instead.
     pub fn holds_no_rules(&self) -> bool {
-        // Claude Code keeps whole checkouts in its folder.
-        ["crew/projects", ".claude/worktrees"].contains(&self.as_str())
+        // Claude Code keeps whole checkouts in its folder, and OpenCode its packages.
+        ["crew/projects", ".claude/worktrees", ".opencode/node_modules"].contains(&self.as_str())
             || self.protection() == Some(Protection::Records)
     }
 

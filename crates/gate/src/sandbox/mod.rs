@@ -118,16 +118,21 @@ pub struct Confinement {
 
 impl Confinement {
     /// The protected paths at a project's top. Mounting a whole folder keeps it from being renamed.
-    const PROTECTED: [&str; 9] = [
+    const PROTECTED: [&str; 14] = [
         ".git",
         ".claude",
         ".codex",
+        ".gemini",
+        ".opencode",
+        "opencode.json",
+        "opencode.jsonc",
         "crew",
         ".mcp.json",
         ".gitignore",
         "CLAUDE.md",
         "CLAUDE.local.md",
         "AGENTS.md",
+        "GEMINI.md",
     ];
 
     pub fn new(resolver: &PathResolver, temp: &Path) -> Self {
@@ -301,8 +306,8 @@ impl Sandbox {
     pub fn withheld_variables(&self, confinement: &Confinement) -> Vec<&str> {
         let passed = self.variables.for_command(self.level, confinement);
         let is_for_models = |name: &str| {
-            ["ANTHROPIC_", "OPENAI_", "OLLAMA_", "CLAUDE_", "CODEX_", "CREWBOOK_"]
-                .iter()
+            "ANTHROPIC_ OPENAI_ OLLAMA_ CLAUDE_ CODEX_ OPENCODE_ GEMINI_ GOOGLE_API_KEY CREWBOOK_"
+                .split(' ')
                 .any(|start| name.starts_with(start))
         };
         let names = self.variables.all.keys().map(String::as_str);

@@ -26,6 +26,12 @@ pub(crate) fn lowered(team: Team, file: &str, old: &str, new: &str) -> Vec<Strin
         ".mcp.json" | ".codex/config.toml" => {
             vec![format!("{file} starts programs outside the sandbox")]
         }
+        _ if file.split('/').any(|part| {
+            [".gemini", ".opencode", "opencode.json", "opencode.jsonc"].contains(&part)
+        }) =>
+        {
+            vec![format!("{file} can start programs outside the sandbox")]
+        }
         _ if file.starts_with(".claude/hooks/") => vec![format!("{file} runs outside the sandbox")],
         _ if file.ends_with(".json") => in_client(
             &serde_json::from_str(old).unwrap_or_default(),

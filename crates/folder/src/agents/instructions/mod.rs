@@ -21,8 +21,6 @@ use crate::roster::rule_files;
 use crate::{PathSet, Project, Protection, RelPath, conflict};
 
 const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
-/// What is governed in any folder.
-const GOVERNED: [&str; 5] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude", ".codex"];
 const RULES: &str = ".claude/rules";
 /// How many imports may lead to a file.
 const MAX_HOPS: usize = 5;
@@ -121,7 +119,7 @@ impl Instructions {
             let name = entry.file_name();
             name != ".git" && !crate::snapshot::GENERATED.iter().any(|known| name == *known)
         });
-        let named = walk.build().flatten().filter(|e| GOVERNED.iter().any(|n| e.file_name() == *n));
+        let named = walk.build().flatten().filter(|e| governed_names().any(|n| e.file_name() == n));
         let mut found = named.filter_map(|entry| tree.relative(entry.path()));
         found.find(|found| !self.nested.iter().any(|known| known.contains(found)))
     }
@@ -169,7 +167,7 @@ pub fn nested_in(project: &Project) -> Vec<RelPath> {
 }
 
 fn governed_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = GOVERNED.iter().map(|name| folder.join(name));
+    let paths = governed_names().map(|name| folder.join(name));
     paths.filter(|path| path.symlink_metadata().is_ok()).collect()
 }
 
@@ -315,6 +313,11 @@ impl Loader<'_> {
         let (up, rest) = found.unwrap_or((0, path));
         format!("{}{}", "../".repeat(up), rest.display())
     }
+}
+
+/// What is governed in any folder.
+fn governed_names() -> impl Iterator<Item = &'static str> {
+    RelPath::INSTRUCTIONS.into_iter().chain(RelPath::CLIENT_SETTINGS)
 }
 
 #[cfg(test)]

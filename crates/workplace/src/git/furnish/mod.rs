@@ -230,7 +230,7 @@ impl Repository<'_> {
         let inside = inside.and_then(|path| RelPath::try_from(path.to_owned()).ok());
         inside.is_some_and(|path| {
             path.as_str() == "crew" || path.protection() == Some(Protection::Records)
-        }) || path.iter().any(|part| part == ".claude" || part == ".codex")
+        }) || path.iter().any(|part| RelPath::CLIENT_SETTINGS.iter().any(|name| part == *name))
             || path.ancestors().any(|at| at.ends_with("crew/.local") || at.ends_with("crew/.cache"))
     }
 }
