@@ -14,8 +14,8 @@ use crate::{Activity, Crewbook, Machine, Observer};
 
 const NOTICE: &str = "The built-in model is good for trying Crewbook and for short, private text \
                       jobs. It makes mistakes, and cannot code or use the web. For real work, \
-                      pass --model claude, codex, anthropic:ID, openai:ID or ollama:ID, or type \
-                      /model in a conversation.";
+                      pass --model claude, codex, opencode, gemini, anthropic:ID, openai:ID or \
+                      ollama:ID, or type /model in a conversation.";
 
 /// `chosen` is the run's own model.
 pub(crate) async fn start(

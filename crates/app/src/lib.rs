@@ -87,7 +87,10 @@ use tokio::sync::Mutex;
 pub use self::activity::{Activity, Observer, unobserved};
 pub use self::alerts::{Alert, Occasion};
 pub use self::cards::{Card, CardState, InboxMark};
-pub use self::doctor::{CheckTrial, CheckTrials, Diagnosis, ModelTrial, doctor, try_model};
+pub use self::doctor::{
+    CheckTrial, CheckTrials, Checkup, ClientCheck, Diagnosis, ModelTrial, check_clients, checkup,
+    doctor, try_model,
+};
 pub use self::inbox::Item;
 pub use self::log::{LogLine, LogPage};
 pub use self::mcp::serve_mcp;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 
-use crewbook_app::{Crewbook, Item, Response};
+use crewbook_app::{ClientCheck, Crewbook, Item, Response};
 use crewbook_folder::picks::{self, Pick};
 use crewbook_folder::proposal::Amendment;
 use crewbook_folder::question::{Channel, Decision, Reply, Subject};
@@ -13,7 +13,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::completion::Completions;
 use crate::keyboard::{Keyboard, Typed};
-use crate::output::{self, DIM, PLAIN, Printout};
+use crate::output::{self, DIM, PLAIN, Printout, WARN};
 use crate::{editor, render};
 
 /// The owner at the terminal: what they type, and Ctrl-C.
@@ -244,7 +244,11 @@ impl Interrupts {
         Some(picks::checklist(picks))
     }
 
-    pub(crate) async fn choose(&mut self, models: &[ModelSpec]) -> Option<ModelSpec> {
+    pub(crate) async fn choose(
+        &mut self,
+        models: &[ModelSpec],
+        clients: &[ClientCheck],
+    ) -> Option<ModelSpec> {
         let mut out = Printout::default();
         out.line(PLAIN, "This machine has these models:");
         for (number, model) in (1..).zip(models) {
@@ -254,6 +258,10 @@ impl Interrupts {
                 ""
             };
             out.put(PLAIN, format_args!("  {number}. {model}")).line(DIM, note);
+            let client = clients.iter().find(|client| client.model == *model);
+            if let Some(warning) = client.and_then(ClientCheck::warning) {
+                out.line(WARN, format_args!("     {warning}"));
+            }
         }
         out.note();
         loop {

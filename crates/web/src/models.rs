@@ -6,7 +6,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
-use crewbook_app::{Crewbook, ModelOrigin};
+use crewbook_app::{ClientCheck, Crewbook, ModelOrigin};
 use crewbook_folder::spec::{ModelSpec, Provider};
 use crewbook_folder::{Error, Result, text};
 use maud::{Markup, html};
@@ -46,6 +46,7 @@ impl Site {
 
 async fn show(State(site): State<Arc<Site>>) -> Response {
     let (found, shared) = (site.look_for_models().await, Arc::clone(&site));
+    let clients = crewbook_app::check_clients(&site.machine, &site.project).await;
     page(&site, Section::Model, move |crewbook| {
         let (current, origin) = shared.model.current(crewbook)?.unzip();
         let saved = crewbook.saved_model();
@@ -77,6 +78,9 @@ async fn show(State(site): State<Arc<Site>>) -> Response {
                     }
                     div.row { button { "Use this one" } }
                 }
+            }
+            @for warning in clients.iter().filter_map(ClientCheck::warning) {
+                p.notice.warning { (warning) }
             }
             (advice(&found))
             (ways())
@@ -153,6 +157,8 @@ pub(crate) fn options(current: Option<&ModelSpec>, found: &[ModelSpec]) -> Marku
                     Provider::Local if model.id == ModelSpec::BUILT_IN => "The built-in model (a 3.4 GB download)",
                     Provider::Claude if model.id.is_empty() => "Claude Code, on your own login",
                     Provider::Codex if model.id.is_empty() => "Codex, on your own login",
+                    Provider::OpenCode if model.id.is_empty() => "OpenCode, on your own login",
+                    Provider::Gemini if model.id.is_empty() => "Gemini CLI, on your own login",
                     _ => (model),
                 }
             }
@@ -165,14 +171,14 @@ fn advice(found: &[ModelSpec]) -> Markup {
     html! {
         @if found.iter().all(|model| model.provider == Provider::Local) {
             p.notice.warning id="no-key" {
-                "No key, Claude Code, Codex or Ollama was found. "
+                "No key, coding client or Ollama was found. "
                 @if found.is_empty() {
                     "This copy of Crewbook has no built-in model either. "
                 } @else {
                     "The built-in model needs no account, and is good for trying Crewbook and for \
                      short, private jobs on about 600 words. It is too small for long documents or code. "
                 }
-                "For real work, install Ollama, Claude Code or Codex, or get a key from Anthropic or OpenAI."
+                "For real work, install Ollama, Claude Code, Codex, OpenCode or Gemini CLI, or get a key from Anthropic or OpenAI."
             }
         }
     }
@@ -186,9 +192,9 @@ fn ways() -> Markup {
             ["ollama:qwen3:8b", "ollama:gemma3"],
         ),
         (
-            "Claude Code or Codex",
-            "On the plan that you already pay for. Install either one, sign in, and open this page again.",
-            ["claude", "codex"],
+            "A coding client",
+            "On the plan that you already pay for. Install Claude Code, Codex, OpenCode or Gemini CLI, sign in, and open this page again.",
+            ["claude", "opencode"],
         ),
         (
             "Anthropic or OpenAI",

@@ -12,7 +12,7 @@ use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, V
 use crate::git::Workshop;
 
 /// The variables that move a program's login from its usual place, each with the path below it.
-const MOVED_LOGINS: [(&str, &str); 8] = [
+const MOVED_LOGINS: [(&str, &str); 7] = [
     ("GH_CONFIG_DIR", ""),
     ("XDG_CONFIG_HOME", "gh"),
     ("XDG_CONFIG_HOME", "opencode"),
@@ -20,7 +20,6 @@ const MOVED_LOGINS: [(&str, &str); 8] = [
     ("OPENCODE_CONFIG", ""),
     ("OPENCODE_CONFIG_DIR", ""),
     ("GEMINI_CLI_HOME", ".gemini"),
-    ("GOOGLE_APPLICATION_CREDENTIALS", ""),
 ];
 
 /// The machine and the user that Crewbook runs for, as the front end found them.
@@ -121,6 +120,11 @@ impl Machine {
             Some(path)
         };
         hidden.extend(MOVED_LOGINS.iter().filter_map(moved));
+        // Gemini CLI can sign in with this file, but the project's own checks may need it too.
+        let google = "GOOGLE_APPLICATION_CREDENTIALS";
+        if !config.sandbox.env.iter().any(|passed| passed == google) {
+            hidden.extend(self.variable(google).map(PathBuf::from));
+        }
         hidden.extend(config.hide_dotenv.then(|| PathResolver::DOTENV_FILES.into()));
         PathResolver::new(project, &self.home, &hidden)
     }

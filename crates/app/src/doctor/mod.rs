@@ -1,6 +1,7 @@
 //! What is enforced on this machine, and how to get the rest.
 
 mod checks;
+mod clients;
 mod model;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use crewbook_hosts::Client;
 use serde::Serialize;
 
 pub use self::checks::{CheckTrial, CheckTrials};
+pub use self::clients::{ClientCheck, check_clients};
 pub use self::model::{ModelTrial, try_model};
 use crate::install::{Health, health};
 use crate::{Crewbook, Machine, models};
@@ -36,6 +38,19 @@ pub struct Diagnosis {
     pub problems: Vec<Problem>,
     /// The clients that Crewbook is installed in.
     pub hosts: Vec<Health>,
+}
+
+/// All that `crewbook doctor` reports.
+#[derive(Debug, Serialize)]
+pub struct Checkup {
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
+    pub clients: Vec<ClientCheck>,
+}
+
+pub async fn checkup(project: &Project, machine: &Machine) -> Result<Checkup> {
+    let diagnosis = doctor(project, machine).await?;
+    Ok(Checkup { diagnosis, clients: check_clients(machine, project).await })
 }
 
 pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {

@@ -59,8 +59,8 @@ impl Context {
             && self.choose_model(&crewbook, &mut owner).await?.is_none()
         {
             return Err(Error::usage("no model is chosen").hint(
-                "Install Claude Code, Codex or Ollama, or set ANTHROPIC_API_KEY or \
-                 OPENAI_API_KEY. Then start again.",
+                "Install Claude Code, Codex, OpenCode, Gemini CLI or Ollama, or set \
+                 ANTHROPIC_API_KEY or OPENAI_API_KEY. Then start again.",
             ));
         }
         self.greet(model.as_ref())?;
@@ -92,12 +92,7 @@ impl Context {
         crewbook: &Crewbook,
         owner: &mut Interrupts,
     ) -> Result<Option<ModelSpec>> {
-        let found = if prompt::is_terminal() {
-            crewbook_app::found_models(&self.machine, &self.project).await
-        } else {
-            Vec::new()
-        };
-        let chosen = if found.is_empty() { None } else { owner.choose(&found).await };
+        let chosen = if prompt::is_terminal() { self.offer_models(owner).await } else { None };
         chosen.map(|model| keep_model(crewbook, &model).map(|()| model)).transpose()
     }
 

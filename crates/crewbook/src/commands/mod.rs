@@ -179,7 +179,7 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             block_on(context.try_model(model, trust))
         }
         Command::Doctor { .. } => context.done(
-            &block_on(crewbook_app::doctor(&context.project, &context.machine))?,
+            &block_on(crewbook_app::checkup(&context.project, &context.machine))?,
             render::diagnosis,
         ),
     }

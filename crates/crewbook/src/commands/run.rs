@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crewbook_app::{Attachments, Crewbook, Flags, Route, RunLock, RunRequest, Unfinished};
 use crewbook_folder::run::Status;
+use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Context as _, Error, Id, Result, text};
 
 use super::Context;
@@ -72,13 +73,21 @@ impl Context {
         }
 
         if flags.model.is_none() && prompt::is_terminal() && crewbook.lacks_model(&request)? {
-            let found = crewbook_app::found_models(&self.machine, &self.project).await;
-            flags.model = if found.is_empty() { None } else { owner.choose(&found).await };
+            flags.model = self.offer_models(&mut owner).await;
         }
         let files = attach_aloud(&crewbook, &typed)?;
         let run_lock = crewbook.take_request(&request, route, flags)?;
         crewbook.attach(run_lock.run, &files)?;
         self.conclude(&crewbook, run_lock, &mut owner).await
+    }
+
+    /// Asks which of this machine's models to use, if it has any.
+    pub(super) async fn offer_models(&self, owner: &mut Interrupts) -> Option<ModelSpec> {
+        let found = crewbook_app::found_models(&self.machine, &self.project).await;
+        if found.is_empty() {
+            return None;
+        }
+        owner.choose(&found, &crewbook_app::check_clients(&self.machine, &self.project).await).await
     }
 
     pub(super) async fn resume(&self, task: Option<Id>, flags: Flags) -> Result<Exit> {

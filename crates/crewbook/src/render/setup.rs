@@ -1,4 +1,4 @@
-use crewbook_app::{CheckTrials, Diagnosis, ModelTrial, Team};
+use crewbook_app::{CheckTrials, Checkup, ModelTrial, Team};
 use crewbook_folder::journal::CheckResult;
 use crewbook_folder::price::Price;
 use crewbook_folder::roster::Problem;
@@ -46,7 +46,7 @@ fn problems(out: &mut Printout, problems: &[Problem]) {
     }
 }
 
-pub(crate) fn diagnosis(out: &mut Printout, found: &Diagnosis) {
+pub(crate) fn diagnosis(out: &mut Printout, Checkup { diagnosis: found, clients }: &Checkup) {
     let (level, stops) = (found.sandbox.level, found.sandbox.findings);
     out.put(BOLD, "Sandbox: ").line(PLAIN, level);
     for (stopped, what, otherwise) in [
@@ -103,6 +103,16 @@ pub(crate) fn diagnosis(out: &mut Printout, found: &Diagnosis) {
         PLAIN,
         format_args!("  found on this machine: {}", or_none(text::list(&found.found_models))),
     );
+    for client in clients {
+        let style = if client.warning().is_some() { WARN } else { DIM };
+        match &client.problem {
+            Some(problem) => out.line(style, format_args!("  {problem}")),
+            None => out.line(
+                style,
+                format_args!("  {} {} can be used.", client.title, text::list(&client.version)),
+            ),
+        };
+    }
     out.end().put(BOLD, "Checks: ").line(
         PLAIN,
         or_none(text::list(found.checks.iter().map(|check| format!("`{}`", check.command)))),

@@ -74,6 +74,8 @@ pub struct Launch<'a> {
     pub lasting: &'a Path,
     /// Crewbook itself.
     pub program: &'a Path,
+    /// A file name that no other task has, in any project.
+    pub task: &'a str,
     pub system: &'a str,
     /// With none, the owner's choice in the client.
     pub model: Option<&'a str>,

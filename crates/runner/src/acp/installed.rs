@@ -73,11 +73,29 @@ impl Installed {
         folder.cannot(format_args!("create a folder in {}", starts.display()))
     }
 
+    /// Fails as a start with no model would, for the owner's settings. Writes and starts nothing.
+    pub fn check_settings(&self, tether: &Tether) -> Result<()> {
+        let launch = Launch {
+            empty: &self.empty,
+            scratch: &self.lasting,
+            lasting: &self.lasting,
+            program: &tether.program,
+            task: "",
+            system: "",
+            model: None,
+            tools: &[],
+            variables: &tether.variables.all,
+            secret: "",
+        };
+        (self.client.invocation)(&launch).map(drop)
+    }
+
     /// Writes the files that lock the client, and gives the command that starts it.
     pub(super) fn command(
         &self,
         tether: &Tether,
         scratch: &Path,
+        task: &str,
         system: &str,
         model: &str,
         tools: &[&str],
@@ -88,13 +106,16 @@ impl Installed {
             scratch,
             lasting: &self.lasting,
             program: &tether.program,
+            task,
             system,
             model: Some(model).filter(|id| !id.is_empty()),
             tools,
             variables: &tether.variables.all,
             secret: &Hash::secret().cannot(&attempt)?.to_string(),
         })?;
-        for (path, content) in &invocation.files {
+        // Another task's client may be reading a file that is there already.
+        let is_there = |path, content: &str| fs::read_to_string(path).is_ok_and(|it| it == content);
+        for (path, content) in invocation.files.iter().filter(|(path, new)| !is_there(path, new)) {
             path.parent().map(private).transpose()?;
             fs::write(path, content).cannot(format_args!("write {}", path.display()))?;
         }

@@ -12,7 +12,7 @@ use agent_client_protocol::{
     Error as WireError, is_connection_terminated, is_incoming_transport_closed,
 };
 use crewbook_folder::delay::Outage;
-use crewbook_folder::{Context, Error, Result, text};
+use crewbook_folder::{Context, Error, Hash, Result, text};
 use crewbook_hosts::acp::{SERVER, server_arguments};
 use crewbook_hosts::worker::{Ending, LINE};
 use crewbook_model::ToolSpec;
@@ -78,10 +78,14 @@ impl<'a, D: Desk> ClientProcess<'a, D> {
         tools.extend(toolbox.server_tools().await.into_iter().flat_map(|(_, tools)| tools));
         let line = Line::open().cannot("open a socket for the worker")?;
         let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let project = &toolbox.resolver.project;
+        let checkout = project.home().unwrap_or(project.root());
+        let task = Hash::of(format!("{} {}", checkout.display(), toolbox.job.task));
         let scratch = installed.scratch(&line)?;
         let mut command = installed.command(
             toolbox.tether,
             scratch.path(),
+            &task.to_string(),
             system,
             &toolbox.job.model.id,
             &names,

@@ -3,6 +3,7 @@
 
 mod drill;
 mod gemini;
+mod opencode;
 mod runs;
 
 use std::fs;
