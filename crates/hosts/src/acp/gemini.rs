@@ -22,6 +22,7 @@ pub static DESCRIPTION: Description = Description {
     package: "@google/gemini-cli",
     versions: Version([0, 72, 0])..Version([1, 0, 0]),
     tool_prefix: "mcp_crew_",
+    home_variable: Some(HOME),
     starts_server: true,
     own_tools: OwnTools {
         read: "read_file",
@@ -33,6 +34,8 @@ pub static DESCRIPTION: Description = Description {
     sign_in: "Start `gemini` and sign in",
     invocation,
 };
+
+const HOME: &str = "GEMINI_CLI_HOME";
 
 /// Where an administrator's settings and policies are.
 const SYSTEM: &str = match cfg!(target_os = "macos") {
@@ -77,7 +80,7 @@ fn invocation(launch: &Launch) -> Result<Invocation> {
     let arguments = ["--acp", "--allowed-mcp-server-names", SERVER, "--extensions", "none"];
     let model = launch.model.map(|model| format!("--model={model}"));
     let variables = [
-        ("GEMINI_CLI_HOME", home.display().to_string()),
+        (HOME, home.display().to_string()),
         ("GEMINI_SYSTEM_MD", system.display().to_string()),
         // In a folder that it does not trust, it drops our server too.
         ("GEMINI_CLI_TRUST_WORKSPACE", "true".to_owned()),

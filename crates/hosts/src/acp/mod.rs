@@ -38,6 +38,8 @@ pub struct Description {
     pub versions: Range<Version>,
     /// What it puts before the name of a tool of [`SERVER`], for its model.
     pub tool_prefix: &'static str,
+    /// The variable that moves its home, if it writes there even when asked for its version.
+    pub home_variable: Option<&'static str>,
     /// Its invocation names [`SERVER`], so a session does not.
     pub starts_server: bool,
     pub own_tools: OwnTools,

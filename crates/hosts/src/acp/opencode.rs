@@ -22,6 +22,7 @@ pub static DESCRIPTION: Description = Description {
     // Where it looks for plugins is not documented, and may change with any minor version.
     versions: Version([1, 19, 5])..Version([1, 20, 0]),
     tool_prefix: "crew_",
+    home_variable: None,
     starts_server: false,
     own_tools: OwnTools { read: "read", write: "write", shell: "bash", path_field: "filePath" },
     usage: Reported::LastCall,

@@ -47,7 +47,12 @@ impl Installed {
             "Run `npm install -g {}@{first}`, then go on with `crewbook resume`.",
             client.package
         );
-        let version = worker::version_of(client.name(), &path, &empty, tether).await;
+        let home = tempfile::tempdir_in(&folder).cannot(format_args!("start {client}"))?;
+        let moved =
+            client.home_variable.map(|name| (name.into(), home.path().display().to_string()));
+        let mut apart = tether.clone();
+        apart.variables.all.extend(moved);
+        let version = worker::version_of(client.name(), &path, &empty, &apart).await;
         let version = version.map_err(|error| error.hint(&install))?;
         if !client.versions.contains(&version) {
             return Err(Error::failed(format!(

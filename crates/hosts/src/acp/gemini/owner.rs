@@ -8,7 +8,7 @@ use crewbook_folder::{Context, Error, Result};
 use jsonc_parser::ParseOptions;
 use serde_json::{Value, json};
 
-use super::{DESCRIPTION, setting, slot};
+use super::{DESCRIPTION, HOME, setting, slot};
 
 const SETTINGS: [&str; 8] = [
     "security.auth.selectedType",
@@ -49,8 +49,7 @@ pub(super) struct Owner {
 
 impl Owner {
     pub(super) fn read(environment: &BTreeMap<String, String>) -> Result<Self> {
-        let mut homes =
-            ["GEMINI_CLI_HOME", "HOME"].iter().filter_map(|name| environment.get(*name));
+        let mut homes = [HOME, "HOME"].iter().filter_map(|name| environment.get(*name));
         let home = Path::new(homes.find(|home| !home.is_empty()).map_or("/", String::as_str));
         let folder = home.join(".gemini");
 
