@@ -1,0 +1,1 @@
+//! Runs a worktree's commands and checks on other machines.
