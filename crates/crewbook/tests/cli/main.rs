@@ -37,6 +37,8 @@ mod extraction;
 mod faults;
 mod file_forms;
 mod finishing;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod follow_ups;
 mod for_each;
 mod fuzzed;

@@ -1,0 +1,5 @@
+//! Commands and checks on other machines, with the real Temporal server.
+
+mod faults;
+mod rig;
+mod tls;
