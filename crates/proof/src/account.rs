@@ -14,6 +14,9 @@ pub struct Account {
     pub name: String,
     pub command: String,
     pub standing: Standing,
+    /// Where it ran on the result, if the project has a fleet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     /// How many its runner reported on the result.
     pub tests: usize,
     pub fixed: Vec<TestId>,
@@ -70,6 +73,7 @@ impl Account {
             name: check.name.clone(),
             command: check.command.clone(),
             standing: Standing::Passed,
+            machine: now.machine.clone(),
             tests: now.tests.iter().filter(|test| !test.id.is_suite()).count(),
             fixed: Vec::new(),
             added: Vec::new(),
@@ -162,7 +166,10 @@ impl Account {
                 && before.get(key).is_some_and(|old| gist(old) != gist(test))
         });
         match differs {
-            Some((_, test)) if base.origin != Origin::Alike => {
+            // Another machine may be another platform, where a test fails for reasons of its own.
+            Some((_, test))
+                if base.origin != Origin::Alike || base.trial.machine != now.machine =>
+            {
                 unverified(Unverified::FailsOtherwise(test.id.clone()))
             }
             _ => Standing::NoWorse,

@@ -46,6 +46,9 @@ pub struct Trial {
     pub is_complete: bool,
     /// Both ends of its output, if it failed.
     pub output: String,
+    /// Where it ran, if the project has a fleet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -81,7 +84,7 @@ pub(crate) type Key<'a> = (&'a TestId, usize);
 impl Trial {
     /// One that names no test.
     pub fn bare(ending: Ending) -> Self {
-        Self { ending, tests: Vec::new(), is_complete: false, output: String::new() }
+        Self { ending, tests: Vec::new(), is_complete: false, output: String::new(), machine: None }
     }
 
     /// A failed test counts whatever the exit code says.

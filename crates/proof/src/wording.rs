@@ -39,7 +39,11 @@ impl Receipt {
                 [*tests, fixed.len(), added.len(), broken.len(), gone.len(), skipped.len()];
             let command = span(&check.command).replace('|', "\\|");
             let counts = counts.map(|count| count.to_string()).join(" | ");
-            let _ = writeln!(page, "| {command} | {} | {counts} |", check.standing.word());
+            let mut result = check.standing.word().to_owned();
+            if let Some(machine) = &check.machine {
+                result += &format!(" on {}", span(machine).replace('|', "\\|"));
+            }
+            let _ = writeln!(page, "| {command} | {result} | {counts} |");
         }
         let mut lines = self.checks.iter().flat_map(Account::movements).peekable();
         if lines.peek().is_some() {
@@ -112,7 +116,12 @@ impl Account {
             }
             (standing, _) => standing.word().to_owned(),
         };
-        format!("check `{}`: {how}", self.name)
+        format!("check `{}`: {how}{}", self.name, self.whereabouts())
+    }
+
+    fn whereabouts(&self) -> String {
+        let name = self.machine.iter().map(|name| text::headline(name, 64));
+        name.map(|name| format!(" · on {name}")).collect()
     }
 
     /// What became of its tests, a phrase for each way.

@@ -1,4 +1,4 @@
-//! What keeps a task's model from answering, and what Crewbook does about it.
+//! What keeps a task's model or the fleet from answering, and what Crewbook does about it.
 
 use std::error::Error as _;
 use std::fmt;
@@ -41,6 +41,8 @@ pub enum Next {
     Move {
         to: ModelSpec,
     },
+    /// A command is sent as soon as the fleet can take it.
+    AwaitFleet,
 }
 
 /// The cause of an error that time, or another model, would mend.
@@ -85,6 +87,7 @@ impl fmt::Display for Delay {
             Next::Pause { until: Some(end) } => write!(f, "The limit lifts at {}.", clock(*end)),
             Next::Pause { until: None } => f.write_str("The task is paused."),
             Next::Move { to } => write!(f, "The task moves to {to}."),
+            Next::AwaitFleet => f.write_str("The task waits for the fleet, and goes on by itself."),
         }
     }
 }

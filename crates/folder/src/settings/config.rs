@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use super::documents::Documents;
+pub use super::machines::{LastCheck, Machines, Otherwise, WeakestSandbox};
 use super::model;
 pub use super::model::{ModelSettings, OpenAiApi};
 pub use super::notify::Notify;
@@ -37,6 +38,7 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub memory: Memory,
     pub worktrees: Worktrees,
+    pub machines: Option<Machines>,
     pub governance: Governance,
     pub departments: Departments,
     pub learning: Learning,
@@ -258,6 +260,7 @@ impl Default for Config {
             sandbox: Sandbox::default(),
             memory: Memory::default(),
             worktrees: Worktrees::default(),
+            machines: None,
             governance: Governance::default(),
             departments: Departments::default(),
             learning: Learning::default(),
@@ -312,6 +315,9 @@ impl Config {
         if let Some(mistake) = self.sandbox.ceilings().mistake() {
             return Some(mistake);
         }
+        if let Some(mistake) = self.machines.as_ref().and_then(|fleet| fleet.mistake("machines.")) {
+            return Some(mistake);
+        }
         if let Some(mistake) = self.notify.mistake() {
             return Some(mistake.to_owned());
         }
@@ -361,6 +367,7 @@ impl Config {
         );
         lines.extend(self.web.searxng.iter().map(|url| format!("send searches to {url:?}")));
         lines.extend(self.notify.sensitive());
+        lines.extend(self.machines.iter().flat_map(Machines::sensitive));
         lines.extend(self.shell.allow.iter().map(|rule| format!("run {rule:?} without asking")));
         lines.extend(
             self.sandbox.writable.iter().map(|path| format!("let commands write to {path:?}")),

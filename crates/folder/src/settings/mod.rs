@@ -8,6 +8,7 @@ mod documents;
 pub mod domain;
 mod edit;
 pub mod limits;
+mod machines;
 mod model;
 mod notify;
 pub mod owner;

@@ -1,7 +1,7 @@
 //! The top of a run's page: how it stands, why, and what the owner can do about that.
 
 use crewbook_app::{Objection, Overview, Report};
-use crewbook_folder::delay::Delay;
+use crewbook_folder::delay::{Delay, Next};
 use crewbook_folder::limits::LimitKind;
 use crewbook_folder::run::Status;
 use crewbook_folder::spec::ModelSpec;
@@ -46,7 +46,12 @@ pub(super) fn heading(run: &Overview, report: &Report) -> Markup {
 /// What the run is doing, or what holds it up.
 pub(super) fn at_work(run: &Overview, fetching: Option<Download>) -> Markup {
     html! {
-        @if let Some((agent, delay)) = &run.delay {
+        @if let Some((agent, delay @ Delay { next: Next::AwaitFleet, .. })) = &run.delay {
+            section.notice.warning id="delay" {
+                h2 { "The " (agent) " has waited " (elapsed(delay.since)) " for the fleet" }
+                p { (marked(&delay.to_string())) }
+            }
+        } @else if let Some((agent, delay)) = &run.delay {
             section.notice.warning id="delay" {
                 h2 { "The " (agent) " has waited " (elapsed(delay.since)) " for its model" }
                 p { (marked(&delay.to_string())) }
