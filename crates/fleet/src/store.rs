@@ -154,8 +154,9 @@ impl Store {
 
     /// Removes the objects that were stored before `older_than`, and nothing of anyone else's.
     ///
-    /// Senders notice, and store again what they need. A command that is under way is safe if
-    /// `older_than` is a day before it was sent, or earlier.
+    /// Senders notice, and store again what they need. A command that is under way keeps its objects
+    /// if `older_than` is a day before it was sent, or earlier. One that is sent during the sweep
+    /// may find an object missing, and has to be sent again.
     pub async fn sweep(&self, older_than: Timestamp) -> Result<Swept> {
         // Before as well as after, since a sweep may be cut off.
         self.begin_generation().await?;
@@ -199,7 +200,8 @@ impl Store {
     }
 
     async fn write(&self, key: &Key, bytes: Vec<u8>) -> Result<()> {
-        let limit = PATIENCE + Duration::from_secs((bytes.len() / SLOWEST_UPLOAD) as u64);
+        // SeaweedFS answers reads at once, but holds writes for its first fifteen seconds.
+        let limit = 3 * PATIENCE + Duration::from_secs((bytes.len() / SLOWEST_UPLOAD) as u64);
         let written = self.ask(limit, self.objects.put(key, bytes.into())).await?;
         written.map(drop).ok_or_else(|| {
             Error::failed(format!("the bucket of {} does not exist", self.url)).hint("Create it.")

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use super::ignoring::Rules;
 use super::tree::{Entry, Index, PART_BYTES, encode};
+use super::walk::Stat;
 use super::{Replica, Sender, bring_home};
 use crate::{Store, Unreachable};
 
@@ -179,6 +180,11 @@ async fn a_rewrite_that_keeps_the_size_and_the_time_is_seen() {
     for digit in 0..10 {
         write(&pair.home, "a", digit.to_string());
         File::open(pair.home.join("a")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        // Now and then the file is old enough for its hash to be remembered.
+        let stat = Stat::from(&pair.home.join("a").metadata().unwrap());
+        while digit % 4 == 0 && !stat.is_settled(std::time::SystemTime::now()) {
+            std::thread::yield_now();
+        }
         pair.send().await;
         assert_eq!(picture(&pair.away), picture(&pair.home));
     }
@@ -212,6 +218,27 @@ async fn what_git_tracks_is_sent_and_what_is_hidden_or_ignored_is_not() {
         Replica::open(shared(&pair.top), pair.away.clone(), pair.top.path().join("seen"));
     pair.send().await;
     assert_eq!(files(&pair.away.join("out")), "built");
+}
+
+#[tokio::test]
+async fn a_project_inside_a_worktree_heeds_the_rules_above_it() {
+    let mut pair = Pair::new();
+    write(&pair.home, ".gitignore", "/app/out\n*.log\n");
+    write(&pair.home, "app/kept.log", "");
+    ["init", "add -f .", "commit -m a", "worktree add ../tree"]
+        .iter()
+        .for_each(|it| git(&pair.home, it));
+    pair.home = pair.top.path().join("tree/app");
+    ["out/a", "src/out", "new.log"].iter().for_each(|path| write(&pair.home, path, ""));
+    pair.send().await;
+    assert_eq!(files(&pair.away), "kept.log src/out");
+
+    git(&pair.home, "add -f new.log");
+    pair.send().await;
+    assert_eq!(files(&pair.away), "kept.log new.log src/out");
+    write(&pair.away, "out/b", "");
+    pair.fetch().await;
+    assert_eq!(files(&pair.home.join("out")), "a");
 }
 
 #[tokio::test]
