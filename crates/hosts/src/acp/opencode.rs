@@ -98,7 +98,7 @@ fn invocation(launch: &Launch) -> Result<Invocation> {
 }
 
 fn config(launch: &Launch, own: &OwnSettings) -> Result<Value> {
-    const CHOOSE: &str = "Pass --model opencode:PROVIDER/MODEL. `opencode models` lists them.";
+    const CHOOSE: &str = "Name the model as opencode:PROVIDER/MODEL. `opencode models` lists them.";
     let merged = own.merged()?;
     let model = (launch.model.map(str::to_owned))
         .or_else(|| merged["model"].as_str().map(str::to_owned))

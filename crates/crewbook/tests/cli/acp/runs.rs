@@ -192,7 +192,7 @@ cat > /dev/null
 #[test]
 fn a_client_is_refused_what_it_asks_and_stopped_when_its_own_tool_runs() {
     let mut lab = Lab::new();
-    let run = ["run", "--model", "opencode", "--agent", "coder", "Go"];
+    let run = ["run", "--model", "opencode:made/up", "--agent", "coder", "Go"];
     lab.stand_in("opencode", &format!("{PRELUDE}{UNRULY}"));
     lab.crewbook(&run).exits(3).says("OpenCode ran a tool of its own (`grep`)");
     let answers = fs::read_to_string(lab.home().join("answers")).unwrap();
@@ -226,7 +226,7 @@ fn a_call_that_the_client_gives_up_ends_its_command() {
     lab.write("slow.sh", "echo ran >> log.txt; sleep 600\n");
     let paths = format!("PROJECT='{}' CREWBOOK='{BINARY}'", lab.project.display());
     lab.stand_in("opencode", &format!("{paths}{PRELUDE}{IMPATIENT}"));
-    let run = ["run", "--auto", "--model", "opencode", "--agent", "coder", "Go"];
+    let run = ["run", "--auto", "--model", "opencode:made/up", "--agent", "coder", "Go"];
     lab.crewbook(&run).exits(3).says("OpenCode stopped: it exited with code 1");
     let prompt = fs::read_to_string(lab.home().join("prompt")).unwrap();
     assert_has(&prompt, "The result of your call `Bash flock");
