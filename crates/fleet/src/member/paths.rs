@@ -57,39 +57,40 @@ impl Translation {
     pub(super) async fn files(&self, folder: &Path) -> Result<()> {
         let mut walk = WalkBuilder::new(folder);
         walk.standard_filters(false);
-        self.rewrite(walk, Stamp::default()).await
+        self.rewrite(walk, Stamp::default()).await.map(drop)
     }
 
-    /// Rewrites the text files of a tree that were written since `began` and will travel.
-    pub(super) async fn files_since(&self, tree: &Path, began: Stamp) -> Result<()> {
+    /// Rewrites the text files of a tree that were written since `began` and will travel. Says
+    /// whether any changed.
+    pub(super) async fn files_since(&self, tree: &Path, began: Stamp) -> Result<bool> {
         let mut walk = WalkBuilder::new(tree);
         walk.standard_filters(false).git_ignore(true).require_git(false);
         self.rewrite(walk, began).await
     }
 
-    async fn rewrite(&self, walk: WalkBuilder, since: Stamp) -> Result<()> {
+    async fn rewrite(&self, walk: WalkBuilder, since: Stamp) -> Result<bool> {
         let translation = self.clone();
         let rewriting = tokio::task::spawn_blocking(move || {
             let is_due = |file: Metadata| {
                 file.is_file() && file.len() <= LARGEST && Stamp::of(&file) >= since
             };
             let mut due = walk.build().flatten().filter(|entry| entry.metadata().is_ok_and(is_due));
-            due.try_for_each(|entry| translation.file(entry.path()))
+            due.try_fold(false, |any, entry| io::Result::Ok(any | translation.file(entry.path())?))
         });
         rewriting.await.unwrap_or_else(|error| Err(error.into())).cannot("translate a file's paths")
     }
 
-    fn file(&self, path: &Path) -> io::Result<()> {
-        let Ok(text) = fs::read_to_string(path) else { return Ok(()) };
+    fn file(&self, path: &Path) -> io::Result<bool> {
+        let Ok(text) = fs::read_to_string(path) else { return Ok(false) };
         let translated = self.text(&text);
         if translated == text || text.contains('\0') {
-            return Ok(());
+            return Ok(false);
         }
         // A new file, since this one may be read-only, or share its content with another.
         let permissions = fs::metadata(path)?.permissions();
         fs::remove_file(path)?;
         fs::write(path, translated)?;
-        fs::set_permissions(path, permissions)
+        fs::set_permissions(path, permissions).map(|()| true)
     }
 }
 

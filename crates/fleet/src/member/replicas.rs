@@ -1,14 +1,16 @@
 //! What a machine keeps between errands: replicas of trees, build caches, and the files it has seen.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crewbook_folder::{Context, Error, Hash, Result};
 use crewbook_workplace::Machine;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::paths::Stamp;
 use crate::Store;
@@ -22,26 +24,22 @@ const STALE: Duration = Duration::from_secs(7 * 24 * 3600);
 const PRUNING: Duration = Duration::from_secs(60);
 /// The file in a replica's folder that is written at each use.
 const USED: &str = "used";
+const TREE: &str = "tree";
+const TEMP: &str = "temp";
 
 pub(super) struct Replicas {
     folder: PathBuf,
     store: Store,
     most: usize,
-    leased: RefCell<HashSet<PathBuf>>,
-    /// Kept open for what they know of their files.
-    idle: RefCell<HashMap<PathBuf, (Replica, Replica)>>,
+    /// By folder. They are kept open for what they know of their files.
+    open: RefCell<HashMap<PathBuf, Arc<Mutex<Workspace>>>>,
     _lock: File,
 }
 
-/// A replica of a tree and of its temporary folder, which one errand has to itself.
-pub(super) struct Lease<'a> {
+/// A replica of a tree and one of its temporary folder. An errand has it to itself.
+pub(super) struct Workspace {
     pub(super) tree: Replica,
     pub(super) temp: Replica,
-    claim: Claim<'a>,
-}
-
-struct Claim<'a> {
-    replicas: &'a Replicas,
     folder: PathBuf,
 }
 
@@ -57,8 +55,7 @@ impl Replicas {
             ))
             .hint("Give that one more --slots, or this one another --name."));
         }
-        let (most, leased, idle) = (KEPT * member.slots, RefCell::default(), RefCell::default());
-        Ok(Self { folder, store, most, leased, idle, _lock: lock })
+        Ok(Self { folder, store, most: KEPT * member.slots, open: RefCell::default(), _lock: lock })
     }
 
     pub(super) fn seen(&self) -> PathBuf {
@@ -70,28 +67,27 @@ impl Replicas {
     }
 
     /// Errands with one key that run at the same time get a copy each.
-    pub(super) fn lease(&self, key: Hash) -> Result<Lease<'_>> {
-        let mut copy = 0;
-        let folder = loop {
+    pub(super) fn lease(&self, key: Hash) -> Result<OwnedMutexGuard<Workspace>> {
+        let (mut open, mut copy) = (self.open.borrow_mut(), 0);
+        let workspace = loop {
             let folder = self.folder.join("replicas").join(format!("{key:.16}-{copy}"));
-            if self.leased.borrow_mut().insert(folder.clone()) {
-                break folder;
+            let workspace = open.entry(folder).or_insert_with_key(|folder| self.workspace(folder));
+            match Arc::clone(workspace).try_lock_owned() {
+                Ok(workspace) => break workspace,
+                Err(_) => copy += 1,
             }
-            copy += 1;
         };
-        let claim = Claim { replicas: self, folder };
-        let (tree, temp) =
-            (create(&claim.folder.join("tree"))?, create(&claim.folder.join("temp"))?);
-        let kept = self.idle.borrow_mut().remove(&claim.folder);
-        let (tree, temp) = match kept {
-            Some(kept) => kept,
-            None => (
-                Replica::open(self.store.clone(), tree, self.seen()),
-                Replica::whole(self.store.clone(), temp, self.seen()),
-            ),
-        };
-        let lease = Lease { tree, temp, claim };
-        lease.now().map(|_| lease)
+        create(&workspace.tree_path())?;
+        create(&workspace.temp_path())?;
+        workspace.mark().map(|_| workspace)
+    }
+
+    fn workspace(&self, folder: &Path) -> Arc<Mutex<Workspace>> {
+        Arc::new(Mutex::new(Workspace {
+            tree: Replica::open(self.store.clone(), folder.join(TREE), self.seen()),
+            temp: Replica::whole(self.store.clone(), folder.join(TEMP), self.seen()),
+            folder: folder.to_owned(),
+        }))
     }
 
     /// Removes the replicas that have lain unused longest. A failure only costs room.
@@ -101,7 +97,7 @@ impl Replicas {
             let _ = fs::create_dir_all(&bin);
             // Moved first, so that no errand finds half a replica.
             for folder in self.surplus() {
-                self.idle.borrow_mut().remove(&folder);
+                self.open.borrow_mut().remove(&folder);
                 let _ = fs::rename(&folder, bin.join(folder.file_name().unwrap_or_default()));
             }
             let bin = bin.clone();
@@ -112,8 +108,9 @@ impl Replicas {
 
     fn surplus(&self) -> Vec<PathBuf> {
         let all = fs::read_dir(self.folder.join("replicas")).into_iter().flatten().flatten();
-        let idle =
-            all.map(|entry| entry.path()).filter(|path| !self.leased.borrow().contains(path));
+        let open = self.open.borrow();
+        let is_idle = |path: &PathBuf| open.get(path).is_none_or(|open| open.try_lock().is_ok());
+        let idle = all.map(|entry| entry.path()).filter(is_idle);
         let age = |folder: &Path| {
             let used = fs::metadata(folder.join(USED)).and_then(|file| file.modified());
             used.unwrap_or(SystemTime::UNIX_EPOCH).elapsed().unwrap_or_default()
@@ -125,42 +122,25 @@ impl Replicas {
     }
 }
 
-impl Lease<'_> {
+impl Workspace {
     pub(super) fn tree_path(&self) -> PathBuf {
-        self.claim.folder.join("tree")
+        self.folder.join(TREE)
     }
 
     pub(super) fn temp_path(&self) -> PathBuf {
-        self.claim.folder.join("temp")
+        self.folder.join(TEMP)
     }
 
     /// The file that says which setup this replica has had.
     pub(super) fn setup_record(&self) -> PathBuf {
-        self.claim.folder.join("setup")
+        self.folder.join("setup")
     }
 
     /// Marks it as used, and gives the time that the file system put on the mark.
-    pub(super) fn now(&self) -> Result<Stamp> {
-        let mark = self.claim.folder.join(USED);
+    pub(super) fn mark(&self) -> Result<Stamp> {
+        let mark = self.folder.join(USED);
         let written = fs::write(&mark, "\n").and_then(|()| fs::metadata(&mark));
         Ok(Stamp::of(&written.cannot(format_args!("write {}", mark.display()))?))
-    }
-
-    /// Those of the tree, and those of the temporary folder.
-    pub(super) async fn changes(&mut self) -> Result<(Hash, Hash)> {
-        tokio::try_join!(self.tree.changes(), self.temp.changes())
-    }
-
-    /// Ends it in good order. One that is only dropped is read afresh by the next errand.
-    pub(super) fn keep(self) {
-        let Self { tree, temp, claim } = self;
-        claim.replicas.idle.borrow_mut().insert(claim.folder.clone(), (tree, temp));
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        self.replicas.leased.borrow_mut().remove(&self.folder);
     }
 }
 

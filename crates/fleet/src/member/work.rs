@@ -12,7 +12,7 @@ use crewbook_workplace::process::Finished;
 use crewbook_workplace::{Job, Machine, Ran, Workplace};
 
 use super::paths::Translation;
-use super::replicas::{Lease, Replicas};
+use super::replicas::{Replicas, Workspace};
 use crate::Store;
 use crate::connection::Address;
 use crate::order::{self, Bounds, Order, Reply, Report};
@@ -48,35 +48,38 @@ pub(super) fn secrets(address: &Address, machine: &Machine, replicas: &Replicas)
 
 impl Runner {
     pub(super) async fn carry_out(&self, order: &Order, has_begun: &Cell<bool>) -> Result<Reply> {
-        let mut lease = self.replicas.lease(order.replica)?;
-        let (tree, temp) = (lease.tree_path(), lease.temp_path());
+        let mut workspace = self.replicas.lease(order.replica)?;
+        let (tree, temp) = (workspace.tree_path(), workspace.temp_path());
         let outward =
             Translation::new([(&order.tree.at_home, &tree), (&order.temp.at_home, &temp)]);
         let homeward = outward.reversed();
 
-        lease.tree.become_(order.tree.content).await?;
-        if let Some(mut failed) = self.set_up(order, &mut lease, &outward).await? {
+        workspace.tree.become_(order.tree.content).await?;
+        if let Some(mut failed) = self.set_up(order, &mut workspace, &outward).await? {
             failed.output = homeward.text(&failed.output);
-            lease.keep();
             return Ok(Reply::SetupFailed(order::put(&self.store, &failed).await?));
         }
-        lease.temp.become_(order.temp.content).await?;
+        workspace.temp.become_(order.temp.content).await?;
         outward.files(&temp).await?;
 
-        let confinement = self.confinement(order, &lease)?;
+        let confinement = self.confinement(order, &workspace)?;
         let job = Job {
             kept_bytes: order.kept_bytes,
             wants_hosts: order.wants_hosts,
             ..Job::new(&outward.text(&order.script), confinement, order.limit)
         };
-        let began = lease.now()?;
+        let began = workspace.mark()?;
         has_begun.set(true);
         let Ran { mut finished, refused, .. } = self.workplace.run(&job, None).await?;
 
         finished.output = homeward.text(&finished.output);
-        tokio::try_join!(homeward.files(&temp), homeward.files_since(&tree, began))?;
-        let (tree_changes, temp_changes) = lease.changes().await?;
-        lease.keep();
+        homeward.files(&temp).await?;
+        // Few commands write their path into the tree, so the changes are sought meanwhile.
+        let Workspace { tree: replica, temp: scratch, .. } = &mut *workspace;
+        let (is_rewritten, tree_changes, temp_changes) =
+            tokio::join!(homeward.files_since(&tree, began), replica.changes(), scratch.changes());
+        let tree_changes = if is_rewritten? { replica.changes().await? } else { tree_changes? };
+        let temp_changes = temp_changes?;
         let member = self.member.clone();
         let report = Report { member, finished, refused, tree_changes, temp_changes };
         Ok(Reply::Done(order::put(&self.store, &report).await?))
@@ -86,30 +89,30 @@ impl Runner {
     async fn set_up(
         &self,
         order: &Order,
-        lease: &mut Lease<'_>,
+        workspace: &mut Workspace,
         outward: &Translation,
     ) -> Result<Option<Finished>> {
         let Some(setup) = &order.setup else { return Ok(None) };
-        let (record, done) = (lease.setup_record(), Hash::of(setup).to_string());
+        let (record, done) = (workspace.setup_record(), Hash::of(setup).to_string());
         if fs::read_to_string(&record).is_ok_and(|known| known == done) {
             return Ok(None);
         }
         let confinement =
-            Confinement { network: true, read_only: false, ..self.confinement(order, lease)? };
+            Confinement { network: true, read_only: false, ..self.confinement(order, workspace)? };
         let job = Job::new(&outward.text(setup), confinement, SETUP_LIMIT);
         let finished = self.workplace.run(&job, None).await?.finished;
         if finished.code != Some(0) {
             return Ok(Some(finished));
         }
         // Only what git ignores stays, or the setup's work would pass for the command's.
-        lease.tree.become_(order.tree.content).await?;
+        workspace.tree.become_(order.tree.content).await?;
         fs::write(&record, done).cannot(format_args!("write {}", record.display()))?;
         Ok(None)
     }
 
     /// The order's bounds around this replica, with this machine's secrets hidden.
-    fn confinement(&self, order: &Order, lease: &Lease<'_>) -> Result<Confinement> {
-        let (tree, bounds) = (lease.tree_path(), &order.bounds);
+    fn confinement(&self, order: &Order, workspace: &Workspace) -> Result<Confinement> {
+        let (tree, bounds) = (workspace.tree_path(), &order.bounds);
         let config = Config { hide_dotenv: false, ..Config::default() };
         let resolver = self.machine.resolver(&Project::at(&tree)?, &config);
         let mut confinement = Confinement {
@@ -119,7 +122,7 @@ impl Runner {
             domains: bounds.domains.clone(),
             ceilings: bounds.ceilings,
             cache: Some(self.replicas.build_cache(order.cache)?),
-            ..Confinement::new(&resolver, &lease.temp_path())
+            ..Confinement::new(&resolver, &workspace.temp_path())
         };
         confinement.hidden.extend(self.secrets.iter().filter(|s| !tree.starts_with(s)).cloned());
         let inside = |path: &PathBuf| inside(&tree, path);
