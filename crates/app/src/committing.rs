@@ -148,6 +148,7 @@ impl Crewbook {
             machine: &self.machine,
             config: &opened.config,
             workplace: &workplace,
+            task: None,
         };
         let scratch = Scratch::of(bench, repository, head).await?;
         let tree = &scratch.0;

@@ -29,6 +29,7 @@ pub mod drill;
 mod driver;
 pub mod entries;
 pub mod files;
+pub mod fleet;
 mod follow_up;
 pub mod forge;
 mod hook_test;
@@ -114,6 +115,7 @@ pub struct Crewbook {
     machine: Arc<Machine>,
     /// Probed when the first command needs it.
     workplace: Arc<OnceLock<Workplace>>,
+    fleet: Arc<fleet::Contact>,
     engines: Arc<Mutex<BTreeMap<ModelSpec, Arc<models::Engine>>>>,
     follower: Option<Follower>,
     /// Set by a [`ModelChoice`].
@@ -147,6 +149,7 @@ impl Crewbook {
             opened: Arc::new(opened),
             machine: Arc::new(machine.clone()),
             workplace: Arc::default(),
+            fleet: Arc::default(),
             engines: Arc::default(),
             follower: None,
             chosen_model: None,
@@ -162,7 +165,11 @@ impl Crewbook {
 
     /// The same project, with its settings and its team as they are now.
     pub fn reopened(&self) -> Result<Self> {
-        Ok(Self { opened: Self::open(self.project(), &self.machine)?.opened, ..self.clone() })
+        let Self { opened, mut fleet, .. } = Self::open(self.project(), &self.machine)?;
+        if opened.config.machines == self.opened.config.machines {
+            fleet = Arc::clone(&self.fleet);
+        }
+        Ok(Self { opened, fleet, ..self.clone() })
     }
 
     pub fn machine(&self) -> &Machine {

@@ -19,6 +19,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::active::ActiveTask;
+use crate::fleet::Purpose;
 use crate::{Activity, Crewbook};
 
 const DEFAULT_MILLIS: u64 = 120_000;
@@ -137,16 +138,24 @@ impl ActiveTask {
         let access = if harmless { None } else { Some(self.crewbook.write_access().await?) };
 
         self.show(&format!("Bash {}", script.text));
-        let launched = Fact::Launched { step: step.clone(), command: script.text.clone() };
+        // A command whose result is collected from the fleet was launched by an earlier process.
+        let launched = (!self.assignment.permissions().is_sent_out(&step)?)
+            .then(|| Fact::Launched { step: step.clone(), command: script.text.clone() });
+        let announce = || launched.clone().map_or(Ok(()), |fact| self.assignment.record(fact));
+        let purpose =
+            if script.only_reads() { Purpose::Reading } else { Purpose::Command { step: &step } };
         match (manner, access) {
             (Manner::InBackground, access) => {
+                if access.is_some() {
+                    self.set_up_at_home(&job).await?;
+                }
                 // It outlasts the write lock, so it gets only the folders that nothing watches.
                 job.confinement.read_only = true;
                 if let Some(access) = access {
                     job.confinement.spared = access.lock.unwatched_folders().await?;
                     job.confinement.spared.retain(|folder| self.may_fill(folder));
                 }
-                self.assignment.record(launched)?;
+                announce()?;
                 self.assignment.record(self.start(&step, &job).await?)?;
             }
             (Manner::Awaited(_), Some(access)) => {
@@ -156,18 +165,18 @@ impl ActiveTask {
                 {
                     return Ok(stopped);
                 }
-                let watch = access.begin(before, self.launch_of(&step, &job), Some(launched))?;
+                let watch = access.begin(before, self.launch_of(&step, &job), launched.clone())?;
                 let unkept = Vec::from_iter(watch.tree.before().unkept().cloned());
                 let (agent, tree) = (&self.assignment.agent, self.crewbook.opened.workplace());
                 job.confinement.keep_to_writes(agent, tree, &unkept);
-                let ran = self.workplace().run(&job, Some(&watch.tree)).await?;
+                let ran = self.run(&job, purpose, Some(&watch.tree)).await?.ran;
                 let outcome = self.outcome(&step, &job, &ran)?;
                 watch.record(ran.changes, Some(outcome))?;
                 self.show_edits(&step)?;
             }
             (Manner::Awaited(_), None) => {
-                self.assignment.record(launched)?;
-                let ran = self.workplace().run(&job, None).await?;
+                announce()?;
+                let ran = self.run(&job, purpose, None).await?.ran;
                 self.assignment.record(self.outcome(&step, &job, &ran)?)?;
             }
         }

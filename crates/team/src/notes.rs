@@ -3,7 +3,7 @@
 use crewbook_folder::claims::{Added, ClaimId};
 use crewbook_folder::config::Check;
 use crewbook_folder::note::NoteKey;
-use crewbook_folder::{Hash, Id};
+use crewbook_folder::{Hash, Id, RelPath};
 use crewbook_proof::Claims;
 use crewbook_workplace::Obstacle;
 
@@ -17,6 +17,8 @@ pub const PLAN: NoteKey<String> = NoteKey::new("plan");
 pub const COMMIT: NoteKey<String> = NoteKey::new("commit");
 /// The task changed no watched file, but an ignored one that could decide how tests run.
 pub const CHANGED_IGNORED: NoteKey<bool> = NoteKey::new("changed ignored files");
+/// On a plan: the worktree of its last proof, if the owner wants that run at home.
+pub const KEPT_AT_HOME: NoteKey<RelPath> = NoteKey::new("kept at home");
 pub(crate) const ANSWER: NoteKey<Answer> = NoteKey::new("answer");
 /// The step at which the agent was asked to hold its work against its brief.
 pub(crate) const REFLECTED: NoteKey<String> = NoteKey::new("reflected");
@@ -73,4 +75,14 @@ pub(crate) fn advice_at(step: &str) -> NoteKey<String> {
 /// How many edits the task had made when it was told to apply this fix from the brain.
 pub(crate) fn told_of(fix: impl std::fmt::Display) -> NoteKey<u64> {
     NoteKey::about("told", fix)
+}
+
+/// Whether the fleet has the command of this step, so that its result outlasts this process.
+pub fn sent_out_at(step: &str) -> NoteKey<bool> {
+    NoteKey::about("sent out", step)
+}
+
+/// On a run's first task: whether this worktree was set up only on another machine.
+pub fn lacks_setup(tree: &RelPath) -> NoteKey<bool> {
+    NoteKey::about("lacks set-up", tree)
 }

@@ -103,6 +103,11 @@ impl Workplace {
         lock(&self.servers.0).push(server);
         Ok(Started::Running { ports, log, output })
     }
+
+    /// Whether something that was started in the background for `task` still runs.
+    pub fn serves(&self, task: Id) -> bool {
+        lock(&self.servers.0).iter().any(|server| server.task == task && server.is_running())
+    }
 }
 
 impl Server {

@@ -114,6 +114,7 @@ impl Machine {
     pub fn resolver(&self, project: &Project, config: &Config) -> PathResolver {
         let mut hidden: Vec<PathBuf> = config.sandbox.hidden.iter().map(Into::into).collect();
         hidden.push(self.state.clone());
+        hidden.extend(config.machines.as_ref().and_then(|fleet| fleet.key.clone()));
         let moved = |&(name, below)| {
             let mut path = PathBuf::from(self.variable(name)?);
             path.extend(Path::new::<str>(below));

@@ -42,6 +42,7 @@ impl Crewbook {
             machine: &self.machine,
             config: &opened.config,
             workplace: &workplace,
+            task: None,
         };
         let workshop = self.machine.workshop();
         let repository = Repository::find(&workshop, project);

@@ -18,6 +18,7 @@ use serde::Serialize;
 pub use self::checks::{CheckTrial, CheckTrials};
 pub use self::clients::{ClientCheck, check_clients};
 pub use self::model::{ModelTrial, try_model};
+use crate::fleet::FleetCheck;
 use crate::install::{Health, health};
 use crate::{Crewbook, Machine, models};
 
@@ -46,11 +47,17 @@ pub struct Checkup {
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
     pub clients: Vec<ClientCheck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<FleetCheck>,
 }
 
 pub async fn checkup(project: &Project, machine: &Machine) -> Result<Checkup> {
     let diagnosis = doctor(project, machine).await?;
-    Ok(Checkup { diagnosis, clients: check_clients(machine, project).await })
+    let fleet = match Crewbook::find(project, machine)? {
+        Some(crewbook) => crewbook.check_fleet().await,
+        None => None,
+    };
+    Ok(Checkup { diagnosis, clients: check_clients(machine, project).await, fleet })
 }
 
 pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {

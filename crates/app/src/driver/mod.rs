@@ -484,6 +484,7 @@ impl Driver<'_> {
     /// Ends every stretch and its processes, and lets go of the run.
     async fn rest(&mut self, pause: Option<Pause>) -> Result<()> {
         self.stretches.shutdown().await;
+        self.crewbook.fleet.settle().await;
         let opened = &self.crewbook.opened;
         WriteAccess::try_take(opened)?;
         edits::close_abandoned(opened, self.run)?;

@@ -1,5 +1,6 @@
 //! How the driver does what the owner has asked of it through the journal.
 
+use crewbook_folder::delay::Next;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::pause::Pause;
 use crewbook_folder::run::Status;
@@ -31,7 +32,10 @@ impl Driver<'_> {
         self.outages = Outages::default();
         let delayed = self.crewbook.opened.with_run(self.run, |run| {
             let open = run.tasks.iter().filter(|task| !task.status.is_over());
-            Ok(Vec::from_iter(open.filter(|task| task.delay.is_some()).map(|task| task.id)))
+            let held = open.filter(|task| {
+                task.delay.as_ref().is_some_and(|delay| delay.next != Next::AwaitFleet)
+            });
+            Ok(Vec::from_iter(held.map(|task| task.id)))
         })?;
         for task in delayed {
             match self.running.get(&task) {

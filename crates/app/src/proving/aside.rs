@@ -73,6 +73,7 @@ impl Crewbook {
                 machine: &self.machine,
                 config: &opened.config,
                 workplace: &workplace,
+                task: None,
             },
             tree: project,
             base: before.digest(project, &[]).to_string(),

@@ -76,7 +76,9 @@ impl Baselines<'_> {
     fn file(&self, Check { command, report, .. }: &Check, tree: &str) -> PathBuf {
         let (settings, path) = (&self.bench.config.sandbox, self.bench.machine.variable("PATH"));
         let version = env!("CARGO_PKG_VERSION");
-        let key = Hash::of(format!("{:?}", (version, tree, command, report, settings, path)));
+        let fleet = &self.bench.config.machines;
+        let key = (version, tree, command, report, settings, path, fleet);
+        let key = Hash::of(format!("{key:?}"));
         self.folder().join(format!("{key:.32}"))
     }
 }

@@ -7,12 +7,14 @@ use std::time::Duration;
 use crewbook_folder::change::Change;
 use crewbook_folder::config::{Check, Config};
 use crewbook_folder::question::Grant;
-use crewbook_folder::{Context, Id, Project, Result};
+use crewbook_folder::{Context, Hash, Id, Project, Result};
 use crewbook_proof::runners::Reporting;
 use crewbook_proof::{Ending, TestId, Trial, Variant};
 use crewbook_workplace::{Job, Mirror, Obstacle, Ran, Watch, Workplace};
 
 use crate::Machine;
+use crate::active::ActiveTask;
+use crate::fleet::{Done, Purpose};
 
 /// How much of a failed check's output is shown, in bytes.
 const SHOWN: usize = 7000;
@@ -28,6 +30,8 @@ pub(crate) struct Bench<'a> {
     pub(crate) machine: &'a Machine,
     pub(crate) config: &'a Config,
     pub(crate) workplace: &'a Workplace,
+    /// Whose checks these are. Only a task's can go to the fleet.
+    pub(crate) task: Option<&'a ActiveTask>,
 }
 
 /// One run of a check.
@@ -38,6 +42,8 @@ pub(crate) struct Setting<'a> {
     /// More paths that are read-only there.
     pub(crate) protected: &'a [PathBuf],
     pub(crate) only: &'a [TestId],
+    /// In a mirror: names how that differs from its source.
+    pub(crate) variant: Option<Hash>,
 }
 
 pub(crate) struct Attempt {
@@ -63,7 +69,7 @@ impl Drop for Temp {
 
 impl<'a> Setting<'a> {
     pub(crate) fn new(tree: &'a Project, grants: &'a [Grant]) -> Self {
-        Self { tree, grants, protected: &[], only: &[] }
+        Self { tree, grants, protected: &[], only: &[], variant: None }
     }
 }
 
@@ -86,10 +92,23 @@ impl Bench<'_> {
             || grants
                 .iter()
                 .any(|grant| matches!(grant, Grant::Port(_) | Grant::Network(_) | Grant::Write(_)));
-        let mirror = self.mirror(tree, variant, if shares { 1 } else { MIRRORS }).await?;
+        let uses_fleet = self.task.map_or(Ok(false), ActiveTask::uses_fleet)?;
+        let most = match (shares, uses_fleet) {
+            (true, _) => 1,
+            (false, false) => MIRRORS,
+            (false, true) => MIRRORS * self.config.parallel,
+        };
+        let mirror = self.mirror(tree, variant, most).await?;
         let copy = self.project.in_tree(&mirror.root())?;
         let grants = [grants, &[Grant::Read(mirror.top().display().to_string())]].concat();
-        self.run(check, &Setting { only: &variant.only, ..Setting::new(&copy, &grants) }).await
+        let mut setting = Setting::new(&copy, &grants);
+        if uses_fleet {
+            // Tests are picked by their paths at home, so on a machine all of them run.
+            setting.variant = Some(Hash::of(format!("{variant:?}")));
+        } else {
+            setting.only = &variant.only;
+        }
+        self.run(check, &setting).await
     }
 
     /// Waits for one of the first `most` to be free.
@@ -131,16 +150,20 @@ impl Bench<'_> {
         &self,
         check: &Check,
         setting: &Setting<'_>,
-        Prepared { mut job, reporting, _temp }: Prepared,
+        Prepared { mut job, mut reporting, _temp }: Prepared,
         watch: Option<&Watch<'_>>,
     ) -> Result<Attempt> {
-        let mut ran = self.workplace.run(&job, watch).await?;
+        let Done { mut ran, machine } = self.execute(check, setting, &job, watch).await?;
+        if machine.is_some() {
+            reporting.ran_elsewhere(&job.confinement.temp);
+        }
         let reading = reporting.read(&ran.finished.output);
         ran.finished.output = reading.output;
         if self.workplace.may_want_ports(&job, &ran) {
             let mut again = self.prepare(check, setting)?;
             (job.wants_ports, again.job.wants_ports) = (true, true);
-            let Ran { changes, refused, .. } = self.workplace.run(&again.job, watch).await?;
+            let Ran { changes, refused, .. } =
+                self.execute(check, setting, &again.job, watch).await?.ran;
             (ran.changes, ran.refused.ports) = (changes, refused.ports);
         }
         // A permission is for the owner's command, and not for what was wrapped around it.
@@ -155,6 +178,8 @@ impl Bench<'_> {
         };
         let mut trial =
             Trial { tests: reading.tests, is_complete: reading.is_complete, ..Trial::bare(ending) };
+        trial.machine =
+            machine.or_else(|| self.config.machines.as_ref().map(|_| "home".to_owned()));
         // An unknown runner's failures are only guessed from its output.
         if trial.ending == Ending::Passed && !trial.is_complete {
             trial.tests.clear();
@@ -163,5 +188,21 @@ impl Bench<'_> {
             trial.output = ran.finished.excerpt(SHOWN);
         }
         Ok(Attempt { trial, obstacle, changes: ran.changes })
+    }
+
+    async fn execute(
+        &self,
+        check: &Check,
+        setting: &Setting<'_>,
+        job: &Job,
+        watch: Option<&Watch<'_>>,
+    ) -> Result<Done> {
+        let Some(task) = self.task else {
+            return Ok(Done { ran: self.workplace.run(job, watch).await?, machine: None });
+        };
+        // Which mirror is free is chance, so its folder is no part of the name.
+        let opened = (job.confinement.network, &job.confinement.domains);
+        let trial = Hash::of(format!("{:?}", (check, setting.variant, opened)));
+        task.run(job, Purpose::Check { check, trial }, watch).await
     }
 }

@@ -54,7 +54,7 @@ impl Crewbook {
         let grants = opened.standing_grants()?;
         let (machine, config) = (&self.machine, &opened.config);
         let proof = wait_for(async || {
-            let bench = Bench { project, machine, config, workplace: &workplace };
+            let bench = Bench { project, machine, config, workplace: &workplace, task: None };
             let scratch = Scratch::of(bench, repository, commit).await?;
             let tree = project.in_tree(&scratch.0.project_folder())?;
             let change =

@@ -241,6 +241,7 @@ impl ActiveTask {
             machine,
             config: &opened.config,
             workplace: self.workplace(),
+            task: Some(self),
         }
     }
 

@@ -63,7 +63,8 @@ pub async fn verify(
     if workplace.sandbox().level == Level::None {
         announce("No sandbox works here, so the checks run with your own rights.");
     }
-    let bench = Bench { project, machine, config: &settings.config, workplace: &workplace };
+    let bench =
+        Bench { project, machine, config: &settings.config, workplace: &workplace, task: None };
     let (checks, doubt) = match &wanted.checks[..] {
         [] => settings.checks(bench, &change).await?,
         commands => (

@@ -1,6 +1,7 @@
 //! The command line. Parsing has no side effects.
 
 mod code;
+mod machine;
 mod memory;
 mod team;
 mod workflow;
@@ -17,6 +18,7 @@ use crewbook_hosts::Client;
 use crewbook_hosts::install::Mode;
 
 pub(crate) use self::code::{BrainAction, IndexAction};
+pub(crate) use self::machine::{JoinArgs, MachineAction};
 pub(crate) use self::memory::{MemoryAction, SearchArgs, SessionAction};
 pub(crate) use self::team::{AgentAction, AuditAction, AuditArgs, DepartmentAction};
 pub(crate) use self::workflow::WorkflowAction;
@@ -273,6 +275,11 @@ pub(crate) enum Command {
     Host {
         #[command(subcommand)]
         action: HostAction,
+    },
+    /// Join this machine to a fleet, or list those that have joined
+    Machine {
+        #[command(subcommand)]
+        action: Option<MachineAction>,
     },
     /// Serve the team's tools over MCP, on standard input and output
     #[command(hide = true)]

@@ -163,15 +163,25 @@ impl Context {
     async fn sweep(&self, yes: bool, transcripts: bool) -> Result<Exit> {
         let crewbook = self.open()?;
         let stale = crewbook.stale(transcripts)?;
-        let asks = !yes && !stale.is_empty() && prompt::is_terminal() && !self.output.json;
+        let has_store = crewbook.has_fleet();
+        let asks =
+            !yes && (has_store || !stale.is_empty()) && prompt::is_terminal() && !self.output.json;
         if asks {
             let mut out = Printout::default();
             render::stale(&mut out, &stale);
+            if has_store {
+                out.line(PLAIN, "The old files in the fleet's store");
+            }
             out.note();
         }
         let removed = yes || (asks && Interrupts::listen()?.confirm("Remove them?").await);
         let files = if removed { crewbook.sweep(&stale)? } else { stale };
-        self.done(&json!({ "files": files, "removed": removed }), |out, _| {
+        let store = if removed && has_store { Some(crewbook.sweep_store().await?) } else { None };
+        let mut result = json!({ "files": files, "removed": removed });
+        if let Some(swept) = &store {
+            result["store"] = json!(swept);
+        }
+        self.done(&result, |out, _| {
             if !asks {
                 render::stale(out, &files);
             }
@@ -183,6 +193,12 @@ impl Context {
                     (_, false) => "Nothing was removed. --yes removes them.".to_owned(),
                 },
             );
+            if let Some(swept) = &store {
+                let objects = text::count(swept.objects as usize, "object");
+                out.line(PLAIN, format_args!("Removed {objects} from the fleet's store."));
+            } else if has_store {
+                out.line(PLAIN, "--yes also removes old files from the fleet's store.");
+            }
         })
     }
 }

@@ -6,6 +6,7 @@ mod code;
 mod driving;
 mod follow_up;
 mod inbox;
+mod machine;
 mod manual;
 mod memory;
 mod pull_request;
@@ -30,8 +31,8 @@ use crewbook_folder::{Context as _, Error, Id, Project, Result, starter};
 use serde_json::json;
 
 use crate::cli::{
-    self, BrainAction, Cli, Command, HostAction, InboxAction, MemoryAction, SessionAction,
-    TaskAction, WorkflowAction,
+    self, BrainAction, Cli, Command, HostAction, InboxAction, MachineAction, MemoryAction,
+    SessionAction, TaskAction, WorkflowAction,
 };
 use crate::live::Live;
 use crate::output::{self, Output, PLAIN};
@@ -156,6 +157,9 @@ pub(crate) fn dispatch(cli: Cli, output: Output) -> Result<Exit> {
             context.verify_documents(arguments)
         }
         Command::Verify(arguments) => block_on(context.verify_change(arguments)),
+        Command::Machine { action } => {
+            block_on(context.fleet(action.unwrap_or(MachineAction::List { trust: false })))
+        }
         Command::Init => context.init(),
         Command::Agents { tree, action } => context.agents(tree, action),
         Command::Audit(arguments) => block_on(context.audit(arguments)),

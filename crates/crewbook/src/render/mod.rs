@@ -2,6 +2,7 @@
 
 mod audit;
 mod drill;
+mod fleet;
 mod host;
 mod learning;
 mod log;
@@ -13,6 +14,7 @@ mod workflow;
 
 pub(crate) use self::audit::{audit, matrix};
 pub(crate) use self::drill::drill;
+pub(crate) use self::fleet::machines;
 pub(crate) use self::host::{health, losses, touched};
 pub(crate) use self::learning::{chart, stats};
 pub(crate) use self::log::{log, verification};

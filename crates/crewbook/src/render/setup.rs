@@ -46,7 +46,10 @@ fn problems(out: &mut Printout, problems: &[Problem]) {
     }
 }
 
-pub(crate) fn diagnosis(out: &mut Printout, Checkup { diagnosis: found, clients }: &Checkup) {
+pub(crate) fn diagnosis(
+    out: &mut Printout,
+    Checkup { diagnosis: found, clients, fleet }: &Checkup,
+) {
     let (level, stops) = (found.sandbox.level, found.sandbox.findings);
     out.put(BOLD, "Sandbox: ").line(PLAIN, level);
     for (stopped, what, otherwise) in [
@@ -117,6 +120,7 @@ pub(crate) fn diagnosis(out: &mut Printout, Checkup { diagnosis: found, clients 
         PLAIN,
         or_none(text::list(found.checks.iter().map(|check| format!("`{}`", check.command)))),
     );
+    fleet.iter().for_each(|check| super::fleet::fleet(out.end(), check));
     if !found.untrusted_settings.is_empty() {
         out.end().line(BOLD, "Not yet trusted, so the next run asks");
     }

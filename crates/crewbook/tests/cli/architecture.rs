@@ -9,7 +9,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("web", "app proof quotations"),
     (
         "app",
-        "clients plans audit team codemap memory runner local model workplace gate hosts scripted proof quotations",
+        "clients plans audit team codemap memory runner local model workplace gate hosts scripted proof quotations fleet",
     ),
     ("clients", "team runner memory workplace gate hosts proof"),
     ("local", "model"),
@@ -19,6 +19,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("runner", "model workplace gate hosts typeset bibliography"),
     ("hosts", ""),
     ("model", ""),
+    ("fleet", "workplace gate"),
     ("workplace", "gate"),
     ("proof", ""),
     ("quotations", "documents"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crewbook_folder::config::Config;
+use crewbook_folder::config::{Config, LastCheck};
 use crewbook_folder::limits::{LimitKind, Limits};
 use crewbook_folder::profile::Profile;
 use crewbook_folder::workflow::{Step, Team, Workflow, WorkflowFile};
@@ -132,6 +132,12 @@ fn in_settings(old: &Config, new: &Config) -> Vec<String> {
     }
     let (before, after) = (&old.learning, &new.learning);
     for (is_lowered, what) in [
+        (
+            old.machines.as_ref().zip(new.machines.as_ref()).is_some_and(|(old, new)| {
+                (old.last_check, new.last_check) == (LastCheck::Home, LastCheck::Anywhere)
+            }),
+            "the last check no longer runs at home",
+        ),
         (old.hide_dotenv && !new.hide_dotenv, ".env files are no longer hidden"),
         (before.evaluation && !after.evaluation, "work is no longer scored"),
         (

@@ -85,6 +85,9 @@ impl Permissions<'_> {
         let mut reruns_left = if level == Level::None { 0 } else { MAX_RERUNS };
         loop {
             let output = match self.past(&step)? {
+                Past::CutOff(_) if self.is_sent_out(&step)? => {
+                    return Ok(Next::Run { step, grants });
+                }
                 past @ (Past::Never | Past::CutOff(_)) if self.report_cut_off(&script.text)? => {
                     let text =
                         if let Past::CutOff(text) = past { text } else { CUT_OFF.to_owned() };
@@ -122,6 +125,13 @@ impl Permissions<'_> {
             }
             (step, reruns_left) = (Step::named(&step).rerun().into(), reruns_left - 1);
         }
+    }
+
+    /// Whether the fleet has the command of this step. Running that again only collects its result.
+    pub fn is_sent_out(&self, step: &str) -> Result<bool> {
+        let noted =
+            self.with_run(|run| Ok(run.task(self.task)?.note(&notes::sent_out_at(step))))?;
+        Ok(noted == Some(true) && self.opened().config.machines.is_some())
     }
 
     /// Keeps what the sandbox seems to have kept from the command of this step.

@@ -1,13 +1,15 @@
 //! The end of work on a branch: the proof of the whole, the report, and the offer to merge.
 
+use crewbook_folder::config::LastCheck;
 use crewbook_folder::journal::Fact;
 use crewbook_folder::question::{Branch, Subject};
 use crewbook_folder::signal::Ending;
 use crewbook_folder::workflow::Failure;
-use crewbook_folder::{Result, text};
+use crewbook_folder::{RelPath, Result, text};
 use crewbook_proof::Receipt;
+use crewbook_team::notes;
 
-use super::{MERGED, Outcome, Start, Submission, Waves};
+use super::{MERGED, Outcome, Site, Start, Submission, Waves};
 use crate::coding::plan::Item;
 use crate::coding::{ACCEPTANCE, BRANCH};
 use crate::rounds::{Judged, Round};
@@ -56,7 +58,7 @@ impl Waves<'_> {
         if !merged.is_empty() {
             // A new worktree, which has nothing that a coder left where git ignores it.
             let (whole, judged): (Option<Receipt>, Judged<()>) = stage.once("proved", || {
-                let site = &self.site("whole", &commit)?;
+                let site = &self.last_site(&commit)?;
                 let commands = &Vec::from_iter(merged.iter().flat_map(|task| &task.check));
                 let work = Submission {
                     site,
@@ -118,6 +120,17 @@ impl Waves<'_> {
         ["whole", "base"].iter().try_for_each(|name| self.tree(name).remove())?;
         self.additions().discard();
         Ok(Verdict::new(ending, lines.join("\n")).with(receipt))
+    }
+
+    fn last_site(&self, commit: &str) -> Pending<Site<'_>> {
+        let (stage, note) = (self.stage, notes::KEPT_AT_HOME);
+        let fleet = stage.opened.config.machines.as_ref();
+        if fleet.is_some_and(|fleet| fleet.last_check == LastCheck::Home)
+            && stage.noted::<RelPath>(note.name())?.is_none()
+        {
+            stage.note(note.name(), &self.tree("whole").place()?, Vec::new())?;
+        }
+        self.site("whole", commit)
     }
 
     /// A branch that was sent back waits on until its repair is offered, since that may fail.
