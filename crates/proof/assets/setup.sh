@@ -7,6 +7,3 @@ export PYTHONPATH="$CREWBOOK_REPORT/python${PYTHONPATH:+:$PYTHONPATH}"
 export NODE_OPTIONS="--require \"$CREWBOOK_REPORT/node/hook.cjs\"${NODE_OPTIONS:+ $NODE_OPTIONS}"
 if command -v go >/dev/null; then PATH="$CREWBOOK_REPORT/go:$PATH"; fi
 if command -v cargo >/dev/null; then PATH="$CREWBOOK_REPORT/cargo:$PATH"; fi
-
-# On another machine the project is at another path, which tests' names may hold.
-pwd -P 2>/dev/null >"$CREWBOOK_REPORT/root" || :

@@ -101,13 +101,11 @@ impl Bench<'_> {
         let mirror = self.mirror(tree, variant, most).await?;
         let copy = self.project.in_tree(&mirror.root())?;
         let grants = [grants, &[Grant::Read(mirror.top().display().to_string())]].concat();
-        let mut setting = Setting::new(&copy, &grants);
-        if uses_fleet {
-            // Tests are picked by their paths at home, so on a machine all of them run.
-            setting.variant = Some(Hash::of(format!("{variant:?}")));
-        } else {
-            setting.only = &variant.only;
-        }
+        let setting = Setting {
+            only: &variant.only,
+            variant: uses_fleet.then(|| Hash::of(format!("{variant:?}"))),
+            ..Setting::new(&copy, &grants)
+        };
         self.run(check, &setting).await
     }
 
@@ -150,13 +148,10 @@ impl Bench<'_> {
         &self,
         check: &Check,
         setting: &Setting<'_>,
-        Prepared { mut job, mut reporting, _temp }: Prepared,
+        Prepared { mut job, reporting, _temp }: Prepared,
         watch: Option<&Watch<'_>>,
     ) -> Result<Attempt> {
         let Done { mut ran, machine } = self.execute(check, setting, &job, watch).await?;
-        if machine.is_some() {
-            reporting.ran_elsewhere(&job.confinement.temp);
-        }
         let reading = reporting.read(&ran.finished.output);
         ran.finished.output = reading.output;
         if self.workplace.may_want_ports(&job, &ran) {

@@ -1,9 +1,9 @@
 //! Puts the files that make runners report where a check's command finds them.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crewbook_folder::pattern;
 
@@ -54,20 +54,6 @@ pub(super) fn install(root: &Path, temp: &Path, only: &[TestId]) -> io::Result<F
     create("only.json", &serde_json::to_string(&places)?, 0o600)?;
     create("events", "", 0o600)?;
     File::open(folder.join("events"))
-}
-
-/// The events and the project's folder, as a command on another machine has left them in `temp`.
-pub(super) fn brought_home(temp: &Path) -> Option<(File, PathBuf)> {
-    let folder = temp.join(FOLDER);
-    // Nothing runs here that could put a link in place after this look.
-    let open = |name| {
-        let path = folder.join(name);
-        let is_plain =
-            folder.symlink_metadata().ok()?.is_dir() && path.symlink_metadata().ok()?.is_file();
-        is_plain.then(|| File::open(path).ok())?
-    };
-    let root = io::read_to_string(open("root")?.take(4096)).ok()?;
-    Some((open("events")?, root.trim_end_matches('\n').into()))
 }
 
 pub(super) fn script(command: &str) -> String {

@@ -69,16 +69,6 @@ impl Reporting {
         self.script.clone()
     }
 
-    /// Says that the command ran on another machine, and that `temp` now holds what it left there.
-    pub fn ran_elsewhere(&mut self, temp: &Path) {
-        if let (Source::Hooks(events), Some((brought, root))) =
-            (&mut self.source, hooks::brought_home(temp))
-        {
-            *events = brought;
-            self.tidier.add_root(&root);
-        }
-    }
-
     /// `output` is all of stdout and stderr, interleaved and without colour codes.
     pub fn read(self, output: &str) -> Reading {
         let mut reading = Reading { tests: Vec::new(), is_complete: true, output: output.into() };

@@ -19,19 +19,14 @@ pub(super) struct Tidier {
 
 impl Tidier {
     pub(super) fn new(root: &Path) -> Self {
-        let mut tidier = Self { roots: Vec::new() };
-        tidier.add_root(root);
-        root.canonicalize().iter().for_each(|resolved| tidier.add_root(resolved));
-        tidier
-    }
-
-    /// Another name for the project's folder.
-    pub(super) fn add_root(&mut self, root: &Path) {
-        let root = root.to_string_lossy().trim_end_matches('/').to_owned();
-        if !root.is_empty() && !self.roots.contains(&root) {
-            self.roots.push(root);
-            self.roots.sort_by_key(|root| std::cmp::Reverse(root.len()));
-        }
+        let forms = [Some(root.to_owned()), root.canonicalize().ok()];
+        let mut roots: Vec<_> = (forms.iter().flatten())
+            .map(|root| root.to_string_lossy().trim_end_matches('/').to_owned())
+            .filter(|root| !root.is_empty())
+            .collect();
+        roots.sort_by_key(|root| std::cmp::Reverse(root.len()));
+        roots.dedup();
+        Self { roots }
     }
 
     /// In order of suite, and within one as they ran. A suite fails at most once.
