@@ -232,7 +232,7 @@ where
     let mut request = Request::new(message);
     request.set_timeout(limit);
     let answer = tokio::time::timeout(limit, send(request)).await;
-    answer.map_err(|_| Status::deadline_exceeded("it does not answer"))?.map(Response::into_inner)
+    answer.map_err(|_| Status::unavailable("it does not answer"))?.map(Response::into_inner)
 }
 
 pub(crate) fn queue(name: &str) -> Option<TaskQueue> {

@@ -1,6 +1,7 @@
 //! The way to the Temporal server: its address, its TLS, and the failures of a call.
 
 use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -73,6 +74,13 @@ impl Server {
                 Ok(Err(ClientConnectError::SystemInfoCallError(status))) => {
                     return Err(failure(name, &status));
                 }
+                Ok(Err(error)) if is_tls_fault(&error) => {
+                    return Err(Error::failed(format!(
+                        "TLS with Temporal at {name} failed: {}",
+                        root_cause(&error)
+                    ))
+                    .hint("Check that the server speaks TLS, and `ca`, `certificate` and `key`."));
+                }
                 Ok(Err(error)) => return Err(unreachable(name, root_cause(&error))),
                 Err(_) => return Err(unreachable(name, "it does not answer")),
             };
@@ -87,13 +95,11 @@ impl Server {
 
 impl Tls {
     fn read(&self) -> Result<TlsOptions> {
-        let read =
-            |path: &Path| std::fs::read(path).cannot(format_args!("read {}", path.display()));
         let client = match (&self.certificate, &self.key) {
             (Some(certificate), Some(key)) => Some(
                 ClientTlsOptions::builder()
-                    .client_cert(read(certificate)?)
-                    .client_private_key(read(key)?)
+                    .client_cert(read_pem(certificate)?)
+                    .client_private_key(read_pem(key)?)
                     .build(),
             ),
             (None, None) => None,
@@ -103,10 +109,19 @@ impl Tls {
             }
         };
         Ok(TlsOptions::builder()
-            .maybe_server_root_ca_cert(self.ca.as_deref().map(read).transpose()?)
+            .maybe_server_root_ca_cert(self.ca.as_deref().map(read_pem).transpose()?)
             .maybe_client_tls_options(client)
             .build())
     }
+}
+
+fn read_pem(path: &Path) -> Result<Vec<u8>> {
+    let pem = std::fs::read(path).cannot(format_args!("read {}", path.display()))?;
+    if !String::from_utf8_lossy(&pem).contains("-----BEGIN ") {
+        return Err(Error::usage(format!("{} holds no certificate or key", path.display()))
+            .hint("Give a file in the PEM format."));
+    }
+    Ok(pem)
 }
 
 fn target(address: &str, needs_tls: bool) -> Result<Url> {
@@ -153,6 +168,15 @@ fn unreachable(address: &str, why: impl Display) -> Error {
     Error::failed(format!("cannot reach Temporal at {address}: {why}"))
         .hint("Check that the server runs, its address, and whether it expects TLS.")
         .caused_by(Unreachable::Server)
+}
+
+/// Rustls reports a handshake that cannot succeed as invalid data.
+fn is_tls_fault(error: &(dyn std::error::Error + 'static)) -> bool {
+    let is_invalid = |error: &io::Error| {
+        let inner = error.get_ref();
+        error.kind() == io::ErrorKind::InvalidData || inner.is_some_and(|inner| is_tls_fault(inner))
+    };
+    error.downcast_ref().is_some_and(is_invalid) || error.source().is_some_and(is_tls_fault)
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

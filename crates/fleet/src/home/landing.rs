@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crewbook_folder::{Context, Result};
 use crewbook_gate::sandbox::Confinement;
@@ -14,7 +15,12 @@ use crate::{Store, files};
 /// The most files that are held open.
 const AWAITED: usize = 64;
 
-pub(super) async fn land(store: &Store, report: &Report, confinement: &Confinement) -> Result<()> {
+/// Gives the path for whose sake the tree's changes were all left out, if there is one.
+pub(super) async fn land(
+    store: &Store,
+    report: &Report,
+    confinement: &Confinement,
+) -> Result<Option<PathBuf>> {
     let Confinement { project, temp, .. } = confinement;
     let awaited = awaited_files(temp);
     // The tree comes last, so that it stays as it was if anything is missing.
@@ -22,8 +28,19 @@ pub(super) async fn land(store: &Store, report: &Report, confinement: &Confineme
     for (path, file) in awaited {
         fill(&path, file).cannot(format_args!("write {}", path.display()))?;
     }
-    let is_open = |path: &Path| may_write(confinement, &project.join(path));
-    files::bring_home(store, report.tree_changes, project, is_open).await
+    let forbidden = OnceLock::new();
+    let is_open = |path: &Path| {
+        let is_open = may_write(confinement, path);
+        if !is_open {
+            forbidden.get_or_init(|| path.strip_prefix(project).unwrap_or(path).to_owned());
+        }
+        is_open
+    };
+    let landed = files::bring_home(store, report.tree_changes, project, is_open).await;
+    match forbidden.into_inner() {
+        Some(path) => Ok(Some(path)),
+        None => landed.map(|()| None),
+    }
 }
 
 fn may_write(confinement: &Confinement, path: &Path) -> bool {

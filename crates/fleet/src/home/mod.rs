@@ -127,7 +127,7 @@ impl Fleet {
     /// Runs the errand on some machine, and brings its changes home.
     ///
     /// Dropping the future ends the command, and frees its name. After an [`Unreachable`] error the
-    /// errand may be asked for again, or run at home: one that is not repeatable has not begun.
+    /// errand may be asked for again. If it is not repeatable, this call has not begun it.
     pub async fn run(&self, errand: Errand<'_>, tell: Tell<'_>) -> Result<Returned> {
         let name = Hash::of(errand.name);
         let id = |number: usize| format!("crewbook-{name}-{number}");
@@ -176,7 +176,9 @@ impl Fleet {
             if has_begun.unwrap_or(may_have_begun) && !errand.is_repeatable {
                 return Ok(fault.unrepeated(machine));
             }
-            mishaps += usize::from(is_new);
+            // The polls that a dead machine left open each swallow a try, which is nobody's fault.
+            let was_swallowed = has_begun.is_none() && !may_have_begun;
+            mishaps += usize::from(is_new && !was_swallowed);
             if mishaps == MISHAPS {
                 return Err(fault.last_straw(&machine));
             }
@@ -224,12 +226,18 @@ impl Fleet {
             ))
             .hint("`crewbook machine list` shows who has joined."));
         }
-        landing::land(&self.store, &report, &errand.job.confinement).await?;
+        let forbidden = landing::land(&self.store, &report, &errand.job.confinement).await?;
         let Report { member, mut finished, refused, .. } = report;
         finished.output.retain(|c| !c.is_control() || c.is_ascii_whitespace());
+        // A sandbox would have failed the command, and the task could have gone on.
+        if let Some(path) = forbidden {
+            finished.code = finished.code.map(|code| code.max(1));
+            finished.output += &format!(
+                "\n[The command changed {path:?}, which it may not, so none of its changes were kept.]"
+            );
+        }
         let machine = member.name.clone();
-        let mut memory = self.memory();
-        memory.hosts.insert(errand.affinity.to_owned(), member);
+        self.memory().hosts.insert(errand.affinity.to_owned(), member);
         Ok(Returned { finished, refused, machine })
     }
 
