@@ -6,6 +6,7 @@ use crewbook_folder::note::NoteKey;
 use crewbook_folder::{Hash, Id, RelPath};
 use crewbook_proof::Claims;
 use crewbook_workplace::Obstacle;
+use jiff::Timestamp;
 
 use crate::checks::{Proved, Standing};
 use crate::completion::Answer;
@@ -77,8 +78,8 @@ pub(crate) fn told_of(fix: impl std::fmt::Display) -> NoteKey<u64> {
     NoteKey::about("told", fix)
 }
 
-/// Whether the fleet has the command of this step, so that its result outlasts this process.
-pub fn sent_out_at(step: &str) -> NoteKey<bool> {
+/// Since when the fleet has the command of this step, so that its result outlasts this process.
+pub fn sent_out_at(step: &str) -> NoteKey<Option<Timestamp>> {
     NoteKey::about("sent out", step)
 }
 

@@ -7,6 +7,7 @@ use crewbook_folder::config::{Check, Otherwise};
 use crewbook_folder::delay::{Delay, Next};
 use crewbook_folder::journal::Fact;
 use crewbook_folder::question::Grant;
+use crewbook_folder::run::Run;
 use crewbook_folder::{Error, Hash, RelPath, Result, text};
 use crewbook_team::notes;
 use crewbook_workplace::{Job, Ran, Watch};
@@ -42,6 +43,17 @@ pub(crate) struct Done {
     pub(crate) machine: Option<String>,
 }
 
+impl Done {
+    /// Where it ran, for a receipt. No machine can pass for home by its name.
+    pub(crate) fn place(&self) -> String {
+        match self.machine.as_deref() {
+            None => "home".to_owned(),
+            Some(name) if name.eq_ignore_ascii_case("home") => format!("a machine named {name}"),
+            Some(name) => name.to_owned(),
+        }
+    }
+}
+
 impl ActiveTask {
     /// Runs the job to its end. Dropping the future ends it, wherever it is.
     pub(crate) async fn run(
@@ -50,7 +62,7 @@ impl ActiveTask {
         purpose: Purpose<'_>,
         watch: Option<&Watch<'_>>,
     ) -> Result<Done> {
-        let sent = if self.can_go(job, purpose)? { self.send(job, purpose).await? } else { None };
+        let sent = if self.can_go(job, purpose) { self.send(job, purpose).await? } else { None };
         if self.is_setup(purpose) && self.crewbook.has_fleet() {
             self.note_lack_of_setup(sent.is_some())?;
         }
@@ -67,21 +79,19 @@ impl ActiveTask {
     }
 
     /// Whether this task works in a worktree whose jobs may go out.
-    pub(crate) fn uses_fleet(&self) -> Result<bool> {
-        if !self.crewbook.has_fleet() {
-            return Ok(false);
-        }
-        self.assignment.with_run(|run| {
+    pub(crate) fn uses_fleet(&self) -> bool {
+        let is_free = |run: &Run| {
             let order = &run.task(self.assignment.task)?.order;
             let plan = order.parent.and_then(|parent| run.task(parent).ok());
             let kept = plan.and_then(|plan| plan.note(&notes::KEPT_AT_HOME));
             Ok(order.terms.tree.is_some() && order.terms.tree != kept)
-        })
+        };
+        self.crewbook.has_fleet() && self.assignment.with_run(is_free).unwrap_or(false)
     }
 
-    fn can_go(&self, job: &Job, purpose: Purpose) -> Result<bool> {
-        if !self.uses_fleet()? {
-            return Ok(false);
+    fn can_go(&self, job: &Job, purpose: Purpose) -> bool {
+        if !self.uses_fleet() {
+            return false;
         }
         let opened = &self.crewbook.opened;
         let settings = needs::settings_for_home(&opened.config);
@@ -90,7 +100,7 @@ impl ActiveTask {
                 let settings = text::list(settings);
                 self.notify(&format!("Commands stay at home, because of {settings}."));
             }
-            return Ok(false);
+            return false;
         }
         let is_free = match purpose {
             Purpose::Reading => false,
@@ -98,7 +108,7 @@ impl ActiveTask {
             // Git usually ignores a report, so it would not come home.
             Purpose::Check { check, .. } => check.report.is_none(),
         };
-        Ok(is_free && !needs::needs_home(job, &opened.resolver().home))
+        is_free && !needs::needs_home(job, &opened.resolver().home)
     }
 
     /// `None` if the fleet is out of reach, and the owner would rather have it run at home.
@@ -128,10 +138,13 @@ impl ActiveTask {
             setup: config.worktrees.setup.as_deref(),
             is_repeatable,
         };
-        let mut receipt = step.map(|step| SentOut::note(self, step, is_repeatable)).transpose()?;
+        let mut record = step.map(|step| SentOut { task: self, step, stands: is_repeatable });
+        if let Some(step) = step.filter(|_| !was_sent) {
+            self.assignment.record(notes::sent_out_at(step).fact(&Some(Timestamp::now())))?;
+        }
         let done = self.persist(&errand, may_stay).await;
-        if let Some(receipt) = &mut receipt {
-            receipt.stands = !matches!(done, Ok(None));
+        if let Some(record) = &mut record {
+            record.stands = !matches!(done, Ok(None));
         }
         done
     }
@@ -236,25 +249,18 @@ impl ActiveTask {
     }
 }
 
-/// The journal's word that the fleet has a command. Only a kill leaves it without being dropped.
+/// Takes back the journal's note that the fleet has a command, when dropped. A kill leaves the note.
 struct SentOut<'a> {
     task: &'a ActiveTask,
     step: &'a str,
-    /// Whether `resume` may still ask for it. A command that is cancelled would then run afresh.
+    /// Keeps the note. `resume` then runs a cancelled command afresh, so it must be repeatable.
     stands: bool,
-}
-
-impl<'a> SentOut<'a> {
-    fn note(task: &'a ActiveTask, step: &'a str, is_repeatable: bool) -> Result<Self> {
-        task.assignment.record(notes::sent_out_at(step).fact(&true))?;
-        Ok(Self { task, step, stands: is_repeatable })
-    }
 }
 
 impl Drop for SentOut<'_> {
     fn drop(&mut self) {
         if !self.stands {
-            let _ = self.task.assignment.record(notes::sent_out_at(self.step).fact(&false));
+            let _ = self.task.assignment.record(notes::sent_out_at(self.step).fact(&None));
         }
     }
 }

@@ -76,7 +76,8 @@ impl Baselines<'_> {
     fn file(&self, Check { command, report, .. }: &Check, tree: &str) -> PathBuf {
         let (settings, path) = (&self.bench.config.sandbox, self.bench.machine.variable("PATH"));
         let version = env!("CARGO_PKG_VERSION");
-        let fleet = &self.bench.config.machines;
+        // What a machine says of the base must excuse no failure in a proof that is kept at home.
+        let fleet = self.bench.config.machines.as_ref().filter(|_| self.bench.uses_fleet());
         let key = (version, tree, command, report, settings, path, fleet);
         let key = Hash::of(format!("{key:?}"));
         self.folder().join(format!("{key:.32}"))

@@ -74,6 +74,10 @@ impl<'a> Setting<'a> {
 }
 
 impl Bench<'_> {
+    pub(crate) fn uses_fleet(&self) -> bool {
+        self.task.is_some_and(ActiveTask::uses_fleet)
+    }
+
     /// With nothing to watch what it changes.
     pub(crate) async fn run(&self, check: &Check, setting: &Setting<'_>) -> Result<Trial> {
         Ok(self.attempt(check, setting, self.prepare(check, setting)?, None).await?.trial)
@@ -92,7 +96,7 @@ impl Bench<'_> {
             || grants
                 .iter()
                 .any(|grant| matches!(grant, Grant::Port(_) | Grant::Network(_) | Grant::Write(_)));
-        let uses_fleet = self.task.map_or(Ok(false), ActiveTask::uses_fleet)?;
+        let uses_fleet = self.uses_fleet();
         let most = match (shares, uses_fleet) {
             (true, _) => 1,
             (false, false) => MIRRORS,
@@ -151,7 +155,8 @@ impl Bench<'_> {
         Prepared { mut job, reporting, _temp }: Prepared,
         watch: Option<&Watch<'_>>,
     ) -> Result<Attempt> {
-        let Done { mut ran, machine } = self.execute(check, setting, &job, watch).await?;
+        let done = self.execute(check, setting, &job, watch).await?;
+        let (place, mut ran) = (done.place(), done.ran);
         let reading = reporting.read(&ran.finished.output);
         ran.finished.output = reading.output;
         if self.workplace.may_want_ports(&job, &ran) {
@@ -173,8 +178,7 @@ impl Bench<'_> {
         };
         let mut trial =
             Trial { tests: reading.tests, is_complete: reading.is_complete, ..Trial::bare(ending) };
-        trial.machine =
-            machine.or_else(|| self.config.machines.as_ref().map(|_| "home".to_owned()));
+        trial.machine = self.config.machines.is_some().then_some(place);
         // An unknown runner's failures are only guessed from its output.
         if trial.ending == Ending::Passed && !trial.is_complete {
             trial.tests.clear();

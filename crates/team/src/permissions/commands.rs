@@ -11,6 +11,7 @@ use crewbook_gate::Outcome;
 use crewbook_gate::sandbox::Level;
 use crewbook_gate::shell::Script;
 use crewbook_workplace::Obstacle;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Permissions, approved};
 use crate::assignment::in_words;
@@ -23,6 +24,8 @@ const CONFINED: &str = "\n[The sandbox keeps .git, crew/, governed files and all
                         project read-only, and the network closed.]";
 /// An install may learn of its hosts one at a time.
 const MAX_RERUNS: usize = 3;
+/// Temporal may forget a result after a day, and asking for it then would run the command again.
+const KEPT_BY_FLEET: SignedDuration = SignedDuration::from_hours(23);
 
 #[derive(Debug, PartialEq)]
 pub enum Past {
@@ -131,7 +134,8 @@ impl Permissions<'_> {
     pub fn is_sent_out(&self, step: &str) -> Result<bool> {
         let noted =
             self.with_run(|run| Ok(run.task(self.task)?.note(&notes::sent_out_at(step))))?;
-        Ok(noted == Some(true) && self.opened().config.machines.is_some())
+        let is_recent = |sent| Timestamp::now().duration_since(sent) < KEPT_BY_FLEET;
+        Ok(noted.flatten().is_some_and(is_recent) && self.opened().config.machines.is_some())
     }
 
     /// Keeps what the sandbox seems to have kept from the command of this step.
