@@ -92,7 +92,7 @@ impl<'a> Worker<'a> {
         let replicas = Replicas::open(machine, &member, store.clone())?;
         let server = Server::connect(address, machine).await?;
         server.members().await?;
-        store.check().await?;
+        reach(&store).await?;
         let (identity, secrets) = (member.identity(), work::secrets(address, machine, &replicas));
         let (machine, workplace) = (machine.clone(), Workplace::new(sandbox));
         Ok(Self {
@@ -248,6 +248,19 @@ impl<'a> Worker<'a> {
                 return (self.tell)(&format!("Could not hand in a result: {error}"));
             }
             sleep(PULSE / 2).await;
+        }
+    }
+}
+
+/// Gives a store that has only just started a few more tries.
+async fn reach(store: &Store) -> Result<()> {
+    let since = Instant::now();
+    loop {
+        match store.check().await {
+            Err(error) if Unreachable::of(&error).is_some() && since.elapsed() < SILENCE => {
+                sleep(PULSE).await;
+            }
+            checked => return checked,
         }
     }
 }
