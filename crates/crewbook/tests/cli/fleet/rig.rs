@@ -25,12 +25,10 @@ const INSIDE: &str = "CREWBOOK_TEST_ISOLATED";
 /// Home's address on the bridge, where the servers listen.
 const HUB: &str = "10.29.0.1";
 const BUCKET: &str = "http://10.29.0.1:8333/crew";
-const S3: [(&str, &str); 5] = [
+const S3: [(&str, &str); 3] = [
     ("AWS_ACCESS_KEY_ID", "dummy"),
     ("AWS_SECRET_ACCESS_KEY", "dummy-secret"),
-    ("AWS_REGION", "us-east-1"),
-    ("AWS_ENDPOINT", "http://10.29.0.1:8333"),
-    ("AWS_ALLOW_HTTP", "true"),
+    ("AWS_ENDPOINT_URL", "http://10.29.0.1:8333"),
 ];
 
 /// Runs the calling test again, with a network and a list of processes of its own. Whatever it
@@ -103,12 +101,16 @@ impl Rig {
         for variables in [&mut rig.variables, &mut lab.variables] {
             variables.extend(S3.map(|(name, value)| (name, value.to_owned())));
         }
-        let mut weed = rig.program("weed");
+        // Its parts talk through sockets with fixed names in /tmp, where two servers would mix.
+        let mut weed = rig.program("weed", "mount -t tmpfs none /tmp");
         weed.args(["mini", "-webdav=false", "-admin.ui=false", "-s3.port.iceberg=0"]);
         weed.args([format!("-ip={HUB}"), format!("-dir={}", rig.path("weed").display())]);
         rig.helpers.push(rig.logged("weed", weed));
         rig.start_server();
         eventually("the bucket is made", || s3(&["-X", "PUT", BUCKET]).is_some());
+        // SeaweedFS answers some seconds before it can keep an object.
+        let probe = format!("{BUCKET}/probe");
+        eventually("the store works", || s3(&["-X", "PUT", "-d", "probe", &probe]).is_some());
         rig.store = "s3://crew/fleet".to_owned();
         rig
     }
@@ -141,7 +143,7 @@ impl Rig {
 
     /// It keeps its records in a file, so it can be killed and started again.
     pub(crate) fn start_server(&mut self) {
-        let mut temporal = self.program("temporal");
+        let mut temporal = self.program("temporal", "true");
         temporal.args(["server", "start-dev", "--headless", "--ip", "0.0.0.0", "--db-filename"]);
         temporal.arg(self.path("temporal/records.db"));
         let server = self.logged("temporal", temporal);
@@ -248,10 +250,13 @@ impl Rig {
         fs::read_to_string(self.path(format!("{name}.log"))).unwrap_or_default()
     }
 
-    fn program(&self, name: &str) -> Command {
+    /// A server, with mounts of its own, which `before` may change.
+    fn program(&self, name: &str, before: &str) -> Command {
         fs::create_dir_all(self.path(name)).unwrap();
         let folder = PathBuf::from(env::var_os("CREWBOOK_TEST_FLEET").unwrap());
-        let mut command = Command::new(folder.join(name));
+        let mut command = Command::new("unshare");
+        command.args(["--mount", "sh", "-c", &format!("{before} && exec \"$@\""), "sh"]);
+        command.arg(folder.join(name));
         command.env_clear().envs(&self.variables).current_dir(self.path(name));
         command.env("HOME", self.path(name)).env("TMPDIR", self.path(name));
         command

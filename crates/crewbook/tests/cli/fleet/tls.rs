@@ -50,10 +50,10 @@ fn home_and_a_machine_connect_with_a_certificate_and_a_key_and_not_without() {
         let tls = format!("ca = {ca:?}\ncertificate = {certificate:?}\nkey = {key:?}\n");
         lab.write("crew/crew.toml", rig.settings() + &tls);
         lab.commit();
-        lab.replies([bash("pwd | tee where.txt"), bash("env")]);
+        lab.replies([bash("env")]);
         lab.crewbook(&["run", "--auto", "--trust", "--branch", "--agent", "coder", "Go"]).exits(0);
-        let results = lab.results();
-        assert_has(&results[0], rig.path("one").to_str().unwrap());
-        assert!(results[1].contains("PATH=") && !results[1].contains(KEY), "{}", results[1]);
+        let variables = &lab.results()[0];
+        assert_has(variables, &format!("HOME={}", rig.path("one/home").display()));
+        assert!(!variables.contains(KEY), "{variables}");
     });
 }
