@@ -1,9 +1,12 @@
 //! The manual, and the archive that it ships in.
 
 use std::fs;
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use crewbook_scripted::{done, say};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::lab::*;
 
@@ -115,22 +118,47 @@ fn the_commands_that_the_manual_shows_work() {
     assert!(count > 15);
 }
 
+/// Lays out what `dist` is told to pack, in a folder with a space in its name.
+fn unpacked_archive(lab: &mut Lab) -> PathBuf {
+    let folder = lab.home().join("My downloads");
+    fs::create_dir(&folder).unwrap();
+    let settings: toml::Table =
+        fs::read_to_string(top().join("dist-workspace.toml")).unwrap().parse().unwrap();
+    for included in settings["dist"]["include"].as_array().unwrap() {
+        let path = top().join(included.as_str().unwrap());
+        if !path.is_dir() {
+            fs::copy(&path, folder.join(path.file_name().unwrap())).unwrap();
+        }
+    }
+    // Not the binary itself, which takes long to copy.
+    lab.stand_in("built", &format!("exec '{BINARY}' \"$@\""));
+    fs::rename(lab.home().join("bin/built"), folder.join("crewbook")).unwrap();
+    folder
+}
+
+fn assert_opens_the_dashboard(lab: &mut Lab, launcher: &Path) {
+    lab.stand_in(
+        if cfg!(target_os = "macos") { "open" } else { "xdg-open" },
+        "cp \"$1\" \"$HOME/opened\"",
+    );
+    let mut window = lab.program(launcher.to_str().unwrap());
+    window.process_group(0);
+    let (server, url) = lab.serving(window);
+    wait_until("the browser is opened", || {
+        fs::read_to_string(lab.home().join("opened")).is_ok_and(|page| page.contains(&url))
+    });
+    // As when the terminal's window is closed.
+    kill_process_group(Pid::from_child(&server.0), Signal::HUP).unwrap();
+    let address = url.split('/').nth(2).unwrap();
+    wait_until("the dashboard stops", || TcpStream::connect(address).is_err());
+    assert!(lab.home().join("Crewbook/crew").is_dir());
+}
+
 #[test]
 fn the_archive_installs_and_runs_the_main_job_elsewhere() {
     let mut lab = Lab::empty();
-    let mut shell = lab.program("sh");
-    // Not the binary itself, which takes long to compress.
-    lab.stand_in("built", &format!("exec '{BINARY}' \"$@\""));
-    let script = "tar -xf \"$(\"$0\"/packaging/archive \"$PWD\")\" && crewbook-*/install";
-    Ran::from(
-        shell
-            .args(["-c", script])
-            .arg(top())
-            .env("CREWBOOK_BINARY", lab.home().join("bin/built"))
-            .spawn()
-            .unwrap(),
-    )
-    .exits(0);
+    let installer = unpacked_archive(&mut lab).join("install");
+    Ran::from(lab.program(installer.to_str().unwrap()).spawn().unwrap()).exits(0);
     let installed = lab.home().join(".local");
     assert_has(
         &fs::read_to_string(installed.join("share/man/man1/crewbook.1")).unwrap(),
@@ -147,16 +175,16 @@ fn the_archive_installs_and_runs_the_main_job_elsewhere() {
             .unwrap()
             .success()
     );
+    assert_opens_the_dashboard(&mut lab, &installed.join("bin/crewbook-dashboard"));
+}
 
-    lab.stand_in(
-        if cfg!(target_os = "macos") { "open" } else { "xdg-open" },
-        "cp \"$1\" \"$HOME/opened\"",
-    );
-    let (_server, url) =
-        lab.serving(lab.program(installed.join("bin/crewbook-dashboard").to_str().unwrap()));
-    wait_until("the browser is opened", || {
-        fs::read_to_string(lab.home().join("opened")).is_ok_and(|page| page.contains(&url))
-    });
+#[test]
+fn a_double_click_in_the_archive_opens_a_terminal_and_the_dashboard() {
+    let mut lab = Lab::empty();
+    let launcher = unpacked_archive(&mut lab).join("Open Crewbook.command");
+    lab.stand_in("xdg-terminal-exec", "touch \"$HOME/terminal\"; exec \"$@\"");
+    assert_opens_the_dashboard(&mut lab, &launcher);
+    assert!(lab.home().join("terminal").exists());
 }
 
 #[test]

@@ -379,7 +379,7 @@ impl Lab {
     }
 }
 
-pub(crate) struct Ending(Child);
+pub(crate) struct Ending(pub(crate) Child);
 
 impl Drop for Ending {
     fn drop(&mut self) {
