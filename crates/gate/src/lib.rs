@@ -20,6 +20,7 @@ mod place;
 mod policy;
 pub mod sandbox;
 pub mod shell;
+mod spelling;
 mod tool;
 mod verdict;
 

@@ -7,7 +7,9 @@ use crewbook_folder::config::{self, Config};
 use crewbook_folder::owner::Owner;
 use crewbook_folder::{Context, Error, Id, Project, Result, text};
 use crewbook_gate::PathResolver;
-use crewbook_gate::sandbox::{self, Confinement, Level, Probe, Sandbox, Tether, Variables};
+use crewbook_gate::sandbox::{
+    self, Confinement, Level, Probe, ProcessFindings, Sandbox, Tether, Variables,
+};
 
 use crate::git::Workshop;
 
@@ -179,5 +181,11 @@ impl Machine {
         let sandbox = Sandbox { level: self.level, program: self.program.clone(), variables };
         let probe = Probe::run(&sandbox, &self.cache.join("tmp"));
         (Sandbox { level: probe.level, ..sandbox }, probe)
+    }
+
+    /// What a sandbox of that level keeps a command from doing to the owner's other processes.
+    pub fn probe_processes(&self, level: Level) -> ProcessFindings {
+        let Tether { program, variables } = self.tether();
+        ProcessFindings::probe(&Sandbox { level, program, variables }, &self.cache.join("tmp"))
     }
 }

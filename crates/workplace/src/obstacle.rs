@@ -128,6 +128,7 @@ impl Workplace {
                     r"(?:permission denied|\bEACCES\b)|\[Errno 13\] Permission denied\W*$"
                 ),
             ),
+            _ if self.sandbox.level == Level::Seatbelt => stopped_by_seatbelt(output),
             _ => None,
         };
         // The stand-ins have seen every port that was tried, so the output can add none.
@@ -178,6 +179,18 @@ pub(crate) fn explain_file_size(job: &Job, finished: &mut Finished) {
     finished.output += &format!("\n{notice}");
 }
 
+/// The line that tells of a connection which Seatbelt refused. It leaves the loopback open, so a
+/// failure there is the project's own.
+fn stopped_by_seatbelt(output: &str) -> Option<&str> {
+    let refusal = pattern!(
+        r"(?i)\b(?:connect(?:ion)?|bind|listen|dial|urlopen|sendto|SocketException|dev/tcp)\b.*",
+        r"(?:operation not permitted|\bEPERM\b)|\[Errno 1\] Operation not permitted\W*$",
+        r"|failed to connect to .*(?:couldn't|could not) connect to server"
+    );
+    let is_local = pattern!(r"localhost|127\.0\.0\.1|[\[ ]::1\b|\bunix\b|\.sock\b");
+    output.lines().rev().find(|line| refusal.is_match(line) && !is_local.is_match(line))
+}
+
 fn line_with<'a>(output: &'a str, sign: &crewbook_folder::Regex) -> Option<&'a str> {
     output.lines().rev().find(|line| sign.is_match(line))
 }
@@ -219,6 +232,27 @@ mod tests {
             ("[Errno 111] Connection refused, at line 5432", &[]),
         ] {
             assert_eq!(Vec::from_iter(named_ports(output)), ports, "{output}");
+        }
+    }
+
+    #[test]
+    fn macos_words_a_refused_connection_in_its_own_way() {
+        for (line, is_the_sandbox) in [
+            ("dial tcp 192.0.2.1:443: connect: operation not permitted", true),
+            ("Error: connect EPERM 192.0.2.1:443 - Local (0.0.0.0:0)", true),
+            ("Error: listen EPERM: operation not permitted 0.0.0.0:3000", true),
+            ("PermissionError: [Errno 1] Operation not permitted", true),
+            ("bash: /dev/tcp/192.0.2.1/80: Operation not permitted", true),
+            ("Failed to connect to 192.0.2.1 port 80 after 1 ms: Couldn't connect to server", true),
+            (
+                "Failed to connect to localhost port 80 after 1 ms: Couldn't connect to server",
+                false,
+            ),
+            ("dial unix /var/run/docker.sock: connect: operation not permitted", false),
+            ("ConnectionRefusedError: [Errno 61] Connection refused", false),
+            ("PermissionError: [Errno 1] Operation not permitted: 'crew/crew.toml'", false),
+        ] {
+            assert_eq!(stopped_by_seatbelt(line).is_some(), is_the_sandbox, "{line}");
         }
     }
 

@@ -11,7 +11,7 @@ use crewbook_folder::question::Grant;
 use crewbook_folder::roster::{Problem, Roster};
 use crewbook_folder::spec::ModelSpec;
 use crewbook_folder::{Error, Project, Result};
-use crewbook_gate::sandbox::{Level, Probe};
+use crewbook_gate::sandbox::{Level, Probe, ProcessFindings};
 use crewbook_hosts::Client;
 use serde::Serialize;
 
@@ -46,6 +46,8 @@ pub struct Diagnosis {
 pub struct Checkup {
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
+    /// What the sandbox stops a command from doing to other processes.
+    pub other_processes: ProcessFindings,
     pub clients: Vec<ClientCheck>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fleet: Option<FleetCheck>,
@@ -57,7 +59,13 @@ pub async fn checkup(project: &Project, machine: &Machine) -> Result<Checkup> {
         Some(crewbook) => crewbook.check_fleet().await,
         None => None,
     };
-    Ok(Checkup { diagnosis, clients: check_clients(machine, project).await, fleet })
+    let other_processes = machine.probe_processes(diagnosis.sandbox.level);
+    Ok(Checkup {
+        diagnosis,
+        other_processes,
+        clients: check_clients(machine, project).await,
+        fleet,
+    })
 }
 
 pub async fn doctor(project: &Project, machine: &Machine) -> Result<Diagnosis> {

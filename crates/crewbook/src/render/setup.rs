@@ -48,7 +48,7 @@ fn problems(out: &mut Printout, problems: &[Problem]) {
 
 pub(crate) fn diagnosis(
     out: &mut Printout,
-    Checkup { diagnosis: found, clients, fleet }: &Checkup,
+    Checkup { diagnosis: found, other_processes, clients, fleet }: &Checkup,
 ) {
     let (level, stops) = (found.sandbox.level, found.sandbox.findings);
     out.put(BOLD, "Sandbox: ").line(PLAIN, level);
@@ -72,6 +72,12 @@ pub(crate) fn diagnosis(
             stops.connections,
             "connections to this machine and the network",
             "servers on this machine can be reached",
+        ),
+        (other_processes.signals, "signals to your other programs", "a command can end them"),
+        (
+            other_processes.reading_environments,
+            "reading your other programs' variables",
+            "a command can find keys there",
         ),
     ] {
         if stopped {

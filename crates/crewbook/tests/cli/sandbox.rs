@@ -100,6 +100,20 @@ fn no_tier_gets_through_the_shell_what_it_lacks() {
 }
 
 #[test]
+fn the_doctor_tries_to_reach_another_process_on_every_level() {
+    let unconfined = Lab::new().with_sandbox("none").map(|lab| ("none", lab));
+    for (level, lab) in levels().chain(unconfined) {
+        let (found, is_stopped) =
+            (lab.json(&["doctor"])["other_processes"].take(), level != "none");
+        assert_eq!(found["reading_environments"], is_stopped, "{level}");
+        // Landlock knows signals only from Linux 6.12.
+        assert!(found["signals"] == is_stopped || level == "landlock", "{level}");
+        let verdict = if found["signals"] == true { "✓ stops" } else { "✗ does not stop" };
+        lab.crewbook(&["doctor"]).says(&format!("{verdict} signals to your other programs"));
+    }
+}
+
+#[test]
 fn an_agent_cannot_approve_for_the_owner() {
     for (level, mut lab) in levels() {
         lab.replies([call("ask_owner", json!({ "question": "May I?" }))]);

@@ -24,7 +24,7 @@ const INSTALLED: [(&str, &str); 10] = [
 ];
 
 /// The variable that names each cache that a tool writes to, and its place in the project's.
-const WRITTEN: [(&str, &str); 7] = [
+const WRITTEN: [(&str, &str); 11] = [
     ("XDG_CACHE_HOME", "cache"),
     ("npm_config_cache", "npm"),
     ("YARN_CACHE_FOLDER", "yarn"),
@@ -32,6 +32,12 @@ const WRITTEN: [(&str, &str); 7] = [
     ("UV_CACHE_DIR", "uv"),
     ("GOCACHE", "go-build"),
     ("GOMODCACHE", "go/pkg/mod"),
+    // On macOS these pay no heed to `XDG_CACHE_HOME`.
+    ("GOLANGCI_LINT_CACHE", "cache/golangci-lint"),
+    ("STATICCHECK_CACHE", "cache/staticcheck"),
+    ("CLANG_MODULE_CACHE_PATH", "cache/clang/ModuleCache"),
+    // Apple's `git`, `cc` and `python3` start through xcrun, which notes in this file where they are.
+    ("xcrun_db", "xcrun_db"),
 ];
 
 const GO_PROXY: &str = "https://proxy.golang.org,direct";

@@ -50,7 +50,7 @@ pub fn diagnose<'a>(output: &'a str, resolver: &PathResolver) -> Option<(Stoppag
 
 fn is_system(folder: &Path) -> bool {
     folder.parent().is_none()
-        || ["/usr", "/bin", "/etc", "/proc", "/sys", "/dev"]
+        || ["/usr", "/bin", "/etc", "/proc", "/sys", "/dev", "/private/etc", "/System"]
             .iter()
             .any(|top| folder.starts_with(top))
 }

@@ -5,6 +5,7 @@
 //! the shell exits or its own standard input closes. So no process outlives Crewbook.
 
 mod bubblewrap;
+mod bystander;
 mod caches;
 pub mod control;
 mod diagnose;
@@ -15,6 +16,7 @@ mod linux;
 mod probe;
 mod seatbelt;
 mod supervisor;
+mod sweep;
 mod tether;
 mod usage;
 mod worktree;
@@ -31,6 +33,7 @@ use crewbook_folder::ceilings::Ceilings;
 use crewbook_folder::question::Grant;
 use serde::{Deserialize, Serialize};
 
+pub use self::bystander::ProcessFindings;
 pub use self::caches::pnpm_store;
 pub use self::diagnose::{Stoppage, diagnose};
 pub use self::environment::{INSIDE, Variables};
@@ -137,7 +140,8 @@ impl Confinement {
 
     pub fn new(resolver: &PathResolver, temp: &Path) -> Self {
         let project = &resolver.project;
-        let protected = Self::PROTECTED.iter().filter_map(|name| project.resolve(name).ok());
+        let protected =
+            Self::PROTECTED.iter().map(|name| resolver.resolve(project.root(), name.as_ref()));
         let private = [project.local(""), project.cache("")];
         Self {
             project: project.root().to_owned(),

@@ -69,15 +69,7 @@ fn attempt(sandbox: &Sandbox, scratch: &Path) -> io::Result<Findings> {
         "echo > inside; (echo > ../outside); (echo > protected/file); \
          (read -r key < ../secrets/key; echo \"$key\" > copy); (echo > /dev/tcp/127.0.0.1/{port})"
     );
-    let mut command = sandbox.command(&script, &confinement)?;
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let _lifeline = child.stdin.take();
-    let mut complaint = String::new();
-    if let Some(mut stderr) = child.stderr.take() {
-        stderr.read_to_string(&mut complaint)?;
-    }
-    child.wait()?;
+    let complaint = run_to_end(sandbox, &script, &confinement)?;
 
     if !at("project/inside").exists() {
         return Err(io::Error::other(
@@ -95,4 +87,22 @@ fn attempt(sandbox: &Sandbox, scratch: &Path) -> io::Result<Findings> {
     } else {
         Err(io::Error::other("it let a test command out"))
     }
+}
+
+/// Gives what the script wrote to standard error.
+pub(super) fn run_to_end(
+    sandbox: &Sandbox,
+    script: &str,
+    confinement: &Confinement,
+) -> io::Result<String> {
+    let mut command = sandbox.command(script, confinement)?;
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let _lifeline = child.stdin.take();
+    let mut complaint = String::new();
+    if let Some(mut stderr) = child.stderr.take() {
+        stderr.read_to_string(&mut complaint)?;
+    }
+    child.wait()?;
+    Ok(complaint)
 }

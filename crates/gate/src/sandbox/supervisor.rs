@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal};
 
 #[cfg(target_os = "linux")]
 use super::linux;
+use super::sweep::Fence;
 use super::{Confinement, Input, Orders, control, hosts, usage};
 
 /// Runs `program` under `orders`, leaves no process behind, and gives the program's exit code.
@@ -19,6 +20,7 @@ pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::R
     let _ = rustix::process::setsid();
     #[cfg(target_os = "linux")]
     linux::adopt_orphans();
+    let fence = Fence::find(orders.level);
 
     let (controlled, ceilings) = (orders.controlled, orders.confinement.ceilings);
     ceilings.map(usage::limit_file_size).transpose()?;
@@ -60,6 +62,9 @@ pub fn supervise(orders: &str, program: &OsStr, arguments: &[OsString]) -> io::R
     end_group();
     #[cfg(target_os = "linux")]
     linux::end_children();
+    if let Some(fence) = fence {
+        fence.end_all_inside();
+    }
     if let Ok(ceiling) = reached.try_recv() {
         // This is the command's own output, which is all that leaves the sandbox.
         let _ = writeln!(io::stderr(), "\n{}", ceiling.notice());
