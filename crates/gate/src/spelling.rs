@@ -23,12 +23,13 @@ pub(crate) fn folded(name: &str) -> String {
     name.to_lowercase().to_uppercase().to_lowercase()
 }
 
-/// `None` if there is no such file, or its folder tells cases apart.
+/// `None` if there is no such file. The folder is read only if the name in another case opens one too.
 fn listed_name(folder: &Path, name: &OsStr) -> Option<OsString> {
     let name = name.to_str()?;
     let inode = |name: &str| Some(folder.join(name).symlink_metadata().ok()?.ino());
     let other = [name.to_uppercase(), name.to_lowercase()].into_iter().find(|case| case != name)?;
-    let file = inode(&other).filter(|file| inode(name) == Some(*file))?;
+    // The two inodes are not compared, as some drivers give each spelling its own.
+    let file = inode(&other).and_then(|_| inode(name))?;
     let entries = fs::read_dir(folder).ok()?.flatten();
     closest(name, file, entries.map(|entry| (entry.file_name(), entry.ino())))
 }
