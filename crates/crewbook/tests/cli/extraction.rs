@@ -1,8 +1,5 @@
 //! What surrounds the readers of documents: their process, recognition, outputs and diffs.
 
-use std::io::Write;
-use std::process::Stdio;
-
 use crewbook_scripted::{call, done};
 use serde_json::json;
 
@@ -53,6 +50,9 @@ fn a_document_that_runs_out_of_memory_is_reported_and_remembered() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_reader_ends_with_crewbook() {
+    use std::io::Write;
+    use std::process::Stdio;
+
     let lab = Lab::new();
     lab.write("long.rtf", format!("{{\\rtf1 {}}}", "a\\par ".repeat(2_000_000)));
     let mut search = lab.spawn(&["search", "bees"]);
