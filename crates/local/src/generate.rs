@@ -1,4 +1,4 @@
-//! One reply: read what is new in the prompt, then choose tokens that the schema allows.
+//! One reply: read what is new in the prompt, then choose tokens that its schema or pattern allows.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -15,7 +15,7 @@ use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::llama::{Context, Llama, field};
+use crate::llama::{Context, Family, Llama, field};
 use crate::vocabulary::Vocabulary;
 use crate::{room, unusable};
 
@@ -28,6 +28,8 @@ const LOOP: usize = 12;
 pub(crate) struct Job {
     messages: Vec<(&'static str, String)>,
     schema: Option<Value>,
+    /// A regular expression for the whole reply. A schema goes before it.
+    pub(crate) pattern: Option<String>,
     max_output: usize,
     context: usize,
 }
@@ -48,6 +50,7 @@ impl From<&Request<'_>> for Job {
         Self {
             messages,
             schema: request.schema.cloned(),
+            pattern: None,
             max_output: request.max_output as usize,
             context: request.context as usize,
         }
@@ -74,12 +77,11 @@ impl Generator {
         let architecture = field(&gguf, "general.architecture")
             .and_then(|name| name.to_string())
             .map_err(damaged)?;
-        if architecture != "llama" {
-            return Err(unusable(format_args!("its architecture is {architecture}")));
-        }
-        let vocabulary = Arc::new(Vocabulary::load(&gguf).map_err(unusable)?);
+        let family = Family::named(architecture)
+            .ok_or_else(|| unusable(format_args!("its architecture is {architecture}")))?;
+        let vocabulary = Arc::new(Vocabulary::load(&gguf, family).map_err(unusable)?);
         room::require_memory(file.metadata().map_or(0, |file| file.len()))?;
-        let llama = Llama::load(&gguf, &mut file, vocabulary.size()).map_err(|why| {
+        let llama = Llama::load(&gguf, &mut file, family, vocabulary.size()).map_err(|why| {
             if why.to_string().contains("remaining in file") { damaged(why) } else { unusable(why) }
         })?;
         let mut grammars =
@@ -156,14 +158,17 @@ impl Generator {
         prompt: &[u32],
         pieces: &UnboundedSender<String>,
     ) -> candle_core::Result<(Vec<u32>, Stop)> {
-        let mut grammar = job.schema.clone().map(|mut schema| {
+        let schema = job.schema.clone().map(|mut schema| {
             schema["x-guidance"] = json!({
                 "whitespace_flexible": false,
                 "item_separator": ", ",
                 "key_separator": ": ",
             });
-            Matcher::new(self.grammars.create_parser(TopLevelGrammar::from_json_schema(schema)))
+            TopLevelGrammar::from_json_schema(schema)
         });
+        let mut grammar = schema
+            .or_else(|| job.pattern.as_deref().map(TopLevelGrammar::from_regex))
+            .map(|grammar| Matcher::new(self.grammars.create_parser(grammar)));
         let (mut unread, mut written, mut shown) = (prompt.to_vec(), Vec::new(), 0);
         loop {
             // What the schema dictates needs no choosing, and is read along with the rest.

@@ -47,13 +47,10 @@ impl Local {
     pub fn traits(&self) -> Traits {
         self.traits
     }
-}
 
-impl Model for Local {
-    fn complete<'a>(&'a self, request: &'a Request<'a>, on_text: OnText<'a>) -> Pending<'a, Reply> {
+    fn reply<'a>(&'a self, job: Job, on_text: OnText<'a>) -> Pending<'a, Reply> {
         Box::pin(async move {
-            let (job, mut generator) =
-                (Job::from(request), Arc::clone(&self.generator).lock_owned().await);
+            let mut generator = Arc::clone(&self.generator).lock_owned().await;
             // Dropping this future closes the channel, which stops the generator at its next step.
             let (sender, mut pieces) = mpsc::unbounded_channel::<String>();
             let reply = tokio::task::spawn_blocking(move || generator.reply(&job, &sender));
@@ -64,6 +61,23 @@ impl Model for Local {
                 Fault::fatal("the model's file holds something that cannot be computed")
             })?
         })
+    }
+}
+
+impl Model for Local {
+    fn complete<'a>(&'a self, request: &'a Request<'a>, on_text: OnText<'a>) -> Pending<'a, Reply> {
+        self.reply(Job::from(request), on_text)
+    }
+
+    fn complete_matching<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        pattern: &'a str,
+        on_text: OnText<'a>,
+    ) -> Pending<'a, Reply> {
+        let mut job = Job::from(request);
+        job.pattern = Some(pattern.to_owned());
+        self.reply(job, on_text)
     }
 }
 
@@ -80,7 +94,7 @@ fn unusable(why: impl std::fmt::Display) -> Error {
     let why = why.to_string();
     Error::failed(format!("the model cannot be used: {}", why.lines().next().unwrap_or_default()))
         .hint(
-            "The built-in model runs Llama models with SmolLM2's tokenizer and ChatML. Run others \
-             through Ollama.",
+            "The built-in model runs SmolLM2, SmolLM3 and their fine-tunes. Run others through \
+             Ollama.",
         )
 }

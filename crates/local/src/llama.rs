@@ -1,4 +1,4 @@
-//! The Llama architecture, read from a GGUF file.
+//! The Llama architecture and SmolLM3's variant of it, read from a GGUF file.
 
 use std::fs::File;
 
@@ -9,6 +9,31 @@ use rayon::prelude::*;
 
 use crate::attention::Memory;
 use crate::matrix::{Block, Matrix};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    Llama,
+    SmolLm3,
+}
+
+impl Family {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Llama, Self::SmolLm3].into_iter().find(|family| family.name() == name)
+    }
+
+    /// Hugging Face and GGUF agree on it.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Llama => "llama",
+            Self::SmolLm3 => "smollm3",
+        }
+    }
+
+    /// Whether this layer has rotary positions. Every fourth of SmolLM3's has none.
+    pub(crate) fn rotates(self, layer: usize) -> bool {
+        self == Self::Llama || layer % 4 != 3
+    }
+}
 
 pub(crate) struct Llama {
     embedding: Matrix,
@@ -25,6 +50,7 @@ pub(crate) struct Llama {
 }
 
 struct Layer {
+    rotates: bool,
     attention_norm: Vec<f32>,
     query: Matrix,
     key: Matrix,
@@ -55,10 +81,14 @@ pub(crate) fn field<'a>(gguf: &'a Content, key: &str) -> Result<&'a Value> {
 
 impl Llama {
     /// Every shape is checked here, so that no later step can meet a wrong one.
-    pub(crate) fn load(gguf: &Content, file: &mut File, vocabulary: usize) -> Result<Self> {
-        let number = |key: &str| {
-            field(gguf, &format!("llama.{key}"))?.to_u32().map(|number| number as usize)
-        };
+    pub(crate) fn load(
+        gguf: &Content,
+        file: &mut File,
+        family: Family,
+        vocabulary: usize,
+    ) -> Result<Self> {
+        let setting = |key: &str| field(gguf, &format!("{}.{key}", family.name()));
+        let number = |key: &str| setting(key)?.to_u32().map(|number| number as usize);
         let (width, inner, heads) = (
             number("embedding_length")?,
             number("feed_forward_length")?,
@@ -86,6 +116,7 @@ impl Llama {
         let layer = |at: usize| {
             let name = |part: &str| format!("blk.{at}.{part}");
             Ok(Layer {
+                rotates: family.rotates(at),
                 attention_norm: reader.vector(&name("attn_norm"), width)?,
                 query: reader.matrix(&name("attn_q"), width, width)?,
                 key: reader.matrix(&name("attn_k"), keys, width)?,
@@ -109,10 +140,8 @@ impl Llama {
             width,
             head_size,
             key_heads,
-            epsilon: field(gguf, "llama.attention.layer_norm_rms_epsilon")?.to_f32()?,
-            rope_base: field(gguf, "llama.rope.freq_base")
-                .and_then(Value::to_f32)
-                .unwrap_or(10_000.0),
+            epsilon: setting("attention.layer_norm_rms_epsilon")?.to_f32()?,
+            rope_base: setting("rope.freq_base").and_then(Value::to_f32).unwrap_or(10_000.0),
             longest_context: number("context_length")?,
         })
     }
@@ -134,8 +163,9 @@ impl Llama {
         let turns = self.turns(context.tokens.len(), tokens.len());
         for (layer, memory) in self.layers.iter().zip(&mut context.layers) {
             let normal = self.normalised(&states, &layer.attention_norm);
-            let [queries, keys] = [&layer.query, &layer.key]
-                .map(|matrix| matrix.apply(&normal).map(|v| rotated(v, &turns)));
+            let placed = |vectors| if layer.rotates { rotated(vectors, &turns) } else { vectors };
+            let [queries, keys] =
+                [&layer.query, &layer.key].map(|matrix| matrix.apply(&normal).map(placed));
             let found = memory.attend(&queries?, &keys?, &layer.value.apply(&normal)?)?;
             add(&mut states, &layer.attention_output.apply(&found)?);
 

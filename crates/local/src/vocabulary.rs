@@ -3,16 +3,27 @@
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::{Error, Result, bail};
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
-use tokenizers::Tokenizer;
 use tokenizers::models::bpe::BPE;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::pre_tokenizers::digits::Digits;
 use tokenizers::pre_tokenizers::sequence::Sequence;
+use tokenizers::pre_tokenizers::split::{Split, SplitPattern};
+use tokenizers::{SplitDelimiterBehavior, Tokenizer};
 
-use crate::llama::field;
+use crate::llama::{Family, field};
 
 /// GGUF's type for a token that marks structure.
 pub(crate) const CONTROL: i32 = 3;
+
+/// How Llama 3's tokenizer, which SmolLM3 has, finds the words of a text.
+pub(crate) const LLAMA_3_WORDS: &str = concat!(
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+);
+
+/// What SmolLM3 expects before its instructions when it is not to think.
+const NO_THINKING: &str = "## Metadata\n\nKnowledge Cutoff Date: June 2025\nReasoning Mode: \
+                           /no_think\n\n## Custom Instructions\n\n";
 
 pub(crate) struct Vocabulary {
     /// It knows no control token, so no text can end a message or start one.
@@ -20,16 +31,24 @@ pub(crate) struct Vocabulary {
     trie: TokTrie,
     message_start: u32,
     pub(crate) message_end: u32,
+    /// The tokens around a thought, if the model has SmolLM3's template.
+    thought: Option<[u32; 2]>,
 }
 
 impl Vocabulary {
-    pub(crate) fn load(gguf: &Content) -> Result<Self> {
+    pub(crate) fn load(gguf: &Content, family: Family) -> Result<Self> {
         let kind = field(gguf, "tokenizer.ggml.pre")
             .and_then(Value::to_string)
             .map_or("of no known kind", String::as_str);
-        if kind != "smollm" {
-            bail!("its tokenizer is {kind}");
-        }
+        let splitters = match kind {
+            "smollm" => vec![Digits::new(true).into(), ByteLevel::new(false, true, true).into()],
+            "llama-bpe" | "smaug-bpe" => {
+                let words = SplitPattern::Regex(LLAMA_3_WORDS.to_owned());
+                let words = Split::new(words, SplitDelimiterBehavior::Isolated, false);
+                vec![words.map_err(Error::msg)?.into(), ByteLevel::new(false, true, false).into()]
+            }
+            _ => bail!("its tokenizer is {kind}"),
+        };
         let strings = |key| {
             field(gguf, key)?.to_vec()?.iter().map(Value::to_string).collect::<Result<Vec<_>>>()
         };
@@ -42,19 +61,16 @@ impl Vocabulary {
         else {
             bail!("it is not a ChatML model");
         };
+        let thought = id("<think>").zip(id("</think>")).filter(|_| family == Family::SmolLm3);
 
         let merges =
             strings("tokenizer.ggml.merges")?.into_iter().filter_map(|merge| merge.split_once(' '));
         let merges = merges.map(|(left, right)| (left.to_owned(), right.to_owned())).collect();
         let ids: tokenizers::models::bpe::Vocab =
             words.iter().zip(0..).map(|(word, id)| ((*word).clone(), id)).collect();
-        let mut tokenizer = Tokenizer::new(
-            BPE::builder().vocab_and_merges(ids, merges).build().map_err(Error::msg)?,
-        );
-        tokenizer.with_pre_tokenizer(Some(Sequence::new(vec![
-            Digits::new(true).into(),
-            ByteLevel::new(false, true, true).into(),
-        ])));
+        let pairs = BPE::builder().vocab_and_merges(ids, merges).ignore_merges(kind != "smollm");
+        let mut tokenizer = Tokenizer::new(pairs.build().map_err(Error::msg)?);
+        tokenizer.with_pre_tokenizer(Some(Sequence::new(splitters)));
 
         let bytes = |(at, word): (usize, &&String)| match kinds.get(at).map(Value::to_i32) {
             Some(Ok(CONTROL)) => [&[TokTrie::SPECIAL_TOKEN_MARKER], word.as_bytes()].concat(),
@@ -64,7 +80,7 @@ impl Vocabulary {
             &TokRxInfo::new(words.len() as u32, message_end),
             &Vec::from_iter(words.iter().enumerate().map(bytes)),
         );
-        Ok(Self { tokenizer, trie, message_start, message_end })
+        Ok(Self { tokenizer, trie, message_start, message_end, thought: thought.map(Into::into) })
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -75,13 +91,32 @@ impl Vocabulary {
     pub(crate) fn prompt(&self, messages: &[(&str, String)]) -> Vec<u32> {
         let mut tokens = Vec::new();
         for (role, text) in messages {
-            tokens.push(self.message_start);
-            tokens.extend(self.encode(&format!("{role}\n{text}")));
+            if *role == "system" && self.thought.is_some() {
+                // SmolLM3's template leaves this message open.
+                tokens.extend(self.opened(role, &format!("{NO_THINKING}{}\n\n", text.trim_end())));
+                continue;
+            }
+            tokens.extend(self.opened(role, text));
             tokens.push(self.message_end);
             tokens.extend(self.encode("\n"));
         }
-        tokens.push(self.message_start);
-        tokens.extend(self.encode("assistant\n"));
+        tokens.extend(self.opened("assistant", ""));
+        tokens
+    }
+
+    /// A message without its end. An empty thought keeps the model from starting one.
+    fn opened(&self, role: &str, text: &str) -> Vec<u32> {
+        let mut tokens = vec![self.message_start];
+        match self.thought.filter(|_| role == "assistant") {
+            Some([start, end]) => {
+                tokens.extend(self.encode("assistant\n"));
+                tokens.push(start);
+                tokens.extend(self.encode("\n\n"));
+                tokens.push(end);
+                tokens.extend(self.encode(&format!("\n{text}")));
+            }
+            None => tokens.extend(self.encode(&format!("{role}\n{text}"))),
+        }
         tokens
     }
 

@@ -43,6 +43,16 @@ pub trait Model: Send + Sync {
     /// One attempt. Retrying is the caller's business, since each attempt must pass the budget.
     fn complete<'a>(&'a self, request: &'a Request<'a>, on_text: OnText<'a>) -> Pending<'a, Reply>;
 
+    /// As `complete`, with the reply's whole text held to a regular expression if the model can do that.
+    fn complete_matching<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        _pattern: &'a str,
+        on_text: OnText<'a>,
+    ) -> Pending<'a, Reply> {
+        self.complete(request, on_text)
+    }
+
     /// The provider's own web search. The reply's text lists the results.
     fn search<'a>(&'a self, _query: &'a str) -> Pending<'a, Reply> {
         Box::pin(async { Err(Fault::fatal("this model has no web search")) })

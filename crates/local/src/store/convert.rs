@@ -15,10 +15,15 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::FILES;
+use crate::llama::Family;
 use crate::unusable;
-use crate::vocabulary::CONTROL;
+use crate::vocabulary::{CONTROL, LLAMA_3_WORDS};
 
 pub(super) const OUTPUT: &str = "converted";
+
+/// GGUF's types for the tokens that are text.
+const ORDINARY: i32 = 1;
+const USER_DEFINED: i32 = 4;
 
 /// The parts of a tensor's name, and what GGUF calls them.
 const NAMES: [(&str, &str); 13] = [
@@ -39,6 +44,7 @@ const NAMES: [(&str, &str); 13] = [
 
 #[derive(Deserialize)]
 struct Config {
+    model_type: String,
     hidden_size: u32,
     intermediate_size: u32,
     max_position_embeddings: u32,
@@ -52,6 +58,7 @@ struct Config {
 #[derive(Deserialize)]
 struct Tokenizer {
     added_tokens: Vec<Added>,
+    pre_tokenizer: serde_json::Value,
     model: Bpe,
 }
 
@@ -59,6 +66,7 @@ struct Tokenizer {
 struct Added {
     id: u32,
     content: String,
+    special: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -90,33 +98,48 @@ fn json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
 pub(super) fn check(folder: &Path) -> Result<()> {
     let [config, tokenizer]: [serde_json::Value; 2] =
         [json(folder, FILES[0])?, json(folder, FILES[1])?];
-    if config["model_type"] != "llama" || !config["rope_scaling"].is_null() {
+    let family = config["model_type"].as_str().and_then(Family::named);
+    let Some(family) = family.filter(|_| config["rope_scaling"].is_null()) else {
         return Err(unusable(format_args!(
             "its architecture is {}, or it has scaled positions",
             config["model_type"]
         )));
+    };
+    // GGUF has no field for these, so they must be as the family has them.
+    let mut layers = config["no_rope_layers"].as_array().into_iter().flatten().enumerate();
+    if layers.any(|(at, rotates)| (*rotates == 1) != family.rotates(at))
+        || config["use_sliding_window"] == true
+    {
+        return Err(unusable("its layers treat positions in another way"));
     }
-    let splitters = &tokenizer["pre_tokenizer"]["pretokenizers"];
-    if splitters[0]["type"] != "Digits" || splitters[1]["type"] != "ByteLevel" {
-        return Err(unusable("its tokenizer is of another kind"));
+    splitter(&tokenizer["pre_tokenizer"]).map(drop)
+}
+
+/// GGUF's name for the way in which text is split into words.
+fn splitter(pre_tokenizer: &serde_json::Value) -> Result<&'static str> {
+    let steps = &pre_tokenizer["pretokenizers"];
+    match (steps[0]["type"].as_str(), steps[1]["type"].as_str()) {
+        (Some("Digits"), Some("ByteLevel")) => Ok("smollm"),
+        (Some("Split"), Some("ByteLevel")) if steps[0]["pattern"]["Regex"] == LLAMA_3_WORDS => {
+            Ok("llama-bpe")
+        }
+        _ => Err(unusable("its tokenizer is of another kind")),
     }
-    Ok(())
 }
 
 /// Converts the files in `folder`, and gives the path of the result there.
-pub(super) fn to_gguf(folder: &Path) -> Result<PathBuf> {
+pub(super) fn to_gguf(folder: &Path, weights: &[PathBuf]) -> Result<PathBuf> {
     let config: Config = json(folder, FILES[0])?;
-    let tensors = tensors(
-        &folder.join(FILES[2]),
-        (config.hidden_size / config.num_attention_heads) as usize,
-    )?;
-    let header = header(&config, json(folder, FILES[1])?);
+    let head_size = (config.hidden_size / config.num_attention_heads) as usize;
+    let parts = weights.iter().map(|part| tensors(part, head_size)).collect::<Result<Vec<_>>>()?;
+    let header = header(&config, json(folder, FILES[1])?)?;
 
     let path = folder.join(OUTPUT);
     let mut file = BufWriter::new(File::create(&path).cannot("save the model")?);
-    let header: Vec<(&str, &Value)> = header.iter().map(|(key, value)| (*key, value)).collect();
+    let header: Vec<(&str, &Value)> =
+        header.iter().map(|(key, value)| (key.as_str(), value)).collect();
     let tensors: Vec<(&str, &QTensor)> =
-        tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+        parts.iter().flatten().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     gguf_file::write(&mut file, &header, &tensors)
         .map_err(std::io::Error::other)
         .cannot("save the model")?;
@@ -126,13 +149,17 @@ pub(super) fn to_gguf(folder: &Path) -> Result<PathBuf> {
 
 fn header(
     config: &Config,
-    Tokenizer { added_tokens, model }: Tokenizer,
-) -> Vec<(&'static str, Value)> {
+    Tokenizer { added_tokens, pre_tokenizer, model }: Tokenizer,
+) -> Result<Vec<(String, Value)>> {
     let mut words: BTreeMap<u32, String> =
         model.vocab.into_iter().map(|(word, id)| (id, word)).collect();
     words.extend(added_tokens.iter().map(|added| (added.id, added.content.clone())));
     let kind = |id: &u32| {
-        Value::I32(if added_tokens.iter().any(|added| added.id == *id) { CONTROL } else { 1 })
+        Value::I32(match added_tokens.iter().find(|added| added.id == *id) {
+            None => ORDINARY,
+            Some(Added { special: Some(false), .. }) => USER_DEFINED,
+            Some(_) => CONTROL,
+        })
     };
     let id = |word: &str| {
         Value::U32(
@@ -144,27 +171,31 @@ fn header(
         Merge::Pair(pair) => Value::String(pair.join(" ")),
     };
     let text = |text: &str| Value::String(text.to_owned());
-    vec![
-        ("general.architecture", text("llama")),
+    let shape = [
+        ("block_count", Value::U32(config.num_hidden_layers)),
+        ("context_length", Value::U32(config.max_position_embeddings)),
+        ("embedding_length", Value::U32(config.hidden_size)),
+        ("feed_forward_length", Value::U32(config.intermediate_size)),
+        ("attention.head_count", Value::U32(config.num_attention_heads.get())),
+        ("attention.head_count_kv", Value::U32(config.num_key_value_heads)),
+        ("attention.layer_norm_rms_epsilon", Value::F32(config.rms_norm_eps)),
+        ("rope.dimension_count", Value::U32(config.hidden_size / config.num_attention_heads)),
+        ("rope.freq_base", Value::F32(config.rope_theta)),
+    ];
+    let rest = [
+        ("general.architecture", text(&config.model_type)),
         ("general.file_type", Value::U32(7)),
-        ("llama.block_count", Value::U32(config.num_hidden_layers)),
-        ("llama.context_length", Value::U32(config.max_position_embeddings)),
-        ("llama.embedding_length", Value::U32(config.hidden_size)),
-        ("llama.feed_forward_length", Value::U32(config.intermediate_size)),
-        ("llama.attention.head_count", Value::U32(config.num_attention_heads.get())),
-        ("llama.attention.head_count_kv", Value::U32(config.num_key_value_heads)),
-        ("llama.attention.layer_norm_rms_epsilon", Value::F32(config.rms_norm_eps)),
-        ("llama.rope.dimension_count", Value::U32(config.hidden_size / config.num_attention_heads)),
-        ("llama.rope.freq_base", Value::F32(config.rope_theta)),
         ("tokenizer.ggml.model", text("gpt2")),
-        ("tokenizer.ggml.pre", text("smollm")),
+        ("tokenizer.ggml.pre", text(splitter(&pre_tokenizer)?)),
         ("tokenizer.ggml.token_type", Value::Array(words.keys().map(kind).collect())),
         ("tokenizer.ggml.tokens", Value::Array(words.into_values().map(Value::String).collect())),
         ("tokenizer.ggml.merges", Value::Array(model.merges.into_iter().map(merge).collect())),
         ("tokenizer.ggml.bos_token_id", id("<|im_start|>")),
         ("tokenizer.ggml.eos_token_id", id("<|im_end|>")),
         ("tokenizer.ggml.add_bos_token", Value::Bool(false)),
-    ]
+    ];
+    let shape = shape.map(|(key, value)| (format!("{}.{key}", config.model_type), value));
+    Ok(rest.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(shape).collect())
 }
 
 /// Read one at a time, so that the unquantised model is never in memory.

@@ -1,5 +1,6 @@
 //! A download that goes on from where it was cut, and is verified.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -10,12 +11,20 @@ use crewbook_model::{client_builder, describe};
 use reqwest::header::{CONTENT_LENGTH, RANGE};
 use reqwest::redirect::Policy;
 use reqwest::{Method, Response, StatusCode, Url};
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::Store;
+use super::{Store, is_name};
 use crate::blocking;
 
 const AGAIN: &str = "`crewbook resume` goes on from where it stopped.";
+const MAX_INDEX_BYTES: usize = 4 << 20;
+
+/// Says which file has each tensor of split weights.
+#[derive(Deserialize)]
+struct Index {
+    weight_map: BTreeMap<String, String>,
+}
 
 pub(super) struct Wanted {
     pub(super) url: String,
@@ -55,6 +64,21 @@ impl Store {
         let size =
             size.ok_or_else(|| Error::failed(format!("the hub does not say how large {url} is")))?;
         Ok(Wanted { url, path, size, sha256 })
+    }
+
+    /// The files that an index of split weights names, if there is a sound one at `url`.
+    pub(super) async fn parts(&self, url: &str) -> Option<BTreeSet<String>> {
+        let mut response = self.request(Method::GET, url, 0, Policy::default()).await.ok()?;
+        let mut bytes = Vec::new();
+        while bytes.len() <= MAX_INDEX_BYTES
+            && let Some(chunk) = response.chunk().await.ok()?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        let index: Index = serde_json::from_slice(&bytes).ok()?;
+        let parts = BTreeSet::from_iter(index.weight_map.into_values());
+        let is_part = |name: &String| is_name(name) && name.ends_with(".safetensors");
+        (!parts.is_empty() && parts.iter().all(is_part)).then_some(parts)
     }
 
     pub(super) async fn download(
@@ -163,8 +187,8 @@ impl Store {
                  to a mirror."
             }
             404 => {
-                "Check the name. The repository must have config.json, tokenizer.json and a single \
-                 model.safetensors."
+                "Check the name. The repository must have config.json, tokenizer.json and \
+                 model.safetensors, whole or in parts with an index."
             }
             _ => "Try again later with `crewbook resume`.",
         };

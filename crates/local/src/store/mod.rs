@@ -46,11 +46,6 @@ fn pin(repository: &str) -> Option<&'static Pin> {
 impl Store {
     /// The path of the repository's model. Once it is in the cache, nothing touches the network.
     pub async fn fetch(&self, repository: &str, progress: OnProgress<'_>) -> Result<PathBuf> {
-        let is_name = |part: &str| {
-            !part.starts_with('.')
-                && !part.is_empty()
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
         if !repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
         {
             return Err(Error::usage(format!(
@@ -129,8 +124,9 @@ impl Store {
             room::size(quantised)
         )));
         let mut before = 0;
+        let weights = Vec::from_iter(wanted.iter().skip(2).map(|file| file.path.clone()));
         for file in &wanted {
-            if file.path.ends_with(FILES[2]) {
+            if weights.first() == Some(&file.path) {
                 convert::check(partial).inspect_err(|_| _ = fs::remove_dir_all(partial))?;
             }
             self.download(file, &|bytes| {
@@ -143,7 +139,7 @@ impl Store {
         progress(Progress::Says("Quantising the model, once."));
         let partial = partial.to_owned();
         blocking(move || {
-            let made = convert::to_gguf(&partial)?;
+            let made = convert::to_gguf(&partial, &weights)?;
             let ready = partial.with_file_name(file_name(&made)?);
             fs::rename(made, &ready).cannot("put the model in the cache").map(|()| ready)
         })
@@ -157,22 +153,40 @@ impl Store {
         partial: &Path,
     ) -> Result<Vec<Wanted>> {
         let hub = self.hub.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
+        let url =
+            |revision: &str, name: &str| format!("{hub}/{repository}/resolve/{revision}/{name}");
+        if let Some(pin) = pin {
+            let file = |(at, &(sha256, size)): (usize, &(&str, u64))| Wanted {
+                url: url(pin.revision, &pin.name(at)),
+                path: partial.join(pin.name(at)),
+                sha256: Some(sha256.to_owned()),
+                size,
+            };
+            return Ok(pin.files.iter().enumerate().map(file).collect());
+        }
         let mut wanted = Vec::new();
-        for (at, name) in FILES.iter().enumerate() {
-            let url = |revision: &str| format!("{hub}/{repository}/resolve/{revision}/{name}");
-            let path = partial.join(name);
-            wanted.push(match pin {
-                Some(Pin { revision, files, .. }) => Wanted {
-                    url: url(revision),
-                    path,
-                    sha256: Some(files[at].0.to_owned()),
-                    size: files[at].1,
-                },
-                None => self.look_up(url, path).await?,
-            });
+        for name in FILES {
+            match self.look_up(|revision| url(revision, name), partial.join(name)).await {
+                Ok(file) => wanted.push(file),
+                Err(error) if name == FILES[2] => {
+                    let index = url("main", "model.safetensors.index.json");
+                    for part in self.parts(&index).await.ok_or(error)? {
+                        let path = partial.join(&part);
+                        wanted.push(self.look_up(|revision| url(revision, &part), path).await?);
+                    }
+                }
+                Err(error) => return Err(error),
+            }
         }
         Ok(wanted)
     }
+}
+
+/// Whether this is safe as one step of a path or a URL.
+fn is_name(part: &str) -> bool {
+    !part.starts_with('.')
+        && !part.is_empty()
+        && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
 /// One process at a time works on a model's folder.
