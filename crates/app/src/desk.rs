@@ -10,7 +10,7 @@ use crewbook_folder::price::Usage;
 use crewbook_folder::{Context, Error, Hash, Id, RelPath, Result, blobs};
 use crewbook_gate::{Action, Agent, Outcome, Outlook, Place, Scope, Tool, Verdict, decide, input};
 use crewbook_plans::coding::Blueprint;
-use crewbook_runner::{Budget, Desk, Opening, Remarks};
+use crewbook_runner::{Budget, Desk, Mould, Opening, Remarks};
 use crewbook_team::commands::Past;
 use crewbook_team::{Call, Claim, Clearance, edits};
 use serde_json::Value;
@@ -126,6 +126,11 @@ impl Desk for TeamDesk {
 
     fn outlook(&self) -> Result<Outlook> {
         self.active.assignment.briefer().outlook()
+    }
+
+    fn mould(&self, output: &RelPath) -> Result<Mould> {
+        let (shape, misfit) = self.active.assignment.completion().shape_of(output)?;
+        Ok(Mould { pattern: shape.pattern(), is_json: shape.is_json(), misfit })
     }
 
     async fn admit(&self, prompt: u64, output: RangeInclusive<u64>) -> Result<u64> {

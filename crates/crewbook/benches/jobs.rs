@@ -1,7 +1,8 @@
 //! `cargo bench --bench jobs`: small text jobs, through the orchestrator, on the built-in model.
 //!
 //! The jobs in `jobs.json` are model-written. `CREWBOOK_JOBS` names another such file, and
-//! `CREWBOOK_MODEL` another model. Models go to the usual cache.
+//! `CREWBOOK_MODEL` another model. Models go to the usual cache. `CREWBOOK_AGENT` names an agent
+//! that gets the jobs in the orchestrator's place, and numbers as arguments choose among the jobs.
 
 #![allow(
     clippy::unwrap_used,
@@ -19,8 +20,9 @@ use std::{env, fs};
 
 use regex::Regex;
 use serde::Deserialize;
+use serde_json::Value;
 
-use self::lab::Lab;
+use self::lab::{BINARY, Lab, on_path};
 
 #[derive(Deserialize)]
 struct Job {
@@ -36,8 +38,26 @@ fn main() {
     let jobs = env::var("CREWBOOK_JOBS")
         .map_or(include_str!("jobs.json").to_owned(), |path| fs::read_to_string(path).unwrap());
     let jobs: Vec<Job> = serde_json::from_str(&jobs).unwrap();
-    let passed = jobs.iter().filter(|job| passes(job)).count();
-    println!("{passed} of {} passed", jobs.len());
+    let chosen: Vec<usize> = env::args().filter_map(|number| number.parse().ok()).collect();
+    let jobs = (1..).zip(&jobs).filter(|(number, _)| chosen.is_empty() || chosen.contains(number));
+    let verdicts = Vec::from_iter(jobs.map(|(_, job)| passes(job)));
+    println!("{} of {} passed", verdicts.iter().filter(|passed| **passed).count(), verdicts.len());
+}
+
+/// The run's report, and what it took. Where GNU time is at hand, that has CPU time and memory.
+fn run(lab: &Lab, request: &str) -> (Value, String) {
+    let agent = env::var("CREWBOOK_AGENT").ok();
+    let mut arguments = vec!["run", "--json", request];
+    arguments.extend(agent.iter().flat_map(|agent| ["--agent", agent.as_str()]));
+    if !cfg!(target_os = "linux") || !on_path("time") {
+        let report = lab.crewbook(&arguments).json();
+        let cost = format!("{:.0} s", report["seconds"].as_f64().unwrap_or(0.0));
+        return (report, cost);
+    }
+    let mut timed = lab.program("time");
+    timed.args(["-q", "-o", "../cost", "-f", "%e s, CPU %U + %S s, %M kB", BINARY]).args(arguments);
+    let ran = timed.output().unwrap();
+    (serde_json::from_slice(&ran.stdout).unwrap(), lab.read("../cost").trim().to_owned())
 }
 
 fn passes(job: &Job) -> bool {
@@ -51,7 +71,7 @@ fn passes(job: &Job) -> bool {
     );
     job.inputs.iter().for_each(|(path, text)| lab.write(path, text));
 
-    let report = lab.json(&["run", &job.request]);
+    let (report, cost) = run(&lab, &job.request);
     let (done, output) =
         (report["status"] == "done", fs::read_to_string(lab.path(&job.output)).unwrap_or_default());
     assert!(
@@ -65,11 +85,7 @@ fn passes(job: &Job) -> bool {
         |pattern: &String| Regex::new(&format!("(?i){pattern}")).unwrap().is_match(&output);
     let fits = job.must_match.iter().all(matches) && !job.must_not_match.iter().any(matches);
     let passed = done && fits && output.split_whitespace().count() <= job.max_words;
-    let (verdict, seconds) =
-        (if passed { "pass" } else { "FAIL" }, report["seconds"].as_f64().unwrap_or(0.0));
-    println!(
-        "{verdict} {seconds:3.0} s  {}\n           {} {output:?}",
-        job.request, report["status"]
-    );
+    let verdict = if passed { "pass" } else { "FAIL" };
+    println!("{verdict} {cost}  {}\n     {} {output:?}", job.request, report["status"]);
     passed
 }

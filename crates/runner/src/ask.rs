@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use crate::conversation::Conversation;
-use crate::guide::MENU_TOKENS;
+use crate::guide::{MENU_TOKENS, Menu};
 use crate::{Desk, Stretch};
 
 /// A call is not worth making if the budget leaves less than this for its reply.
@@ -51,10 +51,10 @@ impl<D: Desk> Stretch<'_, D> {
 
         let prompt = conversation.tokens + if traits.small { MENU_TOKENS } else { 0 };
         let (mut shortest, mut failures) = (SHORTEST_REPLY.min(traits.max_output), 0);
-        let mut failing_since = None;
+        let (pattern, mut failing_since) = (menu.as_ref().and_then(Menu::pattern), None);
         loop {
             let (allowed, outcome) =
-                self.attempt(request, prompt, shortest..=traits.max_output).await?;
+                self.attempt(request, pattern, prompt, shortest..=traits.max_output).await?;
             match outcome {
                 // The budget cut it short, so only a call with more room is worth repeating.
                 Ok(reply) if reply.stop == Stop::Length && allowed < traits.max_output => {
@@ -104,7 +104,7 @@ impl<D: Desk> Stretch<'_, D> {
         // A model that thinks may spend much of its reply on that.
         let output = traits.max_output.min(2000)..=traits.max_output;
         let size = text::tokens(system) + text::tokens(prompt);
-        let (allowed, outcome) = self.attempt(request, size, output).await?;
+        let (allowed, outcome) = self.attempt(request, None, size, output).await?;
         let why = match outcome {
             Ok(Reply { stop: Stop::Length, .. }) => {
                 format!("its reply was cut off at {allowed} tokens")
@@ -120,6 +120,7 @@ impl<D: Desk> Stretch<'_, D> {
     async fn attempt(
         &self,
         request: Request<'_>,
+        pattern: Option<&str>,
         prompt: u64,
         output: RangeInclusive<u64>,
     ) -> Result<(u64, Result<Reply, Fault>)> {
@@ -135,7 +136,11 @@ impl<D: Desk> Stretch<'_, D> {
         };
         self.desk.show_reply("");
         let request = Request { max_output, ..request };
-        let outcome = self.listen(self.model.complete(&request, &on_text), &heard).await?;
+        let call = match pattern {
+            Some(pattern) => self.model.complete_matching(&request, pattern, &on_text),
+            None => self.model.complete(&request, &on_text),
+        };
+        let outcome = self.listen(call, &heard).await?;
 
         // A server that reports no usage must still run into the limits.
         let arrived = text::tokens(&arrived.into_inner().unwrap_or_else(PoisonError::into_inner));

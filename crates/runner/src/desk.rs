@@ -125,6 +125,10 @@ pub trait Desk: Send + Sync {
 
     fn outlook(&self) -> Result<Outlook>;
 
+    fn mould(&self, _output: &RelPath) -> Result<Mould> {
+        Ok(Mould::default())
+    }
+
     /// Reserves one model call, and gives the longest reply within `output` that the budget allows.
     fn admit(
         &self,
@@ -233,4 +237,14 @@ pub trait Desk: Send + Sync {
 
     /// Tells whoever watches what has arrived of a reply.
     fn show_reply(&self, so_far: &str);
+}
+
+/// The length and form that the brief states for an output, to which a small model is held.
+#[derive(Debug, Default)]
+pub struct Mould {
+    /// A regular expression for the whole text.
+    pub pattern: Option<String>,
+    pub is_json: bool,
+    /// How the file as written differs, in words that follow its name.
+    pub misfit: Option<String>,
 }

@@ -27,7 +27,7 @@ pub mod worker;
 
 pub use consultation::{Budget, Consultation};
 pub use deprecated::*;
-pub use desk::{Desk, Job, Opening, Remarks, Search};
+pub use desk::{Desk, Job, Mould, Opening, Remarks, Search};
 pub use native::actions_of;
 pub use runner::{BuiltInLoop, Runner};
 pub use stretch::{Rest, Stretch};

@@ -48,7 +48,7 @@ pub mod watch;
 pub use ask::Ask;
 pub use assignment::{Assignment, Call};
 pub use briefing::Briefer;
-pub use completion::{Claim, Completion, MAX_ATTEMPTS, finished, lack};
+pub use completion::{Claim, Completion, MAX_ATTEMPTS, Shape, finished, lack};
 pub use deprecated::*;
 pub use opened::{OpenProject, standing_grants_in};
 pub use permissions::{Clearance, Consent, Permissions, commands};

@@ -45,7 +45,7 @@ pub(crate) fn summarises_through_the_team(lab: &Lab, model: &str) {
             "--json",
             "--model",
             model,
-            "Summarise minutes.txt in one sentence in summary.md.",
+            "Summarise minutes.txt in a sentence in summary.md.",
         ])
         .exits(0)
         .json();

@@ -9,9 +9,14 @@ use crewbook_model::{Block, Call, CallResult, Message};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::Mould;
+
 pub(super) struct Draft {
     output: RelPath,
-    prompt: String,
+    /// What follows the examples.
+    chat: Vec<Message>,
+    pub(super) pattern: Option<String>,
+    pub(super) schema: Option<Value>,
 }
 
 /// Shows that the reply is the result alone, with no remarks.
@@ -22,7 +27,12 @@ struct Example {
 }
 
 impl Draft {
-    pub(super) fn new(brief: &str, output: &RelPath, exchanges: &[(&Call, &CallResult)]) -> Self {
+    pub(super) fn new(
+        brief: &str,
+        output: &RelPath,
+        exchanges: &[(&Call, &CallResult)],
+        mould: &Mould,
+    ) -> Self {
         let mut sources: Vec<(&str, String)> = Vec::new();
         for (call, result) in exchanges
             .iter()
@@ -46,7 +56,21 @@ impl Draft {
                 .chain([ask])
                 .collect(),
         };
-        Self { output: output.clone(), prompt }
+        let any_json = || json!({ "anyOf": [{ "type": "object" }, { "type": "array" }] });
+        Self {
+            output: output.clone(),
+            chat: vec![Message::User(prompt)],
+            pattern: mould.pattern.clone(),
+            schema: mould.is_json.then(any_json),
+        }
+    }
+
+    pub(super) fn correcting(mut self, earlier: &str, misfit: &str) -> Self {
+        self.chat.extend([
+            Message::Assistant(vec![Block::Text(earlier.to_owned())]),
+            Message::User(format!("That {misfit}. Write it again, and put that right.")),
+        ]);
+        self
     }
 
     pub(super) fn messages(&self) -> Vec<Message> {
@@ -55,11 +79,7 @@ impl Draft {
         let exchange = |Example { prompt, reply }| {
             [Message::User(prompt), Message::Assistant(vec![Block::Text(reply)])]
         };
-        examples
-            .into_iter()
-            .flat_map(exchange)
-            .chain([Message::User(self.prompt.clone())])
-            .collect()
+        examples.into_iter().flat_map(exchange).chain(self.chat.iter().cloned()).collect()
     }
 
     /// The input of `Write`, without a code fence around the whole. `None` for an empty reply.

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use self::draft::Draft;
 use crate::conversation::Conversation;
-use crate::{Desk, Stretch, tools};
+use crate::{Desk, Mould, Stretch, tools};
 
 /// The most file names that an enum lists.
 const MAX_FILES: usize = 40;
@@ -70,8 +70,9 @@ impl<D: Desk> Stretch<'_, D> {
         if !works && tools.contains(&Tool::Delegate) {
             return Ok(Menu(leading(&outlook)));
         }
-        let work =
-            Work { outlook: &outlook, tools, conversation, exchanges: conversation.exchanges() };
+        let mould = outlook.outputs.first().map(|output| self.desk.mould(output)).transpose()?;
+        let (mould, exchanges) = (mould.unwrap_or_default(), conversation.exchanges());
+        let work = Work { outlook: &outlook, mould, tools, conversation, exchanges };
         // Nobody may replace a file unread.
         let in_the_way = outlook.unwritten.first().filter(|output| {
             work.last_read(output).is_none()
@@ -126,6 +127,8 @@ fn leading(outlook: &Outlook) -> Offer {
 /// A specialist's task, and what it has done about it.
 struct Work<'a> {
     outlook: &'a Outlook,
+    /// A brief states one only for a task with a single output.
+    mould: Mould,
     tools: &'a [Tool],
     conversation: &'a Conversation,
     exchanges: Vec<(&'a Call, &'a CallResult)>,
@@ -183,8 +186,28 @@ impl Work<'_> {
         }
     }
 
+    fn draft(&self, output: &RelPath) -> Draft {
+        // Shown what it is to replace, it would copy that.
+        let mut sources = self.exchanges.clone();
+        sources.retain(|(call, _)| {
+            self.outlook.inputs.contains(output) || call.input["file_path"] != output.as_str()
+        });
+        Draft::new(&self.outlook.brief, output, &sources, &self.mould)
+    }
+
+    /// An output of the wrong length or form gets one more try.
+    fn redraft(&self) -> Option<Draft> {
+        let (output, misfit) = (self.outlook.outputs.first()?, self.mould.misfit.as_ref()?);
+        let mut writes = self.exchanges.iter().filter(|(call, _)| call.name == Tool::Write.name());
+        let (Some((first, _)), None) = (writes.next(), writes.next()) else { return None };
+        Some(self.draft(output).correcting(first.input["content"].as_str()?, misfit))
+    }
+
     /// The outputs, and then the end. `choices` are offered besides.
     fn onward(&self, mut choices: Vec<Choice>) -> Offer {
+        if let Some(draft) = self.redraft() {
+            return Offer::Draft(draft);
+        }
         let Outlook { inputs, outputs, unwritten, .. } = self.outlook;
         let failed = self.exchanges.last().is_some_and(|(_, result)| result.is_error);
         // Only the owner can say whether part of a source was enough.
@@ -198,12 +221,7 @@ impl Work<'_> {
                 );
             }
             Some(output) if choices.is_empty() && !failed => {
-                // Shown what it is to replace, it would copy that.
-                let mut sources = self.exchanges.clone();
-                sources.retain(|(call, _)| {
-                    inputs.contains(output) || call.input["file_path"] != output.as_str()
-                });
-                return Offer::Draft(Draft::new(&self.outlook.brief, output, &sources));
+                return Offer::Draft(self.draft(output));
             }
             Some(output) => {
                 let content = json!({ "type": "string", "minLength": 1 });
@@ -244,7 +262,10 @@ impl Work<'_> {
 
 impl Menu {
     pub(crate) fn schema(&self) -> Option<Value> {
-        let Offer::Calls { choices, .. } = &self.0 else { return None };
+        let choices = match &self.0 {
+            Offer::Calls { choices, .. } => choices,
+            Offer::Draft(draft) => return draft.schema.clone(),
+        };
         let schema = |choice: &Choice| {
             let mut fields =
                 Map::from_iter([("tool".to_owned(), json!({ "enum": [choice.tool.name()] }))]);
@@ -255,6 +276,11 @@ impl Menu {
             [only] => schema(only),
             several => json!({ "anyOf": several.iter().map(schema).collect::<Value>() }),
         })
+    }
+
+    pub(crate) fn pattern(&self) -> Option<&str> {
+        let Offer::Draft(draft) = &self.0 else { return None };
+        draft.pattern.as_deref()
     }
 
     /// The conversation as plain text, since the model may have no template for tools.

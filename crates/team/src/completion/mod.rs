@@ -7,6 +7,7 @@ mod objections;
 mod outputs;
 mod proof;
 mod quotations;
+mod shape;
 
 use std::ops::Deref;
 
@@ -25,6 +26,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::answer::Answer;
 pub use self::outputs::lack;
+pub use self::shape::Shape;
 use crate::assignment::{Call, MAX_NOTE_BYTES};
 use crate::checks::{Standing, WAY_OUT};
 use crate::claims::Filing;

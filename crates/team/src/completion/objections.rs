@@ -15,6 +15,7 @@ impl Completion<'_> {
         let project = self.opened().workplace();
         let mut found: Vec<String> =
             task.order.outputs.iter().filter_map(|path| lack(project, path)).collect();
+        found.extend(self.misshapen(run, task));
         let changed = |path: &RelPath| {
             run.edits.iter().flat_map(|edit| &edit.changes).any(|change| change.path == *path)
         };
