@@ -4,15 +4,18 @@ use std::collections::HashMap;
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crewbook_scripted::{ReceivedRequest, Reply, Server, http};
+use crewbook_scripted::{ReceivedRequest, Reply, Server, done, http, say};
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::lab::*;
 use crate::real_model::summarises_through_the_team;
+use crate::small_models::first_allowed;
 
 const RUN: [&str; 6] = ["run", "--model", "local:test/tiny", "--agent", "auditor", "Say hello"];
 const SMALLEST: &str = "local:HuggingFaceTB/SmolLM2-135M-Instruct";
+const INDEX: &str = "model.safetensors.index.json";
+const TWO_SENTENCES: &str = "Summarise notes.txt in two sentences in summary.md.";
 
 type Files = HashMap<&'static str, Vec<u8>>;
 
@@ -29,39 +32,79 @@ fn tiny(architecture: &str) -> Files {
         "pre_tokenizer": { "pretokenizers": [{ "type": "Digits" }, { "type": "ByteLevel" }] },
         "model": { "vocab": vocab, "merges": [] },
     });
-    let shapes: [(&str, &[usize]); 11] = [
-        ("embed_tokens", &[98, 64]),
-        ("norm", &[64]),
-        ("layers.0.input_layernorm", &[64]),
-        ("layers.0.post_attention_layernorm", &[64]),
-        ("layers.0.self_attn.q_proj", &[64, 64]),
-        ("layers.0.self_attn.k_proj", &[32, 64]),
-        ("layers.0.self_attn.v_proj", &[32, 64]),
-        ("layers.0.self_attn.o_proj", &[64, 64]),
-        ("layers.0.mlp.gate_proj", &[32, 64]),
-        ("layers.0.mlp.up_proj", &[32, 64]),
-        ("layers.0.mlp.down_proj", &[64, 32]),
-    ];
-    let (mut index, mut data, mut dice) = (json!({}), Vec::new(), fastrand::Rng::with_seed(5));
-    for (name, shape) in shapes {
-        let start = data.len();
-        data.extend((0..shape.iter().product()).flat_map(|_| (dice.f32() - 0.5).to_le_bytes()));
-        index[format!("model.{name}.weight")] =
-            json!({ "dtype": "F32", "shape": shape, "data_offsets": [start, data.len()] });
-    }
-    let index = index.to_string();
-    let weights = [&(index.len() as u64).to_le_bytes(), index.as_bytes(), &data].concat();
     [
         ("config.json", config.to_string().into()),
         ("tokenizer.json", tokenizer.to_string().into()),
-        ("model.safetensors", weights),
+        ("model.safetensors", weights(&tensors(98, 1))),
     ]
     .into()
 }
 
+/// SmolLM3 in small: four layers, of which the last has no positions, in two files.
+fn tiny_split() -> Files {
+    let mut files = tiny("smollm3");
+    let [mut config, mut tokenizer]: [Value; 2] =
+        ["config.json", "tokenizer.json"].map(|name| serde_json::from_slice(&files[name]).unwrap());
+    config["num_hidden_layers"] = 4.into();
+    config["no_rope_layers"] = json!([1, 1, 1, 0]);
+    let words = concat!(
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    );
+    tokenizer["pre_tokenizer"]["pretokenizers"][0] =
+        json!({ "type": "Split", "pattern": { "Regex": words } });
+    let thought = [(98, "<think>"), (99, "</think>")]
+        .map(|(id, content)| json!({ "id": id, "content": content, "special": false }));
+    tokenizer["added_tokens"].as_array_mut().unwrap().extend(thought);
+
+    let (tensors, mut index) = (tensors(100, 4), json!({}));
+    for (part, tensors) in ["a.safetensors", "b.safetensors"].into_iter().zip(tensors.chunks(20)) {
+        tensors.iter().for_each(|(name, _)| index["weight_map"][name] = part.into());
+        files.insert(part, weights(tensors));
+    }
+    files.remove("model.safetensors");
+    files.insert("config.json", config.to_string().into());
+    files.insert("tokenizer.json", tokenizer.to_string().into());
+    files.insert(INDEX, index.to_string().into());
+    files
+}
+
+fn tensors(vocabulary: usize, layers: usize) -> Vec<(String, Vec<usize>)> {
+    let layer: [(&str, &[usize]); 9] = [
+        ("input_layernorm", &[64]),
+        ("post_attention_layernorm", &[64]),
+        ("self_attn.q_proj", &[64, 64]),
+        ("self_attn.k_proj", &[32, 64]),
+        ("self_attn.v_proj", &[32, 64]),
+        ("self_attn.o_proj", &[64, 64]),
+        ("mlp.gate_proj", &[32, 64]),
+        ("mlp.up_proj", &[32, 64]),
+        ("mlp.down_proj", &[64, 32]),
+    ];
+    let layers = (0..layers)
+        .flat_map(|at| layer.map(|(name, shape)| (format!("layers.{at}.{name}"), shape.to_vec())));
+    let ends = [("embed_tokens".to_owned(), vec![vocabulary, 64]), ("norm".to_owned(), vec![64])];
+    let all = ends.into_iter().chain(layers);
+    all.map(|(name, shape)| (format!("model.{name}.weight"), shape)).collect()
+}
+
+fn weights(tensors: &[(String, Vec<usize>)]) -> Vec<u8> {
+    let (mut index, mut data, mut dice) = (json!({}), Vec::new(), fastrand::Rng::with_seed(5));
+    for (name, shape) in tensors {
+        let start = data.len();
+        data.extend((0..shape.iter().product()).flat_map(|_| (dice.f32() - 0.5).to_le_bytes()));
+        index[name] =
+            json!({ "dtype": "F32", "shape": shape, "data_offsets": [start, data.len()] });
+    }
+    let index = index.to_string();
+    [&(index.len() as u64).to_le_bytes(), index.as_bytes(), &data].concat()
+}
+
 /// The file, or its first `most` bytes from the range that was asked for.
 fn serve(files: &Files, request: &ReceivedRequest, most: usize) -> Reply {
-    let file = &files[request.path.rsplit('/').next().unwrap()];
+    let Some(file) = files.get(request.path.rsplit('/').next().unwrap()) else {
+        return http(404, "");
+    };
     let from = request
         .header("range")
         .map_or(0, |range| range.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap());
@@ -112,6 +155,59 @@ fn a_cut_download_resumes_and_the_model_then_works_offline() {
     fs::write(model, bytes).unwrap();
     lab.crewbook(&RUN).exits(3).says("was corrupt, and has been removed");
     assert!(cached(&lab).is_empty());
+}
+
+#[test]
+fn split_weights_of_smollm3_become_one_file_that_runs() {
+    let files = tiny_split();
+    let (lab, _hub) = with_hub(move |request| serve(&files, request, usize::MAX));
+    let ran = lab.crewbook(&RUN);
+    assert_eq!(lab.events("finished").len(), 1, "{ran:?}");
+    assert_eq!(lab.task_of("auditor")["turns"], 1);
+    assert_eq!(cached(&lab).len(), 1);
+}
+
+#[test]
+fn split_weights_with_a_bad_index_or_other_positions_are_refused() {
+    let config = json!({ "model_type": "smollm3", "no_rope_layers": [0, 1] });
+    for (name, content, expected) in [
+        (INDEX, json!({ "weight_map": { "a": "../a.safetensors" } }), "404"),
+        (INDEX, json!({ "weight_map": { "a": "c.safetensors" } }), "c.safetensors answered 404"),
+        ("config.json", config, "positions in another way"),
+    ] {
+        let mut files = tiny_split();
+        files.insert(name, content.to_string().into());
+        let (lab, _hub) = with_hub(move |request| serve(&files, request, usize::MAX));
+        lab.crewbook(&RUN).exits(3).says(expected);
+        assert!(cached(&lab).is_empty());
+    }
+}
+
+#[test]
+fn a_stated_length_is_checked_for_any_model() {
+    let mut lab = Lab::new();
+    lab.write("notes.txt", "The roof leaks.\n");
+    let drafts = ["The roof leaks.", "The roof leaks. It needs work."];
+    lab.replies(drafts.iter().flat_map(|draft| [write("summary.md", draft), done("Written.")]));
+    lab.crewbook(&["run", "--agent", "writer", TWO_SENTENCES]).exits(0);
+    assert_has(&lab.results()[1], "summary.md has 1 sentence, and the brief asks for 2");
+    assert_has(&lab.read("summary.md"), drafts[1]);
+}
+
+#[test]
+fn a_small_model_on_a_server_gets_one_more_try_at_a_stated_length() {
+    for (second, status) in [("It leaks. It needs work.", "done"), ("Still one.", "needs-review")] {
+        let mut lab = Lab::new();
+        lab.write("notes.txt", "The roof leaks.\n");
+        lab.script(move |request| match request.body.get("format") {
+            Some(schema) => say(&first_allowed(schema).to_string()),
+            None if request.news().contains("has 1 sentence") => say(second),
+            None => say("It leaks."),
+        });
+        lab.crewbook(&["run", "--model", "ollama:tiny:1.7b", TWO_SENTENCES]);
+        assert_eq!(lab.task_of("orchestrator")["status"], status);
+        assert_eq!(lab.read("summary.md").trim(), second);
+    }
 }
 
 #[test]
@@ -204,4 +300,9 @@ fn the_smallest_real_model_summarises_a_file_through_the_team() {
     assert!(
         lab.events("spent").iter().any(|call| call["usage"]["cache_read"].as_u64() > Some(200))
     );
+
+    // Left to itself, so small a model keeps to no length.
+    let request = "Describe minutes.txt in three words in words.md.";
+    lab.crewbook(&["run", "--model", SMALLEST, "--agent", "writer", request]).exits(0);
+    assert_eq!(lab.read("words.md").split_whitespace().count(), 3);
 }

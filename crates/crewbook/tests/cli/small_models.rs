@@ -6,7 +6,7 @@ use crate::lab::*;
 const RUN: [&str; 3] = ["run", "--model", "ollama:tiny:1.7b"];
 
 /// The first value that the schema allows, as a model with no judgement would give.
-fn first_allowed(schema: &Value) -> Value {
+pub(crate) fn first_allowed(schema: &Value) -> Value {
     match (schema["anyOf"].get(0), schema["enum"].get(0), schema["properties"].as_object()) {
         (Some(choice), ..) => first_allowed(choice),
         (_, Some(value), _) => value.clone(),

@@ -6,6 +6,8 @@
 mod count;
 mod pattern;
 mod stated;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::{fmt, fs};
