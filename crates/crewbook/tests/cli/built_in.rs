@@ -161,9 +161,10 @@ fn a_cut_download_resumes_and_the_model_then_works_offline() {
 fn split_weights_of_smollm3_become_one_file_that_runs() {
     let files = tiny_split();
     let (lab, _hub) = with_hub(move |request| serve(&files, request, usize::MAX));
-    let ran = lab.crewbook(&RUN);
-    assert_eq!(lab.events("finished").len(), 1, "{ran:?}");
-    assert_eq!(lab.task_of("auditor")["turns"], 1);
+    // Random weights may never close a string, so one reply is all that is asked of them.
+    let ran = lab.crewbook(&[&RUN[..], &["--limit", "turns=1"]].concat());
+    let spent = lab.events("spent");
+    assert!(spent.iter().any(|call| call["usage"]["output"].as_u64() > Some(0)), "{ran:?}");
     assert_eq!(cached(&lab).len(), 1);
 }
 
