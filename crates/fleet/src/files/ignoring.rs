@@ -18,7 +18,7 @@ use super::walk::Stat;
 pub(super) const IGNORE_FILE: &str = ".gitignore";
 
 /// The text of ignore files.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Rules {
     /// Those from outside the root, weakest first, each with the way from its folder to the root.
     pub(super) outer: Vec<(OsString, String)>,

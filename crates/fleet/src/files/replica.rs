@@ -1,19 +1,19 @@
 //! A machine's side: a folder that is made to hold a tree, and says what a command did to it.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::{fs, io};
 
 use crewbook_folder::{Context, Error, Hash, Result};
 use futures_util::future::try_join;
 
 use super::apply::{apply, look};
 use super::download::{Seen, Tree};
-use super::ignoring::Rules;
+use super::ignoring::{IGNORE_FILE, Rules};
 use super::tree::{Entry, Listing, nothing};
 use super::upload::Uploader;
-use super::walk::{Purpose, StatCache, Walk};
+use super::walk::{Purpose, Stat, StatCache, Walk};
 use super::{blocking, lock};
 use crate::Store;
 
@@ -35,6 +35,16 @@ struct Folder {
     held: Option<Listing>,
     /// What earlier trees put there. It goes when they go, even if it is ignored.
     former: Listing,
+    left: Option<Left>,
+}
+
+/// What the last command left in a folder.
+struct Left {
+    listing: Listing,
+    /// Those that it was listed by.
+    rules: Rules,
+    /// Shows whether someone has emptied or replaced the folder since.
+    root: Stat,
 }
 
 impl Replica {
@@ -46,6 +56,7 @@ impl Replica {
             stats: StatCache::new(),
             held: None,
             former: Listing::new(),
+            left: None,
         };
         Self {
             seen: Seen::new(store.clone(), &seen),
@@ -64,6 +75,13 @@ impl Replica {
 
     /// Makes the folder hold `tree`, whatever it holds now. Ignored files are left alone.
     pub async fn become_(&mut self, tree: Hash) -> Result<()> {
+        self.on_disk(|folder, _| Ok(folder.left.take())).await?;
+        self.move_on(tree).await
+    }
+
+    /// As [`Self::become_`], for a folder in which nothing can have written since its changes were
+    /// last sought. That saves a walk.
+    pub(crate) async fn move_on(&mut self, tree: Hash) -> Result<()> {
         let known = match self.tree.clone() {
             Some(known) => known,
             None => self.recall().await?,
@@ -84,9 +102,24 @@ impl Replica {
 
     /// Stores what differs from the tree that the folder was last made to hold.
     pub async fn changes(&mut self) -> Result<Hash> {
+        self.amended_changes(|_| Ok(false)).await
+    }
+
+    /// As [`Self::changes`], but each changed file first goes to `amend`, which says if it wrote.
+    pub(crate) async fn amended_changes(
+        &mut self,
+        amend: impl Fn(&Path) -> io::Result<bool> + Send + 'static,
+    ) -> Result<Hash> {
         let tree = self.tree.clone().unwrap_or_default();
-        let found =
-            self.on_disk(move |folder, _| Ok((folder.root.clone(), folder.changes(&tree)?)));
+        let found = self.on_disk(move |folder, _| {
+            let (changes, mut is_amended) = (folder.changes(&tree)?, false);
+            for (path, _) in changes.iter().filter(|(_, it)| matches!(it, Entry::File { .. })) {
+                let file = folder.root.join(path);
+                let amended = amend(&file).inspect_err(|_| folder.left = None);
+                is_amended |= amended.cannot(format_args!("write {}", file.display()))?;
+            }
+            Ok((folder.root.clone(), if is_amended { folder.changes(&tree)? } else { changes }))
+        });
         let ((root, changes), ()) = try_join(found, self.uploader.store.check()).await?;
         if changes.is_empty() {
             return Ok(nothing());
@@ -123,7 +156,8 @@ impl Folder {
     fn plan(&mut self, tree: &Tree) -> Result<(Listing, Listing)> {
         fs::create_dir_all(&self.root).cannot(format_args!("create {}", self.root.display()))?;
         self.former.append(&mut self.held.take().unwrap_or_default());
-        let wanted = tree.listing();
+        let (wanted, root) = (tree.listing(), self.stat());
+        let left = self.left.take().filter(|it| it.rules == tree.rules && Some(it.root) == root);
         let is_tracked = |path: &OsStr| wanted.contains_key(path) || self.former.contains_key(path);
         let walk = Walk {
             root: &self.root,
@@ -132,7 +166,11 @@ impl Folder {
             is_tracked: &is_tracked,
             is_hidden: &|_| false,
         };
-        let changes = difference(&walk.run(&mut self.stats)?.0, &wanted);
+        let present = match left {
+            Some(left) => left.listing,
+            None => walk.run(&mut self.stats)?.0,
+        };
+        let changes = difference(&present, &wanted);
         self.former.extend(changes.clone());
         Ok((wanted, changes))
     }
@@ -146,6 +184,7 @@ impl Folder {
     }
 
     fn changes(&mut self, tree: &Tree) -> Result<Listing> {
+        self.left = None;
         let held = self.held.as_ref();
         let held = held.ok_or_else(|| Error::failed("the folder was not given its files"))?;
         let walk = Walk {
@@ -155,7 +194,17 @@ impl Folder {
             is_tracked: &|path| held.contains_key(path),
             is_hidden: &|_| false,
         };
-        Ok(difference(held, &walk.run(&mut self.stats)?.0))
+        let listing = walk.run(&mut self.stats)?.0;
+        let changes = difference(held, &listing);
+        // A command's own ignore file may keep from the listing what the next must not find.
+        if !changes.keys().any(|path| Path::new(path).ends_with(IGNORE_FILE)) {
+            self.left = self.stat().map(|root| Left { listing, rules: tree.rules.clone(), root });
+        }
+        Ok(changes)
+    }
+
+    fn stat(&self) -> Option<Stat> {
+        self.root.metadata().ok().as_ref().map(Stat::from)
     }
 }
 

@@ -380,3 +380,21 @@ async fn a_store_that_cannot_be_used_says_why() {
     let error = Store::open("s3://bucket/a", &machine(&all)).unwrap().check().await.unwrap_err();
     assert!(matches!(error.cause.unwrap().downcast_ref(), Some(Unreachable::Store)));
 }
+
+#[tokio::test]
+async fn a_replica_that_moves_on_without_a_walk_still_holds_just_the_tree() {
+    let mut pair = Pair::new();
+    write(&pair.home, "src/kept", "1");
+    let tree = pair.send().await;
+    for (path, text) in [("src/kept", "2"), ("src/new", "3"), ("src/.gitignore", "hidden")] {
+        write(&pair.away, path, text);
+        write(&pair.away, "src/hidden", "4");
+        pair.replica.changes().await.unwrap();
+        pair.replica.move_on(tree).await.unwrap();
+        assert_eq!(picture(&pair.away), picture(&pair.home), "{path}");
+    }
+    pair.replica.changes().await.unwrap();
+    fs::rename(&pair.away, pair.top.path().join("gone")).unwrap();
+    pair.replica.move_on(tree).await.unwrap();
+    assert_eq!(picture(&pair.away), picture(&pair.home));
+}

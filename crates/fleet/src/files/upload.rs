@@ -16,6 +16,8 @@ use super::{CONCURRENT, blocking, lock};
 use crate::Store;
 
 const MAX_REMEMBERED_PAGES: usize = 200_000;
+/// So few new pages come of an edit, and the store is unlikely to have them.
+const FEW_PAGES: usize = 4;
 
 #[derive(Clone)]
 pub(super) struct Uploader {
@@ -54,10 +56,12 @@ impl Uploader {
         let (pages, parts) = blocking(move || divide(&listing, &store)).await?;
         let parts = stream::iter(parts).map(|part| self.store_part(root.clone(), part));
         parts.buffer_unordered(CONCURRENT).try_collect::<()>().await?;
-        let pages = stream::iter(pages).map(|page| self.store_page(root.clone(), page));
+        let new = pages.iter().filter(|page| !lock(&self.pages).contains_key(&page.key)).count();
+        let asks = new > FEW_PAGES;
+        let pages = stream::iter(pages).map(|page| self.store_page(root.clone(), page, asks));
         let pages = pages.buffered(CONCURRENT).try_collect().await?;
         let index = encode(&Index::First { pages, rules })?;
-        self.store_new(Hash::of(&index), index).await
+        self.store_new(Hash::of(&index), index, asks).await
     }
 
     async fn store_part(&self, root: Arc<Path>, part: Part) -> Result<()> {
@@ -67,7 +71,7 @@ impl Uploader {
         Ok(())
     }
 
-    async fn store_page(&self, root: Arc<Path>, page: Page) -> Result<Hash> {
+    async fn store_page(&self, root: Arc<Path>, page: Page, asks: bool) -> Result<Hash> {
         let Page { entries: mut bytes, key, files } = page;
         let known = lock(&self.pages).get(&key).copied();
         if let Some(hash) = known
@@ -82,7 +86,7 @@ impl Uploader {
             Ok((Hash::of(&bytes), bytes))
         })
         .await?;
-        self.store_new(hash, bytes).await?;
+        self.store_new(hash, bytes, asks).await?;
         let mut pages = lock(&self.pages);
         if pages.len() >= MAX_REMEMBERED_PAGES {
             pages.clear();
@@ -91,8 +95,10 @@ impl Uploader {
         Ok(hash)
     }
 
-    async fn store_new(&self, hash: Hash, bytes: Vec<u8>) -> Result<Hash> {
-        if self.store.has(hash).await? { Ok(hash) } else { self.store.put(bytes).await }
+    /// Unless it `asks` the store first, it saves a round trip and may store an object again.
+    async fn store_new(&self, hash: Hash, bytes: Vec<u8>, asks: bool) -> Result<Hash> {
+        let is_there = if asks { self.store.has(hash).await? } else { self.store.remembers(hash) };
+        if is_there { Ok(hash) } else { self.store.put(bytes).await }
     }
 }
 

@@ -1,25 +1,13 @@
 //! Turns home's paths into the machine's and back, in scripts, output and text files.
 
-use std::fs::{self, Metadata};
-use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crewbook_folder::{Context, Result};
 use ignore::WalkBuilder;
 
 /// A larger file is left as it is.
 const LARGEST: u64 = 128 << 20;
-
-/// A time by the file system's clock, which is coarser than the system's.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub(super) struct Stamp(i64, i64);
-
-impl Stamp {
-    pub(super) fn of(file: &Metadata) -> Self {
-        Self(file.ctime(), file.ctime_nsec())
-    }
-}
 
 /// Pairs of a folder's path and what is put in its place.
 #[derive(Clone)]
@@ -55,32 +43,19 @@ impl Translation {
 
     /// Rewrites every text file in `folder`.
     pub(super) async fn files(&self, folder: &Path) -> Result<()> {
-        let mut walk = WalkBuilder::new(folder);
-        walk.standard_filters(false);
-        self.rewrite(walk, Stamp::default()).await.map(drop)
-    }
-
-    /// Rewrites the text files of a tree that were written since `began` and will travel. Says
-    /// whether any changed.
-    pub(super) async fn files_since(&self, tree: &Path, began: Stamp) -> Result<bool> {
-        let mut walk = WalkBuilder::new(tree);
-        walk.standard_filters(false).git_ignore(true).require_git(false);
-        self.rewrite(walk, began).await
-    }
-
-    async fn rewrite(&self, walk: WalkBuilder, since: Stamp) -> Result<bool> {
         let translation = self.clone();
+        let walk = WalkBuilder::new(folder).standard_filters(false).build();
         let rewriting = tokio::task::spawn_blocking(move || {
-            let is_due = |file: Metadata| {
-                file.is_file() && file.len() <= LARGEST && Stamp::of(&file) >= since
-            };
-            let mut due = walk.build().flatten().filter(|entry| entry.metadata().is_ok_and(is_due));
-            due.try_fold(false, |any, entry| io::Result::Ok(any | translation.file(entry.path())?))
+            walk.flatten().try_for_each(|entry| translation.file(entry.path()).map(drop))
         });
         rewriting.await.unwrap_or_else(|error| Err(error.into())).cannot("translate a file's paths")
     }
 
-    fn file(&self, path: &Path) -> io::Result<bool> {
+    /// Rewrites it if it is a text file, and says whether that changed it.
+    pub(super) fn file(&self, path: &Path) -> io::Result<bool> {
+        if !path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST) {
+            return Ok(false);
+        }
         let Ok(text) = fs::read_to_string(path) else { return Ok(false) };
         let translated = self.text(&text);
         if translated == text || text.contains('\0') {

@@ -12,7 +12,6 @@ use crewbook_folder::{Context, Error, Hash, Result};
 use crewbook_workplace::Machine;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::paths::Stamp;
 use crate::Store;
 use crate::files::Replica;
 use crate::roll::Member;
@@ -79,7 +78,7 @@ impl Replicas {
         };
         create(&workspace.tree_path())?;
         create(&workspace.temp_path())?;
-        workspace.mark().map(|_| workspace)
+        workspace.mark().map(|()| workspace)
     }
 
     fn workspace(&self, folder: &Path) -> Arc<Mutex<Workspace>> {
@@ -136,11 +135,10 @@ impl Workspace {
         self.folder.join("setup")
     }
 
-    /// Marks it as used, and gives the time that the file system put on the mark.
-    pub(super) fn mark(&self) -> Result<Stamp> {
+    /// Marks it as used.
+    fn mark(&self) -> Result<()> {
         let mark = self.folder.join(USED);
-        let written = fs::write(&mark, "\n").and_then(|()| fs::metadata(&mark));
-        Ok(Stamp::of(&written.cannot(format_args!("write {}", mark.display()))?))
+        fs::write(&mark, "\n").cannot(format_args!("write {}", mark.display()))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crewbook_folder::config::Config;
 use crewbook_folder::{Context, Hash, Project, Result};
-use crewbook_gate::sandbox::Confinement;
+use crewbook_gate::sandbox::{Confinement, Level};
 use crewbook_workplace::process::Finished;
 use crewbook_workplace::{Job, Machine, Ran, Workplace};
 
@@ -54,7 +54,11 @@ impl Runner {
             Translation::new([(&order.tree.at_home, &tree), (&order.temp.at_home, &temp)]);
         let homeward = outward.reversed();
 
-        workspace.tree.become_(order.tree.content).await?;
+        // Only bubblewrap makes sure that no process outlives its command.
+        match self.member.sandbox {
+            Level::Bubblewrap => workspace.tree.move_on(order.tree.content).await?,
+            _ => workspace.tree.become_(order.tree.content).await?,
+        }
         if let Some(mut failed) = self.set_up(order, &mut workspace, &outward).await? {
             failed.output = homeward.text(&failed.output);
             return Ok(Reply::SetupFailed(order::put(&self.store, &failed).await?));
@@ -68,18 +72,16 @@ impl Runner {
             wants_hosts: order.wants_hosts,
             ..Job::new(&outward.text(&order.script), confinement, order.limit)
         };
-        let began = workspace.mark()?;
         has_begun.set(true);
         let Ran { mut finished, refused, .. } = self.workplace.run(&job, None).await?;
 
         finished.output = homeward.text(&finished.output);
         homeward.files(&temp).await?;
-        // Few commands write their path into the tree, so the changes are sought meanwhile.
         let Workspace { tree: replica, temp: scratch, .. } = &mut *workspace;
-        let (is_rewritten, tree_changes, temp_changes) =
-            tokio::join!(homeward.files_since(&tree, began), replica.changes(), scratch.changes());
-        let tree_changes = if is_rewritten? { replica.changes().await? } else { tree_changes? };
-        let temp_changes = temp_changes?;
+        let (tree_changes, temp_changes) = tokio::try_join!(
+            replica.amended_changes(move |file| homeward.file(file)),
+            scratch.changes(),
+        )?;
         let member = self.member.clone();
         let report = Report { member, finished, refused, tree_changes, temp_changes };
         Ok(Reply::Done(order::put(&self.store, &report).await?))
