@@ -28,7 +28,8 @@ use self::lab::*;
 use self::rig::*;
 
 const ON_A_BRANCH: [&str; 6] = ["run", "--auto", "--trust", "--branch", "--agent", "coder"];
-const TASKS: usize = 6;
+const RUNS: usize = 6;
+const TASKS: usize = 12;
 const FILES: usize = 20_000;
 const SAMPLES: usize = 11;
 
@@ -38,7 +39,7 @@ fn main() -> ExitCode {
             .map(|mut again| again.args(std::env::args().skip(1)).status().unwrap());
         return ExitCode::from(u8::from(!ran.is_some_and(|status| status.success())));
     }
-    // `-- command` or `-- machines` runs one part.
+    // `-- command` or `-- machines` runs one table, and `-- runs` or `-- plan` one row.
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let is_wanted = |part: &str| wanted.is_empty() || wanted.iter().any(|word| word == part);
@@ -48,16 +49,17 @@ fn main() -> ExitCode {
     if is_wanted("command") {
         command(&rig);
     }
-    if is_wanted("machines") {
-        let one = (runs(&rig), plan(&rig));
+    let parts = [("runs", RUNS, "runs at once"), ("plan", TASKS, "tasks of a plan")];
+    let parts = parts.into_iter().zip([runs, plan]);
+    let parts = parts.filter(|((part, ..), _)| is_wanted(part) || is_wanted("machines"));
+    let alone = Vec::from_iter(parts.map(|(row, measure)| (row, measure, measure(&rig))));
+    if !alone.is_empty() {
         ["two", "three"].iter().for_each(|name| rig.join(name, 1));
-        let three = (runs(&rig), plan(&rig));
         println!("\n| What | One machine | Three machines | Gain |\n|---|---|---|---|");
-        for (what, one, three) in
-            [("runs at once", one.0, three.0), ("tasks of a plan", one.1, three.1)]
-        {
-            println!("| {TASKS} {what} | {one:.1} s | {three:.1} s | {:.2}× |", one / three);
-        }
+    }
+    for ((_, count, what), measure, one) in alone {
+        let three = measure(&rig);
+        println!("| {count} {what} | {one:.1} s | {three:.1} s | {:.2}× |", one / three);
     }
     ExitCode::SUCCESS
 }
@@ -87,7 +89,7 @@ fn runs(rig: &Rig) -> f64 {
     lab.commit();
     let start = Instant::now();
     let run = |id| lab.spawn(&[&ON_A_BRANCH[..], &[&format!("part-{id}.sh")]].concat());
-    Vec::from_iter((0..TASKS).map(run)).into_iter().for_each(|run| _ = Ran::from(run).exits(0));
+    Vec::from_iter((0..RUNS).map(run)).into_iter().for_each(|run| _ = Ran::from(run).exits(0));
     start.elapsed().as_secs_f64()
 }
 
@@ -98,7 +100,7 @@ fn plan(rig: &Rig) -> f64 {
     lab.commit();
     let task = |id| {
         let file = format!("part-{id}.sh");
-        json!({ "id": id, "brief": file, "check": format!("sleep 1 && sh {file}") })
+        json!({ "id": id, "brief": file, "check": format!("sleep 3 && sh {file}") })
     };
     lab.write("../plan.json", json!({ "tasks": Vec::from_iter((0..TASKS).map(task)) }).to_string());
     let start = Instant::now();

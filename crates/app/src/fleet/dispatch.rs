@@ -89,6 +89,17 @@ impl ActiveTask {
         self.crewbook.has_fleet() && self.assignment.with_run(is_free).unwrap_or(false)
     }
 
+    /// How many of this task's jobs the fleet could run at once. None while it is out of reach.
+    pub(crate) async fn fleet_slots(&self) -> usize {
+        let is_kept = !needs::settings_for_home(&self.crewbook.opened.config).is_empty();
+        if !self.uses_fleet() || is_kept || self.crewbook.fleet.missed().is_some() {
+            return 0;
+        }
+        let members = async { self.crewbook.link().await?.members().await }.await;
+        let fit = members.into_iter().flatten().filter(|member| member.is_fit);
+        fit.fold(0, |all, member| all.saturating_add(member.slots))
+    }
+
     fn can_go(&self, job: &Job, purpose: Purpose) -> bool {
         if !self.uses_fleet() {
             return false;

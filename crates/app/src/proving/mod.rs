@@ -9,6 +9,7 @@ mod bench;
 mod change;
 mod rebased;
 mod scratch;
+mod spread;
 mod task;
 mod verify;
 

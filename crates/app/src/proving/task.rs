@@ -1,5 +1,7 @@
 //! The checks and the proof that a task owes: journalled, and with the owner asked where need be.
 
+use std::collections::HashMap;
+
 use crewbook_folder::change::Change as FileChange;
 use crewbook_folder::config::Check;
 use crewbook_folder::journal::{CheckResult, Fact};
@@ -219,7 +221,9 @@ impl ActiveTask {
         if let Some(moment) = since.filter(|_| !demands.is_empty()) {
             change = self.with_ignored(change, moment).await?;
         }
-        prove(&change, demands, &TaskRunner { active: self, access, change: &change, trees }).await
+        let passed = self.spread(demands).await?;
+        let runner = TaskRunner { active: self, access, change: &change, trees, passed };
+        prove(&change, demands, &runner).await
     }
 
     /// Whether an agent has run an installer in this run.
@@ -234,7 +238,7 @@ impl ActiveTask {
         Ok(if installs { Installs::Expected } else { Installs::Unexpected })
     }
 
-    fn bench(&self) -> Bench<'_> {
+    pub(super) fn bench(&self) -> Bench<'_> {
         let (opened, machine) = (&self.crewbook.opened, &self.crewbook.machine);
         Bench {
             project: opened.project(),
@@ -304,7 +308,7 @@ impl ActiveTask {
         }
     }
 
-    fn grants_for(&self, check: &Check) -> Result<Vec<Grant>> {
+    pub(super) fn grants_for(&self, check: &Check) -> Result<Vec<Grant>> {
         let mut grants = self.assignment.permissions().opened_for_check(check)?;
         if self
             .assignment
@@ -343,6 +347,8 @@ struct TaskRunner<'a> {
     access: &'a WriteAccess,
     change: &'a Change,
     trees: Trees,
+    /// The commands that have already passed on a copy of the result.
+    passed: HashMap<String, Trial>,
 }
 
 impl TaskRunner<'_> {
@@ -370,6 +376,10 @@ impl Runner for TaskRunner<'_> {
     type Error = Halt;
 
     async fn on_result(&self, check: &Check) -> Result<Trial, Halt> {
+        if let Some(trial) = self.passed.get(&check.command) {
+            self.active.show_trial(&check.name, trial);
+            return Ok(trial.clone());
+        }
         let (trial, changes) = self.active.check(self.access, check, "on its work").await?;
         let baselines = self.active.baselines();
         // This result is the next change's base.

@@ -3,6 +3,7 @@
 
 mod checks;
 mod commit;
+mod line;
 mod site;
 mod venue;
 mod whole;
@@ -105,7 +106,7 @@ impl Waves<'_> {
         // A task that ends may hand the turn to merge to an earlier one.
         let mut moved = true;
         while std::mem::take(&mut moved) {
-            for at in 0..outcomes.len() {
+            for at in self.in_order_of_merging()? {
                 if outcomes[at].is_none() {
                     outcomes[at] = so_far(self.settle(at, &outcomes))?;
                     moved |= outcomes[at].is_some();
@@ -184,6 +185,7 @@ impl Waves<'_> {
             Err(fault) => return given_up(fault),
         };
 
+        let foreseen = self.wait_in_line(&stint, &work, outcomes)?;
         let tip: String = stage.once(&format!("{name}/tip"), || {
             if self.merging()?.is_some_and(|holder| holder != name) {
                 return Err(Halt::Waiting);
@@ -220,7 +222,10 @@ impl Waves<'_> {
         let trouble = match &merge.conflicts[..] {
             // Nothing was merged meanwhile, so these very files have just been proved.
             [] if tip == start => None,
-            [] => self.prove(Round::first(&round), &stint.submission(&commit))?.1.err(),
+            [] => match self.verdict_of(foreseen, &tip, &commit)? {
+                Some(judged) => judged.err(),
+                None => self.prove(Round::first(&round), &stint.submission(&commit))?.1.err(),
+            },
             files => Some(Fault::new(
                 Failure::FailedCheck,
                 format!("It conflicts in {}.", text::list(files)),

@@ -104,6 +104,7 @@ impl Waves<'_> {
             };
             let _lock = tree.exists().then(|| self.when_still(&tree)).transpose()?;
             if tree.exists() {
+                self.work_in_line(&name)?.map_or(Ok(()), |work| tree.restore(&work))?;
                 tree.commit(&[&start], &message(&slot.task, false))?;
             }
             let kept = self.keep_unless_empty(&tree, &start)?;
