@@ -47,7 +47,8 @@ exports.tour = async (owner) => {
   await item("Change AGENTS.md").waitFor({ state: "detached" });
   await page.waitForLoadState();
   await press("research-brief", "Approve");
-  await item("research-brief").waitFor({ state: "detached" });
+  // The workflow's next question names the same run, so the answered card is the sign.
+  await page.locator(".item.settled", { hasText: "research-brief" }).waitFor();
   fs.writeFileSync("CLAUDE.local.md", "By hand.");
   await page.reload();
   await item("Change CLAUDE.local.md").getByText("Its file has changed since").waitFor();
