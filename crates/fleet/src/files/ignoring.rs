@@ -104,7 +104,9 @@ impl Repository {
     }
 
     fn find(git: &Git, root: &Path) -> Result<Self> {
-        let Some(top) = root.ancestors().find(|top| top.join(".git").exists()) else {
+        // Some sandboxes leave an empty `.git`, which is no repository.
+        let is_top = |top: &&Path| top.join(".git").is_file() || top.join(".git/HEAD").exists();
+        let Some(top) = root.ancestors().find(is_top) else {
             return Ok(Self::default());
         };
         let ask = |arguments: &[&str]| {

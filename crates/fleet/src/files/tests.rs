@@ -153,6 +153,15 @@ async fn any_edits_on_either_side_give_equal_trees() {
 }
 
 #[tokio::test]
+async fn an_empty_git_folder_above_is_no_repository() {
+    let mut pair = Pair::new();
+    fs::create_dir(pair.top.path().join(".git")).unwrap();
+    write(&pair.home, "a", "1");
+    pair.send().await;
+    assert_eq!(files(&pair.away), "a");
+}
+
+#[tokio::test]
 async fn only_what_changed_is_stored() {
     let mut pair = Pair::new();
     (0..2000).for_each(|n| write(&pair.home, format!("{}/{n}", n % 40), n.to_string()));
