@@ -39,7 +39,7 @@ impl Link {
     pub(super) async fn run(
         &self,
         errand: &Errand<'_>,
-        hear: impl Fn(News) + Sync,
+        hear: &(impl Fn(News) + Sync),
     ) -> Result<Done> {
         let &Errand { name, job, setup, is_repeatable } = errand;
         let affinity = &job.confinement.project.to_string_lossy();

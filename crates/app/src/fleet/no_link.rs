@@ -20,7 +20,7 @@ impl Link {
         match *self {}
     }
 
-    pub(super) fn run(&self, _: &Errand<'_>, _: impl Fn(News)) -> Ready<Result<Done>> {
+    pub(super) fn run(&self, _: &Errand<'_>, _: &(impl Fn(News) + Sync)) -> Ready<Result<Done>> {
         match *self {}
     }
 
