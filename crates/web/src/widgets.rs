@@ -52,10 +52,9 @@ pub(crate) fn clock(at: Timestamp, format: &str) -> String {
 
 pub(crate) fn diff(diff: &str) -> Markup {
     let kind = |line: &str| match line.as_bytes() {
-        [b'd', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'@', ..] => "dim",
-        [b'+', ..] => "added",
-        [b'-', ..] => "removed",
-        _ => "",
+        // A file's heading, which an excerpt lacks.
+        [b'd', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => "dim",
+        _ => line_of_diff(line),
     };
     html! {
         pre.diff tabindex="0" {

@@ -22,7 +22,7 @@ exports.tour = async (owner) => {
   await owner.inspect("tour-board");
   await page.getByText("The summary is in summary.md.").click();
   await page.locator(".refused", { hasText: "CLAUDE.md is governed" }).waitFor();
-  await page.locator(".added", { hasText: "The roof is repaired." }).waitFor();
+  await page.locator(".diff .plus", { hasText: "The roof is repaired." }).waitFor();
   await page.locator("summary", { hasText: "writer" }).press("Enter");
   await page.locator(".document p", { hasText: "The roof is repaired." }).waitFor();
   await owner.inspect("tour-run");
