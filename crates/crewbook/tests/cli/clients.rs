@@ -38,11 +38,16 @@ pub(crate) fn isolated(test: impl FnOnce()) {
 
 /// Does `test` with each client as the run's model.
 pub(crate) fn on_each_client(test: impl Fn(Lab, &str)) {
+    in_turn(&CLIENTS, |client| test(with_clients(client), client));
+}
+
+/// Does `test` for each of `clients`, with no network but loopback.
+pub(crate) fn in_turn(clients: &[&str], test: impl Fn(&str)) {
     isolated(|| {
-        for client in CLIENTS {
+        for client in clients {
             // Shown if the test fails.
             _ = writeln!(std::io::stderr(), "on {client}");
-            test(with_clients(client), client);
+            test(client);
         }
     });
 }

@@ -7,7 +7,6 @@ mod opencode;
 mod runs;
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use crewbook_scripted::{ReceivedRequest, Reply};
@@ -33,13 +32,9 @@ pub(crate) fn isolated(test: impl FnOnce()) {
 
 /// Does `test` with each client as the run's model.
 pub(crate) fn on_each(test: impl Fn(Lab, &str)) {
-    isolated(|| {
-        for client in CLIENTS {
-            // Shown if the test fails.
-            _ = writeln!(std::io::stderr(), "on {client}");
-            test(with_clients(client), client);
-        }
-    });
+    if packages().is_some() {
+        crate::clients::in_turn(&CLIENTS, |client| test(with_clients(client), client));
+    }
 }
 
 /// The starter team, with both clients on the `PATH`. Give it its script with [`script`].
