@@ -129,8 +129,12 @@ impl Desk for TeamDesk {
     }
 
     fn mould(&self, output: &RelPath) -> Result<Mould> {
-        let (shape, misfit) = self.active.assignment.completion().shape_of(output)?;
-        Ok(Mould { pattern: shape.pattern(), is_json: shape.is_json(), misfit })
+        let (shape, draft) = self.active.assignment.completion().shape_of(output)?;
+        Ok(Mould {
+            pattern: shape.pattern(draft.as_deref()),
+            is_json: shape.is_json(),
+            misfit: draft.and_then(|draft| shape.misfit(&draft)),
+        })
     }
 
     async fn admit(&self, prompt: u64, output: RangeInclusive<u64>) -> Result<u64> {

@@ -60,7 +60,7 @@ impl Shape {
     }
 
     /// How `text` differs from what was asked, in words that follow its name.
-    fn misfit(&self, text: &str) -> Option<String> {
+    pub fn misfit(&self, text: &str) -> Option<String> {
         if let Some(form) = self.form.filter(|form| !form.is_in(text)) {
             return Some(format!("is not {form}, which the brief asks for"));
         }
@@ -78,14 +78,13 @@ impl Shape {
 }
 
 impl Completion<'_> {
-    /// What the brief asks of `output`, and how the file differs from that, if it is written.
+    /// What the brief asks of `output`, and the text that the task has written there so far.
     pub fn shape_of(&self, output: &RelPath) -> Result<(Shape, Option<String>)> {
         self.with_run(|run| {
             let asked =
                 self.shaped_output(run, run.task(self.task)?).filter(|(path, _)| path == output);
             let shape = asked.map(|(_, shape)| shape).unwrap_or_default();
-            let misfit = self.whole_text(run, output).and_then(|text| shape.misfit(&text));
-            Ok((shape, misfit))
+            Ok((shape, self.whole_text(run, output)))
         })
     }
 

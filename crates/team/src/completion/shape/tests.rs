@@ -7,6 +7,11 @@ fn shape(brief: &str) -> Shape {
     Shape::stated(brief, output.unwrap_or("out.md"))
 }
 
+fn held(shape: &Shape, draft: Option<&str>) -> Option<Regex> {
+    let pattern = format!("^{}$", shape.pattern(draft)?);
+    Some(Regex::new(&pattern.replace(r"\S", r"[^ \n]")).unwrap())
+}
+
 #[test]
 fn the_check_and_the_pattern_agree_on_what_fits() {
     let long = "word ".repeat(40);
@@ -30,10 +35,32 @@ fn the_check_and_the_pattern_agree_on_what_fits() {
         let shape = shape(brief);
         assert_eq!(shape.misfit(good), None, "{brief}");
         assert!(shape.misfit(bad).is_some(), "{brief}");
-        let Some(pattern) = shape.pattern() else { continue };
-        let pattern = Regex::new(&format!("^{pattern}$").replace(r"\S", r"[^ \n]")).unwrap();
-        assert!(pattern.is_match(good) && !pattern.is_match(bad), "{brief}");
+        if let Some((first, second)) = held(&shape, None).zip(held(&shape, Some(""))) {
+            assert!(first.is_match(good), "{brief}");
+            assert!(second.is_match(good) && !second.is_match(bad), "{brief}");
+        }
     }
+}
+
+#[test]
+fn sentences_past_the_count_are_joined_and_not_dropped() {
+    let two = shape("Summarise a.txt in two sentences in out.md.");
+    let draft = "The roof (east side) costs $3.50 a tile. Dr. Li left at 5 p.m. today. Éva stays.";
+    assert!(held(&two, None).unwrap().is_match(draft));
+
+    let second = held(&two, Some(draft)).unwrap();
+    let start = "The roof (east side) costs $3.50 a tile. Dr. Li left at 5 p.m. today";
+    for end in ["; Éva stays.", ", but éva stays."] {
+        assert!(second.is_match(&format!("{start}{end}")));
+        assert_eq!(two.misfit(&format!("{start}{end}")), None);
+    }
+    assert!(!second.is_match(draft) && !second.is_match(&format!("{start}.")));
+
+    // Questions cannot be joined, so the model writes afresh.
+    let second = held(&two, Some("Who came? Who left? Why?")).unwrap();
+    assert!(
+        second.is_match("Ann came. Ben left.") && !second.is_match("Ann came. Ben left.we ate.")
+    );
 }
 
 #[test]
