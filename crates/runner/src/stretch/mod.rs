@@ -1,9 +1,12 @@
 //! The loop: deal with the last reply, then ask for the next.
 
+mod written_call;
+
 use crewbook_folder::{Error, Result, text};
 use crewbook_gate::{Outcome, PathResolver, Tool};
 use crewbook_model::{Block, Call, Fault, Message, Model, Stop, ToolSpec};
 
+use self::written_call::NOT_MADE;
 use crate::ask::Answer;
 use crate::conversation::{Conversation, Header};
 use crate::stuck::{self, MAX_RESTARTS, Stuck};
@@ -86,7 +89,11 @@ impl<'a, D: Desk> Stretch<'a, D> {
                     )));
                 }
                 Answer::Reply(_) if cut_off > 0 => conversation.add_cut_off()?,
-                Answer::Reply(reply) => {
+                Answer::Reply(mut reply) => {
+                    if conversation.was_told(NOT_MADE) {
+                        reply.blocks =
+                            written_call::made_real(reply.blocks, &conversation.header.tools);
+                    }
                     conversation.add_reply(reply.blocks, reply.usage.total())?
                 }
                 Answer::Overflow(fault) if conversation.messages.len() > 1 => {
@@ -202,6 +209,9 @@ impl<'a, D: Desk> Stretch<'a, D> {
         let Some(pending) = &conversation.pending else { return Ok(None) };
         let (key, calls) = (pending.key, pending.calls.clone());
         if calls.is_empty() {
+            if written_call::find(&pending.text, &conversation.header.tools).is_some() {
+                return conversation.tell(NOT_MADE).map(|()| None);
+            }
             return match self.desk.conclude(key.as_str(), &pending.text).await? {
                 Some(Outcome::Waiting) => Ok(Some(Rest::Waiting)),
                 Some(Outcome::Done(news)) => conversation.tell(news).map(|()| None),

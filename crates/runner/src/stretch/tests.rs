@@ -275,6 +275,21 @@ async fn an_agent_that_only_talks_is_blocked_whatever_it_says() {
 }
 
 #[tokio::test]
+async fn a_call_written_as_text_is_pointed_out_and_from_then_on_made() {
+    let progress =
+        "Like so:\n```json\n{\n  \"name\": \"progress\", \"arguments\": {}\n}\n```\nDone!";
+    let rig = Rig::new([
+        says(r#"{"name": "Ann", "arguments": {}} and {"name": "finish"}"#),
+        says(progress),
+        says(progress),
+        says(r#"<tool_call>{"name": "finish", "parameters": {}}"#),
+    ]);
+    assert_eq!(rig.run().await.unwrap(), Rest::Finished);
+    assert_eq!(rig.heard(), ["Task", REMINDER, NOT_MADE, "progress is over"]);
+    assert_eq!(rig.tools_called(), [Tool::Progress, Tool::Finish]);
+}
+
+#[tokio::test]
 async fn an_agent_that_repeats_itself_is_warned_and_then_blocked() {
     let rig = Rig::new(std::iter::repeat_with(|| calls(&[Tool::Progress])).take(5));
     assert_eq!(rig.run().await.unwrap(), Rest::Finished);

@@ -1,6 +1,10 @@
-//! Many models, and the servers that parse their calls, give every field as a string.
+//! Many models, and the servers that parse their calls, give every field as a string. Some
+//! give free text as an object.
 
 use serde_json::Value;
+
+/// The fields whose text may as well be JSON. A path or a command may not.
+const FREE_TEXT: [&str; 2] = ["brief", "content"];
 
 /// `input`, with each string that spells a value of the type that `schema` wants made into one.
 pub(crate) fn to_schema(input: &Value, schema: &Value) -> Value {
@@ -12,7 +16,14 @@ pub(crate) fn to_schema(input: &Value, schema: &Value) -> Value {
         Value::Array(items) => items.iter().map(|item| to_schema(item, &schema["items"])).collect(),
         Value::Object(fields) => fields
             .iter()
-            .map(|(name, field)| (name, to_schema(field, &schema["properties"][name])))
+            .map(|(name, field)| {
+                let wanted = &schema["properties"][name];
+                let is_free = wanted["type"] == "string" && FREE_TEXT.contains(&name.as_str());
+                match field {
+                    Value::Object(_) if is_free => (name, format!("{field:#}").into()),
+                    _ => (name, to_schema(field, wanted)),
+                }
+            })
             .collect(),
         _ => input.clone(),
     }
@@ -46,5 +57,14 @@ mod tests {
         );
         let unclear = json!({ "timeout": "soon", "other": "1" });
         assert_eq!(to_schema(&unclear, &Tool::Bash.described().schema), unclear);
+    }
+
+    #[test]
+    fn an_object_is_written_out_only_where_any_text_will_do() {
+        let sent = json!({ "file_path": { "a": 1 }, "content": { "a": 1 } });
+        assert_eq!(
+            to_schema(&sent, &Tool::Write.described().schema),
+            json!({ "file_path": { "a": 1 }, "content": "{\n  \"a\": 1\n}" })
+        );
     }
 }
