@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use crewbook_folder::{Error, Result, text};
+use crewbook_folder::{Error, Result, pattern, text};
 use hayagriva::{
     BibliographyDriver, BibliographyItem, BibliographyRequest, CitationItem, CitationRequest,
     LocatorPayload, Rendered, SpecificLocator,
@@ -151,7 +151,10 @@ impl Bibliography {
 
 fn reference(item: &BibliographyItem) -> String {
     let label = Markup::of(item.first_field.as_slice(), &[]).finish();
-    format!("{label} {}", Markup::of(&item.content.0, &[]).finish()).trim_start().to_owned()
+    let content = Markup::of(&item.content.0, &[]).finish();
+    // hayagriva leaves the comma that would have come before a month.
+    let content = pattern!(r"(\\\((?:\d{4}[a-z]?|n\\\.d\\\.))\\, ?\\\)").replace(&content, r"$1\)");
+    format!("{label} {content}").trim_start().to_owned()
 }
 
 fn capitalised(text: &str) -> String {

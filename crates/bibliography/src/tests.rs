@@ -233,3 +233,12 @@ fn json_as_other_programs_leave_it_is_read_or_reported() {
     let files = [("a.json", item.as_bytes()), ("b.json", fenced.as_bytes())];
     assert_eq!(summary(&files), ["a  Some(2020) Café []", "b.json:1"]);
 }
+
+#[test]
+fn a_year_without_a_month_is_followed_by_no_comma() {
+    for kind in ["inproceedings", "misc", "online"] {
+        let library = format!("@{kind}{{a, author = {{Lee, Ann}}, title = {{T}}, year = 2014}}");
+        let shown = cited_from(&library, "apa", "[@a]");
+        assert!(shown.contains("Lee, A. (2014). "), "{shown}");
+    }
+}
