@@ -205,22 +205,27 @@ pub fn corrections_in(said: &str) -> Vec<String> {
     ];
     const ANYWHERE: [&str; 6] =
         ["from now on", "next time", "in future", "in the future", "going forward", "i told you"];
-    let is_correction = |sentence: &&str| {
+    // A long message is mostly something pasted.
+    let lines = said.lines().filter(|_| said.len() < 2000);
+    let (mut found, mut follows_objection) = (Vec::<String>::new(), false);
+    for sentence in lines.flat_map(|line| line.split_inclusive(". ")).map(str::trim) {
         let lower = sentence.to_lowercase();
         let objection = lower.strip_prefix("no, ").or(lower.strip_prefix("wrong, "));
         let rest = objection.unwrap_or(&lower).trim_start_matches("please ");
-        STARTS.iter().any(|cue| rest.starts_with(cue))
-            || ANYWHERE.iter().any(|cue| lower.contains(cue))
-            || objection.is_some_and(|rest| rest.len() > 20)
-    };
-    // A long message is mostly something pasted.
-    let lines = said.lines().filter(|_| said.len() < 2000);
-    let sentences = lines.flat_map(|line| line.split_inclusive(". ")).map(str::trim);
-    sentences
-        .filter(|sentence| (15..300).contains(&sentence.len()) && !sentence.ends_with('?'))
-        .filter(is_correction)
-        .map(str::to_owned)
-        .collect()
+        let is_rule = STARTS.iter().any(|cue| rest.starts_with(cue))
+            || ANYWHERE.iter().any(|cue| lower.contains(cue));
+        let is_correction = (15..300).contains(&sentence.len())
+            && !sentence.ends_with('?')
+            && (is_rule || objection.is_some_and(|rest| rest.len() > 20));
+        match found.last_mut() {
+            _ if !is_correction => {}
+            // An objection often means nothing without the rule that follows it.
+            Some(last) if follows_objection && is_rule => last.extend([" ", sentence]),
+            _ => found.push(sentence.to_owned()),
+        }
+        follows_objection = is_correction && !is_rule;
+    }
+    found
 }
 
 impl Session {
@@ -250,5 +255,17 @@ impl Session {
             }
         }
         page
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::corrections_in;
+
+    #[test]
+    fn an_objection_and_the_rule_after_it_are_one_correction() {
+        let one = "No, don't write dates like that. Always use the ISO date format.";
+        let said = format!("{one} Never commit to main. Thanks for that.");
+        assert_eq!(corrections_in(&said), [one, "Never commit to main."]);
     }
 }
