@@ -106,9 +106,10 @@ fn the_commands_that_the_manual_shows_work() {
                     .spawn()
                     .unwrap(),
             );
+            let waits = command.starts_with("crewbook workflow run research-brief");
             assert_eq!(
                 ran.code,
-                if command.contains("# waits") { 3 } else { 0 },
+                if waits { 3 } else { 0 },
                 "{}: {command}\n{ran:?}",
                 file.display()
             );
