@@ -23,10 +23,16 @@ impl Context {
         let (losses, files) = (install::losses(&self.project), installer.preview(mode)?);
         let mut out = Printout::default();
         render::losses(&mut out, &losses, mode);
+        let has_team = starter::is_done(&self.project);
         if dry_run {
-            let preview = json!({ "losses": losses, "files": files });
+            let added = if has_team { Vec::new() } else { starter::missing(&self.project) };
+            let preview = json!({ "added": added, "losses": losses, "files": files });
             return self.done(&preview, |shown, _| {
-                render::touched(shown.append(&out).line(BOLD, "It would change"), &files)
+                render::touched(shown.append(&out).line(BOLD, "It would change"), &files);
+                if !added.is_empty() {
+                    shown.line(BOLD, "It would add the starter team");
+                    added.iter().for_each(|file| _ = shown.line(PLAIN, format_args!("  {file}")));
+                }
             });
         }
         if !files.is_empty() {
@@ -47,11 +53,8 @@ impl Context {
                 }
             }
         }
-        let added = if starter::is_done(&self.project) {
-            Vec::new()
-        } else {
-            crewbook_app::init(&self.project, &self.machine)?
-        };
+        let added =
+            if has_team { Vec::new() } else { crewbook_app::init(&self.project, &self.machine)? };
         let files = installer.install(mode)?;
         let health = install::health(&self.project, &self.machine, client).await;
         let result = json!({ "added": added, "losses": losses, "files": files, "health": health });

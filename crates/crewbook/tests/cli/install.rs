@@ -160,6 +160,15 @@ fn codex_gets_roles_and_keeps_its_configuration() {
 }
 
 #[test]
+fn a_dry_run_lists_the_starter_team_that_would_be_added() {
+    let lab = Lab::empty();
+    lab.profile("writer", "");
+    let listed = lab.json(&["host", "install", "claude", "--dry-run"])["added"].clone();
+    assert!(listed.as_array().unwrap().contains(&json!("crew/charter.md")));
+    assert_eq!(lab.json(&["init"])["added"], listed);
+}
+
+#[test]
 fn it_shows_first_what_each_agent_loses() {
     let lab = Lab::empty();
     lab.profile("free", "");

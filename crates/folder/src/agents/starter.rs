@@ -46,8 +46,16 @@ const WORKFLOWS: [(&str, &str); 4] = [
     ("write-and-fact-check", include_str!("../../assets/workflows/write-and-fact-check.md")),
 ];
 
-/// Adds what is missing, overwrites nothing, and lists what it added.
-pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
+/// The files that [`init`] would add.
+pub fn missing(project: &Project) -> Vec<String> {
+    let mut paths = Vec::from_iter(files(project).into_iter().map(|(path, _)| path));
+    paths.retain(|path| project.path(path).symlink_metadata().is_err());
+    paths.sort();
+    paths
+}
+
+/// Each path with its text, in the order of writing.
+fn files(project: &Project) -> Vec<(String, String)> {
     let roster = Roster::load(project);
     let mut files =
         vec![("crew/.gitignore".to_owned(), include_str!("../../assets/gitignore").to_owned())];
@@ -62,14 +70,20 @@ pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
             }));
     }
     if !project.path(Project::CONFIG).exists() {
-        let text = config(project);
-        // Trusted before it is written, so that a kill in between leaves no question to ask.
-        owner.agree(project, &Config::agreement(&Config::parse(&text)?.sensitive()))?;
-        files.push((Project::CONFIG.to_owned(), text));
+        files.push((Project::CONFIG.to_owned(), config(project)));
     }
     // Last, because its presence says that the rest was done.
     files.push((Project::CHARTER.to_owned(), CHARTER.to_owned()));
+    files
+}
 
+/// Adds what is missing, overwrites nothing, and lists what it added.
+pub fn init(project: &Project, owner: &Owner) -> Result<Vec<String>> {
+    let files = files(project);
+    // Trusted before it is written, so that a kill in between leaves no question to ask.
+    if let Some((_, text)) = files.iter().find(|(path, _)| path == Project::CONFIG) {
+        owner.agree(project, &Config::agreement(&Config::parse(text)?.sensitive()))?;
+    }
     let mut added = Vec::new();
     for (path, text) in files {
         if create(project, &path, &text)
