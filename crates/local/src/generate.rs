@@ -175,6 +175,13 @@ impl Generator {
             let forced = grammar.as_mut().map(Matcher::consume_ff_tokens).unwrap_or_default();
             unread.extend(&forced);
             written.extend(forced);
+            // A character may be spread over several tokens.
+            if let Ok(piece) = String::from_utf8(self.vocabulary.bytes(&written[shown..]))
+                && !piece.is_empty()
+            {
+                shown = written.len();
+                let _ = pieces.send(piece);
+            }
             if grammar.as_ref().is_some_and(|grammar| grammar.is_stopped() && !grammar.is_error())
                 && written.len() <= job.max_output
             {
@@ -216,11 +223,6 @@ impl Generator {
                 .map_err(candle_core::Error::msg)?;
             unread = vec![token];
             written.push(token);
-            // A character may be spread over several tokens.
-            if let Ok(piece) = String::from_utf8(self.vocabulary.bytes(&written[shown..])) {
-                shown = written.len();
-                let _ = pieces.send(piece);
-            }
         }
     }
 }
