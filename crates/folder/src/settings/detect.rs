@@ -109,7 +109,16 @@ fn python(folder: Folder) -> Option<Check> {
     let requirements = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt"];
     let names_pytest = |files: &[&str]| files.iter().any(|f| folder.text(f).contains("pytest"));
     let is_configured = names_pytest(&settings)
-        || ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|file| folder.has(file));
+        || [
+            "pytest.ini",
+            ".pytest.ini",
+            "pytest.toml",
+            ".pytest.toml",
+            "conftest.py",
+            "tests/conftest.py",
+        ]
+        .iter()
+        .any(|file| folder.has(file));
     if tests.is_empty() && !is_configured {
         return None;
     }
@@ -253,7 +262,7 @@ mod tests {
             (&[("tests/unit/test_a.py", PYTEST)], "python3 -m pytest -q"),
             (&[("vendor/test_a.py", PYTEST)], ""),
             (&[("pytest.ini", ""), ("venv/bin/python", "")], "venv/bin/python -m pytest -q"),
-            (&[("pytest.ini", ""), ("uv.lock", "")], "uv run python -m pytest -q"),
+            (&[(".pytest.ini", ""), ("uv.lock", "")], "uv run python -m pytest -q"),
             (&[("pytest.ini", ""), ("poetry.lock", "")], "poetry run python -m pytest -q"),
             (
                 &[("pytest.ini", ""), ("uv.lock", ""), (".venv/bin/python", "")],

@@ -345,7 +345,15 @@ impl<'a> Judge<'a> {
             return false;
         }
         let runs_doctests = || {
-            let settings = ["pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"];
+            let settings = [
+                "pytest.ini",
+                ".pytest.ini",
+                "pytest.toml",
+                ".pytest.toml",
+                "pyproject.toml",
+                "setup.cfg",
+                "tox.ini",
+            ];
             self.reach.runs_doctests
                 || settings.iter().any(|settings| self.tree.text(settings).contains("doctest"))
                 || self
