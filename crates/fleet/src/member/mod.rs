@@ -133,16 +133,17 @@ impl<'a> Worker<'a> {
 
     /// Stays on the roll, and says when the server goes and comes.
     async fn attend(&self) {
-        let mut is_away = false;
+        let mut failures = 0_u32;
         loop {
             let answer = self.server.attend(&self.runner.member).await;
-            match (&answer, is_away) {
-                (Err(error), false) => (self.tell)(&format!("Waiting: {}.", error.message)),
-                (Ok(()), true) => (self.tell)("Temporal answers again."),
+            // A server that is well also closes a connection now and then, so one failure is no news.
+            match (&answer, failures) {
+                (Err(error), 1) => (self.tell)(&format!("Waiting: {}.", error.message)),
+                (Ok(()), 2..) => (self.tell)("Temporal answers again."),
                 _ => {}
             }
-            is_away = answer.is_err();
-            if is_away {
+            failures = if answer.is_ok() { 0 } else { failures.saturating_add(1) };
+            if failures > 1 {
                 sleep(PULSE / 2).await;
             }
         }
