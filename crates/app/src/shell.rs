@@ -165,11 +165,14 @@ impl ActiveTask {
                 {
                     return Ok(stopped);
                 }
-                let watch = access.begin(before, self.launch_of(&step, &job), launched.clone())?;
+                let mut watch =
+                    access.begin(before, self.launch_of(&step, &job), launched.clone())?;
                 let unkept = Vec::from_iter(watch.tree.before().unkept().cloned());
                 let (agent, tree) = (&self.assignment.agent, self.crewbook.opened.workplace());
                 job.confinement.keep_to_writes(agent, tree, &unkept);
                 let ran = self.run(&job, purpose, Some(&watch.tree)).await?.ran;
+                // Advice on a failure reads the brain, and may write to it.
+                watch.conclude(&ran.changes)?;
                 let outcome = self.outcome(&step, &job, &ran)?;
                 watch.record(ran.changes, Some(outcome))?;
                 self.show_edits(&step)?;

@@ -31,9 +31,14 @@ pub struct Watch<'a> {
 }
 
 impl Watch<'_> {
+    /// Puts back what the command changed in the rules. A later write there is not taken for its own.
+    pub fn conclude(&mut self, changes: &[Change]) -> Result<()> {
+        self.guard.take().map_or(Ok(()), |guard| guard.conclude(changes))
+    }
+
     /// Journals the command's changes, and `outcome` in the same transaction.
-    pub fn record(self, changes: Vec<Change>, outcome: Option<Fact>) -> Result<()> {
-        self.guard.map_or(Ok(()), |guard| guard.conclude(&changes))?;
+    pub fn record(mut self, changes: Vec<Change>, outcome: Option<Fact>) -> Result<()> {
+        self.conclude(&changes)?;
         self.access.record(&self.tree.launch, changes, outcome)
     }
 

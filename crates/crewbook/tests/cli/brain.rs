@@ -71,7 +71,17 @@ fn only_a_verified_and_fresh_entry_is_applied() {
 
 #[test]
 fn a_fix_reaches_an_agent_unasked_and_loses_apply_if_it_does_not_help() {
-    let Some(mut lab) = Lab::confined() else { return };
+    Lab::confined().into_iter().for_each(fix_is_offered_and_demoted);
+}
+
+/// There, `crew/` is compared after each command.
+#[cfg(target_os = "linux")]
+#[test]
+fn under_landlock_alone_the_demotion_is_not_taken_for_the_commands_doing() {
+    Lab::new().with_sandbox("landlock").into_iter().for_each(fix_is_offered_and_demoted);
+}
+
+fn fix_is_offered_and_demoted(mut lab: Lab) {
     add(&lab, &["--verified"]);
     lab.write("error.txt", ERROR);
     let fail = || bash("cat error.txt; exit 1");
