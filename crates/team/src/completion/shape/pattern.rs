@@ -7,9 +7,10 @@ use super::{Form, Length, Shape, Unit};
 /// Its only full stops before the last are in numbers, names of files or sites, and abbreviations.
 /// Allowed before any small letter, a full stop lets a model slip in one more sentence.
 const SENTENCE: &str = concat!(
-    r"(?:[^\sa-z#*`.!?-]|(?:Mr|Mrs|Ms|Dr|St|Prof)\. )",
-    r"(?:[^.!?\n]|\.(?:[0-9]|txt|md|csv|json|pdf|docx|com|org|net)",
-    r"|(?:Mr|Mrs|Ms|Dr|St|Prof| [A-Z]|[ap]\.m|e\.g|i\.e)\.,? |[0-9 ][ap]\.m)*",
+    // Abbreviations come first, so that a search takes them whole.
+    r"(?:(?:Mr|Mrs|Ms|Dr|St|Prof)\. |[^\sa-z#*`.!?-])",
+    r"(?:(?:Mr|Mrs|Ms|Dr|St|Prof| [A-Z]|e\.g|i\.e)\.,? |[0-9 ][ap]\.m(?:\.,? )?",
+    r"|\.(?:[0-9]|txt|md|csv|json|pdf|docx|com|org|net)|[^.!?\n])*",
     r#"[.!?。]["”)]?"#
 );
 const LINE: &str = r"[^\s#`][^\n]*";
