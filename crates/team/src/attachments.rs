@@ -142,10 +142,13 @@ impl Attachment {
             .cannot(format_args!("keep a copy of {}", self.name))
     }
 
-    /// A journal that came with the folder could name any file.
+    /// A journal that came with the folder could name any file, and not every sandbox protects the copy.
     fn content(&self, project: &Project) -> Option<Vec<u8>> {
         let real = project.locate(&self.copy).filter(|real| real.as_str().starts_with(FOLDER))?;
-        fs::read(project.path(real)).ok()
+        let is_intact = |bytes: &Vec<u8>| {
+            real.name().starts_with(&format!("{:.16}.", Hash::of(bytes).to_string()))
+        };
+        fs::read(project.path(&real)).ok().filter(is_intact)
     }
 
     fn pointer(&self) -> String {

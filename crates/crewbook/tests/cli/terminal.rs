@@ -56,6 +56,7 @@ impl Terminal {
     }
 
     pub(crate) fn ends(&mut self) {
+        wait_until("the program ends", || self.child.try_wait().unwrap().is_some());
         assert!(self.child.wait().unwrap().success());
     }
 }

@@ -150,7 +150,16 @@ fn an_attachment_reaches_the_agent_who_does_the_work_or_is_refused() {
 
 #[test]
 fn a_file_attached_during_a_command_is_not_that_commands_work() {
-    let Some(mut lab) = Lab::confined() else { return };
+    Lab::confined().into_iter().for_each(attach_during_a_command);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn under_landlock_alone_an_attachment_is_not_held_as_a_change_to_the_rules() {
+    Lab::new().with_sandbox("landlock").into_iter().for_each(attach_during_a_command);
+}
+
+fn attach_during_a_command(mut lab: Lab) {
     lab.write("../spec.md", "Round up.");
     lab.replies([bash("touch began; sh -c 'until test -f go; do sleep 0.05; done'")]);
     let Some(mut terminal) = Terminal::open(&lab, "run --auto --agent coder Go") else { return };

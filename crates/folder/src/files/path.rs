@@ -27,7 +27,8 @@ impl RelPath {
     /// The clients' settings, which can start programs. They too are governed in any folder.
     pub const CLIENT_SETTINGS: [&str; 6] =
         [".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
-    const RECORDS: [&str; 9] = [
+    const RECORDS: [&str; 10] = [
+        "attachments",
         "tasks",
         "inbox",
         "sessions",
