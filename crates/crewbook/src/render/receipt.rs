@@ -7,6 +7,9 @@ use crate::output::{BAD, DIM, GOOD, PLAIN, Printout, WARN};
 pub(crate) fn receipt(out: &mut Printout, receipt: &Receipt) {
     out.put(style(receipt.verdict).bold(), receipt.verdict);
     out.line(DIM, format_args!(" · {}", receipt.scope()));
+    if receipt.verdict == Verdict::Unchecked {
+        out.line(DIM, "  To have it proved, add a check under [[checks]] in crew/crew.toml.");
+    }
     for check in &receipt.checks {
         out.line(PLAIN, format_args!("  {check}"));
     }

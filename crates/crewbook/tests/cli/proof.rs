@@ -219,5 +219,5 @@ fn a_file_that_does_not_exist_is_named_by_a_field_and_not_by_a_turn_of_phrase() 
 fn code_that_no_check_covers_is_said_to_be_unchecked() {
     let mut lab = Lab::new();
     lab.replies([rewrite("app.py", BUG)]);
-    lab.run_as("coder").exits(0).says("No check covers the change");
+    lab.run_as("coder").exits(0).says("No check covers the change").says("[[checks]]");
 }
