@@ -28,11 +28,6 @@ use self::lab::*;
 use self::rig::*;
 
 const ON_A_BRANCH: [&str; 6] = ["run", "--auto", "--trust", "--branch", "--agent", "coder"];
-/// As the manual starts Temporal. The tests keep its default of four partitions, which is the harder case.
-const ONE_PARTITION: [&str; 2] = [
-    "--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
-    "--dynamic-config-value=matching.numTaskqueueWritePartitions=1",
-];
 const RUNS: usize = 6;
 const TASKS: usize = 12;
 const FILES: usize = 20_000;
@@ -50,8 +45,6 @@ fn main() -> ExitCode {
     let is_wanted = |part: &str| wanted.is_empty() || wanted.iter().any(|word| word == part);
     let mut lab = Lab::empty();
     let mut rig = Rig::full(&mut lab);
-    rig.kill_server();
-    rig.start_server_with(&ONE_PARTITION);
     rig.join("one", 1);
     if is_wanted("command") {
         command(&rig);

@@ -143,13 +143,9 @@ impl Rig {
 
     /// It keeps its records in a file, so it can be killed and started again.
     pub(crate) fn start_server(&mut self) {
-        self.start_server_with(&[]);
-    }
-
-    pub(crate) fn start_server_with(&mut self, flags: &[&str]) {
         let mut temporal = self.program("temporal", "true");
         temporal.args(["server", "start-dev", "--headless", "--ip", "0.0.0.0", "--db-filename"]);
-        temporal.arg(self.path("temporal/records.db")).args(flags);
+        temporal.arg(self.path("temporal/records.db"));
         let server = self.logged("temporal", temporal);
         self.server = Some(self.once_it_says("Server:", "temporal", server));
     }
