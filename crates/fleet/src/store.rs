@@ -14,6 +14,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use object_store::prefix::PrefixStore;
 use object_store::{ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::Unreachable;
@@ -66,6 +67,8 @@ pub struct Swept {
 struct Known {
     generation: Vec<u8>,
     stored: HashMap<Hash, Timestamp>,
+    /// The writes that are under way.
+    writes: HashMap<Hash, Arc<OnceCell<()>>>,
 }
 
 impl Store {
@@ -114,8 +117,13 @@ impl Store {
             return Err(too_large());
         }
         let hash = Hash::of(&bytes);
-        self.write(&key(hash), bytes).await?;
-        self.known().stored.insert(hash, Timestamp::now());
+        // Tasks that start together send the same objects, and SeaweedFS makes rival writes wait seconds.
+        let write = Arc::clone(self.known().writes.entry(hash).or_default());
+        let written = write.get_or_try_init(async || self.write(&key(hash), bytes).await).await;
+        let mut known = self.known();
+        known.writes.remove(&hash);
+        written?;
+        known.stored.insert(hash, Timestamp::now());
         Ok(hash)
     }
 
@@ -147,7 +155,7 @@ impl Store {
         };
         let mut known = self.known();
         if known.generation != generation {
-            *known = Known { generation, stored: HashMap::new() };
+            *known = Known { generation, ..Known::default() };
         }
         Ok(())
     }
@@ -295,4 +303,28 @@ fn out_of_reach(url: &str, cause: impl Display) -> Error {
     Error::failed(format!("cannot reach the store {url}: {cause}"))
         .hint("Check that it is running or mounted, and for S3 check AWS_ENDPOINT_URL.")
         .caused_by(Unreachable::Store)
+}
+
+#[cfg(test)]
+mod tests {
+    use object_store::memory::InMemory;
+    use object_store::throttle::{ThrottleConfig, ThrottledStore};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn those_who_put_one_object_together_share_one_write() {
+        let slow =
+            ThrottleConfig { wait_put_per_call: Duration::from_millis(1), ..Default::default() };
+        let objects = Arc::new(ThrottledStore::new(InMemory::new(), slow));
+        let store = Store { url: "memory".into(), objects, known: Arc::default() };
+        let put = || store.put(b"same".to_vec());
+        // This store's tags count its writes from 0.
+        let tag = async |hash| store.objects.head(&key(hash)).await.unwrap().e_tag.unwrap();
+
+        let (hash, ..) = tokio::try_join!(put(), put(), put()).unwrap();
+        assert_eq!(tag(hash).await.trim_matches('"'), "0");
+        put().await.unwrap();
+        assert_eq!(tag(hash).await.trim_matches('"'), "1");
+    }
 }
