@@ -69,7 +69,8 @@ fn dotenv_files_are_for_checks_alone_until_the_owner_shows_them() {
         bash("cat web/.env.local"),
         write("a.txt", "A change, so that the check runs.\n"),
     ];
-    if lab.can_mount() {
+    // Landlock alone cannot hide a file of the project from a command that finds it by itself.
+    if lab.json(&["doctor"])["sandbox"]["level"] != "landlock" {
         calls.push(bash("for f in .e*v web/.e*; do cat $f; done"));
     }
     let run = ["run", "--auto", "--trust", "--agent", "coder", "Look."];
